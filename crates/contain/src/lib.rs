@@ -1,0 +1,20 @@
+#![doc = include_str!("../README.md")]
+#![forbid(unsafe_code)]
+
+mod error;
+mod metadata;
+mod path;
+mod private;
+mod publish;
+mod read;
+mod remove;
+mod rename;
+mod resolve;
+mod root;
+
+pub use error::{Error, Refusal};
+pub use metadata::{Entry, FileId, Kind, Metadata};
+pub use path::{Name, RelPath};
+pub use publish::{DraftDir, DraftFile};
+pub use rename::Existing;
+pub use root::Root;
