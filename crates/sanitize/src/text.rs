@@ -1,0 +1,45 @@
+//! The modes that know no markup: plain prose and terminal output.
+
+use crate::draft::{Draft, ELLIPSIS, Edit, exceeds, prefix_len};
+use crate::hidden::{self, Hidden};
+
+pub(crate) fn remove_hidden(draft: &mut Draft<'_>) {
+    draft.apply(hidden::find(draft.text()).into_iter().map(Hidden::remove).collect());
+}
+
+/// Makes hidden characters readable. Colour codes hold no text, so they are dropped.
+pub(crate) fn reveal_hidden(draft: &mut Draft<'_>) {
+    let text = draft.text();
+    let edit = |hidden: Hidden| -> Edit {
+        let found = &text[hidden.range.clone()];
+        let colour = found.starts_with("\u{1B}[") && found.ends_with('m');
+        let byte_order_mark = hidden.range.start == 0 && found == "\u{FEFF}";
+        if colour || byte_order_mark { hidden.remove() } else { hidden.reveal(text) }
+    };
+    draft.apply(hidden::find(text).into_iter().map(edit).collect());
+}
+
+/// Runs `repair`, and then cuts and repairs again until the result has at most `max_chars`.
+pub(crate) fn fit<'a>(
+    input: &'a str,
+    max_chars: usize,
+    repair: impl Fn(&mut Draft<'_>),
+) -> Draft<'a> {
+    let mut whole = Draft::new(input);
+    repair(&mut whole);
+    if !exceeds(whole.text(), max_chars) {
+        return whole;
+    }
+    // A cut can strand a joiner or open a code span, and mending that can take room.
+    let (mut keep, mut step) = (max_chars.saturating_sub(1), 1);
+    loop {
+        let mut draft = whole.clone();
+        draft.cut(prefix_len(whole.text(), keep), if max_chars == 0 { "" } else { ELLIPSIS });
+        repair(&mut draft);
+        if !exceeds(draft.text(), max_chars) {
+            return draft;
+        }
+        keep = keep.saturating_sub(step);
+        step *= 2;
+    }
+}
