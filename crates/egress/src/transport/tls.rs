@@ -1,0 +1,98 @@
+//! Verifying real servers.
+
+use std::io;
+use std::sync::{Arc, LazyLock};
+
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, ServerName};
+use rustls::{CertificateError, ClientConfig, RootCertStore};
+use tokio::net::TcpStream;
+use tokio::sync::OnceCell;
+use tokio_rustls::TlsConnector;
+use tokio_rustls::client::TlsStream;
+
+use super::ConnectError;
+use crate::Host;
+
+/// Reading these takes milliseconds, so it waits for the first handshake and happens once.
+static SYSTEM_ROOTS: LazyLock<RootCertStore> = LazyLock::new(|| {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+    roots
+});
+
+pub(super) struct Trust {
+    extra: RootCertStore,
+    connector: OnceCell<TlsConnector>,
+}
+
+impl Default for Trust {
+    fn default() -> Self {
+        Self { extra: RootCertStore::empty(), connector: OnceCell::new() }
+    }
+}
+
+impl Trust {
+    pub(super) fn with_pem(&self, pem: &[u8]) -> Result<Self, String> {
+        let mut extra = self.extra.clone();
+        for certificate in
+            CertificateDer::pem_slice_iter(pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(pem))
+        {
+            let certificate = certificate.map_err(|_| "a PEM block is damaged or cut short")?;
+            extra.add(certificate).map_err(|_| "a PEM block is not an X.509 certificate")?;
+        }
+        if extra.len() == self.extra.len() {
+            return Err(
+                "no line reads `-----BEGIN CERTIFICATE-----`; save them as PEM, in UTF-8".into()
+            );
+        }
+        Ok(Self { extra, connector: OnceCell::new() })
+    }
+
+    pub(super) async fn connect(
+        &self,
+        host: &Host,
+        stream: TcpStream,
+    ) -> Result<TlsStream<TcpStream>, ConnectError> {
+        let name = match host.name() {
+            Some(name) => ServerName::try_from(name.to_owned()).ok(),
+            None => host.address().map(ServerName::from),
+        };
+        let name =
+            name.ok_or_else(|| ConnectError::Tls("no certificate can hold this name".into()))?;
+        let connector = self.connector.get_or_try_init(|| self.build_connector()).await;
+        let connector = connector.map_err(ConnectError::Tls)?;
+        connector.connect(name, stream).await.map_err(|error| ConnectError::Tls(describe(&error)))
+    }
+
+    async fn build_connector(&self) -> Result<TlsConnector, String> {
+        let system = tokio::task::spawn_blocking(|| SYSTEM_ROOTS.clone()).await;
+        let mut roots = system.map_err(|error| error.to_string())?;
+        roots.extend(self.extra.roots.iter().cloned());
+        if roots.is_empty() {
+            return Err("this machine has no root certificates; install ca-certificates".into());
+        }
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let mut config = ClientConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()
+            .map_err(|error| error.to_string())?
+            .with_root_certificates(roots)
+            .with_no_client_auth();
+        config.alpn_protocols = vec![b"http/1.1".to_vec()];
+        Ok(Arc::new(config).into())
+    }
+}
+
+/// rustls puts host names in some messages, and ours promise to hold none.
+fn describe(error: &io::Error) -> String {
+    match error.get_ref().and_then(|inner| inner.downcast_ref::<rustls::Error>()) {
+        Some(rustls::Error::InvalidCertificate(
+            CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. },
+        )) => "the server's certificate is for another name".into(),
+        Some(rustls::Error::InvalidCertificate(CertificateError::UnknownIssuer)) => {
+            "the server's certificate is not from a trusted authority".into()
+        }
+        Some(error) => error.to_string(),
+        None => error.kind().to_string(),
+    }
+}
