@@ -1,0 +1,129 @@
+use std::cell::Cell;
+
+use super::{ESC, escape, is_special, noise};
+
+/// Which escapes a cursor decodes. Each level includes those before it.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(crate) enum Escapes {
+    None,
+    Backslash,
+    Percent,
+    Entities,
+}
+
+/// One step through a text.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Unit {
+    Byte(u8),
+    /// A colour code or an invisible character.
+    Noise,
+    /// A carriage return or a line feed, raw or escaped.
+    Break,
+    /// Backslashes that escape nothing.
+    Backslashes,
+    End,
+}
+
+/// A place in a text. Copy it to look ahead.
+#[derive(Clone, Copy)]
+pub(crate) struct Cursor<'a> {
+    pub bytes: &'a [u8],
+    pub at: usize,
+    pub escapes: Escapes,
+    /// Whether an escape has been decoded.
+    pub decoded: bool,
+    /// The bytes still owed of an escaped character, the next one lowest.
+    owed: u32,
+    /// Set once any copy has looked for a byte past the end: more input could change its answer.
+    ran_out: &'a Cell<bool>,
+}
+
+impl<'a> Cursor<'a> {
+    #[inline(always)]
+    pub fn new(bytes: &'a [u8], at: usize, escapes: Escapes, ran_out: &'a Cell<bool>) -> Self {
+        Self { bytes, at, escapes, decoded: false, owed: 0, ran_out }
+    }
+
+    #[inline(always)]
+    pub fn peek(&self, at: usize) -> Option<u8> {
+        let byte = self.bytes.get(at).copied();
+        if byte.is_none() {
+            self.ran_out.set(true);
+        }
+        byte
+    }
+
+    pub fn has_run_out(&self) -> bool {
+        self.ran_out.get()
+    }
+
+    #[inline(always)]
+    pub fn next(&mut self) -> Unit {
+        if self.owed != 0 {
+            let byte = self.owed as u8;
+            self.owed >>= 8;
+            return Unit::Byte(byte);
+        }
+        match self.peek(self.at) {
+            None => Unit::End,
+            Some(b'\n' | b'\r') => {
+                self.at += 1;
+                Unit::Break
+            }
+            Some(byte) if is_special(byte) => self.special(byte),
+            Some(byte) => {
+                self.at += 1;
+                Unit::Byte(byte)
+            }
+        }
+    }
+
+    /// Moves past raw spaces and tabs.
+    #[inline]
+    pub fn skip_indent(&mut self) {
+        const MAX_INDENT: usize = 128;
+        let limit = self.at + MAX_INDENT;
+        while self.at < limit && matches!(self.peek(self.at), Some(b' ' | b'\t')) {
+            self.at += 1;
+        }
+    }
+
+    fn special(&mut self, byte: u8) -> Unit {
+        let escape = match byte {
+            b'\\' if self.escapes >= Escapes::Backslash => escape::backslash(self),
+            b'%' if self.escapes >= Escapes::Percent => escape::percent(self),
+            b'&' if self.escapes >= Escapes::Entities => escape::entity(self),
+            ESC => {
+                self.at = noise::sequence_end(self, self.at + 1);
+                return Unit::Noise;
+            }
+            0x80.. if let Some(end) = noise::invisible_end(self) => {
+                self.at = end;
+                return Unit::Noise;
+            }
+            _ => None,
+        };
+        let Some((meaning, end)) = escape else {
+            self.at += 1;
+            return Unit::Byte(byte);
+        };
+        self.at = end;
+        self.decoded = true;
+        match meaning {
+            escape::Meaning::Nothing => Unit::Backslashes,
+            escape::Meaning::Byte(b'\n' | b'\r') => Unit::Break,
+            escape::Meaning::Byte(ESC) => {
+                self.at = noise::sequence_end(self, end);
+                Unit::Noise
+            }
+            escape::Meaning::Byte(byte) => Unit::Byte(byte),
+            escape::Meaning::Char(it) if noise::is_invisible(it) => Unit::Noise,
+            escape::Meaning::Char(it) => {
+                let mut utf8 = [0; 4];
+                it.encode_utf8(&mut utf8);
+                self.owed = u32::from_le_bytes(utf8) >> 8;
+                Unit::Byte(utf8[0])
+            }
+        }
+    }
+}

@@ -1,0 +1,236 @@
+//! Decides whether a token starts at one anchor.
+
+use std::cell::Cell;
+use std::collections::BTreeSet;
+
+use super::class::{ANY, BASE64, Seen};
+use super::kinds::{Guard, KINDS, Shape, TokenKind};
+use super::prefixes::Prefixes;
+use super::source::{SPELLINGS, Source, Spelling, visible};
+use super::{body, jwt, named, pem, url};
+use crate::read::{Cursor, Escapes, base64, escape, is_special, noise};
+use crate::scan::{Hit, Text, Verdict};
+
+/// A token that starts in another's last bytes, which may be its prefix, can outlast it.
+const OVERLAP: usize = 32;
+/// How many characters before a prefix show that it is in the midst of base64.
+const BLOB: usize = 24;
+
+/// The attempts at one anchor.
+pub(super) struct Anchor<'a> {
+    prefixes: &'a Prefixes,
+    bytes: &'a [u8],
+    at: usize,
+    mask_ends: &'a BTreeSet<usize>,
+    ran_out: &'a Cell<bool>,
+    best: Option<(usize, Source<'a>, usize)>,
+    /// The first start of any attempt that ran out of input.
+    hold: Option<usize>,
+}
+
+/// Whether a token starts at `at`, and if so whether it goes on beyond the window.
+pub(super) fn examine(
+    prefixes: &Prefixes,
+    text: Text<'_>,
+    at: usize,
+    mask_ends: &BTreeSet<usize>,
+) -> (Verdict, bool) {
+    let (bytes, ran_out) = (text.window(at), &Cell::new(false));
+    let mut anchor = Anchor { prefixes, bytes, at, mask_ends, ran_out, best: None, hold: None };
+    anchor.try_all();
+    let start = anchor.best.map(|(_, source, _)| source.start);
+    if let Some(hold) = anchor.hold.filter(|_| text.may_grow(at)) {
+        return (Verdict::Wait { hold: start.map_or(hold, |start| start.min(hold)) }, false);
+    }
+    let Some((row, source, end)) = anchor.best else { return (Verdict::Nothing, false) };
+    let label = prefixes.labels[row].clone();
+    let hit = Hit { start: source.start, end, label, encoding: source.encoding() };
+    let goes_on = anchor.hold.is_some() && bytes.len() == at + crate::scan::WINDOW;
+    (Verdict::Found { hit, resume: end.saturating_sub(OVERLAP) }, goes_on && end + 1 >= bytes.len())
+}
+
+impl<'a> Anchor<'a> {
+    fn try_all(&mut self) {
+        let first = self.bytes[self.at];
+        if !ANY.has(first) && first != b':' || noise::is_between_sequences(self.bytes, self.at) {
+            return;
+        }
+        let mut spellings = self.spellings();
+        // Every prefix is ASCII, which no encoding starts with punctuation.
+        if !first.is_ascii_alphanumeric() {
+            spellings &= 1;
+        }
+        for bit in crate::lanes::offsets(spellings.into()) {
+            self.try_prefixes(SPELLINGS[bit]);
+        }
+        let before = self.bytes[..self.at].last().copied().unwrap_or(b' ');
+        if !ANY.has(before) {
+            self.try_named();
+        }
+        let may_be_azure = self.bytes[self.at..]
+            .first_chunk::<6>()
+            .is_none_or(|it| it[5] == b'~' || it.iter().any(|&byte| is_special(byte)));
+        if may_be_azure && self.starts_word() {
+            let mut source = self.source(Spelling::Plain);
+            let end = body::azure_from_start(&mut source);
+            self.conclude(|| row_of("azure-client-secret"), source, end);
+        }
+    }
+
+    /// One bit for each of the [`SPELLINGS`] in which a prefix may start here.
+    fn spellings(&self) -> u8 {
+        if let Some(&quad) = self.bytes[self.at..].first_chunk::<4>()
+            && !quad.iter().any(|&byte| is_special(byte))
+        {
+            return self.prefixes.spellings(quad);
+        }
+        let ran_out = Cell::new(false);
+        let mut cursor = Cursor::new(self.bytes, self.at, Escapes::Percent, &ran_out);
+        let quad = [(); 4].map(|()| {
+            let mut byte = visible(&mut cursor);
+            for _ in 0..2 {
+                if byte == Some(b'\n') {
+                    cursor.skip_indent();
+                    byte = visible(&mut cursor);
+                }
+            }
+            byte.unwrap_or_default()
+        });
+        if ran_out.get() { (1 << SPELLINGS.len()) - 1 } else { self.prefixes.spellings(quad) }
+    }
+
+    fn try_prefixes(&mut self, spelling: Spelling) {
+        let mut source = self.source(spelling);
+        let (mut node, mut head, mut len) = (0, [0; 3], 0);
+        while let Some(byte) = source.next()
+            && let Some((child, rows)) = self.prefixes.step(node, byte)
+        {
+            if let Some(slot) = head.get_mut(len) {
+                *slot = byte;
+            }
+            (node, len) = (child, len + 1);
+            for &row in rows {
+                if self.allows(KINDS[row].guard, &source) {
+                    let mut source = source;
+                    let end = read(&KINDS[row], &mut source, &head);
+                    self.conclude(|| row, source, end);
+                }
+            }
+        }
+        self.conclude(|| 0, source, None);
+    }
+
+    fn try_named(&mut self) {
+        // The run of token characters may begin with the end of a colour code.
+        let mut from = self.at;
+        if matches!(self.bytes[..from], [.., b'[' | b';']) {
+            let digits = self.bytes[from..].iter().take(3).take_while(|it| it.is_ascii_digit());
+            from += digits.count() + 1;
+            if self.bytes.get(from - 1) != Some(&b'm') {
+                if from > self.bytes.len() {
+                    self.hold = Some(self.hold.unwrap_or(self.bytes.len()));
+                }
+                return;
+            }
+        }
+        let Some(row) = named::announced_by(&self.bytes[..from]).map(row_of) else { return };
+        let mut source = Source::new(self.bytes, from, Spelling::Plain, self.ran_out);
+        let starts_body = source.cursor.peek(from).is_some_and(|byte| BASE64.has(byte));
+        let end = starts_body.then(|| read(&KINDS[row], &mut source, &[])).flatten();
+        self.conclude(|| row, source, end);
+    }
+
+    fn source(&self, spelling: Spelling) -> Source<'a> {
+        Source::new(self.bytes, self.at, spelling, self.ran_out)
+    }
+
+    /// Notes how an attempt went.
+    #[inline]
+    fn conclude(
+        &mut self,
+        row: impl FnOnce() -> usize,
+        source: Source<'a>,
+        mut end: Option<usize>,
+    ) {
+        if let (Some(end), Spelling::Base64 { .. }) = (&mut end, source.spelling) {
+            *end =
+                base64::padding_end(Cursor::new(self.bytes, *end, Escapes::Percent, self.ran_out));
+        }
+        if self.ran_out.take() {
+            self.hold = Some(self.hold.map_or(source.start, |hold| hold.min(source.start)));
+        }
+        if let Some(end) = end.filter(|&end| self.best.is_none_or(|(_, _, best)| end > best)) {
+            self.best = Some((row(), source, end));
+        }
+    }
+
+    fn allows(&self, guard: Guard, source: &Source<'_>) -> bool {
+        match guard {
+            _ if !source.is_plain() => true,
+            Guard::Anywhere => true,
+            Guard::WordStart => self.starts_word(),
+            Guard::Chance => self.starts_word() && !self.is_in_base64(),
+            Guard::Encoded => false,
+        }
+    }
+
+    fn starts_word(&self) -> bool {
+        let before = &self.bytes[..self.at];
+        !before.last().is_some_and(u8::is_ascii_alphanumeric)
+            || escape::ends(before)
+            || noise::sequence_start(before).is_some()
+            || self.mask_ends.contains(&self.at)
+    }
+
+    fn is_in_base64(&self) -> bool {
+        let before = &self.bytes[..self.at];
+        if !matches!(before, [.., b'+' | b'/']) || BASE64.run_ending(before, BLOB) < BLOB {
+            return false;
+        }
+        let (mut seen, blob) = (Seen::default(), &before[self.at - BLOB..]);
+        blob.iter().for_each(|&byte| seen.add(byte));
+        let capitals = blob.iter().filter(|byte| byte.is_ascii_uppercase()).count();
+        let follows_mask = self.mask_ends.range(self.at - BLOB..=self.at).next().is_some();
+        seen.has_both_cases() && capitals >= 4 && !follows_mask
+    }
+}
+
+/// Reads what follows a prefix of `kind`, whose first bytes are `head`, and returns its end.
+fn read(kind: &TokenKind, source: &mut Source<'_>, head: &[u8]) -> Option<usize> {
+    match kind.shape {
+        Shape::Body(shape) => {
+            // Looking first keeps a long run of one prefix from being read once for each.
+            if kind.guard == Guard::Chance && !starts_varied(*source, shape) {
+                return None;
+            }
+            body::run(source, shape).map(|(end, _)| end)
+        }
+        Shape::NumberedBody(shape) => {
+            { *source }.next().filter(u8::is_ascii_digit)?;
+            body::run(source, shape).map(|(end, _)| end)
+        }
+        Shape::Named { min } => named::read(source, min),
+        Shape::AzureSecret => body::azure(source),
+        Shape::Jwt => jwt::read(source, head),
+        Shape::PrivateKey => pem::read(source),
+        // In a URL that is itself percent-encoded, delimiters and the password look alike.
+        Shape::UrlPassword if source.cursor.bytes[source.start..source.at()].contains(&b'%') => {
+            None
+        }
+        Shape::UrlPassword => url::read(source),
+    }
+}
+
+fn starts_varied(mut source: Source<'_>, shape: super::kinds::Body) -> bool {
+    let mut seen = Seen::default();
+    std::iter::from_fn(|| source.next().filter(|&byte| shape.class.has(byte))).take(20).any(
+        |byte| {
+            seen.add(byte);
+            seen.is_varied()
+        },
+    )
+}
+
+fn row_of(name: &str) -> usize {
+    KINDS.iter().position(|kind| kind.name == name).expect("the name is in the table")
+}

@@ -1,0 +1,52 @@
+//! JSON Web Tokens.
+
+use super::class::URL64;
+use super::source::Source;
+use crate::read::base64;
+
+/// A header may hold a key, but not much more. The limit also bounds how many attempts can read
+/// the same bytes, since each starts at a brace.
+const MAX_OBJECTS: usize = 4;
+
+/// Reads on from `prefix`, the first characters of the header.
+pub(super) fn read(source: &mut Source<'_>, prefix: &[u8]) -> Option<usize> {
+    let parts = if is_encrypted(source, prefix)? { 5 } else { 3 };
+    let (mut part, mut end) = (2, source.at());
+    loop {
+        match source.next() {
+            Some(b'.') if part < parts => part += 1,
+            Some(byte) if URL64.has(byte) => {}
+            // A payload that outruns the window is taken on trust.
+            None if source.at() >= source.start + crate::scan::WINDOW => return Some(end),
+            _ => return (part >= 3).then_some(end),
+        }
+        end = source.at();
+    }
+}
+
+/// Reads the header and its dot. `None` unless it decodes to text that names an algorithm.
+fn is_encrypted(source: &mut Source<'_>, prefix: &[u8]) -> Option<bool> {
+    let (mut bits, mut bit_count, mut recent, mut objects) = (0u32, 0, [0; 5], 0);
+    let (mut has_algorithm, mut has_encryption) = (false, false);
+    let mut prefix = prefix.iter().copied();
+    loop {
+        let character = prefix.next().or_else(|| source.next())?;
+        if character == b'.' {
+            return has_algorithm.then_some(has_encryption);
+        }
+        URL64.has(character).then_some(())?;
+        bits = bits << 6 | base64::sextet(character)?;
+        bit_count += 6;
+        if bit_count >= 8 {
+            bit_count -= 8;
+            let byte = (bits >> bit_count) as u8;
+            objects += usize::from(byte == b'{');
+            if objects > MAX_OBJECTS || byte.is_ascii_control() && !byte.is_ascii_whitespace() {
+                return None;
+            }
+            recent = [recent[1], recent[2], recent[3], recent[4], byte];
+            has_algorithm |= recent == *b"\"alg\"";
+            has_encryption |= recent == *b"\"enc\"";
+        }
+    }
+}

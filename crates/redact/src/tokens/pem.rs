@@ -1,0 +1,75 @@
+//! Private keys in PEM armour.
+//!
+//! Between the lines of a key there may be headers, line numbers, quotes or a log's timestamps. But
+//! code that only mentions the BEGIN line must be left alone, so some base64 has to follow it.
+
+use super::class::{BASE64, Seen, UPPER};
+use super::source::Source;
+
+const MAX_LABEL: usize = 40;
+/// The most bytes between two lines of a key.
+const MAX_BETWEEN_LINES: usize = 200;
+/// A run of base64 this long is a line of the key, wherever it stands.
+const FULL_LINE: usize = 40;
+const SHORT_LINE: usize = 16;
+
+/// Reads on from `-----BEGIN `, to the END line or, if the key is cut short, its last line.
+pub(super) fn read(source: &mut Source<'_>) -> Option<usize> {
+    private_key_label(source)?;
+    let mut end = None;
+    let (mut run, mut seen, mut run_end) = (0, Seen::default(), 0);
+    let (mut since_line, mut dashes) = (0, 0);
+    let (mut only_base64, mut total) = (true, 0);
+    loop {
+        let next = source.next();
+        since_line += 1;
+        if let Some(byte) = next.filter(|&byte| BASE64.has(byte) || byte == b'=') {
+            seen.add(byte);
+            (run, run_end, total, dashes) = (run + 1, source.at(), total + 1, 0);
+            continue;
+        }
+        let follows_line = end.is_some() && since_line <= run + 3;
+        if run >= FULL_LINE && (follows_line || seen.has_both_cases())
+            || run >= SHORT_LINE && follows_line && seen.looks_like_base64()
+        {
+            (end, since_line) = (Some(run_end), 1);
+        }
+        (run, seen) = (0, Seen::default());
+        let Some(byte) = next.filter(|_| since_line <= MAX_BETWEEN_LINES) else { return end };
+        dashes = if byte == b'-' { dashes + 1 } else { 0 };
+        only_base64 &= byte == b'-' || byte.is_ascii_whitespace();
+        if dashes >= 5 {
+            let is_key = end.is_some() || only_base64 && total >= SHORT_LINE;
+            let mut ahead = *source;
+            if ahead.next() != Some(b'-') {
+                return is_key.then(|| end_line(source)).flatten().or(end);
+            }
+        }
+    }
+}
+
+fn end_line(source: &mut Source<'_>) -> Option<usize> {
+    expect(source, b"END ")?;
+    private_key_label(source)?;
+    Some(source.at())
+}
+
+/// Reads a label and the dashes after it.
+fn private_key_label(source: &mut Source<'_>) -> Option<()> {
+    let mut label = [0; MAX_LABEL];
+    for len in 0..MAX_LABEL {
+        match source.next()? {
+            b'-' => {
+                label[..len].array_windows().any(|it| it == b"PRIVATE KEY").then_some(())?;
+                return expect(source, b"----");
+            }
+            byte if byte == b' ' || UPPER.has(byte) => label[len] = byte,
+            _ => break,
+        }
+    }
+    None
+}
+
+fn expect(source: &mut Source<'_>, text: &[u8]) -> Option<()> {
+    text.iter().all(|&byte| source.next() == Some(byte)).then_some(())
+}
