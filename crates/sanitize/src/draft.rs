@@ -18,6 +18,8 @@ pub(crate) struct Edit {
     pub with: Cow<'static, str>,
     pub kind: Kind,
     pub action: Action,
+    /// The bytes to report, which are more than `range` when one thing takes several edits.
+    about: Range<usize>,
 }
 
 impl Edit {
@@ -27,7 +29,12 @@ impl Edit {
         kind: Kind,
         action: Action,
     ) -> Self {
-        Self { range, with: with.into(), kind, action }
+        Self { about: range.clone(), range, with: with.into(), kind, action }
+    }
+
+    #[cfg(feature = "markdown")]
+    pub fn about(self, about: Range<usize>) -> Self {
+        Self { about, ..self }
     }
 }
 
@@ -73,7 +80,7 @@ impl<'a> Draft<'a> {
             let start = text.len();
             text.push_str(&edit.with);
             copied = edit.range.end;
-            self.report(edit.range.clone(), edit.kind, edit.action);
+            self.report(edit.about, edit.kind, edit.action);
             shifts.push(Shift { old: edit.range, new: start..text.len() });
         }
         text.push_str(&self.text[copied..]);
@@ -96,6 +103,17 @@ impl<'a> Draft<'a> {
         if let Some(cut) = self.findings.last_mut() {
             cut.range.end = self.input.len();
         }
+    }
+
+    /// Adds text at both ends, which is no finding.
+    #[cfg(feature = "markdown")]
+    pub fn surround(&mut self, before: &str, after: &str) {
+        let (len, end) = (self.text.len(), before.len() + self.text.len());
+        self.rounds.push(vec![
+            Shift { old: 0..0, new: 0..before.len() },
+            Shift { old: len..len, new: end..end + after.len() },
+        ]);
+        self.text = Cow::Owned([before, &self.text, after].concat());
     }
 
     pub fn finish<M>(mut self) -> Sanitized<M> {

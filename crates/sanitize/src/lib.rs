@@ -4,6 +4,8 @@
 mod draft;
 mod finding;
 mod hidden;
+#[cfg(feature = "markdown")]
+mod markdown;
 mod notify;
 mod sanitized;
 mod sanitizer;
@@ -11,5 +13,10 @@ mod text;
 mod title;
 
 pub use finding::{Action, Finding, Kind};
+#[cfg(feature = "markdown")]
+pub use markdown::{
+    LinkRuleError, MAX_MARKDOWN_BYTES, SuggestionError, TooLarge, code_block, code_span, sanitize,
+    suggestion,
+};
 pub use sanitized::{Sanitized, mode};
 pub use sanitizer::{Sanitizer, plain, terminal, title};

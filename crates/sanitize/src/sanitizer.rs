@@ -24,11 +24,18 @@ pub fn plain(text: &str) -> Sanitized<mode::Plain> {
 pub struct Sanitizer {
     pub(crate) notify: Notify,
     pub(crate) max_chars: usize,
+    #[cfg(feature = "markdown")]
+    pub(crate) links: crate::markdown::Links,
 }
 
 impl Default for Sanitizer {
     fn default() -> Self {
-        Self { notify: Notify::default(), max_chars: usize::MAX }
+        Self {
+            notify: Notify::default(),
+            max_chars: usize::MAX,
+            #[cfg(feature = "markdown")]
+            links: crate::markdown::Links::default(),
+        }
     }
 }
 

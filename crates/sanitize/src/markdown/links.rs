@@ -1,0 +1,246 @@
+//! Links, images and definitions that the parser found.
+
+use std::collections::HashSet;
+use std::fmt::Write;
+use std::ops::Range;
+
+use comrak::Node;
+use comrak::nodes::{NodeLink, NodeLinkReferenceDefinition, NodeValue, Sourcepos};
+
+use super::ambiguity::could_be_live;
+use super::code::span;
+use super::survey::{Covers, Survey};
+use crate::draft::Edit;
+use crate::notify::names_an_issue;
+use crate::{Action, Kind, hidden};
+
+#[derive(Default)]
+pub(super) struct Definitions {
+    all: Vec<(Range<usize>, NodeLinkReferenceDefinition)>,
+    /// The labels that links which stay live refer to.
+    pub live: HashSet<String>,
+    /// The labels of links that were disarmed, and now show their URL themselves.
+    shown: HashSet<String>,
+}
+
+/// The syntax on either side of a link's text.
+struct Brackets {
+    open: Range<usize>,
+    close: Range<usize>,
+}
+
+impl Survey<'_> {
+    /// Why `url` may not be a live link, if it may not.
+    pub(super) fn objection(&self, url: &str) -> Option<Kind> {
+        if !self.sanitizer.notify.references && names_an_issue(url) {
+            Some(Kind::Reference)
+        } else {
+            (!self.sanitizer.links.allows(url)).then_some(Kind::Link)
+        }
+    }
+
+    pub(super) fn link(&mut self, node: Node<'_>, link: &NodeLink) -> Option<()> {
+        let range = self.source.range(node.data().sourcepos)?;
+        if let Some(address) = self.text()[range.clone()].strip_prefix('<') {
+            self.autolink(range, address.strip_suffix('>')?, &link.url);
+            return Some(());
+        }
+        let brackets = self.brackets(node, range, "[")?;
+        // With no text a link cannot be seen, and a link inside it would end it early.
+        let inner_link = |inner: Node<'_>| {
+            matches!(inner.data().value, NodeValue::Link(_) | NodeValue::FootnoteReference(_))
+        };
+        let malformed = || {
+            self.text()[brackets.open.end..brackets.close.start].trim().is_empty()
+                || node.descendants().skip(1).any(inner_link)
+        };
+        if let Some(kind) = self.objection(&link.url).or_else(|| malformed().then_some(Kind::Link))
+        {
+            self.disarm(brackets, link, kind);
+            return Some(());
+        }
+        let tail = &self.text()[brackets.close.clone()];
+        match &link.reference {
+            Some(label) if is_plain_label(label) && !tail.contains('\n') => {
+                self.definitions.live.insert(label.clone());
+            }
+            None if link.title.is_empty() && is_plain_destination(tail.get(2..tail.len() - 1)?) => {
+            }
+            _ => self.rewrite(
+                brackets.close.clone(),
+                format!("]({})", destination(&link.url)),
+                &link.title,
+            ),
+        }
+        self.shield(brackets.open, Covers::LinkStart);
+        self.shield(brackets.close, Covers::LinkEnd);
+        Some(())
+    }
+
+    pub(super) fn image(&mut self, node: Node<'_>, image: &NodeLink) -> Option<()> {
+        let brackets = self.brackets(node, self.source.range(node.data().sourcepos)?, "![")?;
+        self.disarm(brackets, image, Kind::Image);
+        Some(())
+    }
+
+    pub(super) fn definition(
+        &mut self,
+        position: Sourcepos,
+        definition: &NodeLinkReferenceDefinition,
+    ) -> Option<()> {
+        let range = self
+            .source
+            .range(position)
+            .filter(|range| self.text()[range.clone()].starts_with('['))?;
+        self.shield(range.clone(), Covers::Syntax);
+        self.definitions.all.push((range, definition.clone()));
+        Some(())
+    }
+
+    /// Keeps the definitions that live links use, without titles, and drops the others.
+    pub(super) fn settle_definitions(&mut self) {
+        let mut seen = HashSet::new();
+        for (range, definition) in std::mem::take(&mut self.definitions.all) {
+            let NodeLinkReferenceDefinition { label, normalized_label, url, title, .. } =
+                definition;
+            let first = seen.insert(normalized_label.clone());
+            if first && self.definitions.live.contains(&normalized_label) {
+                let written = self.text()[range.clone()].split_once("]:");
+                let plain = written
+                    .is_some_and(|(label, url)| !label.contains('\n') && is_plain_destination(url));
+                if !plain || !title.is_empty() {
+                    let url = if url.is_empty() { "<>".to_owned() } else { destination(&url) };
+                    self.rewrite(range, format!("[{label}]: {url}"), &title);
+                }
+                continue;
+            }
+            let shown =
+                first && title.is_empty() && self.definitions.shown.contains(&normalized_label);
+            let rest = &self.text()[range.end..];
+            let whole_lines = range.start == 0 || self.text()[..range.start].ends_with('\n');
+            let newline =
+                ["\n", "\r\n"].into_iter().find(|newline| whole_lines && rest.starts_with(newline));
+            let range = range.start..range.end + newline.map_or(0, str::len);
+            self.edits.push(Edit::new(
+                range,
+                "",
+                if shown { Kind::Link } else { Kind::HiddenText },
+                Action::Removed,
+            ));
+        }
+    }
+
+    fn autolink(&mut self, range: Range<usize>, written: &str, url: &str) {
+        // Only some renderers decode entities here, so both readings must be allowed.
+        let as_written = || if url.ends_with(written) { None } else { self.objection(written) };
+        let objection = self
+            .objection(url)
+            .or_else(as_written)
+            .or_else(|| written.contains('`').then_some(Kind::Link));
+        if let Some(kind) = objection {
+            self.replace_with_span(range.clone(), &span(written), kind);
+        }
+        self.shield(range, Covers::Syntax);
+    }
+
+    fn brackets(&self, node: Node<'_>, range: Range<usize>, opener: &str) -> Option<Brackets> {
+        self.text()[range.clone()].starts_with(opener).then_some(())?;
+        let open = range.start..range.start + opener.len();
+        let text_end = match node.last_child().map(|last| last.data().sourcepos) {
+            Some(last) => self.source.range(last)?.end,
+            None => open.end,
+        };
+        let close = text_end + self.text().get(text_end..range.end)?.find(']')?;
+        (close >= open.end && self.text()[..range.end].ends_with([')', ']']))
+            .then_some(Brackets { open, close: close..range.end })
+    }
+
+    /// `[text](url)` becomes `` text (`url`) ``.
+    fn disarm(&mut self, Brackets { open, close }: Brackets, link: &NodeLink, kind: Kind) {
+        let (before, label) = (&self.text()[..open.start], &self.text()[open.end..close.start]);
+        // The brackets stay where the text could join what is before it, or start a list or a heading.
+        let line_start = before
+            .trim_end_matches(' ')
+            .bytes()
+            .next_back()
+            .is_none_or(|byte| b"\n>-+*.)".contains(&byte));
+        let starts_safely = label
+            .starts_with(|c: char| c.is_alphabetic() || matches!(c, '`' | '!'))
+            || label.starts_with("**");
+        let stands_apart =
+            before.chars().next_back().is_none_or(|c| !c.is_ascii() || " \t\n([*_|>".contains(c));
+        let bare = stands_apart && (starts_safely || !line_start || label.is_empty());
+        let (left, right) = if bare { ("", "") } else { ("\\[", "\\]") };
+        let mut tail = right.to_owned();
+        if !link.url.is_empty() && link.url != label {
+            let gap = if bare && label.is_empty() { "" } else { " " };
+            let _ = write!(tail, "{gap}(`{}`)", percent_encoded(&link.url, "`|"));
+        }
+        self.edits.push(
+            Edit::new(open.clone(), left, kind, Action::Disarmed).about(open.start..close.end),
+        );
+        let (kind, action) = match &link.reference {
+            None if !link.title.is_empty() => (Kind::HiddenText, Action::Removed),
+            _ => (kind, Action::Disarmed),
+        };
+        let about = if kind == Kind::HiddenText { close.clone() } else { open.start..close.end };
+        self.edits.push(Edit::new(close.clone(), tail, kind, action).about(about));
+        self.definitions.shown.extend(link.reference.clone());
+        self.shield(open, Covers::Syntax);
+        self.shield(close, Covers::Syntax);
+    }
+
+    fn rewrite(&mut self, range: Range<usize>, plainly: String, title: &str) {
+        let (kind, action) = if title.is_empty() {
+            (Kind::Ambiguous, Action::Disarmed)
+        } else {
+            (Kind::HiddenText, Action::Removed)
+        };
+        self.edits.push(Edit::new(range, plainly, kind, action));
+    }
+}
+
+/// Whether every renderer reads this destination, as written, the same way.
+fn is_plain_destination(written: &str) -> bool {
+    let written = written.trim_matches([' ', '\t']);
+    let bracketed = written.strip_prefix('<').and_then(|rest| rest.strip_suffix('>'));
+    let odd = |c: char| {
+        matches!(c, '`' | '<' | '>' | '|' | '[' | ']')
+            || (c.is_whitespace() && (c != ' ' || bracketed.is_none()))
+    };
+    let url = bracketed.unwrap_or(written);
+    !url.contains(odd)
+        && !url.contains("&#")
+        && url.matches('(').count() <= 8
+        && !url.ends_with('\\')
+}
+
+/// Whether a label is harmless to a renderer that shows it as text.
+fn is_plain_label(label: &str) -> bool {
+    let parts = || label.split('`');
+    parts().count() % 2 == 1
+        && !label.contains("``")
+        && !label.contains('|')
+        && !parts().step_by(2).any(could_be_live)
+}
+
+fn destination(url: &str) -> String {
+    percent_encoded(url, "`|<>()[] ").replace('&', "&amp;")
+}
+
+/// `url` with `special`, odd white space and hidden characters percent-encoded.
+fn percent_encoded(url: &str, special: &str) -> String {
+    let mut encoded = String::with_capacity(url.len());
+    for c in url.chars() {
+        if !c.is_ascii_alphanumeric()
+            && (special.contains(c) || (c.is_whitespace() && c != ' ') || hidden::is_invisible(c))
+        {
+            for byte in c.encode_utf8(&mut [0; 4]).bytes() {
+                let _ = write!(encoded, "%{byte:02X}");
+            }
+        } else {
+            encoded.push(c);
+        }
+    }
+    encoded
+}

@@ -1,0 +1,161 @@
+//! Markdown is repaired in place: parse, edit source spans, and parse again until there is nothing to edit.
+//!
+//! The parser is trusted for one thing: to say which bytes are code, or the syntax of a link. Those are *shielded*.
+//! All other bytes are scanned by rules broader than any one renderer's, whatever the parser took them for.
+
+mod allow;
+mod ambiguity;
+mod blocks;
+mod code;
+mod decode;
+mod footnotes;
+mod html;
+mod links;
+mod prose;
+mod source;
+mod survey;
+mod words;
+
+pub use allow::LinkRuleError;
+pub(crate) use allow::Links;
+pub use code::{SuggestionError, code_block, code_span, suggestion};
+
+use crate::draft::{Draft, Edit};
+use crate::{Action, Kind, Sanitized, Sanitizer, hidden, text};
+use source::Source;
+use survey::Survey;
+
+/// The longest Markdown that is accepted, in bytes: 64 times GitHub's limit for a comment.
+pub const MAX_MARKDOWN_BYTES: usize = 4 << 20;
+
+/// Real documents settle in two or three rounds. Text built to uncover a new layer in each is not worth more.
+const MAX_ROUNDS: usize = 8;
+
+/// Markdown longer than [`MAX_MARKDOWN_BYTES`].
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error(
+    "the Markdown has {bytes} bytes, over the limit of {MAX_MARKDOWN_BYTES}; cut it or split it first"
+)]
+#[non_exhaustive]
+pub struct TooLarge {
+    /// The length of the input.
+    pub bytes: usize,
+}
+
+/// Makes Markdown safe to post: [`Sanitizer::markdown`] with no set-up.
+pub fn sanitize(markdown: &str) -> Result<Sanitized, TooLarge> {
+    Sanitizer::new().markdown(markdown)
+}
+
+impl Sanitizer {
+    /// Keeps links to one place live.
+    ///
+    /// | Rule | Allows |
+    /// |---|---|
+    /// | `example.com` | That host, by HTTP or HTTPS, on the default port |
+    /// | `*.example.com` | Its subdomains, but not itself |
+    /// | `example.com/docs` | That path and all beneath it, but not `/docs-old` |
+    /// | `https://example.com:8443` | That scheme and port only |
+    /// | `mailto:example.com` | E-mail addresses at that domain |
+    ///
+    /// ```
+    /// # use fumehood_sanitize::Sanitizer;
+    /// let sanitizer = Sanitizer::new().allow_link("docs.rs")?;
+    /// let safe = sanitizer.markdown("[a](https://docs.rs/url) [b](https://docs.rs.example/)")?;
+    /// assert_eq!(safe.as_str(), "[a](https://docs.rs/url) b (`https://docs.rs.example/`)");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Security
+    ///
+    /// A URL can carry private text to whoever reads that host's logs, or to wherever it redirects.
+    pub fn allow_link(mut self, rule: &str) -> Result<Self, LinkRuleError> {
+        self.links.allow(rule)?;
+        Ok(self)
+    }
+
+    /// Keeps links with no host live, such as `#usage` and `../README.md`.
+    ///
+    /// # Security
+    ///
+    /// They reach every page of the site that shows the text.
+    pub fn allow_relative_links(mut self) -> Self {
+        self.links.relative = true;
+        self
+    }
+
+    /// Removes or disarms raw HTML, images, mentions, references, links that are not allowed, hidden text and control
+    /// characters. Every other byte is kept.
+    pub fn markdown(&self, markdown: &str) -> Result<Sanitized, TooLarge> {
+        if markdown.len() > MAX_MARKDOWN_BYTES {
+            return Err(TooLarge { bytes: markdown.len() });
+        }
+        let mut draft = text::fit(markdown, self.max_chars, |draft| self.repair(draft));
+        // Those in prose have been disarmed, so any that are left are in code.
+        code::report_commands(&mut draft);
+        Ok(draft.finish())
+    }
+
+    fn repair(&self, draft: &mut Draft<'_>) {
+        let untouched = draft.clone();
+        for round in 0..MAX_ROUNDS {
+            remove_or_reveal_hidden(draft);
+            match self.next_edits(draft.text(), round) {
+                Some(edits) if edits.is_empty() => return,
+                Some(edits) => draft.apply(edits),
+                None => break,
+            }
+        }
+        *draft = untouched;
+        draft.report(0..draft.text().len(), Kind::Unverifiable, Action::Disarmed);
+        code::enclose(draft, "text");
+    }
+
+    /// The edits that `text` needs: none if it is safe, and `None` if it cannot be repaired in place.
+    fn next_edits(&self, text: &str, round: usize) -> Option<Vec<Edit>> {
+        let source = Source::new(text);
+        // Once its tag is escaped, an HTML block is read as Markdown, and may hold code. Parsing a copy in which
+        // the tags are masked shows that at once. Only a parse of the real text can find it safe.
+        let masked_edits = |starts: Vec<usize>| {
+            let masked = (!starts.is_empty()).then(|| html::mask(text, &starts))?;
+            Survey::new(&source, &masked, self).into_edits().filter(|edits| !edits.is_empty())
+        };
+        if round == 0
+            && let Some(edits) = masked_edits(html::likely_block_starts(&source))
+        {
+            return Some(edits);
+        }
+        let survey = Survey::new(&source, text, self);
+        let masked = survey.met_html_block.then(|| masked_edits(html::block_starts(&source)));
+        masked.flatten().or_else(|| survey.into_edits())
+    }
+}
+
+fn remove_or_reveal_hidden(draft: &mut Draft<'_>) {
+    let mut found = hidden::find(draft.text());
+    if found.is_empty() {
+        return;
+    }
+    // These two decide where the lines start, and so what is code.
+    let shapes_lines = |hidden: &mut hidden::Hidden| {
+        matches!(
+            (hidden.range.start, &draft.text()[hidden.range.clone()]),
+            (_, "\r") | (0, "\u{FEFF}")
+        )
+    };
+    let first: Vec<_> = found.extract_if(.., shapes_lines).map(hidden::Hidden::remove).collect();
+    if !first.is_empty() {
+        draft.apply(first);
+        found = hidden::find(draft.text());
+    }
+    if found.is_empty() {
+        return;
+    }
+    let text = draft.text();
+    let code = survey::code_ranges(text);
+    let edit = |hidden: hidden::Hidden| {
+        let in_code = source::covering(&code, hidden.range.start, |range| range).is_some();
+        if in_code { hidden.reveal(text) } else { hidden.remove() }
+    };
+    draft.apply(found.into_iter().map(edit).collect());
+}
