@@ -47,13 +47,13 @@ impl Index {
     /// The anchors that the block at `at` vouches for. Bit [`KEY`] is its first byte.
     #[inline(always)]
     fn filter(&self, bytes: &[u8], at: usize, block: &Block) -> u128 {
-        let mut sampled = 0;
+        let mut sampled = 0u64;
         for (number, &quad) in block[..BLOCK].as_chunks::<QUAD>().0.iter().enumerate() {
             if self.has_quad(quad) {
                 sampled |= 0b1111 << (number * QUAD);
             }
         }
-        let mut anchors = u128::from(sampled as u64) << (KEY - (QUAD - 1));
+        let mut anchors = u128::from(sampled) << (KEY - (QUAD - 1));
         let sites = lanes::mask(|at| {
             let it = load(block, at);
             let breaks = is(it, b'\n') | is(it, b'\r');
