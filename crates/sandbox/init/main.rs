@@ -1,0 +1,33 @@
+//! The first process of a sandbox. It is static and uses no libc, so it runs in any root and holds
+//! nothing of the caller's.
+//!
+//! It is already confined like any command when it starts. It serves requests on the control socket
+//! (descriptor 0), forks one shepherd for each command, and ends everything when that socket closes.
+#![no_std]
+#![no_main]
+#![deny(unsafe_code, clippy::undocumented_unsafe_blocks)]
+
+mod exec;
+#[allow(unsafe_code)]
+mod runtime;
+mod serve;
+mod shepherd;
+#[allow(unsafe_code)]
+mod sys;
+mod tree;
+mod tunnel;
+#[allow(dead_code, reason = "the caller uses the other half")]
+mod wire;
+
+use core::convert::Infallible;
+use core::ffi::CStr;
+
+fn main(arguments: &[&CStr]) -> sys::Result<Infallible> {
+    match arguments {
+        [_] => serve::run(),
+        [_, verb, proxy_port, host, port] if *verb == c"tunnel" => {
+            tunnel::run(proxy_port, host, port)
+        }
+        _ => Err(sys::EINVAL),
+    }
+}

@@ -1,0 +1,138 @@
+//! The caller's end of the sockets to the init. What arrives on them is untrusted: it is decoded
+//! strictly, and any descriptors that come with it are closed unless one was asked for.
+
+use std::io::{self, IoSlice, IoSliceMut};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::{Errno, retry_on_intr};
+use rustix::net::{self, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
+use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
+
+use crate::wire::{HEADER_BYTES, MAX_DESCRIPTORS, MAX_MESSAGE_BYTES, Order, Reply, Request};
+
+/// The init answers at once unless a file system hangs or its CPU limit is used up.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// One end of a packet socket.
+#[derive(Debug)]
+pub(crate) struct Channel(OwnedFd);
+
+impl Channel {
+    /// This end, and the other.
+    pub fn pair() -> io::Result<(Self, OwnedFd)> {
+        let (unix, packets) = (net::AddressFamily::UNIX, net::SocketType::SEQPACKET);
+        let (ours, theirs) = net::socketpair(unix, packets, net::SocketFlags::CLOEXEC, None)?;
+        Ok((Self(ours), theirs))
+    }
+
+    /// Sends a request, and returns the socket that its replies come on. Each request has its own,
+    /// so threads need no lock.
+    pub fn request(&self, request: Request<'_>, attached: &[BorrowedFd<'_>]) -> io::Result<Self> {
+        let (replies, theirs) = Self::pair()?;
+        let (header, [first, second]) = request.encode();
+        if header.len() + first.len() + second.len() > MAX_MESSAGE_BYTES {
+            return Err(Errno::NAMETOOLONG.into());
+        }
+        self.send(
+            &[&header[..], first, second].map(IoSlice::new),
+            &[&[theirs.as_fd()], attached].concat(),
+        )?;
+        Ok(replies)
+    }
+
+    /// Makes a request that has one reply, and returns the descriptor that came with it.
+    pub fn ask(&self, request: Request<'_>) -> io::Result<Option<OwnedFd>> {
+        match self.request(request, &[])?.first_reply()? {
+            (Reply::Done, lent) => Ok(lent),
+            (Reply::Failed { errno }, _) => Err(os_error(errno)),
+            _ => Err(nonsense()),
+        }
+    }
+
+    pub fn borrow(&self, request: Request<'_>) -> io::Result<OwnedFd> {
+        self.ask(request)?.ok_or_else(nonsense)
+    }
+
+    /// A shepherd that has gone has nothing left to act on, so that is no error.
+    pub fn order(&self, order: Order, attached: &[BorrowedFd<'_>]) -> io::Result<()> {
+        match self.send(&[IoSlice::new(&order.encode())], attached) {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            sent => sent,
+        }
+    }
+
+    pub fn first_reply(&self) -> io::Result<(Reply, Option<OwnedFd>)> {
+        if !self.wait(Some(PATIENCE))? {
+            return Err(io::Error::new(io::ErrorKind::TimedOut, "the sandbox did not answer"));
+        }
+        self.receive()?.ok_or_else(ended)
+    }
+
+    /// Returns whether there is something to receive.
+    pub fn wait(&self, at_most: Option<Duration>) -> io::Result<bool> {
+        let timeout = at_most.and_then(|time| Timespec::try_from(time).ok());
+        Ok(retry_on_intr(|| poll(&mut [PollFd::new(self, PollFlags::IN)], timeout.as_ref()))? > 0)
+    }
+
+    /// Never blocks. `None` means that the other end has closed.
+    pub fn receive(&self) -> io::Result<Option<(Reply, Option<OwnedFd>)>> {
+        let mut message = [0; HEADER_BYTES + 1];
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+        let mut ancillary = RecvAncillaryBuffer::new(&mut space);
+        let flags = RecvFlags::CMSG_CLOEXEC | RecvFlags::DONTWAIT;
+        let mut receive =
+            || net::recvmsg(self, &mut [IoSliceMut::new(&mut message)], &mut ancillary, flags);
+        let length = match receive() {
+            // A peer that left an order unread reports this once, ahead of what it had sent.
+            Err(Errno::CONNRESET) => receive()?.bytes,
+            received => received?.bytes,
+        };
+        let lent = ancillary.drain().find_map(|part| match part {
+            RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
+            _ => None,
+        });
+        match length {
+            0 => Ok(None),
+            _ => Ok(Some((Reply::decode(&message[..length]).ok_or_else(nonsense)?, lent))),
+        }
+    }
+
+    fn send(&self, message: &[IoSlice<'_>], attached: &[BorrowedFd<'_>]) -> io::Result<()> {
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_DESCRIPTORS))];
+        let mut ancillary = SendAncillaryBuffer::new(&mut space);
+        if !attached.is_empty() && !ancillary.push(SendAncillaryMessage::ScmRights(attached)) {
+            return Err(Errno::TOOBIG.into());
+        }
+        match retry_on_intr(|| net::sendmsg(self, message, &mut ancillary, SendFlags::NOSIGNAL)) {
+            Err(Errno::PIPE | Errno::CONNRESET | Errno::NOTCONN) => Err(ended()),
+            sent => Ok(sent.map(drop)?),
+        }
+    }
+}
+
+impl AsFd for Channel {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+pub(crate) fn os_error(errno: u64) -> io::Error {
+    match errno {
+        1..4096 => io::Error::from_raw_os_error(errno as i32),
+        _ => nonsense(),
+    }
+}
+
+pub(crate) fn nonsense() -> io::Error {
+    io::Error::new(
+        io::ErrorKind::InvalidData,
+        "the sandbox's init sent a reply that makes no sense",
+    )
+}
+
+fn ended() -> io::Error {
+    io::Error::new(io::ErrorKind::BrokenPipe, "the sandbox has ended")
+}

@@ -1,0 +1,85 @@
+//! What is really in force.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+/// What confines a sandbox, by which mechanism, and every gap.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Enforcement {
+    /// The backend's name.
+    pub backend: &'static str,
+    /// The Landlock ABI in use, if Landlock is.
+    pub landlock_abi: Option<u32>,
+    /// What is in force.
+    pub mechanisms: Vec<Mechanism>,
+    /// What is not.
+    pub gaps: Vec<Gap>,
+}
+
+/// One thing that is in force.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Mechanism {
+    /// `files`, `network`, `processes`, `system calls`, `privileges`, `memory`, `pids` or `cpus`.
+    pub controls: &'static str,
+    /// How.
+    pub by: String,
+}
+
+/// One thing that is not in force.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Gap {
+    /// A stable name.
+    pub name: &'static str,
+    /// What it means for the user.
+    pub detail: String,
+    /// Whether it is a documented limit of most runs, as opposed to something to tell the user now.
+    pub routine: bool,
+}
+
+/// Something that happened to a running sandbox.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Event {
+    /// The host replaced a hidden or protected path, which exposed it until it was covered again.
+    Restored(PathBuf),
+    /// The host replaced this path and it could not be covered again, so the sandbox was ended.
+    Lost(PathBuf),
+    /// The kernel killed a process at the memory limit.
+    MemoryLimit,
+    /// The pid limit refused a process.
+    PidLimit,
+}
+
+impl fmt::Display for Enforcement {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(formatter, "{:<14}{}", "backend", self.backend)?;
+        for Mechanism { controls, by } in &self.mechanisms {
+            writeln!(formatter, "{controls:<14}{by}")?;
+        }
+        self.gaps.iter().try_for_each(|gap| writeln!(formatter, "{:<14}{}", "gap", gap.detail))
+    }
+}
+
+impl fmt::Display for Event {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Restored(path) => write!(
+                formatter,
+                "{path:?} was replaced outside the sandbox and was exposed for a moment; it is \
+                 covered again"
+            ),
+            Self::Lost(path) => write!(
+                formatter,
+                "{path:?} was replaced outside the sandbox and could not be covered again, so the \
+                 sandbox was ended"
+            ),
+            Self::MemoryLimit => formatter.write_str("a process was killed at the memory limit"),
+            Self::PidLimit => formatter.write_str("the pid limit refused a new process"),
+        }
+    }
+}

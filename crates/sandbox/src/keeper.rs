@@ -1,0 +1,103 @@
+//! Decides when hidden and protected paths are checked: when the sandbox's mount table changes,
+//! before each command, and on a timer, since a file that the host *renames* away takes its mount
+//! along and changes no table.
+
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::OFlags;
+use rustix::io::Errno;
+
+use crate::control::Channel;
+use crate::native::Watch;
+use crate::sandbox::Shared;
+use crate::wire::Request;
+use crate::{Event, Plan};
+
+const SHORTEST_INTERVAL: Duration = Duration::from_millis(50);
+/// Timed checks take at most this share of one core, however many paths there are.
+const IDLE_TIME_PER_CHECK_TIME: u32 = 200;
+/// Past this many paths, a check would be most of the cost of starting a command.
+const MOST_CHECKED_BEFORE_A_COMMAND: usize = 256;
+
+pub(crate) struct Keeper {
+    watch: Mutex<Watch>,
+    guarded: usize,
+    root: OwnedFd,
+    mount_table: OwnedFd,
+}
+
+impl Keeper {
+    /// Its first request also proves that the init is running.
+    pub fn new(plan: &Plan, control: &Channel) -> io::Result<Self> {
+        let open = |path, flags: OFlags| {
+            control.request(Request::Open { flags: flags.bits().into(), mode: 0, path }, &[])
+        };
+        let root = open(c"/", OFlags::PATH)?;
+        let mount_table = open(c"/proc/self/mountinfo", OFlags::RDONLY)?;
+        let watch = Watch::new(plan);
+        let lent = |replies: Channel| replies.first_reply()?.1.ok_or_else(crate::control::nonsense);
+        Ok(Self {
+            guarded: watch.len(),
+            watch: Mutex::new(watch),
+            root: lent(root)?,
+            mount_table: lent(mount_table)?,
+        })
+    }
+
+    /// The thread ends with the init.
+    pub fn start(shared: &Arc<Shared>) -> io::Result<Option<JoinHandle<()>>> {
+        if shared.keeper.guarded == 0 {
+            return Ok(None);
+        }
+        let shared = Arc::clone(shared);
+        thread::Builder::new().name("fumehood-keeper".into()).spawn(move || keep(&shared)).map(Some)
+    }
+
+    pub fn check_before_command(shared: &Shared) {
+        if shared.keeper.guarded <= MOST_CHECKED_BEFORE_A_COMMAND {
+            check(shared);
+        }
+    }
+}
+
+fn keep(shared: &Shared) {
+    let mut interval = SHORTEST_INTERVAL;
+    loop {
+        let mut ready = [
+            PollFd::new(&shared.control, PollFlags::empty()),
+            PollFd::new(&shared.keeper.mount_table, PollFlags::PRI),
+        ];
+        match poll(&mut ready, Timespec::try_from(interval).ok().as_ref()) {
+            Ok(_) if !ready[0].revents().is_empty() => return,
+            Ok(_) | Err(Errno::INTR) => {}
+            // Nothing would guard the paths any more.
+            Err(_) => return shared.init.kill(),
+        }
+        let started = Instant::now();
+        let cost = if check(shared) { started.elapsed() } else { Duration::ZERO };
+        interval =
+            SHORTEST_INTERVAL.max(cost * IDLE_TIME_PER_CHECK_TIME).min(Duration::from_secs(2));
+    }
+}
+
+/// Returns whether all was in place.
+fn check(shared: &Shared) -> bool {
+    let Keeper { watch, root, .. } = &shared.keeper;
+    let mut watch = watch.lock().unwrap_or_else(PoisonError::into_inner);
+    match watch.check(root.as_fd(), shared.init.handle.as_fd()) {
+        Ok(restored) if restored.is_empty() => return true,
+        Ok(restored) => restored.into_iter().map(Event::Restored).for_each(&shared.report),
+        // The init never writes here, so this is its end: there is nothing left to guard.
+        Err(_) if shared.control.wait(Some(Duration::ZERO)).unwrap_or(false) => {}
+        Err(lost) => {
+            shared.init.kill();
+            (shared.report)(Event::Lost(lost));
+        }
+    }
+    false
+}

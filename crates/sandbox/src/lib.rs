@@ -1,0 +1,69 @@
+#![doc = include_str!("../README.md")]
+
+mod capture;
+mod enforcement;
+mod error;
+mod limits;
+mod outcome;
+mod spec;
+
+pub use capture::{Captured, Output};
+pub use enforcement::{Enforcement, Event, Gap, Mechanism};
+pub use error::{PlanError, SpawnError, StartError};
+pub use limits::Limits;
+pub use outcome::Outcome;
+pub use spec::{Access, Origin, Rule, Spec};
+
+#[cfg(supported)]
+mod cgroup;
+#[cfg(supported)]
+mod command;
+#[cfg(supported)]
+mod control;
+#[cfg(supported)]
+mod host;
+#[cfg(supported)]
+mod keeper;
+#[cfg(supported)]
+mod landlock;
+#[cfg(supported)]
+mod mounts;
+#[cfg(supported)]
+mod native;
+#[cfg(supported)]
+mod plan;
+#[cfg(supported)]
+mod sandbox;
+#[cfg(supported)]
+mod seccomp;
+#[cfg(supported)]
+#[allow(unsafe_code)]
+mod sys;
+#[cfg(supported)]
+mod system;
+#[cfg(supported)]
+mod terminal;
+#[cfg(supported)]
+mod view;
+#[cfg(supported)]
+#[allow(dead_code, reason = "the init uses the other half")]
+#[path = "../init/wire.rs"]
+mod wire;
+
+#[cfg(all(supported, feature = "tokio"))]
+pub use command::AsyncChild;
+#[cfg(supported)]
+pub use {
+    cgroup::delegate_own_cgroup,
+    command::{Child, Command, Signaller, Stdio, Stream},
+    host::apparmor_profile,
+    plan::{Intent, Plan, Verdict},
+    sandbox::Sandbox,
+    terminal::Terminal,
+    view::{OpenFor, View},
+};
+
+#[cfg(not(supported))]
+mod unsupported;
+#[cfg(not(supported))]
+pub use unsupported::Sandbox;

@@ -1,0 +1,49 @@
+//! The host's folders that keep a copy-on-write mount's changes between sandboxes.
+
+use std::fs::{File, TryLockError};
+use std::io;
+use std::os::fd::OwnedFd;
+use std::path::Path;
+
+use rustix::fs::{Mode, OFlags, mkdirat, open, openat};
+use rustix::io::Errno;
+
+use super::step::HostFile;
+use crate::StartError;
+use crate::plan::Identity;
+
+/// The upper and work folders, and a lock on them. Two overlays cannot share a work folder, so this
+/// is `None` while another sandbox has them, and the changes are then temporary.
+pub(super) fn open_layers(folder: &Path) -> Result<Option<([HostFile; 2], File)>, StartError> {
+    let layer = |name| -> io::Result<_> {
+        let path = folder.join(name);
+        let opened = make_without_links(&path)?;
+        Ok((HostFile::new(&path, Identity::of(&path)?), File::from(opened)))
+    };
+    let both = || {
+        let ((upper, _), (work, lock)) = (layer("upper")?, layer("work")?);
+        match lock.try_lock() {
+            Ok(()) => Ok(Some(([upper, work], lock))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error),
+        }
+    };
+    both().map_err(|cause| StartError::Setup { step: format!("keep changes in {folder:?}"), cause })
+}
+
+fn make_without_links(path: &Path) -> Result<OwnedFd, Errno> {
+    let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    let mut folder = open("/", flags | OFlags::PATH, Mode::empty())?;
+    for name in path.iter().skip(1) {
+        folder =
+            openat(&folder, name, flags | OFlags::PATH, Mode::empty()).or_else(
+                |_| match mkdirat(&folder, name, Mode::RWXU) {
+                    Ok(()) | Err(Errno::EXIST) => {
+                        openat(&folder, name, flags | OFlags::PATH, Mode::empty())
+                    }
+                    Err(errno) => Err(errno),
+                },
+            )?;
+    }
+    openat(folder, ".", flags, Mode::empty())
+}

@@ -1,0 +1,226 @@
+//! Carries out [`Step`]s in the child. Nothing here may allocate, lock or panic: the child shares
+//! the caller's memory while the caller's other threads run.
+
+use std::ffi::CStr;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+
+use rustix::fs::{self, CWD, Mode, OFlags, ResolveFlags};
+use rustix::io::{Errno, Result};
+use rustix::mount::{
+    self, FsMountFlags, FsOpenFlags, MountAttrFlags, MoveMountFlags, OpenTreeFlags,
+};
+use rustix::mount::{MountPropagationFlags, UnmountFlags};
+use rustix::path::DecInt;
+use rustix::{net, process, thread};
+
+use super::step::{HostFile, Layer, Node, Place, READ_ONLY, Source, Step};
+use crate::plan::Identity;
+use crate::seccomp::Instruction;
+use crate::{landlock, sys, system};
+
+/// Where the new root is put together. Every kernel has this folder, and no grant can lie under it.
+const STAGE: &CStr = c"/proc/fs";
+const INIT: &CStr = c"/.fumehood/init";
+/// An overlay with no upper layer needs two lower ones.
+const EMPTY_LOWER_LAYER: &[u8] = b":/proc/fs/.fumehood/void";
+
+pub(super) struct Child<'a> {
+    /// The sandbox's root, once there is one.
+    pub root: Option<OwnedFd>,
+    /// The Landlock ruleset, and every right that it handles.
+    pub ruleset: Option<(BorrowedFd<'a>, u64)>,
+    pub filter: &'a [Instruction],
+    /// Set when a copy-on-write folder had to be mounted read-only.
+    pub lacks_overlays: bool,
+}
+
+impl Child<'_> {
+    pub fn perform(&mut self, step: &Step) -> Result<()> {
+        match step {
+            Step::MapIds { file, text } => {
+                let file =
+                    fs::open(file.as_c_str(), OFlags::WRONLY | OFlags::CLOEXEC, Mode::empty())?;
+                write_all(&file, text.as_bytes())
+            }
+            Step::NewRoot => self.new_root(),
+            Step::Make { at, node } => match self.make(at, node) {
+                Err(Errno::EXIST) => Ok(()),
+                made => made,
+            },
+            Step::Mount { source, at, flags, rights } => {
+                let (tree, flags) = self.tree(source, *flags)?;
+                sys::restrict_mount(tree.as_fd(), flags, true)?;
+                attach(&tree, self.open(&at.path)?.as_fd())?;
+                self.allow(tree.as_fd(), *rights)
+            }
+            Step::Seal(at) => sys::restrict_mount(self.open(&at.path)?.as_fd(), READ_ONLY, false),
+            Step::EnterRoot => {
+                process::fchdir(self.root()?)?;
+                process::pivot_root(c".", c".")?;
+                mount::unmount(c".", UnmountFlags::DETACH)?;
+                process::chdir(c"/")
+            }
+            Step::NameHost => rustix::system::sethostname(system::HOST_NAME.as_bytes()),
+            Step::Loopback => {
+                let socket = net::socket(net::AddressFamily::INET, net::SocketType::DGRAM, None)?;
+                sys::bring_up_loopback(socket.as_fd())
+            }
+            Step::DropPrivileges => drop_privileges(),
+            Step::Landlock => sys::landlock_restrict(self.ruleset.ok_or(Errno::BADF)?.0),
+            Step::Seccomp => sys::load_seccomp_filter(self.filter),
+            Step::ExecuteInit => Err(sys::execute(INIT)),
+        }
+    }
+
+    fn new_root(&mut self) -> Result<()> {
+        mount::mount_change(c"/", MountPropagationFlags::REC | MountPropagationFlags::PRIVATE)?;
+        let flags = mount::MountFlags::NOSUID | mount::MountFlags::NODEV;
+        mount::mount(c"tmpfs", STAGE, c"tmpfs", flags, c"mode=0755")?;
+        let root = fs::open(STAGE, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
+        // The root holds nothing but grants, so one rule lets all of it be read.
+        self.allow(root.as_fd(), landlock::READ)?;
+        self.root = Some(root);
+        Ok(())
+    }
+
+    fn make(&self, at: &Place, node: &Node) -> Result<()> {
+        let (parent, name) = (self.open(&at.parent)?, at.name.as_c_str());
+        match node {
+            Node::Folder { mode } => fs::mkdirat(parent, name, Mode::from_raw_mode(*mode)),
+            Node::Link(target) => fs::symlinkat(target.as_c_str(), parent, name),
+            Node::File { mode, contents } => {
+                let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+                write_all(&fs::openat(parent, name, flags, Mode::from_raw_mode(*mode))?, contents)
+            }
+        }
+    }
+
+    /// A detached mount of `source`, and the flags that it is to have.
+    fn tree(&mut self, source: &Source, flags: u64) -> Result<(OwnedFd, u64)> {
+        let tree = match source {
+            Source::Host(file) => clone_tree(&open_on_host(file)?)?,
+            Source::Inside(place, None) => clone_tree(&self.open(&place.path)?)?,
+            Source::Inside(place, Some(identity)) => {
+                clone_tree(&same_file(self.open(&place.path)?, *identity)?)?
+            }
+            Source::Overlay { lower, changes } => {
+                let lower = open_on_host(lower)?;
+                match self.overlay(&lower, changes.as_deref()) {
+                    Err(_) if changes.is_some() => {
+                        self.lacks_overlays = true;
+                        return Ok((clone_tree(&lower)?, flags | READ_ONLY));
+                    }
+                    overlay => overlay?,
+                }
+            }
+            Source::Proc => new_filesystem(c"proc", |_| Ok(()))?,
+            Source::Terminals => new_filesystem(c"devpts", |options| {
+                mount::fsconfig_set_string(options, c"ptmxmode", c"0666")?;
+                // Terminals come from one pool for the whole machine.
+                mount::fsconfig_set_string(options, c"max", c"512")
+            })?,
+        };
+        Ok((tree, flags))
+    }
+
+    fn overlay(&self, lower: &OwnedFd, changes: Option<&[Layer; 2]>) -> Result<OwnedFd> {
+        let open = |layer: &Layer| match layer {
+            Layer::Host(file) => open_on_host(file),
+            Layer::Inside(place) => self.open(&place.path),
+        };
+        let changes = changes.map(|[upper, work]| Ok((open(upper)?, open(work)?))).transpose()?;
+        new_filesystem(c"overlay", |options| {
+            mount::fsconfig_set_flag(options, c"userxattr")?;
+            let Some((upper, work)) = &changes else {
+                return set_layer(options, c"lowerdir", lower, EMPTY_LOWER_LAYER);
+            };
+            set_layer(options, c"lowerdir", lower, b"")?;
+            set_layer(options, c"upperdir", upper, b"")?;
+            set_layer(options, c"workdir", work, b"")
+        })
+    }
+
+    fn allow(&self, tree: BorrowedFd<'_>, rights: u64) -> Result<()> {
+        match self.ruleset {
+            Some((ruleset, handled)) if rights & handled != 0 => {
+                sys::landlock_allow(ruleset, tree, rights & handled)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn root(&self) -> Result<BorrowedFd<'_>> {
+        self.root.as_ref().map(AsFd::as_fd).ok_or(Errno::BADF)
+    }
+
+    fn open(&self, path: &CStr) -> Result<OwnedFd> {
+        open_without_links(self.root()?, path)
+    }
+}
+
+/// A link as the last name is opened itself; one anywhere else is an error.
+pub(super) fn open_without_links(from: BorrowedFd<'_>, path: &CStr) -> Result<OwnedFd> {
+    let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    fs::openat2(from, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)
+}
+
+fn open_on_host(file: &HostFile) -> Result<OwnedFd> {
+    same_file(open_without_links(CWD, &file.path)?, file.identity)
+}
+
+fn same_file(file: OwnedFd, identity: Identity) -> Result<OwnedFd> {
+    let stat = fs::fstat(&file)?;
+    let found = (stat.st_dev, stat.st_ino, fs::FileType::from_raw_mode(stat.st_mode));
+    let expected = (identity.device, identity.inode, identity.kind);
+    if found == expected { Ok(file) } else { Err(Errno::STALE) }
+}
+
+fn clone_tree(top: &OwnedFd) -> Result<OwnedFd> {
+    use OpenTreeFlags as Flag;
+    let flags =
+        Flag::OPEN_TREE_CLONE | Flag::OPEN_TREE_CLOEXEC | Flag::AT_EMPTY_PATH | Flag::AT_RECURSIVE;
+    mount::open_tree(top, c"", flags)
+}
+
+fn attach(tree: &OwnedFd, at: BorrowedFd<'_>) -> Result<()> {
+    let flags = MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH | MoveMountFlags::MOVE_MOUNT_T_EMPTY_PATH;
+    mount::move_mount(tree, c"", at, c"", flags)
+}
+
+fn new_filesystem(kind: &CStr, configure: impl FnOnce(&OwnedFd) -> Result<()>) -> Result<OwnedFd> {
+    let options = mount::fsopen(kind, FsOpenFlags::FSOPEN_CLOEXEC)?;
+    configure(&options)?;
+    mount::fsconfig_create(&options)?;
+    mount::fsmount(&options, FsMountFlags::FSMOUNT_CLOEXEC, MountAttrFlags::empty())
+}
+
+/// Names a layer by its descriptor, so that the folder that was checked is the one that is used.
+fn set_layer(options: &OwnedFd, key: &CStr, folder: &OwnedFd, suffix: &[u8]) -> Result<()> {
+    let number = DecInt::new(folder.as_raw_fd());
+    let mut text = [0; 64];
+    let bytes = b"/proc/self/fd/".iter().chain(number.as_bytes()).chain(suffix);
+    text.iter_mut().zip(bytes).for_each(|(slot, byte)| *slot = *byte);
+    let text = CStr::from_bytes_until_nul(&text).map_err(|_| Errno::NAMETOOLONG)?;
+    mount::fsconfig_set_string(options, key, text)
+}
+
+fn write_all(file: &OwnedFd, mut bytes: &[u8]) -> Result<()> {
+    while !bytes.is_empty() {
+        bytes = bytes.get(rustix::io::write(file, bytes)?..).unwrap_or_default();
+    }
+    Ok(())
+}
+
+/// With an empty bounding set, not even root regains a capability at `exec`.
+fn drop_privileges() -> Result<()> {
+    for capability in 0.. {
+        match sys::drop_from_bounding_set(capability) {
+            Err(Errno::INVAL) if capability > 0 => break,
+            dropped => dropped?,
+        }
+    }
+    let none = thread::CapabilitySet::empty();
+    let sets = thread::CapabilitySets { effective: none, permitted: none, inheritable: none };
+    thread::set_capabilities(None, sets)?;
+    thread::set_no_new_privs(true)
+}

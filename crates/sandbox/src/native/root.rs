@@ -1,0 +1,240 @@
+//! Turns a plan into the steps that build the sandbox's root.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::FileType;
+
+use super::step::{HostFile, Layer, NO_DEVICES, NO_EXECUTING, NO_SET_ID, READ_ONLY};
+use super::step::{Node, Place, Source, Step, c_string};
+use super::{INIT_PROGRAM, kept_changes, read_grant};
+use crate::landlock::{self, Abi};
+use crate::plan::{Entry, Identity, Kind, Plan};
+use crate::{Origin, Spec, StartError};
+
+const EMPTY_FILE: &str = "/.fumehood/empty";
+const EMPTY_FOLDER: &str = "/.fumehood/void";
+/// Holds what is mounted elsewhere. Its mode is zero, so no command can look in.
+const SCRATCH: &str = "/.fumehood/scratch";
+pub(super) const INERT: u64 = NO_SET_ID | NO_DEVICES;
+
+/// Files of `/proc` that show kernel internals to uid 0 even without capabilities.
+const ROOT_ONLY_PROC_FILES: [&str; 7] = [
+    "/proc/kpagecgroup",
+    "/proc/kpagecount",
+    "/proc/kpageflags",
+    "/proc/pagetypeinfo",
+    "/proc/slabinfo",
+    "/proc/timer_list",
+    "/proc/vmallocinfo",
+];
+
+#[derive(Default)]
+pub(super) struct Root {
+    pub steps: Vec<Step>,
+    /// Held while the sandbox lives.
+    pub locks: Vec<File>,
+    made: HashSet<PathBuf>,
+    sealed: Vec<Place>,
+    scratch_count: usize,
+}
+
+impl Root {
+    pub fn compile(plan: &Plan, abi: Abi) -> Result<Self, StartError> {
+        let mut root = Self::default();
+        root.steps.push(Step::NewRoot);
+        root.make(Path::new(Spec::OWN_PROGRAM), file(0o555, INIT_PROGRAM));
+        root.make(Path::new(EMPTY_FILE), file(0o444, &[][..]));
+        root.make(Path::new(EMPTY_FOLDER), Node::Folder { mode: 0o555 });
+        root.make(Path::new(SCRATCH), Node::Folder { mode: 0 });
+        let pins = pins(plan);
+        for (path, entry) in &plan.entries.0 {
+            root.add(plan, abi, path, entry, pins.get(path.as_path()))?;
+        }
+        root.sealed.push(Place::new(Path::new("/")));
+        root.steps.extend(root.sealed.drain(..).map(Step::Seal));
+        Ok(root)
+    }
+
+    fn add(
+        &mut self,
+        plan: &Plan,
+        abi: Abi,
+        path: &Path,
+        Entry { kind, origin }: &Entry,
+        pins: Option<&BTreeSet<&Path>>,
+    ) -> Result<(), StartError> {
+        let outer = plan.entries.around(path);
+        match (outer, kind) {
+            (None, Kind::Generated(contents)) => {
+                self.make(path, file(0o444, contents.clone()));
+                return Ok(());
+            }
+            (Some((_, outer)), _) if outer.kind.shows_host() => {}
+            (_, Kind::Link(target)) => self.make(path, Node::Link(c_string(target))),
+            _ => self.make(path, mount_point(is_folder(kind))),
+        }
+        self.made.insert(path.to_owned());
+        let host = |identity: &Identity| Source::Host(HostFile::new(path, *identity));
+        match kind {
+            Kind::Link(_) => {}
+            Kind::Read(identity) | Kind::Write(identity) if is_device(path, *identity) => {
+                // A device can be written through a read-only mount, but not chmodded.
+                let rights =
+                    if matches!(kind, Kind::Write(_)) { landlock::WRITE_ONE_FILE } else { 0 };
+                let flags = READ_ONLY | NO_SET_ID;
+                self.mount(host(identity), path, flags, rights | landlock::READ_DEVICE);
+            }
+            Kind::Read(identity)
+                if *origin == Origin::User
+                    && identity.is_folder()
+                    && !abi.confines_sockets_by_path() =>
+            {
+                read_grant::without_sockets(self, path, *identity)?;
+            }
+            Kind::Read(identity) | Kind::Protect(identity) => {
+                self.mount(host(identity), path, INERT | READ_ONLY, 0);
+            }
+            Kind::Write(identity) if identity.is_folder() => {
+                if let Some(pins) = pins {
+                    self.mount(host(identity), path, INERT | READ_ONLY, 0);
+                    self.pin(plan, pins);
+                }
+                self.mount(host(identity), path, INERT, landlock::WRITE_TREE);
+            }
+            Kind::Write(identity) => {
+                self.mount(host(identity), path, INERT, landlock::WRITE_ONE_FILE)
+            }
+            Kind::Socket(identity) => {
+                self.mount(host(identity), path, INERT | READ_ONLY, landlock::CONNECT);
+            }
+            Kind::Mapped { from, identity } => {
+                let source = Source::Host(HostFile::new(from, *identity));
+                self.mount(source, path, INERT, landlock::WRITE_TREE);
+            }
+            Kind::Private => {
+                let source = Source::Inside(self.scratch(Node::Folder { mode: 0o755 }), None);
+                self.mount(source, path, INERT, landlock::WRITE_TREE);
+            }
+            Kind::Generated(contents) => {
+                let source = Source::Inside(self.scratch(file(0o444, contents.clone())), None);
+                self.mount(source, path, INERT | READ_ONLY, 0);
+            }
+            Kind::CopyOnWrite { identity, keep_in } => {
+                let kept = keep_in.as_deref().map(kept_changes::open_layers).transpose()?.flatten();
+                let layers = match kept {
+                    Some((layers, lock)) => {
+                        self.locks.push(lock);
+                        layers.map(Layer::Host)
+                    }
+                    None => [(); 2].map(|()| Layer::Inside(self.scratch(mount_point(true)))),
+                };
+                let (lower, changes) = (HostFile::new(path, *identity), Some(Box::new(layers)));
+                self.mount(Source::Overlay { lower, changes }, path, INERT, landlock::WRITE_TREE);
+            }
+            Kind::Hide(_) if plan.entries.has_any_beneath(path) => self.empty_frame(path),
+            Kind::Hide(identity) => self.steps.push(mask(path, identity.is_folder())),
+            Kind::Terminals => {
+                let rights = landlock::WRITE_ONE_FILE;
+                self.mount(Source::Terminals, path, NO_SET_ID | NO_EXECUTING, rights);
+            }
+            Kind::Proc => {
+                self.mount(Source::Proc, path, INERT | NO_EXECUTING | READ_ONLY, 0);
+                let exposed =
+                    ROOT_ONLY_PROC_FILES.iter().filter(|_| rustix::process::geteuid().is_root());
+                let exposed =
+                    exposed.chain(&["/proc/keys"]).map(Path::new).filter(|path| path.exists());
+                self.steps.extend(exposed.map(|path| mask(path, false)));
+            }
+        }
+        Ok(())
+    }
+
+    /// A name with a mount on it cannot be renamed or removed through *any* mount of its tree. So
+    /// pins go on a copy of the tree that the real one then covers: commands never meet them, and
+    /// files still move in and out of a pinned folder without EXDEV.
+    fn pin(&mut self, plan: &Plan, pins: &BTreeSet<&Path>) {
+        let deepest_first = pins.iter().rev();
+        self.steps.extend(deepest_first.map(|pin| mask(pin, !plan.pinned_links.contains(*pin))));
+    }
+
+    /// Mounts a folder that will hold only mount points, and be read-only once it does.
+    pub fn empty_frame(&mut self, path: &Path) {
+        let source = Source::Inside(self.scratch(mount_point(true)), None);
+        self.mount(source, path, INERT, 0);
+        self.sealed.push(Place::new(path));
+    }
+
+    pub fn mount(&mut self, source: Source, at: &Path, flags: u64, rights: u64) {
+        self.steps.push(Step::Mount { source, at: Place::new(at), flags, rights });
+    }
+
+    /// Makes `node`, after the folders above it.
+    pub fn make(&mut self, path: &Path, node: Node) {
+        if let Some(parent) = path.parent().filter(|parent| parent.parent().is_some())
+            && !self.made.contains(parent)
+        {
+            self.make(parent, mount_point(true));
+        }
+        self.made.insert(path.to_owned());
+        self.steps.push(Step::Make { at: Place::new(path), node });
+    }
+
+    fn scratch(&mut self, node: Node) -> Place {
+        self.scratch_count += 1;
+        let path = Path::new(SCRATCH).join(self.scratch_count.to_string());
+        self.make(&path, node);
+        Place::new(&path)
+    }
+}
+
+/// Covers `path` with an empty, read-only file or folder. Readers of dotenv files then load nothing,
+/// where `/dev/null` or mode zero would make them fail.
+pub(super) fn mask(path: &Path, is_folder: bool) -> Step {
+    let empty = Path::new(if is_folder { EMPTY_FOLDER } else { EMPTY_FILE });
+    let source = Source::Inside(Place::new(empty), None);
+    Step::Mount { source, at: Place::new(path), flags: INERT | READ_ONLY, rights: 0 }
+}
+
+pub(super) fn mount_point(is_folder: bool) -> Node {
+    if is_folder { Node::Folder { mode: 0o755 } } else { file(0o444, &[][..]) }
+}
+
+/// For each writable tree, the folders and links in it that lead to a mount. Renaming one would carry
+/// the mount away and leave the name open.
+pub(super) fn pins(plan: &Plan) -> BTreeMap<&Path, BTreeSet<&Path>> {
+    let mut pins = BTreeMap::<_, BTreeSet<_>>::new();
+    for path in plan.entries.0.keys().chain(&plan.pinned_links) {
+        if let Some((tree, Entry { kind: Kind::Write(_), .. })) = plan.entries.around(path) {
+            let first = usize::from(!plan.pinned_links.contains(path));
+            for above in path.ancestors().skip(first).take_while(|above| *above != tree) {
+                pins.entry(tree).or_default().insert(above);
+            }
+        }
+    }
+    pins
+}
+
+fn file(mode: u32, contents: impl Into<Cow<'static, [u8]>>) -> Node {
+    Node::File { mode, contents: contents.into() }
+}
+
+fn is_folder(kind: &Kind) -> bool {
+    match kind {
+        Kind::Read(identity)
+        | Kind::Write(identity)
+        | Kind::Socket(identity)
+        | Kind::Protect(identity)
+        | Kind::Hide(identity) => identity.is_folder(),
+        Kind::Generated(_) | Kind::Link(_) => false,
+        _ => true,
+    }
+}
+
+/// A device node, or a folder of them.
+fn is_device(path: &Path, identity: Identity) -> bool {
+    let in_dev = path.starts_with("/dev") && !path.starts_with("/dev/shm");
+    in_dev || matches!(identity.kind, FileType::CharacterDevice | FileType::BlockDevice)
+}

@@ -1,0 +1,143 @@
+//! Decides what a sandbox holds at each path. It reads the host's file tree and changes nothing.
+
+mod explain;
+mod layout;
+mod resolve;
+mod validate;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+pub use explain::{Intent, Verdict};
+pub(crate) use resolve::Identity;
+
+use crate::{Limits, Origin, PlanError, Spec};
+
+/// A [`Spec`] checked against this host: links resolved, overlaps settled, each file identified.
+///
+/// ```
+/// use fumehood_sandbox::{Intent, Plan, Spec};
+///
+/// let plan = Plan::new(Spec::new().read("/usr"))?;
+/// assert!(plan.explain(Intent::Read, "/usr").allowed);
+/// assert!(!plan.explain(Intent::Write, "/usr/x").allowed);
+/// # Ok::<(), fumehood_sandbox::PlanError>(())
+/// ```
+#[derive(Clone)]
+pub struct Plan {
+    pub(crate) entries: Entries,
+    /// Links on the way to a hidden or protected path, which must not be replaced.
+    pub(crate) pinned_links: BTreeSet<PathBuf>,
+    pub(crate) absent: BTreeMap<PathBuf, Origin>,
+    pub(crate) env: BTreeMap<OsString, OsString>,
+    pub(crate) current_dir: PathBuf,
+    pub(crate) limits: Limits,
+    pub(crate) landlock_cap: Option<u32>,
+}
+
+/// By real path. The order puts a folder before what is in it.
+#[derive(Clone, Default)]
+pub(crate) struct Entries(pub BTreeMap<PathBuf, Entry>);
+
+#[derive(Clone, Debug)]
+pub(crate) struct Entry {
+    pub kind: Kind,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Kind {
+    Read(Identity),
+    Write(Identity),
+    Socket(Identity),
+    Private,
+    Mapped { from: PathBuf, identity: Identity },
+    CopyOnWrite { identity: Identity, keep_in: Option<PathBuf> },
+    Generated(Vec<u8>),
+    Protect(Identity),
+    Hide(Identity),
+    Link(PathBuf),
+    Proc,
+    Terminals,
+}
+
+impl Plan {
+    /// Checks `spec` against this host.
+    ///
+    /// # Security
+    ///
+    /// A grant that leads through a link in a writable tree is refused, since an earlier command
+    /// may have left that link. The sandbox mounts a path only if it still names the same file.
+    pub fn new(spec: Spec) -> Result<Self, PlanError> {
+        validate::variables(&spec.env)?;
+        validate::limits(&spec.limits)?;
+        let layout::Layout { entries, pinned_links, absent } = layout::settle(spec.rules)?;
+        let Spec { env, limits, landlock_cap, .. } = spec;
+        let current_dir = PathBuf::from("/");
+        let mut plan =
+            Self { entries, pinned_links, absent, env, current_dir, limits, landlock_cap };
+        if let Some(path) = spec.current_dir {
+            let path = resolve::Resolver::default().resolve(&path).path;
+            if let Some(why) = plan.why_not_a_working_folder(&path) {
+                return Err(PlanError::WorkingFolder { path, why });
+            }
+            plan.current_dir = path;
+        }
+        Ok(plan)
+    }
+
+    /// Where commands start.
+    pub fn current_dir(&self) -> &Path {
+        &self.current_dir
+    }
+
+    /// The real paths that are to be protected, lie in a writable tree, and do not exist. No mount
+    /// can keep a command from making them: look for them when it ends.
+    pub fn absent_protected_paths(&self) -> impl Iterator<Item = &Path> {
+        self.absent.keys().map(PathBuf::as_path)
+    }
+
+    /// Whether a command's change to this real path would reach the host at that same path.
+    pub fn writes_through(&self, path: &Path) -> bool {
+        matches!(self.entries.covering(path), Some((_, Entry { kind: Kind::Write(_), .. })))
+    }
+}
+
+impl Entries {
+    /// The entry at `path` or nearest above it.
+    pub fn covering(&self, path: &Path) -> Option<(&Path, &Entry)> {
+        let (path, entry) = path.ancestors().find_map(|path| self.0.get_key_value(path))?;
+        Some((path, entry))
+    }
+
+    /// The entry nearest above `path`.
+    pub fn around(&self, path: &Path) -> Option<(&Path, &Entry)> {
+        self.covering(path.parent()?)
+    }
+
+    pub fn has_any_beneath(&self, path: &Path) -> bool {
+        use std::ops::Bound::{Excluded, Unbounded};
+        let next = self.0.range::<Path, _>((Excluded(path), Unbounded)).next();
+        next.is_some_and(|(next, _)| next.starts_with(path))
+    }
+}
+
+impl Kind {
+    /// Whether the names beneath this entry are the host's own at the same paths.
+    pub fn shows_host(&self) -> bool {
+        matches!(self, Self::Read(_) | Self::Write(_) | Self::Protect(_) | Self::CopyOnWrite { .. })
+    }
+}
+
+impl fmt::Debug for Plan {
+    /// Shows the variables' names only.
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Plan")
+            .field("paths", &self.entries.0.keys())
+            .field("env", &self.env.keys())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,225 @@
+//! The system calls that rustix has no safe form of. All but [`Process::spawn`] can be made between
+//! `clone` and `exec`: they neither allocate nor lock.
+
+use std::ffi::{CStr, c_int, c_long, c_void};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::ptr;
+
+use rustix::io::{Errno, Result};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, pidfd_send_signal, waitid};
+
+use crate::seccomp::Instruction;
+
+const CHILD_STACK_BYTES: usize = 256 * 1024;
+
+/// A child of this process. Dropping it kills and reaps it.
+#[derive(Debug)]
+pub(crate) struct Process {
+    pub id: Pid,
+    pub handle: OwnedFd,
+}
+
+impl Process {
+    /// Runs `body` in a new process in new `namespaces`, and returns once that has called `exec` or
+    /// `body` has returned. Unlike `fork`, the cost does not grow with the caller's memory.
+    ///
+    /// `body` shares that memory with the caller's other threads, which keep running. It must not
+    /// allocate, lock, panic or call libc's set-id wrappers. Every signal is blocked in it.
+    pub fn spawn(namespaces: c_int, mut body: &mut dyn FnMut()) -> Result<Self> {
+        extern "C" fn enter(body: *mut c_void) -> c_int {
+            // SAFETY: `spawn` passes a pointer to its own `body`, and CLONE_VFORK suspends `spawn`
+            // for as long as this process uses the caller's memory.
+            unsafe { (*body.cast::<&mut dyn FnMut()>())() };
+            0
+        }
+        let mut stack = Vec::<u128>::with_capacity(CHILD_STACK_BYTES / size_of::<u128>());
+        let top = stack.spare_capacity_mut().as_mut_ptr_range().end.cast();
+        let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::CLONE_PIDFD | libc::SIGCHLD;
+        let mut handle: c_int = -1;
+
+        // A handler of the caller's must never run on the child's stack.
+        let blocked_before = set_blocked_signals(u64::MAX)?;
+        // SAFETY: `stack` and `body` outlive the child's use of them, as above, and the kernel writes
+        // one int to `handle`.
+        let id = unsafe {
+            libc::clone(enter, top, flags | namespaces, (&raw mut body).cast(), &raw mut handle)
+        };
+        let id = checked(id.into());
+        set_blocked_signals(blocked_before)?;
+        let id = Pid::from_raw(id? as i32).ok_or(Errno::SRCH)?;
+        // SAFETY: CLONE_PIDFD has just opened this descriptor for us.
+        Ok(Self { id, handle: unsafe { OwnedFd::from_raw_fd(handle) } })
+    }
+
+    pub fn kill(&self) {
+        let _ = pidfd_send_signal(&self.handle, Signal::KILL);
+    }
+
+    /// Also returns if the caller's own SIGCHLD handling has reaped it.
+    pub fn wait(&self) {
+        let wait = || waitid(WaitId::PidFd(self.handle.as_fd()), WaitIdOptions::EXITED);
+        let _ = rustix::io::retry_on_intr(wait);
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.kill();
+        self.wait();
+    }
+}
+
+fn checked(result: c_long) -> Result<c_long> {
+    if result >= 0 {
+        return Ok(result);
+    }
+    Err(Errno::from_io_error(&std::io::Error::last_os_error()).unwrap_or(Errno::IO))
+}
+
+/// The raw call, because libc's leaves its own signals unblocked.
+fn set_blocked_signals(mask: u64) -> Result<u64> {
+    let mut before = 0_u64;
+    // SAFETY: two eight-byte signal sets.
+    checked(unsafe {
+        libc::syscall(
+            libc::SYS_rt_sigprocmask,
+            libc::SIG_SETMASK,
+            &raw const mask,
+            &raw mut before,
+            8,
+        )
+    })?;
+    Ok(before)
+}
+
+/// For the child alone: leaves it `descriptors`, numbered from zero, and no others. Only the first
+/// survives `exec`.
+pub(crate) fn keep_only<const N: usize>(
+    descriptors: [BorrowedFd<'_>; N],
+) -> Result<[BorrowedFd<'static>; N]> {
+    let mut copies = [0; N];
+    for (copy, fd) in copies.iter_mut().zip(descriptors) {
+        *copy =
+            std::os::fd::IntoRawFd::into_raw_fd(rustix::io::fcntl_dupfd_cloexec(fd, N as RawFd)?);
+    }
+    for (number, copy) in (0..).zip(copies) {
+        let flags = if number == 0 { 0 } else { libc::O_CLOEXEC };
+        // SAFETY: the child has its own descriptor table, and uses nothing else in it after this.
+        checked(unsafe { libc::dup3(copy, number, flags) }.into())?;
+    }
+    // SAFETY: as above.
+    checked(unsafe { libc::syscall(libc::SYS_close_range, N, u32::MAX, 0) })?;
+    // SAFETY: these numbers were just opened, and the child never closes them.
+    Ok(std::array::from_fn(|number| unsafe { BorrowedFd::borrow_raw(number as RawFd) }))
+}
+
+/// Adds `MOUNT_ATTR_*` flags to a mount. Flags are never cleared, so the host's `noexec` stays.
+pub(crate) fn restrict_mount(mount: BorrowedFd<'_>, flags: u64, recursive: bool) -> Result<()> {
+    let attributes = [flags, 0, 0, 0];
+    let at = libc::AT_EMPTY_PATH | if recursive { libc::AT_RECURSIVE } else { 0 };
+    let (fd, size) = (mount.as_raw_fd(), size_of_val(&attributes));
+    // SAFETY: an empty C string, and a `mount_attr` of the stated size.
+    checked(unsafe {
+        libc::syscall(libc::SYS_mount_setattr, fd, c"".as_ptr(), at, &raw const attributes, size)
+    })
+    .map(drop)
+}
+
+pub(crate) fn bring_up_loopback(socket: BorrowedFd<'_>) -> Result<()> {
+    // SAFETY: `ifreq` is plain data, for which zero is valid.
+    let mut request: libc::ifreq = unsafe { MaybeUninit::zeroed().assume_init() };
+    request.ifr_name[..2].copy_from_slice(&[b'l' as _, b'o' as _]);
+    request.ifr_ifru.ifru_flags = (libc::IFF_UP | libc::IFF_LOOPBACK | libc::IFF_RUNNING) as _;
+    // SAFETY: this request reads one `ifreq`.
+    checked(
+        unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &raw const request) }
+            .into(),
+    )
+    .map(drop)
+}
+
+/// Fails with EINVAL past the last capability that this kernel knows.
+pub(crate) fn drop_from_bounding_set(capability: u32) -> Result<()> {
+    // SAFETY: plain numbers.
+    checked(unsafe {
+        libc::syscall(libc::SYS_prctl, libc::PR_CAPBSET_DROP, capability as c_long, 0, 0, 0)
+    })
+    .map(drop)
+}
+
+pub(crate) fn landlock_abi() -> Result<u32> {
+    const ASK_FOR_VERSION: u32 = 1;
+    // SAFETY: with this flag the kernel reads no attributes.
+    checked(unsafe {
+        libc::syscall(
+            libc::SYS_landlock_create_ruleset,
+            ptr::null::<u8>(),
+            0_usize,
+            ASK_FOR_VERSION,
+        )
+    })
+    .map(|abi| abi as u32)
+}
+
+/// Kernels that know fewer fields accept these three while the unknown ones are zero.
+pub(crate) fn landlock_ruleset(files: u64, network: u64, scopes: u64) -> Result<OwnedFd> {
+    let attributes = [files, network, scopes];
+    let size = size_of_val(&attributes);
+    // SAFETY: a `landlock_ruleset_attr` of the stated size.
+    let fd = checked(unsafe {
+        libc::syscall(libc::SYS_landlock_create_ruleset, &raw const attributes, size, 0)
+    })?;
+    // SAFETY: the kernel has just opened this descriptor for us.
+    Ok(unsafe { OwnedFd::from_raw_fd(fd as RawFd) })
+}
+
+pub(crate) fn landlock_allow(
+    ruleset: BorrowedFd<'_>,
+    tree: BorrowedFd<'_>,
+    rights: u64,
+) -> Result<()> {
+    const PATH_BENEATH: u32 = 1;
+    #[repr(C, packed)]
+    struct PathBeneath(u64, RawFd);
+    let rule = PathBeneath(rights, tree.as_raw_fd());
+    // SAFETY: a `landlock_path_beneath_attr`, as the rule's type says.
+    checked(unsafe {
+        libc::syscall(
+            libc::SYS_landlock_add_rule,
+            ruleset.as_raw_fd(),
+            PATH_BENEATH,
+            &raw const rule,
+            0,
+        )
+    })
+    .map(drop)
+}
+
+pub(crate) fn landlock_restrict(ruleset: BorrowedFd<'_>) -> Result<()> {
+    // SAFETY: plain numbers.
+    checked(unsafe { libc::syscall(libc::SYS_landlock_restrict_self, ruleset.as_raw_fd(), 0) })
+        .map(drop)
+}
+
+pub(crate) fn load_seccomp_filter(filter: &[Instruction]) -> Result<()> {
+    let length = u16::try_from(filter.len()).map_err(|_| Errno::TOOBIG)?;
+    let program = libc::sock_fprog { len: length, filter: filter.as_ptr().cast_mut().cast() };
+    // SAFETY: `Instruction` has the layout of `sock_filter`, and the kernel only reads them.
+    checked(unsafe {
+        libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, 0, &raw const program)
+    })
+    .map(drop)
+}
+
+/// Runs `program` with no arguments and an empty environment. Returns only if that fails.
+pub(crate) fn execute(program: &CStr) -> Errno {
+    let arguments = [program.as_ptr(), ptr::null()];
+    // SAFETY: a C string, and two null-terminated arrays of C strings.
+    checked(
+        unsafe { libc::execve(program.as_ptr(), arguments.as_ptr(), arguments[1..].as_ptr()) }
+            .into(),
+    )
+    .err()
+    .unwrap_or(Errno::IO)
+}

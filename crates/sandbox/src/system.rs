@@ -1,0 +1,169 @@
+//! The parts of the host that any program needs.
+
+use std::fmt::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::{env, fs};
+
+use rustix::process::{getegid, geteuid};
+
+use crate::{Access, Rule, Spec};
+
+pub(crate) const HOST_NAME: &str = "fumehood";
+
+const PROGRAMS: &[&str] = &[
+    "/usr",
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/libx32",
+    "/nix/store",
+    "/gnu/store",
+    "/run/current-system",
+    "/sys/devices/system/cpu",
+];
+
+/// Names in `/etc`; a trailing `*` stands for a version. It is an allow-list because root, even
+/// with no capabilities, can read every secret there.
+const PUBLIC_CONFIGURATION: &[&str] = &[
+    "ImageMagick-*",
+    "R",
+    "alternatives",
+    "bash.bashrc",
+    "ca-certificates",
+    "chromium.d",
+    "crypto-policies",
+    "debian_version",
+    "fonts",
+    "inputrc",
+    "java",
+    "java-*",
+    "ld-musl-*",
+    "ld.so.cache",
+    "locale.alias",
+    "localtime",
+    "magic",
+    "manpath.config",
+    "maven/logging",
+    "maven/m2.conf",
+    "mime.types",
+    "os-release",
+    "perl",
+    "pki/ca-trust",
+    "pki/java",
+    "pki/tls/cert.pem",
+    "pki/tls/certs",
+    "pki/tls/openssl.cnf",
+    "profile",
+    "protocols",
+    "services",
+    "shells",
+    "ssh/ssh_known_hosts",
+    "ssl/cert.pem",
+    "ssl/certs",
+    "ssl/openssl.cnf",
+    "terminfo",
+    "texmf",
+    "timezone",
+    "vim",
+    "xml",
+    "zsh",
+];
+
+/// Hidden even when the user grants `/etc`.
+const HOST_SECRETS: &[&str] = &[
+    "/etc/shadow",
+    "/etc/shadow-",
+    "/etc/gshadow",
+    "/etc/gshadow-",
+    "/etc/security/opasswd",
+    "/etc/krb5.keytab",
+    "/etc/ssl/private",
+    "/etc/pki/tls/private",
+    "/etc/ssh/ssh_host_dsa_key",
+    "/etc/ssh/ssh_host_ecdsa_key",
+    "/etc/ssh/ssh_host_ed25519_key",
+    "/etc/ssh/ssh_host_rsa_key",
+    "/var/backups",
+];
+
+impl Spec {
+    /// Grants the system's programs, libraries and public configuration, a private `/tmp` and
+    /// `/dev/shm`, and a user database that holds the caller alone, whose home is `home`.
+    ///
+    /// # Security
+    ///
+    /// Only listed names of `/etc` are granted, so password hashes and host keys stay out of reach
+    /// even for root. A secret kept under `/usr` is readable.
+    pub fn system(mut self, home: impl AsRef<Path>) -> Self {
+        let read = |path: &Path, because| Rule::preset(Access::Read, path, because);
+        self.extend(
+            PROGRAMS.iter().map(|path| read(path.as_ref(), "system programs and libraries")),
+        );
+        self.extend(configuration().map(|path| read(&path, "public system configuration")));
+        self.extend(HOST_SECRETS.iter().map(|path| {
+            Rule::preset(Access::Hide, path, "password hashes and host keys are never readable")
+        }));
+        self.extend(["/tmp", "/var/tmp", "/dev/shm"].map(|path| {
+            Rule::preset(Access::Private, path, "a private folder that ends with the sandbox")
+        }));
+        self.extend(name_databases(home.as_ref()).map(|(path, contents)| {
+            Rule::preset(
+                Access::Generated(contents),
+                path,
+                "names the caller and the loopback only",
+            )
+        }));
+        self.env("PATH", "/usr/local/bin:/usr/bin:/bin")
+    }
+}
+
+fn configuration() -> impl Iterator<Item = std::path::PathBuf> {
+    let etc = Path::new("/etc");
+    let present = fs::read_dir(etc).into_iter().flatten().flatten().map(|entry| entry.file_name());
+    present.flat_map(move |name| {
+        PUBLIC_CONFIGURATION.iter().filter_map(move |listed| match listed.strip_suffix('*') {
+            Some(stem) => name.as_bytes().starts_with(stem.as_bytes()).then(|| etc.join(&name)),
+            None => {
+                let rest = listed.as_bytes().strip_prefix(name.as_bytes())?;
+                matches!(rest, [] | [b'/', ..]).then(|| etc.join(listed))
+            }
+        })
+    })
+}
+
+/// Generated, so that a user who exists only in a directory service has a name inside too.
+fn name_databases(home: &Path) -> [(&'static str, Vec<u8>); 4] {
+    let (uid, gid) = (geteuid().as_raw(), getegid().as_raw());
+    let fits_a_field = |text: &&str| !text.is_empty() && !text.contains([':', '\n']);
+    let user = name_in("/etc/passwd", uid).or_else(|| env::var("USER").ok());
+    let user = user.as_deref().filter(fits_a_field).unwrap_or("user");
+    let group = name_in("/etc/group", gid).unwrap_or_else(|| user.to_owned());
+    let home = home.to_str().filter(fits_a_field).unwrap_or("/");
+    let mut users = format!("{user}:x:{uid}:{gid}::{home}:/bin/sh\n");
+    let mut groups = format!("{group}:x:{gid}:\n");
+    for (name, id) in [("root", 0), ("nobody", 65534)] {
+        if id != uid {
+            let _ = writeln!(users, "{name}:x:{id}:{id}::/:/bin/false");
+        }
+        if id != gid {
+            let _ = writeln!(groups, "{name}:x:{id}:");
+        }
+    }
+    [
+        ("/etc/passwd", users.into()),
+        ("/etc/group", groups.into()),
+        ("/etc/hosts", format!("127.0.0.1 localhost {HOST_NAME}\n::1 ip6-localhost\n").into()),
+        ("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n".into()),
+    ]
+}
+
+fn name_in(database: &str, id: u32) -> Option<String> {
+    fs::read_to_string(database).ok()?.lines().find_map(|line| {
+        let mut fields = line.split(':');
+        let name = fields.next()?;
+        (fields.nth(1)?.parse() == Ok(id)).then(|| name.to_owned())
+    })
+}
