@@ -2,13 +2,20 @@ use std::cell::Cell;
 
 use super::{ESC, escape, is_special, noise};
 
-/// Which escapes a cursor decodes. Each level includes those before it.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub(crate) enum Escapes {
-    None,
-    Backslash,
-    Percent,
-    Entities,
+/// Which escapes a cursor decodes.
+#[derive(Clone, Copy)]
+pub(crate) struct Escapes {
+    backslash: bool,
+    percent: bool,
+    entities: bool,
+}
+
+impl Escapes {
+    pub const NONE: Self = Self { backslash: false, percent: false, entities: false };
+    pub const BACKSLASH: Self = Self { backslash: true, ..Self::NONE };
+    pub const ENTITIES: Self = Self { entities: true, ..Self::NONE };
+    pub const IN_TOKENS: Self = Self { percent: true, ..Self::BACKSLASH };
+    pub const ALL: Self = Self { entities: true, ..Self::IN_TOKENS };
 }
 
 /// One step through a text.
@@ -90,9 +97,9 @@ impl<'a> Cursor<'a> {
 
     fn special(&mut self, byte: u8) -> Unit {
         let escape = match byte {
-            b'\\' if self.escapes >= Escapes::Backslash => escape::backslash(self),
-            b'%' if self.escapes >= Escapes::Percent => escape::percent(self),
-            b'&' if self.escapes >= Escapes::Entities => escape::entity(self),
+            b'\\' if self.escapes.backslash => escape::backslash(self),
+            b'%' if self.escapes.percent => escape::percent(self),
+            b'&' if self.escapes.entities => escape::entity(self),
             ESC => {
                 self.at = noise::sequence_end(self, self.at + 1);
                 return Unit::Noise;

@@ -16,6 +16,8 @@ pub(crate) enum Reading {
     /// Escapes are decoded. Line breaks, with the indentation and line number after them, are one
     /// space.
     Joined,
+    /// As `Unescaped`, but a backslash is itself, even before an entity.
+    Xml,
 }
 
 /// All of `text`, read in the given way.
@@ -49,7 +51,11 @@ pub(crate) struct Reader<'a> {
 impl<'a> Reader<'a> {
     #[inline(always)]
     pub fn new(bytes: &'a [u8], at: usize, reading: Reading, ran_out: &'a Cell<bool>) -> Self {
-        let escapes = if reading == Reading::Unwrapped { Escapes::None } else { Escapes::Entities };
+        let escapes = match reading {
+            Reading::Unwrapped => Escapes::NONE,
+            Reading::Xml => Escapes::ENTITIES,
+            Reading::Unescaped | Reading::Joined => Escapes::ALL,
+        };
         let cursor = Cursor::new(bytes, at, escapes, ran_out);
         Self { cursor, reading, count: 0, mask_from: [at; 2] }
     }

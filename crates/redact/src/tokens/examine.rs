@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use super::class::{ANY, BASE64, Seen};
 use super::kinds::{Guard, KINDS, Shape, TokenKind};
-use super::prefixes::Prefixes;
+use super::prefixes::{AZURE, Prefixes};
 use super::source::{SPELLINGS, Source, Spelling, visible};
 use super::{body, jwt, named, pem, url};
 use crate::read::{Cursor, Escapes, base64, escape, is_special, noise};
@@ -55,7 +55,7 @@ impl<'a> Anchor<'a> {
         if !ANY.has(first) && first != b':' || noise::is_between_sequences(self.bytes, self.at) {
             return;
         }
-        let mut spellings = self.spellings();
+        let mut spellings = self.spellings() & !AZURE;
         // Every prefix is ASCII, which no encoding starts with punctuation.
         if !first.is_ascii_alphanumeric() {
             spellings &= 1;
@@ -67,11 +67,32 @@ impl<'a> Anchor<'a> {
         if !ANY.has(before) {
             self.try_named();
         }
-        let may_be_azure = self.bytes[self.at..]
+        self.try_azure();
+    }
+
+    /// An Azure secret's prefix is its fourth to sixth bytes.
+    fn try_azure(&mut self) {
+        let rest = &self.bytes[self.at..];
+        let is_plain = rest
             .first_chunk::<6>()
             .is_none_or(|it| it[5] == b'~' || it.iter().any(|&byte| is_special(byte)));
-        if may_be_azure && self.starts_word() {
-            let mut source = self.source(Spelling::Plain);
+        let mut spellings = u8::from(is_plain && self.starts_word());
+        for (characters, among) in [(4, 0b01110), (6, 0b10000)] {
+            let found = match rest.get(characters..).and_then(<[u8]>::first_chunk) {
+                Some(&quad) => self.prefixes.spellings(quad),
+                None if rest[0].is_ascii_alphanumeric()
+                    && rest.iter().all(|&byte| ANY.has(byte)) =>
+                {
+                    u8::MAX
+                }
+                None => 0,
+            };
+            if found & AZURE != 0 && rest.iter().take(characters + 3).all(|&byte| ANY.has(byte)) {
+                spellings |= found & among;
+            }
+        }
+        for bit in crate::lanes::offsets(spellings.into()) {
+            let mut source = self.source(SPELLINGS[bit]);
             let end = body::azure_from_start(&mut source);
             self.conclude(|| row_of("azure-client-secret"), source, end);
         }
@@ -85,7 +106,7 @@ impl<'a> Anchor<'a> {
             return self.prefixes.spellings(quad);
         }
         let ran_out = Cell::new(false);
-        let mut cursor = Cursor::new(self.bytes, self.at, Escapes::Percent, &ran_out);
+        let mut cursor = Cursor::new(self.bytes, self.at, Escapes::IN_TOKENS, &ran_out);
         let quad = [(); 4].map(|()| {
             let mut byte = visible(&mut cursor);
             for _ in 0..2 {
@@ -153,8 +174,12 @@ impl<'a> Anchor<'a> {
         mut end: Option<usize>,
     ) {
         if let (Some(end), Spelling::Base64 { .. }) = (&mut end, source.spelling) {
-            *end =
-                base64::padding_end(Cursor::new(self.bytes, *end, Escapes::Percent, self.ran_out));
+            *end = base64::padding_end(Cursor::new(
+                self.bytes,
+                *end,
+                Escapes::IN_TOKENS,
+                self.ran_out,
+            ));
         }
         if self.ran_out.take() {
             self.hold = Some(self.hold.map_or(source.start, |hold| hold.min(source.start)));

@@ -5,12 +5,16 @@ use std::sync::{Arc, LazyLock};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
-use super::kinds::{Guard, KINDS};
+use super::kinds::{Guard, KINDS, Shape};
 use super::source::{SPELLINGS, Spelling};
 use crate::Kind;
 use crate::finding::Label;
 
 pub(super) static PREFIXES: LazyLock<Prefixes> = LazyLock::new(Prefixes::new);
+
+/// Set beside the bits for the spellings where the prefix is Azure's, which has three bytes of the
+/// secret before it.
+pub(super) const AZURE: u8 = 1 << 7;
 
 pub(super) struct Prefixes {
     /// A trie. The root is node 0, which also stands for "no such child".
@@ -33,12 +37,13 @@ impl Prefixes {
             labels: KINDS.iter().map(|kind| Label::new(kind.name, Kind::Token)).collect(),
         };
         for (row, kind) in KINDS.iter().enumerate() {
+            let azure = if matches!(kind.shape, Shape::AzureSecret) { AZURE } else { 0 };
             for prefix in kind.prefixes {
                 prefixes.add_to_trie(prefix.as_bytes(), row);
                 let skip_plain = usize::from(kind.guard == Guard::Encoded);
                 for (bit, &spelling) in SPELLINGS.iter().enumerate().skip(skip_plain) {
                     for quad in first_characters(prefix.as_bytes(), spelling) {
-                        prefixes.spellings[hash(quad)] |= 1 << bit;
+                        prefixes.spellings[hash(quad)] |= 1 << bit | azure;
                     }
                 }
             }

@@ -11,7 +11,7 @@ use wide::u8x16;
 
 use super::class::ANY;
 use super::examine::examine;
-use super::prefixes::PREFIXES;
+use super::prefixes::{AZURE, PREFIXES};
 use super::source::MIN_RUN;
 use crate::Encoding;
 use crate::finding::Label;
@@ -40,24 +40,33 @@ pub(crate) fn search(text: Text<'_>, state: &mut State, walk: &mut Walk<'_>) {
         let next = Classes::of(lanes::block(bytes, at + BLOCK, &mut spare));
         let token = u128::from(next.token) << BLOCK | u128::from(this.token);
         let noise = u128::from(next.noise) << BLOCK | u128::from(this.noise);
-        let mut long = starts_of_runs(token) as u64;
-        for offset in lanes::offsets(long & !(token >> MIN_RUN) as u64) {
+        let mut long = starts_of_runs(token);
+        for offset in lanes::offsets((long & !(token >> MIN_RUN)) as u64) {
             if matches!(bytes.get(at + offset + MIN_RUN), Some(b'\n' | b'\r')) {
                 wrapped |= 0xffff_u128 << offset;
             }
         }
         // Anchors whose first four bytes do not tell.
-        let mut unclear = this.rare | wrapped as u64;
+        let mut unclear = this.rare;
         if noise != 0 {
-            long = this.token & starts_of_runs(token | spread_up(noise)) as u64;
+            long = token & starts_of_runs(token | spread_up(noise));
             let near = noise >> 1 | noise >> 2;
-            unclear |= long & (near | near >> 2 | near >> 3) as u64;
+            unclear |= (long & (near | near >> 2 | near >> 4)) as u64;
+            // The end of the text hides more: an encoded Azure prefix may be ten bytes on.
+            let to_tail = bytes.len().saturating_sub(at + 10);
+            unclear |= long as u64 & u64::MAX.unbounded_shl(to_tail.min(BLOCK) as u32);
         }
-        unclear |= long & !(this.token << 1 | after_token);
-        let mut anchors = unclear;
-        for offset in lanes::offsets(long & !unclear) {
-            let quad = bytes[at + offset..].first_chunk().copied().unwrap_or_default();
-            anchors |= u64::from(prefixes.spellings(quad) != 0) << offset;
+        let mut anchors = unclear | wrapped as u64 | long as u64 & !(this.token << 1 | after_token);
+        // The run may have come to its last 16 bytes, or the block to its end, by an Azure prefix.
+        let probed = long | long << 4 | long << 6;
+        let ahead = lanes::offsets((probed >> BLOCK) as u64 & 0x3f).map(|offset| offset + BLOCK);
+        for offset in lanes::offsets(probed as u64).chain(ahead) {
+            let quad = bytes.get(at + offset..).and_then(<[u8]>::first_chunk);
+            let spellings = quad.map_or(0, |&quad| prefixes.spellings(quad));
+            if spellings != 0 {
+                let leads: u128 = if spellings & AZURE != 0 { 0b1000101 } else { 0b1000000 };
+                anchors |= (leads << offset >> 6 & long) as u64;
+            }
         }
         for anchor in lanes::offsets(anchors).map(|offset| at + offset) {
             if walk.wants(anchor) {

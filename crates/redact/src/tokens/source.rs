@@ -52,7 +52,7 @@ impl<'a> Source<'a> {
             Spelling::Base64 { foreign_bits } => -foreign_bits,
             Spelling::Plain | Spelling::Hex => 0,
         };
-        let cursor = Cursor::new(bytes, at, Escapes::Percent, ran_out);
+        let cursor = Cursor::new(bytes, at, Escapes::IN_TOKENS, ran_out);
         Self {
             cursor,
             spelling,

@@ -10,7 +10,7 @@ const MAX_PLACEHOLDER: usize = 64;
 /// Reads on from `://`. Only the password is masked: the rest helps whoever reads the output.
 pub(super) fn read(source: &mut Source<'_>) -> Option<usize> {
     // Here `%40` and `%2F` are part of the password, not delimiters.
-    source.cursor.escapes = Escapes::Backslash;
+    source.cursor.escapes = Escapes::BACKSLASH;
     let mut user = 0..MAX_USER;
     loop {
         source.start = source.at();

@@ -29,7 +29,7 @@ pub(crate) struct Index {
     keys: Grams,
     /// Which bytes any form holds.
     pub(super) alphabet: Zeroizing<[bool; 256]>,
-    pub(super) readings: &'static [Reading],
+    pub(super) readings: Vec<Reading>,
 }
 
 /// A place in a form where a match may start.
@@ -78,11 +78,9 @@ impl Index {
             let rest = |it: &Suffix| (bytes_of(&forms, *it), it.offset, it.form);
             a.key.cmp(&b.key).then_with(|| rest(a).cmp(&rest(b)))
         });
-        let readings: &[_] = if alphabet[usize::from(b' ')] {
-            &[Reading::Unwrapped, Reading::Unescaped, Reading::Joined]
-        } else {
-            &[Reading::Unwrapped, Reading::Unescaped]
-        };
+        let mut readings = vec![Reading::Unwrapped, Reading::Unescaped];
+        readings.extend(alphabet[usize::from(b' ')].then_some(Reading::Joined));
+        readings.extend(alphabet[usize::from(b'\\')].then_some(Reading::Xml));
         Some(Self { forms, suffixes, quads, keys, alphabet, readings })
     }
 
@@ -104,7 +102,7 @@ impl Index {
             return Verdict::Nothing;
         }
         let (mut best, mut hold) = (None::<Match>, None::<usize>);
-        for &reading in self.readings {
+        for &reading in &self.readings {
             let ran_out = Cell::new(false);
             let mut reader = Reader::new(bytes, anchor, reading, &ran_out);
             let (found, undecided) = self.longest(&mut reader, reading);

@@ -15,6 +15,7 @@ pub(super) fn of(value: &[u8]) -> Vec<(Bytes, Encoding)> {
     let mut escaped = vec![percent(value, "%20"), percent(value, "+")];
     if value.contains(&b'\n') {
         plain.push(replace(value, &[(b'\n', " "), (b'\r', "")]));
+        plain.push(words(value));
     }
     if value.contains(&b'\\') {
         escaped.extend([json(value), json(&json(value))]);
@@ -40,6 +41,12 @@ fn percent(value: &[u8], space: &str) -> Bytes {
         _ if byte.is_ascii_alphanumeric() => out.push(byte),
         _ => out.extend([b'%'].into_iter().chain(hex_digits(byte))),
     })
+}
+
+/// As `echo $VALUE` writes it.
+fn words(value: &[u8]) -> Bytes {
+    let words = value.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
+    Zeroizing::new(words.collect::<Vec<_>>().join(&b' '))
 }
 
 fn replace(value: &[u8], pairs: &[(u8, &str)]) -> Bytes {
