@@ -1,0 +1,147 @@
+//! One zip export. Nothing is unpacked to disk, and no member's name is kept in memory or used as a path.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::PathBuf;
+
+use flate2::bufread::DeflateDecoder;
+use rawzip::{
+    CompressionMethod, FileReader, RECOMMENDED_BUFFER_SIZE, ZipArchive, ZipArchiveEntryWayfinder,
+    ZipFileHeaderRecord,
+};
+use sha2::{Digest, Sha256};
+
+use super::{DatabaseError, check_size};
+use crate::error::excerpt;
+
+/// Stays open, so that replacing the file does not disturb a running server.
+#[derive(Debug)]
+pub(super) struct Archive {
+    pub path: PathBuf,
+    zip: ZipArchive<FileReader>,
+    members: Vec<Member>,
+}
+
+#[derive(Debug)]
+struct Member {
+    at: ZipArchiveEntryWayfinder,
+    method: CompressionMethod,
+    crc: u32,
+}
+
+impl Archive {
+    /// Lists the records, and adds each one's checksum to `fingerprint`.
+    pub fn open(path: PathBuf, fingerprint: &mut Sha256) -> Result<Self, DatabaseError> {
+        let file = File::open(&path)
+            .map_err(|source| DatabaseError::Read { path: path.clone(), source })?;
+        let corrupt = |cause: &dyn std::fmt::Display| {
+            DatabaseError::corrupt(&path, None, format!("it is not a whole zip archive ({cause})"))
+        };
+        let mut buffer = vec![0; RECOMMENDED_BUFFER_SIZE];
+        let zip = ZipArchive::from_file(file, &mut buffer).map_err(|error| corrupt(&error))?;
+        let mut members = Vec::new();
+        let (mut listed, mut stored_bytes) = (0_u64, 0_u64);
+        let mut entries = zip.entries(&mut buffer);
+        while let Some(entry) = entries.next_entry().map_err(|error| corrupt(&error))? {
+            listed += 1;
+            stored_bytes = stored_bytes.saturating_add(entry.compressed_size_hint());
+            if is_record(&entry) {
+                fingerprint.update(entry.crc32().to_le_bytes());
+                members.push(Member {
+                    at: entry.wayfinder(),
+                    method: entry.compression_method(),
+                    crc: entry.crc32(),
+                });
+            } else if !is_folder(&entry) && !is_hidden(&entry) && !has_plain_extension(&entry) {
+                // Damage to a name must not make its record vanish.
+                let cause = "its name does not end in .json";
+                return Err(DatabaseError::corrupt(&path, Some(name(&entry)), cause));
+            }
+        }
+        // Some writers let the count wrap at 16 bits.
+        if listed != zip.entries_hint() && listed % 0x1_0000 != zip.entries_hint() {
+            return Err(corrupt(&format_args!(
+                "it lists {listed} of its {} members",
+                zip.entries_hint()
+            )));
+        }
+        if stored_bytes > zip.directory_offset() {
+            return Err(corrupt(&"its members overlap"));
+        }
+        Ok(Self { path, zip, members })
+    }
+
+    pub fn len(&self) -> usize {
+        self.members.len()
+    }
+
+    pub fn read(&self, member: usize) -> io::Result<Vec<u8>> {
+        let Member { at, method, crc } = &self.members[member];
+        let (stored_size, size) = (at.compressed_size_hint(), at.uncompressed_size_hint());
+        check_size(size.max(stored_size))?;
+        let mut stored = vec![0; stored_size as usize];
+        self.zip.get_entry(*at).map_err(io::Error::other)?.reader().read_exact(&mut stored)?;
+        let json = match *method {
+            CompressionMethod::STORE => stored,
+            CompressionMethod::DEFLATE => {
+                let mut json = vec![0; size as usize];
+                DeflateDecoder::new(&*stored).read_exact(&mut json)?;
+                json
+            }
+            other => {
+                return Err(io::Error::other(format!(
+                    "it is compressed with {other}; use deflate"
+                )));
+            }
+        };
+        if super::checksum(&json) == *crc {
+            Ok(json)
+        } else {
+            Err(io::Error::other("its checksum is wrong"))
+        }
+    }
+
+    /// Reads the directory again, which only an error needs.
+    pub fn member_name(&self, member: usize) -> Option<String> {
+        let mut buffer = vec![0; RECOMMENDED_BUFFER_SIZE];
+        let mut entries = self.zip.entries(&mut buffer);
+        let mut seen = 0;
+        while let Some(entry) = entries.next_entry().ok()? {
+            seen += usize::from(is_record(&entry));
+            if seen > member {
+                return Some(name(&entry));
+            }
+        }
+        None
+    }
+}
+
+fn is_record(entry: &ZipFileHeaderRecord<'_>) -> bool {
+    ends_with(entry, b".json") && !is_hidden(entry)
+}
+
+fn is_folder(entry: &ZipFileHeaderRecord<'_>) -> bool {
+    entry.is_dir() && entry.uncompressed_size_hint() == 0
+}
+
+/// macOS adds a `._NAME` member for each file when it makes an archive.
+fn is_hidden(entry: &ZipFileHeaderRecord<'_>) -> bool {
+    let path = entry.file_path();
+    let name = path.as_ref().rsplit(|&b| b == b'/').next().unwrap_or_default();
+    name.starts_with(b"._") || name == b".DS_Store"
+}
+
+/// A read-me or a licence beside the records.
+fn has_plain_extension(entry: &ZipFileHeaderRecord<'_>) -> bool {
+    [&b".md"[..], b".txt", b".csv", b"LICENSE"].iter().any(|end| ends_with(entry, end))
+}
+
+fn ends_with(entry: &ZipFileHeaderRecord<'_>, end: &[u8]) -> bool {
+    let path = entry.file_path();
+    let path = path.as_ref();
+    path[path.len().saturating_sub(end.len())..].eq_ignore_ascii_case(end)
+}
+
+fn name(entry: &ZipFileHeaderRecord<'_>) -> String {
+    excerpt(&String::from_utf8_lossy(entry.file_path().as_ref()))
+}

@@ -1,0 +1,11 @@
+//! The crate's behaviour, seen from outside. Every server here is a mock on loopback.
+
+mod api;
+mod boundaries;
+mod database;
+mod findings;
+mod mcp;
+mod mock;
+mod ranges;
+mod records;
+mod scope;
