@@ -2,6 +2,8 @@
 #![forbid(unsafe_code)]
 
 mod client;
+#[cfg(feature = "proxy")]
+pub mod proxy;
 mod rules;
 mod transport;
 

@@ -8,6 +8,8 @@ use std::time::Duration;
 
 use http::Method;
 pub(crate) use location::Location;
+#[cfg(feature = "proxy")]
+pub(crate) use request::round_trip;
 pub use request::{Request, Response};
 
 use crate::transport::{Cleared, NotCleared, Scheme};

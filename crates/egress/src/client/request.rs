@@ -94,8 +94,7 @@ pub(crate) async fn round_trip(
     max_body_bytes: usize,
 ) -> Result<Response, ClientError> {
     let mut exchange = transport.exchange(to, location.scheme).await?;
-    let reply =
-        exchange.send(request).await.map_err(|error| ConnectError::from(error.into_error()))?;
+    let reply = exchange.send(request).await.map_err(ConnectError::from)?;
     let (head, mut incoming) = reply.into_parts();
     if incoming.size_hint().lower() > max_body_bytes as u64 {
         return Err(ClientError::TooLarge(max_body_bytes));

@@ -36,6 +36,8 @@ pub enum RuleKind {
     AllowPrivate,
     /// `deny`
     Deny,
+    /// No list: the application allowed it when asked.
+    Asked,
 }
 
 /// A refusal. It displays as one line: what was refused, why, and the flag that would allow it.
@@ -115,6 +117,7 @@ impl fmt::Display for Rule {
             RuleKind::Allow => "allow",
             RuleKind::AllowPrivate => "allow_private",
             RuleKind::Deny => "deny",
+            RuleKind::Asked => "asked",
         };
         write!(f, "{list} {}", self.pattern)?;
         self.pattern.preset().map_or(Ok(()), |preset| write!(f, " (preset {preset})"))

@@ -57,12 +57,18 @@ impl Host {
         self.address().is_some_and(|address| address.is_loopback())
     }
 
+    /// What an event shows in place of a name that holds a secret.
+    #[cfg(feature = "proxy")]
+    pub(crate) fn redacted() -> Self {
+        Self(Form::Name("redacted.invalid".into()))
+    }
+
     /// Equality, with `localhost` and `127.0.0.1` as one host.
     pub(crate) fn is_same_as(&self, other: &Self) -> bool {
         self == other || (self.address().is_some() && self.address() == other.address())
     }
 
-    pub(super) fn parse(text: &str) -> Result<Self, &'static str> {
+    pub(crate) fn parse(text: &str) -> Result<Self, &'static str> {
         if text.is_empty() {
             return Err("the host is empty");
         }

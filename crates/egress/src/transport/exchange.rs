@@ -5,7 +5,6 @@ use std::error::Error;
 use http::header::PROXY_AUTHORIZATION;
 use http::{HeaderValue, Request, Response};
 use hyper::body::{Body, Incoming};
-use hyper::client::conn::TrySendError;
 use hyper::client::conn::http1::{Builder, SendRequest};
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -96,11 +95,17 @@ where
         Ok(Self { sender, via, _driver: driver })
     }
 
-    /// Sends a request whose URI is a path. The error gives it back if none of it was written.
+    /// Waits for the last reply to end, and says whether the server kept the connection.
+    #[cfg(feature = "proxy")]
+    pub(crate) async fn is_open(&mut self) -> bool {
+        self.sender.ready().await.is_ok()
+    }
+
+    /// Sends a request whose URI is a path.
     pub(crate) async fn send(
         &mut self,
         mut request: Request<B>,
-    ) -> Result<Response<Incoming>, TrySendError<Request<B>>> {
+    ) -> hyper::Result<Response<Incoming>> {
         if let Some(via) = &self.via
             && let Some(path) = request.uri().path_and_query()
             && let Ok(uri) = format!("{}{path}", via.origin).parse()
@@ -110,8 +115,6 @@ where
                 .headers_mut()
                 .extend(via.authorization.clone().map(|v| (PROXY_AUTHORIZATION, v)));
         }
-        // A closed connection is reported by the send, which also returns the request.
-        let _ = self.sender.ready().await;
-        self.sender.try_send_request(request).await
+        self.sender.send_request(request).await
     }
 }

@@ -2,6 +2,7 @@
 
 mod dial;
 mod exchange;
+mod secure_stream;
 mod system;
 mod tls;
 mod upstream;
@@ -13,6 +14,8 @@ pub(crate) use dial::{Cleared, NotCleared};
 pub(crate) use exchange::Scheme;
 pub use system::{BoxFuture, Dialer, Resolver};
 pub use upstream::UpstreamProxy;
+#[cfg(feature = "proxy")]
+pub(crate) use {exchange::Exchange, tls::crypto_provider};
 
 /// How connections leave this machine: the resolver, the dialer, an upstream proxy and the
 /// certificate authorities that are trusted. Clones are cheap.

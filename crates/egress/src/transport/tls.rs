@@ -3,15 +3,17 @@
 use std::io;
 use std::sync::{Arc, LazyLock};
 
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName};
 use rustls::{CertificateError, ClientConfig, RootCertStore};
+use tokio::io::BufReader;
 use tokio::net::TcpStream;
 use tokio::sync::OnceCell;
 use tokio_rustls::TlsConnector;
-use tokio_rustls::client::TlsStream;
 
 use super::ConnectError;
+use super::secure_stream::SecureStream;
 use crate::Host;
 
 /// Reading these takes milliseconds, so it waits for the first handshake and happens once.
@@ -20,6 +22,9 @@ static SYSTEM_ROOTS: LazyLock<RootCertStore> = LazyLock::new(|| {
     roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
     roots
 });
+
+/// rustls asks for 4 KiB at a time, which would be four system calls for each record.
+const READ_BYTES: usize = 64 * 1024;
 
 pub(super) struct Trust {
     extra: RootCertStore,
@@ -53,7 +58,7 @@ impl Trust {
         &self,
         host: &Host,
         stream: TcpStream,
-    ) -> Result<TlsStream<TcpStream>, ConnectError> {
+    ) -> Result<SecureStream, ConnectError> {
         let name = match host.name() {
             Some(name) => ServerName::try_from(name.to_owned()).ok(),
             None => host.address().map(ServerName::from),
@@ -62,7 +67,12 @@ impl Trust {
             name.ok_or_else(|| ConnectError::Tls("no certificate can hold this name".into()))?;
         let connector = self.connector.get_or_try_init(|| self.build_connector()).await;
         let connector = connector.map_err(ConnectError::Tls)?;
-        connector.connect(name, stream).await.map_err(|error| ConnectError::Tls(describe(&error)))
+        let stream = BufReader::with_capacity(READ_BYTES, stream);
+        connector
+            .connect(name, stream)
+            .await
+            .map(SecureStream)
+            .map_err(|error| ConnectError::Tls(describe(&error)))
     }
 
     async fn build_connector(&self) -> Result<TlsConnector, String> {
@@ -72,8 +82,8 @@ impl Trust {
         if roots.is_empty() {
             return Err("this machine has no root certificates; install ca-certificates".into());
         }
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let mut config = ClientConfig::builder_with_provider(provider)
+
+        let mut config = ClientConfig::builder_with_provider(crypto_provider())
             .with_safe_default_protocol_versions()
             .map_err(|error| error.to_string())?
             .with_root_certificates(roots)
@@ -81,6 +91,11 @@ impl Trust {
         config.alpn_protocols = vec![b"http/1.1".to_vec()];
         Ok(Arc::new(config).into())
     }
+}
+
+#[allow(deprecated, reason = "ring has no post-quantum key exchange, but needs only a C compiler")]
+pub(crate) fn crypto_provider() -> Arc<CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
 }
 
 /// rustls puts host names in some messages, and ours promise to hold none.

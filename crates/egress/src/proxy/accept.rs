@@ -1,0 +1,65 @@
+//! Accepting connections under the caps.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::net::{TcpListener, TcpStream};
+use tokio::task::JoinSet;
+
+use super::gate::Gate;
+use super::peer::Peer;
+use super::{Event, Limit};
+
+/// After a failed accept, such as for want of descriptors, trying again at once would spin.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(20);
+
+/// Runs until it is dropped, which ends its connections too.
+pub(super) async fn run<F>(
+    gate: Arc<Gate>,
+    listener: TcpListener,
+    serve: impl Fn(Arc<Gate>, Peer) -> F,
+) where
+    F: Future<Output = ()> + Send + 'static,
+{
+    // std listens with a queue of 128, and a client that overflows it waits a second or more.
+    #[cfg(unix)]
+    let _ = rustix::net::listen(&listener, 4096);
+    let mut connections = JoinSet::new();
+    loop {
+        let accepted = tokio::select! {
+            biased;
+            Some(_) = connections.join_next() => continue,
+            accepted = listener.accept() => accepted,
+        };
+        let Ok((stream, _)) = accepted else {
+            tokio::time::sleep(ACCEPT_PAUSE).await;
+            continue;
+        };
+        let Ok(permit) = gate.connections.clone().try_acquire_owned() else {
+            gate.emit(Event::LimitHit { limit: Limit::Connections });
+            continue;
+        };
+        // Only slower without it, and it fails only on a connection that is already gone.
+        let _ = stream.set_nodelay(true);
+        let peer = Peer::new(stream);
+        let (gate, activity) = (gate.clone(), peer.activity.clone());
+        let serving = Box::pin(serve(gate.clone(), peer));
+        connections.spawn(async move {
+            tokio::select! {
+                biased;
+                () = serving => {}
+                () = activity.idle_for(gate.limits.idle_time) => {
+                    gate.emit(Event::LimitHit { limit: Limit::IdleTime });
+                }
+            }
+            drop(permit);
+        });
+    }
+}
+
+pub(super) fn adopt(stream: std::net::TcpStream) -> io::Result<TcpStream> {
+    stream.set_nonblocking(true)?;
+    stream.set_nodelay(true)?;
+    stream.try_into()
+}

@@ -1,0 +1,140 @@
+//! Checking a proxy's settings.
+
+use std::fmt;
+use std::sync::Arc;
+
+use fumehood_redact::Redactor;
+use tokio::sync::Semaphore;
+
+use super::ask::Asker;
+use super::broker::{Authority, Broker};
+use super::gate::Gate;
+use super::{Answer, Event, Key, Limits, Proxy};
+use crate::{HostPattern, Rules, RulesError, Target, Transport};
+
+/// Settings for a [`Proxy`].
+#[must_use]
+pub struct ProxyBuilder {
+    rules: Rules,
+    keys: Vec<Key>,
+    transport: Transport,
+    limits: Limits,
+    redactor: Redactor,
+    asker: Option<Asker>,
+    on_event: Option<Box<dyn Fn(Event) + Send + Sync>>,
+}
+
+/// Settings from which no proxy can be built. It never holds a key's value.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ProxyError {
+    /// The rules are not valid.
+    #[error(transparent)]
+    Rules(#[from] RulesError),
+    /// A key's name, value, hosts or headers cannot be used.
+    #[error("the secret {key:?} cannot be used: {cause}")]
+    #[non_exhaustive]
+    Key {
+        /// The key's name.
+        key: String,
+        /// What is wrong.
+        cause: String,
+    },
+    /// A key names a host that no rule allows. A key grants no network by itself.
+    #[error("the secret {key:?} names {hosts}, which is not allowed; add --allow {hosts}")]
+    #[non_exhaustive]
+    KeyHostNotAllowed {
+        /// The key's name.
+        key: String,
+        /// The host.
+        hosts: HostPattern,
+    },
+    /// The system gave no random bytes, or the certificate authority could not be made.
+    #[error("could not make the sandbox's certificate authority or placeholders: {0}")]
+    Crypto(String),
+}
+
+impl ProxyBuilder {
+    pub(super) fn new(rules: Rules) -> Self {
+        Self {
+            rules,
+            keys: Vec::new(),
+            transport: Transport::new(),
+            limits: Limits::default(),
+            redactor: Redactor::empty(),
+            asker: None,
+            on_event: None,
+        }
+    }
+
+    /// Adds a key to broker.
+    pub fn key(mut self, key: Key) -> Self {
+        self.keys.push(key);
+        self
+    }
+
+    /// Sets the resolver, dialer, upstream proxy and extra certificate authorities.
+    pub fn transport(mut self, transport: Transport) -> Self {
+        self.transport = transport;
+        self
+    }
+
+    /// Replaces the default caps.
+    pub fn limits(mut self, limits: Limits) -> Self {
+        self.limits = limits;
+        self
+    }
+
+    /// Sets the redactor for events and for [`Proxy::fetch`]. Brokered keys are removed without one.
+    pub fn redactor(mut self, redactor: Redactor) -> Self {
+        self.redactor = redactor;
+        self
+    }
+
+    /// Calls `callback` with each event, on the connection's task. It must not block, and must
+    /// bound what it keeps: the sandbox decides how many events there are.
+    pub fn on_event(mut self, callback: impl Fn(Event) + Send + Sync + 'static) -> Self {
+        self.on_event = Some(Box::new(callback));
+        self
+    }
+
+    /// Asks `callback` about a target that no rule lists, before it is looked up.
+    ///
+    /// An answer overrides neither a deny rule nor the address check, and loopback is never asked
+    /// about. Connections to one target wait for one question.
+    pub fn ask<F>(mut self, callback: impl Fn(Target) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Answer> + Send + 'static,
+    {
+        self.asker = Some(Asker::new(Box::new(move |target| Box::pin(callback(target)))));
+        self
+    }
+
+    /// Checks the settings. It needs no runtime, and reads no file.
+    pub fn build(self) -> Result<Proxy, ProxyError> {
+        let Self { rules, keys, transport, limits, redactor, asker, on_event } = self;
+        rules.validate()?;
+        let ends_tls = !keys.is_empty() || !rules.requests.is_empty();
+        Ok(Proxy::new(Gate {
+            broker: Broker::new(keys, &rules)?,
+            authority: ends_tls.then(Authority::new).transpose().map_err(ProxyError::Crypto)?,
+            connections: Arc::new(Semaphore::new(limits.connections.min(Semaphore::MAX_PERMITS))),
+            requests: 0.into(),
+            rules,
+            transport,
+            limits,
+            redactor,
+            asker,
+            on_event,
+        }))
+    }
+}
+
+impl fmt::Debug for ProxyBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ProxyBuilder")
+            .field("rules", &self.rules)
+            .field("keys", &self.keys)
+            .finish_non_exhaustive()
+    }
+}

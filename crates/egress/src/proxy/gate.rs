@@ -1,0 +1,141 @@
+//! The one way out, which every protocol takes.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use fumehood_redact::Redactor;
+use tokio::net::TcpStream;
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
+
+use super::ask::Asker;
+use super::broker::{Authority, Broker};
+use super::{Event, Limit, Limits};
+use crate::transport::{Cleared, NotCleared};
+use crate::{ConnectError, Denial, Reason, Rule, RuleKind, Rules, Target, Transport};
+
+pub(super) struct Gate {
+    pub(super) rules: Rules,
+    pub(super) transport: Transport,
+    pub(super) limits: Limits,
+    pub(super) broker: Broker,
+    /// Present when some host's TLS ends here.
+    pub(super) authority: Option<Authority>,
+    pub(super) redactor: Redactor,
+    pub(super) asker: Option<Asker>,
+    pub(super) on_event: Option<Box<dyn Fn(Event) + Send + Sync>>,
+    pub(super) connections: Arc<Semaphore>,
+    pub(super) requests: AtomicU64,
+}
+
+/// Why a client does not get what it asked for. Each protocol has its own way to say so.
+pub(super) enum Refusal {
+    Denied(Denial),
+    Malformed(&'static str),
+    Failed(Target, ConnectError),
+    Limit(Limit),
+}
+
+const MAX_REQUEST_CHARS_SHOWN: usize = 200;
+
+impl Gate {
+    pub(super) fn count_request(&self) -> Result<(), Refusal> {
+        let allowed = self.requests.fetch_add(1, Ordering::Relaxed) < self.limits.requests;
+        allowed.then_some(()).ok_or(Refusal::Limit(Limit::Requests))
+    }
+
+    /// Checks the rules, asks if none lists the target, resolves it and checks its addresses.
+    pub(super) async fn admit(&self, target: &Target) -> Result<Cleared, Refusal> {
+        let denied = |reason| Refusal::Denied(Denial::new(target, reason));
+        let rule = match (self.rules.allowing_rule(target), &self.asker) {
+            (Err(Reason::NotListed), Some(asker)) if !target.host().is_loopback() => {
+                match asker.allows(target).await {
+                    Some(true) => Rule { kind: RuleKind::Asked, pattern: target.clone().into() },
+                    Some(false) => return Err(denied(Reason::Declined)),
+                    None => return Err(Refusal::Limit(Limit::Questions)),
+                }
+            }
+            (outcome, _) => outcome.map_err(denied)?,
+        };
+        let lookup = self.transport.clear(target, &rule, &self.rules);
+        match timeout(self.limits.connect_time, lookup).await {
+            Ok(Ok(cleared)) => {
+                self.emit(Event::Allowed { target: target.clone(), rule });
+                Ok(cleared)
+            }
+            Ok(Err(NotCleared::Denied(reason))) => Err(denied(reason)),
+            Ok(Err(NotCleared::Failed(error))) => Err(Refusal::Failed(target.clone(), error)),
+            Err(_) => Err(Refusal::Failed(target.clone(), ConnectError::Resolve)),
+        }
+    }
+
+    /// Admits and dials `target`, for a tunnel.
+    pub(super) async fn open(&self, target: &Target) -> Result<(Cleared, TcpStream), Refusal> {
+        self.count_request()?;
+        let cleared = self.admit(target).await?;
+        let stream = self.connecting(target, self.transport.dial(&cleared)).await?;
+        Ok((cleared, stream))
+    }
+
+    pub(super) async fn connecting<T>(
+        &self,
+        target: &Target,
+        attempt: impl Future<Output = Result<T, ConnectError>>,
+    ) -> Result<T, Refusal> {
+        timeout(self.limits.connect_time, attempt)
+            .await
+            .unwrap_or(Err(ConnectError::Dial(io::ErrorKind::TimedOut)))
+            .map_err(|error| Refusal::Failed(target.clone(), error))
+    }
+
+    pub(super) fn check_request<B>(
+        &self,
+        target: &Target,
+        request: &http::Request<B>,
+    ) -> Result<(), Refusal> {
+        let (method, path) = (request.method(), request.uri().path());
+        self.rules.check_request(target, method, path, request.headers()).map_err(|reason| {
+            // Redacted before it is cut, so that the cut cannot hide a secret from the redactor.
+            let line = self.redact(format!("{method} {path}").as_bytes());
+            let shown = line.escape_ascii().take(MAX_REQUEST_CHARS_SHOWN).map(char::from).collect();
+            Refusal::Denied(Denial { target: target.clone(), reason, request: Some(shown) })
+        })
+    }
+
+    /// Whether the proxy reads this target's HTTP, ending its TLS to do so.
+    pub(super) fn inspects(&self, target: &Target) -> bool {
+        self.broker.serves(target) || self.rules.restricts_requests_to(target)
+    }
+
+    /// Removes brokered keys, then whatever the owner's redactor finds.
+    pub(super) fn redact(&self, bytes: &[u8]) -> Vec<u8> {
+        self.redactor.redact_bytes(&self.broker.echo().swap(bytes)).into_owned()
+    }
+
+    /// Tells the owner, and returns the event for its text.
+    pub(super) fn report(&self, refusal: &Refusal) -> Event {
+        let event = match refusal {
+            Refusal::Denied(denial) => Event::Denied(denial.clone()),
+            Refusal::Malformed(cause) => Event::Malformed { cause },
+            Refusal::Failed(target, error) => {
+                Event::Failed { target: target.clone(), cause: error.to_string() }
+            }
+            Refusal::Limit(limit) => Event::LimitHit { limit: *limit },
+        };
+        self.emit(event.clone());
+        event
+    }
+
+    pub(super) fn emit(&self, mut event: Event) {
+        let Some(on_event) = &self.on_event else { return };
+        if let Some(target) = event.target_mut()
+            && let Some(name) = target.host().name()
+            && (self.broker.echo().is_in_any_case(name)
+                || self.redact(name.as_bytes()) != name.as_bytes())
+        {
+            *target = Target::new(crate::Host::redacted(), target.port());
+        }
+        on_event(event);
+    }
+}

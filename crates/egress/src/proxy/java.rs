@@ -1,0 +1,41 @@
+//! A trust store for the JVM, which reads no PEM bundle.
+
+use ring::digest::{Context, SHA1_FOR_LEGACY_USE_ONLY};
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+
+const MAGIC: u32 = 0xfeed_feed;
+const VERSION: u32 = 2;
+const TRUSTED_CERTIFICATE: u32 = 2;
+/// The JDK's own store has this password. It guards nothing: the store holds no secret.
+const PASSWORD: &str = "changeit";
+/// Fixed by the format.
+const DIGEST_SALT: &[u8] = b"Mighty Aphrodite";
+
+/// The certificates of a PEM bundle as a JKS file, for [`Inside::java_trust_store`]. A damaged
+/// block is left out, and so is not trusted.
+///
+/// [`Inside::java_trust_store`]: super::Inside::java_trust_store
+pub fn java_trust_store(pem_bundle: &[u8]) -> Vec<u8> {
+    let certificates: Vec<_> = CertificateDer::pem_slice_iter(pem_bundle).flatten().collect();
+    let mut store = [MAGIC, VERSION, certificates.len() as u32].map(u32::to_be_bytes).concat();
+    for (index, certificate) in certificates.iter().enumerate() {
+        store.extend(TRUSTED_CERTIFICATE.to_be_bytes());
+        push_text(&mut store, &format!("ca-{index}"));
+        store.extend(0u64.to_be_bytes()); // when it was added
+        push_text(&mut store, "X.509");
+        store.extend((certificate.len() as u32).to_be_bytes());
+        store.extend_from_slice(certificate);
+    }
+    let mut digest = Context::new(&SHA1_FOR_LEGACY_USE_ONLY);
+    digest.update(&PASSWORD.encode_utf16().flat_map(u16::to_be_bytes).collect::<Vec<_>>());
+    digest.update(DIGEST_SALT);
+    digest.update(&store);
+    store.extend_from_slice(digest.finish().as_ref());
+    store
+}
+
+fn push_text(store: &mut Vec<u8>, text: &str) {
+    store.extend((text.len() as u16).to_be_bytes());
+    store.extend_from_slice(text.as_bytes());
+}

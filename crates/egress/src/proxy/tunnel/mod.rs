@@ -1,0 +1,74 @@
+//! What happens in an open tunnel, whichever protocol opened it.
+
+mod hello;
+#[cfg(target_os = "linux")]
+mod pipe;
+mod pump;
+
+use std::sync::Arc;
+
+use tokio::io::AsyncWriteExt;
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+use tokio_rustls::LazyConfigAcceptor;
+use tokio_rustls::server::TlsStream;
+
+use super::gate::{Gate, Refusal};
+use super::peer::Peer;
+use super::{Limit, web};
+use crate::transport::{Cleared, Scheme};
+use crate::{ConnectError, Target};
+
+pub(super) async fn carry(gate: &Arc<Gate>, peer: Peer, cleared: Cleared, server: TcpStream) {
+    let outcome = if gate.inspects(cleared.target()) {
+        inspect(gate, peer, cleared, server).await
+    } else if cleared.target().host().is_loopback() {
+        // The grant is for the port, and what listens there may itself be a tunnel to other names.
+        pump::join(peer, server, None).await
+    } else {
+        pump::join(peer, server, Some(cleared.target())).await
+    };
+    if let Err(refusal) = outcome {
+        gate.report(&refusal);
+    }
+}
+
+/// Carries bytes both ways without reading them.
+pub(super) async fn join(peer: Peer, other: TcpStream) {
+    // With no name to check there is no refusal.
+    let _ = pump::join(peer, other, None).await;
+}
+
+async fn inspect(
+    gate: &Arc<Gate>,
+    mut peer: Peer,
+    cleared: Cleared,
+    server: TcpStream,
+) -> Result<(), Refusal> {
+    match peer.look_ahead(1).await {
+        Ok([hello::HANDSHAKE, ..]) => {
+            let accepting = timeout(gate.limits.head_time, end_tls(gate, peer, cleared.target()));
+            let stream = accepting.await.map_err(|_| Refusal::Limit(Limit::HeadTime))??;
+            web::serve_origin(gate, stream, cleared, Scheme::Https, server).await;
+        }
+        Ok([_, ..]) => web::serve_origin(gate, peer, cleared, Scheme::Http, server).await,
+        Ok([]) | Err(_) => drop(peer.shutdown().await),
+    }
+    Ok(())
+}
+
+async fn end_tls(gate: &Gate, peer: Peer, target: &Target) -> Result<TlsStream<Peer>, Refusal> {
+    let failed = |cause: String| Refusal::Failed(target.clone(), ConnectError::Tls(cause));
+    let start =
+        LazyConfigAcceptor::new(Default::default(), peer).await.map_err(|_| hello::UNREADABLE)?;
+    hello::check_name(start.client_hello().server_name(), target)?;
+    let authority =
+        gate.authority.as_ref().ok_or_else(|| failed("there is no authority".into()))?;
+    let config = authority.config_for(target.host()).map_err(failed)?;
+    start.into_stream(config).await.map_err(|_| {
+        failed(
+            "the client gave up on the proxy; it must trust the sandbox's CA and speak HTTP/1.1"
+                .into(),
+        )
+    })
+}

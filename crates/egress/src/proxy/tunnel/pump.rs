@@ -1,0 +1,90 @@
+//! Moving bytes between two sockets. An idle tunnel holds no buffer.
+
+use std::io;
+
+use tokio::io::AsyncWriteExt;
+use tokio::net::TcpStream;
+use tokio::net::tcp::{ReadHalf, WriteHalf};
+
+use super::hello;
+use crate::Target;
+use crate::proxy::gate::Refusal;
+use crate::proxy::peer::{Activity, Peer};
+
+/// Which end of one direction failed.
+pub(super) enum Broken {
+    Source,
+    Sink,
+}
+
+const BUFFER_BYTES: usize = 32 * 1024;
+
+/// Runs until both directions end. With `named`, a TLS hello must be for that target.
+pub(super) async fn join(
+    peer: Peer,
+    mut server: TcpStream,
+    named: Option<&Target>,
+) -> Result<(), Refusal> {
+    let Peer { stream: mut client, ahead, activity } = peer;
+    let (mut from_client, to_client) = client.split();
+    let (from_server, to_server) = server.split();
+    let up = async {
+        let mut held = Vec::from(ahead);
+        if let Some(target) = named {
+            hello::check(&mut from_client, &mut held, target).await.map_err(Some)?;
+        }
+        direction(held, from_client, to_server, &activity).await
+    };
+    // It runs during the check too, because in some protocols the server speaks first.
+    let down = direction(Vec::new(), from_server, to_client, &activity);
+    match tokio::try_join!(up, down) {
+        Ok(_) => Ok(()),
+        Err(Some(refusal)) => Err(refusal),
+        Err(None) => {
+            // Passes the reset on, so that a cut stream is not taken for a whole one.
+            let _ = (client.set_zero_linger(), server.set_zero_linger());
+            Ok(())
+        }
+    }
+}
+
+async fn direction(
+    first: Vec<u8>,
+    from: ReadHalf<'_>,
+    mut to: WriteHalf<'_>,
+    activity: &Activity,
+) -> Result<(), Option<Refusal>> {
+    match copy(first, from.as_ref(), &mut to, activity).await {
+        Ok(()) => drop(to.shutdown().await),
+        // A sink that stopped reading may have sent a last word, which the other direction carries.
+        Err(Broken::Sink) => {}
+        Err(Broken::Source) => return Err(None),
+    }
+    Ok(())
+}
+
+async fn copy(
+    first: Vec<u8>,
+    from: &TcpStream,
+    to: &mut WriteHalf<'_>,
+    activity: &Activity,
+) -> Result<(), Broken> {
+    to.write_all(&first).await.map_err(|_| Broken::Sink)?;
+    drop(first);
+    loop {
+        from.readable().await.map_err(|_| Broken::Source)?;
+        let mut buffer = Vec::with_capacity(BUFFER_BYTES);
+        match from.try_read_buf(&mut buffer) {
+            Ok(0) => return Ok(()),
+            Ok(_) => to.write_all(&buffer).await.map_err(|_| Broken::Sink)?,
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => continue,
+            Err(_) => return Err(Broken::Source),
+        }
+        activity.note();
+        #[cfg(target_os = "linux")]
+        if buffer.len() == BUFFER_BYTES {
+            drop(buffer);
+            super::pipe::splice_burst(from, to.as_ref(), activity).await?;
+        }
+    }
+}
