@@ -1,0 +1,4 @@
+//! Profiles and parsers, without running any agent.
+
+mod launches;
+mod outputs;
