@@ -3,8 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use hmac::{Hmac, KeyInit, Mac};
-use sha2::Sha256;
+use blake3::Hasher;
 
 pub(crate) const BEGIN: &str = "[BEGIN UNTRUSTED ";
 pub(crate) const END: &str = "[END UNTRUSTED ";
@@ -12,7 +11,7 @@ pub(crate) const HEX_DIGITS: usize = 32;
 
 const MIN_KEY_BYTES: usize = 16;
 /// Keeps these values apart from any other use of the caller's key, and from later formats.
-const DOMAIN: &[u8] = b"fumehood frame boundary v1\0";
+const DOMAIN: &str = "fumehood frame boundary v1";
 
 /// Why a [`Framer`](crate::Framer) has no key.
 #[derive(Debug, thiserror::Error)]
@@ -31,18 +30,17 @@ pub enum KeyError {
 
 #[derive(Clone)]
 pub(crate) struct Boundaries {
-    mac: Hmac<Sha256>,
+    key: [u8; blake3::KEY_LEN],
     /// Counts frames when each needs a boundary of its own. Clones share it, so they never repeat one.
     serial: Option<Arc<AtomicU64>>,
 }
 
 impl Boundaries {
     pub fn keyed(key: &[u8]) -> Result<Self, KeyError> {
-        let mac = Hmac::<Sha256>::new_from_slice(key).ok().filter(|_| key.len() >= MIN_KEY_BYTES);
-        Ok(Self {
-            mac: mac.ok_or(KeyError::TooShort { len: key.len() })?.chain_update(DOMAIN),
-            serial: None,
-        })
+        if key.len() < MIN_KEY_BYTES {
+            return Err(KeyError::TooShort { len: key.len() });
+        }
+        Ok(Self { key: blake3::derive_key(DOMAIN, key), serial: None })
     }
 
     pub fn random_key() -> Result<Self, KeyError> {
@@ -58,28 +56,25 @@ impl Boundaries {
 
     /// A boundary for `content`, the header and body of a frame, that does not occur in it.
     pub fn for_content(&self, content: &str) -> String {
-        let mut mac = self.mac.clone();
+        let mut mac = Hasher::new_keyed(&self.key);
         match &self.serial {
             Some(serial) => mac.update(&serial.fetch_add(1, Ordering::Relaxed).to_be_bytes()),
             None => mac.update(content.as_bytes()),
-        }
+        };
         first_absent(&mac, content)
     }
 }
 
-fn first_absent(mac: &Hmac<Sha256>, content: &str) -> String {
-    let mut attempt = 0_u64;
+/// Reads the MAC's output, which has no end, 128 bits at a time.
+fn first_absent(mac: &Hasher, content: &str) -> String {
+    let mut output = mac.finalize_xof();
     loop {
-        let digest = mac.clone().chain_update(attempt.to_be_bytes()).finalize().into_bytes();
-        let bits = digest
-            .iter()
-            .take(HEX_DIGITS / 2)
-            .fold(0_u128, |bits, &byte| bits << 8 | u128::from(byte));
-        let boundary = format!("{bits:032x}");
+        let mut bits = [0; HEX_DIGITS / 2];
+        output.fill(&mut bits);
+        let boundary = format!("{:032x}", u128::from_be_bytes(bits));
         if memchr::memmem::find(content.as_bytes(), boundary.as_bytes()).is_none() {
             return boundary;
         }
-        attempt += 1;
     }
 }
 
@@ -89,7 +84,7 @@ mod tests {
 
     #[test]
     fn a_boundary_that_occurs_in_the_body_is_not_used() {
-        let mac = Boundaries::keyed(&[7; 16]).unwrap().mac;
+        let mac = Hasher::new_keyed(&[7; 32]);
         let first = first_absent(&mac, "");
         let second = first_absent(&mac, &format!("a lucky guess: {first}"));
         assert_ne!(first, second);
