@@ -96,7 +96,9 @@ impl Broker {
 impl Brokered {
     fn new(key: Key, rules: &Rules, earlier: &[Self]) -> Result<Self, ProxyError> {
         let Key { name, value, hosts, headers } = key;
-        let refuse = |cause: &str| ProxyError::Key { key: name.clone(), cause: cause.into() };
+        // `NAME=value`, typed where a name belongs, must not put the value in a message.
+        let shown = name.split('=').next().unwrap_or_default();
+        let refuse = |cause: &str| ProxyError::Key { key: shown.into(), cause: cause.into() };
         let value = value.expose_secret().trim();
         let secret = Secret::new(&name, value).map_err(|error| refuse(&error.to_string()))?;
         let faults = [

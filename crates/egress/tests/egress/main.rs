@@ -1,0 +1,20 @@
+//! The crate as its users meet it, against servers that the tests start on loopback.
+
+mod addresses;
+mod asking;
+mod broker;
+mod caps;
+mod client;
+mod echo;
+mod events;
+mod fetch;
+mod hosts;
+#[cfg(target_os = "linux")]
+mod load;
+mod ports;
+mod protocols;
+mod request_rules;
+mod rig;
+mod streams;
+mod tools;
+mod upstream;
