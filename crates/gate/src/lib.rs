@@ -1,0 +1,34 @@
+#![doc = include_str!("../README.md")]
+#![forbid(unsafe_code)]
+
+mod clock;
+mod door;
+mod limits;
+mod origin;
+mod pairing;
+mod passes;
+mod private_file;
+mod seal;
+mod sites;
+mod token;
+mod webhook;
+
+pub use clock::{Clock, ManualClock, SystemClock};
+pub use door::{Access, Caller, Door, Guarded};
+pub use limits::{OverLimit, RateLimit, Slot, Slots};
+pub use origin::{InvalidOrigin, Origin};
+pub use pairing::{Claim, Decision, InvalidNonce, Nonce, Pairing, PairingError, Question};
+pub use passes::Passes;
+pub use private_file::StoreError;
+pub use seal::{SealError, Sealer};
+pub use secrecy::{ExposeSecret, SecretSlice, SecretString};
+pub use sites::{Site, Sites};
+pub use token::{Token, TokenHash};
+pub use webhook::{Verified, WebhookError, WebhookSecret};
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// No update in this crate can panic half-way, so the state behind a poisoned lock is still whole.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
