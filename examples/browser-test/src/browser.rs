@@ -1,0 +1,183 @@
+//! One browser, and the few WebDriver commands that the tests need.
+
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+use std::{env, fs, thread};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+/// The Tab key, for [`Browser::press`].
+pub const TAB: &str = "\u{e004}";
+/// The Enter key, for [`Browser::press`].
+pub const ENTER: &str = "\u{e007}";
+
+const PATIENCE: Duration = Duration::from_secs(30);
+const FLAGS: &[&str] = &[
+    "--headless",
+    "--no-sandbox",
+    "--disable-gpu",
+    "--disable-dev-shm-usage",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--no-proxy-server",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1",
+    "--window-size=1000,900",
+];
+
+/// A headless Chromium with a fresh profile. Dropping it closes the browser.
+#[derive(Debug)]
+pub struct Browser {
+    driver: Child,
+    client: ureq::Agent,
+    url: String,
+    _home: TempDir,
+}
+
+impl Browser {
+    /// Starts the browser, on a blank tab.
+    pub fn start() -> Self {
+        let home = tempfile::tempdir().expect("a temporary folder");
+        let mut driver = Command::new("chromedriver")
+            .arg("--port=0")
+            .env_clear()
+            .env("PATH", env::var_os("PATH").unwrap_or_default())
+            .envs([("HOME", home.path()), ("TMPDIR", home.path())])
+            .stdout(Stdio::piped())
+            .spawn()
+            .expect("chromedriver starts; install chromium and chromium-driver");
+        let output = BufReader::new(driver.stdout.take().expect("it is piped"));
+        let mut lines = output.lines().map_while(Result::ok);
+        let port = lines
+            .find_map(|line| Some(line.split_once("successfully on port ")?.1.replace('.', "")))
+            .expect("chromedriver names its port");
+        thread::spawn(move || lines.count());
+
+        let config = ureq::Agent::config_builder().proxy(None).http_status_as_error(false);
+        let client = config.timeout_global(Some(2 * PATIENCE)).build().into();
+        let url = format!("http://127.0.0.1:{port}/session");
+        let mut browser = Self { driver, client, url, _home: home };
+        let wanted = json!({ "goog:chromeOptions": { "args": FLAGS } });
+        let session = browser.post("", json!({ "capabilities": { "alwaysMatch": wanted } }));
+        browser.url = format!("{}/{}", browser.url, text(&session["sessionId"]));
+        browser
+    }
+
+    /// Loads `url` in the current tab.
+    pub fn open(&self, url: &str) {
+        self.post("/url", json!({ "url": url }));
+    }
+
+    /// Loads `url` in a new tab, and returns a handle for [`switch_to`](Self::switch_to).
+    pub fn open_tab(&self, url: &str) -> String {
+        let tab = text(&self.post("/window/new", json!({ "type": "tab" }))["handle"]);
+        self.switch_to(&tab);
+        self.open(url);
+        tab
+    }
+
+    /// Makes `tab` the current tab.
+    pub fn switch_to(&self, tab: &str) {
+        self.post("/window", json!({ "handle": tab }));
+    }
+
+    /// Sends later commands to the frame that matches a CSS selector.
+    pub fn enter_frame(&self, selector: &str) {
+        self.post("/frame", json!({ "id": self.find(selector) }));
+    }
+
+    /// Sends later commands to the tab's top page.
+    pub fn leave_frame(&self) {
+        self.post("/frame", json!({ "id": null }));
+    }
+
+    /// Runs the body of an async function in the page, and returns its result.
+    #[track_caller]
+    pub fn run(&self, script: &str) -> Value {
+        let script = format!("return (async () => {{ {script} }})()");
+        self.post("/execute/sync", json!({ "script": script, "args": [] }))
+    }
+
+    /// Waits until a JavaScript expression is truthy, and returns its value.
+    #[track_caller]
+    pub fn wait_for(&self, expression: &str) -> Value {
+        let deadline = Instant::now() + PATIENCE;
+        while Instant::now() < deadline {
+            match self.run(&format!("return ({expression}) || null")) {
+                Value::Null => thread::sleep(Duration::from_millis(50)),
+                value => return value,
+            }
+        }
+        panic!("never true: {expression}\npage: {}", self.run("return document.body.innerText"));
+    }
+
+    /// Waits until the element that matches `selector` shows `part`, and returns its whole text.
+    #[track_caller]
+    pub fn wait_for_text(&self, selector: &str, part: &str) -> String {
+        let shown = format!("document.querySelector({})?.innerText", json!(selector));
+        text(&self.wait_for(&format!("{shown}?.includes({}) && {shown}", json!(part))))
+    }
+
+    /// Clicks the element that matches `selector`, as the mouse would.
+    #[track_caller]
+    pub fn click(&self, selector: &str) {
+        let element = self.find(selector);
+        let id = text(&element["element-6066-11e4-a52e-4f735466cecf"]);
+        self.post(&format!("/element/{id}/click"), json!({}));
+    }
+
+    /// Types text, [`TAB`] and [`ENTER`] at whatever has the focus.
+    pub fn press(&self, keys: &[&str]) {
+        let stroke = |key| ["keyDown", "keyUp"].map(|kind| json!({ "type": kind, "value": key }));
+        let actions: Vec<_> = keys.concat().chars().flat_map(stroke).collect();
+        let keyboard = json!({ "type": "key", "id": "keyboard", "actions": actions });
+        self.post("/actions", json!({ "actions": [keyboard] }));
+    }
+
+    /// Saves `NAME.png` in the folder that `BROWSER_TEST_SCREENSHOTS` names, if it is set.
+    pub fn screenshot(&self, name: &str) {
+        let Some(folder) = env::var_os("BROWSER_TEST_SCREENSHOTS") else { return };
+        let encoded = value_of(self.client.get(format!("{}/screenshot", self.url)).call());
+        let picture = BASE64_STANDARD.decode(text(&encoded)).expect("it is base64");
+        fs::create_dir_all(&folder).expect("the screenshots' folder can be made");
+        fs::write(Path::new(&folder).join(format!("{name}.png")), picture).expect("it is saved");
+    }
+
+    /// Sends any other WebDriver command, by its path beneath the session.
+    #[track_caller]
+    pub fn post(&self, path: &str, body: Value) -> Value {
+        value_of(self.client.post(format!("{}{path}", self.url)).send(body.to_string()))
+    }
+
+    #[track_caller]
+    fn find(&self, selector: &str) -> Value {
+        self.wait_for(&format!("document.querySelector({})", json!(selector)))
+    }
+}
+
+impl Drop for Browser {
+    fn drop(&mut self) {
+        // Killing only the driver would leave the browser running.
+        let _ = self.client.delete(&self.url).call();
+        let _ = self.driver.kill();
+        let _ = self.driver.wait();
+    }
+}
+
+#[track_caller]
+fn value_of(reply: Result<ureq::http::Response<ureq::Body>, ureq::Error>) -> Value {
+    let mut reply = reply.expect("chromedriver answers");
+    let mut body: Value =
+        serde_json::from_reader(reply.body_mut().as_reader()).expect("it is JSON");
+    assert!(reply.status().is_success(), "WebDriver: {}", body["value"]["message"]);
+    body["value"].take()
+}
+
+#[track_caller]
+fn text(value: &Value) -> String {
+    value.as_str().expect("the value is text").to_owned()
+}
