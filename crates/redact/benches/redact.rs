@@ -8,6 +8,7 @@ mod corpus;
 #[path = "../tests/redact/hostile.rs"]
 mod hostile;
 #[path = "../tests/redact/samples.rs"]
+#[expect(dead_code, reason = "only the tests read a token's kind")]
 mod samples;
 
 use std::collections::BTreeMap;
@@ -56,7 +57,7 @@ fn main() {
         println!("Kingfisher: {peer:.0} MB/s; fumehood is {:.1}x as fast", clean / peer);
     }
     if wants("hostile") {
-        for (name, text) in hostile::texts(2 * MB, &values(10)[0]) {
+        for (name, text) in hostile::texts(MB, &values(10)[0]) {
             let speed = speed(&redactor(10), &text);
             println!("hostile, {name}: {speed:.0} MB/s, {:.1}x slower", clean / speed);
         }
@@ -119,7 +120,7 @@ fn best_of(runs: usize, mut work: impl FnMut()) -> f64 {
 /// Megabytes a second through a stream, in 64 KiB writes, output included.
 fn speed(redactor: &Redactor, text: &str) -> f64 {
     let mut out = Vec::new();
-    let time = best_of(5, || {
+    let time = best_of(3, || {
         let mut stream = redactor.stream();
         for piece in text.as_bytes().chunks(64 * 1024) {
             stream.push(piece, &mut out);
@@ -127,7 +128,7 @@ fn speed(redactor: &Redactor, text: &str) -> f64 {
         }
         stream.finish(&mut out);
     });
-    (text.len() / MB) as f64 / time
+    text.len() as f64 / MB as f64 / time
 }
 
 /// Each time includes the first use, which is when values are indexed.
@@ -187,7 +188,7 @@ fn kingfisher_speed(text: &str) -> f64 {
     };
     let start_up = best_of(4, || scan(&empty));
     println!("Kingfisher's start, with its rules cached: {:.0} ms", 1e3 * start_up);
-    (text.len() / MB) as f64 / (best_of(3, || scan(&full)) - start_up)
+    text.len() as f64 / MB as f64 / (best_of(3, || scan(&full)) - start_up)
 }
 
 /// Half is words and half is one endless token, with no line feed anywhere.

@@ -25,6 +25,14 @@ pub(crate) fn mask(test: impl Fn(usize) -> u8x16) -> u64 {
     part(0) | part(16) | part(32) | part(48)
 }
 
+/// The same as [`mask`], and quicker when it is usually zero.
+#[inline(always)]
+pub(crate) fn sparse_mask(test: impl Fn(usize) -> u8x16) -> u64 {
+    let parts = [test(0), test(16), test(32), test(48)];
+    let any = parts[0] | parts[1] | parts[2] | parts[3];
+    if any.to_bitmask() == 0 { 0 } else { mask(|at| parts[at / 16]) }
+}
+
 #[inline(always)]
 pub(crate) fn load(block: &Block, at: usize) -> u8x16 {
     u8x16::from_array(*block[at..].first_chunk().expect("tests look at most 16 bytes ahead"))

@@ -28,6 +28,7 @@ pub(crate) struct Text<'a> {
 
 impl<'a> Text<'a> {
     /// The bytes that a finder at `anchor` may read.
+    #[inline]
     pub fn window(self, anchor: usize) -> &'a [u8] {
         &self.bytes[..self.bytes.len().min(anchor + WINDOW)]
     }
@@ -76,10 +77,17 @@ impl<'a> Walk<'a> {
         Self { next, hold: end, first_waiting: None, hits }
     }
 
+    /// The first anchor that may yet be asked, now or when more input has come.
+    pub fn first_open(&self) -> usize {
+        self.first_waiting.unwrap_or(self.next)
+    }
+
+    #[inline]
     pub fn wants(&self, anchor: usize) -> bool {
         (self.next..self.hold).contains(&anchor)
     }
 
+    #[inline]
     pub fn record(&mut self, anchor: usize, verdict: Verdict) {
         self.next = anchor + 1;
         match verdict {
@@ -154,9 +162,8 @@ impl Scan {
             settled = settled.min(walk.pause(next));
         }
         // Tokens come last, and go no further than the others: one may start where a mask ends.
-        let ends = &mut self.token_state.mask_ends;
         if rules.tokens {
-            ends.extend(self.hits[known_hits..].iter().map(|hit| hit.end));
+            self.token_state.note_mask_ends(&self.hits[known_hits..]);
         }
         let mut walk = Walk::new(self.next_token, settled, &mut self.hits);
         if rules.tokens {
@@ -244,8 +251,7 @@ impl Scan {
             anchors.chain(hits).chain([&mut self.next_token, &mut self.written]).collect();
         let count = positions.iter().map(|at| **at).min().unwrap_or(0).saturating_sub(CONTEXT);
         positions.iter_mut().for_each(|at| **at -= count);
-        let ends = &mut self.token_state.mask_ends;
-        *ends = ends.range(count..).map(|end| end - count).collect();
+        self.token_state.forget(count);
         self.forgotten += count as u64;
         count
     }

@@ -15,6 +15,7 @@ pub(super) enum Meaning {
 
 /// Any number of backslashes count as one, so text escaped twice reads the same as text escaped
 /// once. Known values are read by the same rule before they are compared.
+#[inline]
 pub(super) fn backslash(cursor: &Cursor<'_>) -> Option<(Meaning, usize)> {
     let at = after_backslashes(cursor, cursor.at);
     let byte = |byte| Some((Meaning::Byte(byte), at + 1));
@@ -37,6 +38,7 @@ pub(super) fn backslash(cursor: &Cursor<'_>) -> Option<(Meaning, usize)> {
 }
 
 /// `%2F`, or `%252F` when it was encoded twice.
+#[inline]
 pub(super) fn percent(cursor: &Cursor<'_>) -> Option<(Meaning, usize)> {
     let at = cursor.at;
     let byte = number(cursor, at + 1, 2, 16)? as u8;
@@ -48,6 +50,7 @@ pub(super) fn percent(cursor: &Cursor<'_>) -> Option<(Meaning, usize)> {
     Some((Meaning::Byte(byte), at + 3))
 }
 
+#[inline]
 pub(super) fn entity(cursor: &Cursor<'_>) -> Option<(Meaning, usize)> {
     let at = cursor.at + 1;
     let named = |name: &[u8], byte| {
@@ -66,7 +69,7 @@ pub(super) fn entity(cursor: &Cursor<'_>) -> Option<(Meaning, usize)> {
             for at in from..from + 8 {
                 match cursor.peek(at)? {
                     b';' if at > from => return character(code, at + 1),
-                    byte => code = code * radix + char::from(byte).to_digit(radix)?,
+                    byte => code = code * radix + digit(byte, radix)?,
                 }
             }
             None
@@ -92,6 +95,7 @@ pub(crate) fn json_boundary(bytes: &[u8], at: usize) -> usize {
 }
 
 /// Whether `before` ends with an escape whose last byte is a letter or a digit, such as `\n`.
+#[inline]
 pub(crate) fn ends(before: &[u8]) -> bool {
     let hex = |digits: &[u8]| digits.iter().all(u8::is_ascii_hexdigit);
     match *before {
@@ -104,6 +108,7 @@ pub(crate) fn ends(before: &[u8]) -> bool {
     }
 }
 
+#[inline]
 fn after_backslashes(cursor: &Cursor<'_>, from: usize) -> usize {
     let limit = from + MAX_BACKSLASHES;
     (from..limit).find(|&at| cursor.peek(at) != Some(b'\\')).unwrap_or(limit)
@@ -121,6 +126,7 @@ fn utf16(cursor: &Cursor<'_>, at: usize) -> Option<(Meaning, usize)> {
     Some((Meaning::Char(it), next + 5))
 }
 
+#[inline]
 fn character(code: u32, end: usize) -> Option<(Meaning, usize)> {
     let it = char::from_u32(code)?;
     Some((if it.is_ascii() { Meaning::Byte(code as u8) } else { Meaning::Char(it) }, end))
@@ -128,6 +134,26 @@ fn character(code: u32, end: usize) -> Option<(Meaning, usize)> {
 
 #[inline(always)]
 fn number(cursor: &Cursor<'_>, from: usize, digits: usize, radix: u32) -> Option<u32> {
-    (from..from + digits)
-        .try_fold(0, |sum, at| Some(sum * radix + char::from(cursor.peek(at)?).to_digit(radix)?))
+    let mut sum = 0;
+    for at in from..from + digits {
+        sum = sum * radix + digit(cursor.peek(at)?, radix)?;
+    }
+    Some(sum)
+}
+
+/// [`char::to_digit`] without its branches, which random hex makes costly.
+#[inline(always)]
+pub(crate) fn digit(byte: u8, radix: u32) -> Option<u32> {
+    const DIGITS: [u8; 256] = {
+        let mut table = [u8::MAX; 256];
+        let mut byte = 0u8;
+        while byte < 128 {
+            if let Some(digit) = (byte as char).to_digit(16) {
+                table[byte as usize] = digit as u8;
+            }
+            byte += 1;
+        }
+        table
+    };
+    Some(u32::from(DIGITS[usize::from(byte)])).filter(|&digit| digit < radix)
 }

@@ -6,17 +6,14 @@ const MAX_PARAMETERS: usize = 48;
 const MAX_LINK: usize = 512;
 
 /// The end of the terminal sequence whose escape character ends at `at`.
+#[inline]
 pub(super) fn sequence_end(cursor: &Cursor<'_>, at: usize) -> usize {
-    let first_not = |limit: usize, is_inside: fn(u8) -> bool| {
-        let stop = (at + 1..at + limit).find(|&at| !cursor.peek(at).is_some_and(is_inside))?;
-        Some((stop, cursor.peek(stop)?))
-    };
     let end = match cursor.peek(at) {
-        Some(b'[') => match first_not(MAX_PARAMETERS, |byte| matches!(byte, 0x20..0x40)) {
+        Some(b'[') => match first_not(cursor, at, MAX_PARAMETERS, |it| matches!(it, 0x20..0x40)) {
             Some((stop, 0x40..0x7f)) => Some(stop + 1),
             _ => None,
         },
-        Some(b']') => match first_not(MAX_LINK, |byte| byte >= 0x20 && byte != b'\\') {
+        Some(b']') => match first_not(cursor, at, MAX_LINK, |it| it >= 0x20 && it != b'\\') {
             Some((stop, 0x07)) => Some(stop + 1),
             Some((stop, ESC)) if cursor.peek(stop + 1) == Some(b'\\') => Some(stop + 2),
             _ => None,
@@ -28,17 +25,41 @@ pub(super) fn sequence_end(cursor: &Cursor<'_>, at: usize) -> usize {
     end.unwrap_or(at)
 }
 
+/// The first byte after `at` that is not inside the sequence, and where it is.
+#[inline(always)]
+fn first_not(
+    cursor: &Cursor<'_>,
+    at: usize,
+    limit: usize,
+    is_inside: impl Fn(u8) -> bool,
+) -> Option<(usize, u8)> {
+    for at in at + 1..at + limit {
+        let byte = cursor.peek(at)?;
+        if !is_inside(byte) {
+            return Some((at, byte));
+        }
+    }
+    None
+}
+
 /// Where the colour code or like sequence that `before` ends with starts. Its escape character may
 /// be raw or written out, as in JSON.
+#[inline]
 pub(crate) fn sequence_start(before: &[u8]) -> Option<usize> {
     let (last, rest) = before.split_last()?;
     last.is_ascii_alphabetic().then_some(())?;
     let is_parameter = |byte: &&u8| matches!(byte, b'0'..=b'?');
     let parameters = rest.iter().rev().take(MAX_PARAMETERS).take_while(is_parameter).count();
     let [lead @ .., b'[' | b'('] = &rest[..rest.len() - parameters] else { return None };
-    let escapes: [&[u8]; 8] =
-        [&[ESC], b"\\u001b", b"\\u001B", b"\\x1b", b"\\x1B", b"\\033", b"\\e", b"^["];
-    escapes.iter().find_map(|escape| lead.strip_suffix(*escape)).map(<[u8]>::len)
+    match lead {
+        [rest @ .., ESC]
+        | [rest @ .., b'\\', b'u', b'0', b'0', b'1', b'b' | b'B']
+        | [rest @ .., b'\\', b'x', b'1', b'b' | b'B']
+        | [rest @ .., b'\\', b'0', b'3', b'3']
+        | [rest @ .., b'\\', b'e']
+        | [rest @ .., b'^', b'['] => Some(rest.len()),
+        _ => None,
+    }
 }
 
 /// Whether the byte at `at` only ends one terminal sequence before another begins. No secret
@@ -53,6 +74,7 @@ pub(super) const fn may_start_invisible(byte: u8) -> bool {
 }
 
 /// The end of the invisible character that the cursor stands at.
+#[inline]
 pub(super) fn invisible_end(cursor: &Cursor<'_>) -> Option<usize> {
     let lead = cursor.peek(cursor.at)?;
     let len = lead.leading_ones() as usize;
@@ -65,6 +87,7 @@ pub(super) fn invisible_end(cursor: &Cursor<'_>) -> Option<usize> {
 }
 
 /// Unicode's default-ignorable code points, less the shorthand and musical ones.
+#[inline]
 pub(super) fn is_invisible(it: char) -> bool {
     matches!(it,
         '\u{ad}' | '\u{34f}' | '\u{61c}' | '\u{115f}' | '\u{1160}' | '\u{17b4}' | '\u{17b5}'

@@ -41,6 +41,8 @@ pub(crate) struct Reader<'a> {
     reading: Reading,
     /// How many bytes it has yielded.
     pub count: usize,
+    pub has_crossed_break: bool,
+    pub has_skipped_indent: bool,
     /// Where to mask from, so as to leave showing a line's last 3 bytes and its last 7.
     ///
     /// Nearly every line ends with a byte or two of some secret. Holding those back, and the line
@@ -57,7 +59,14 @@ impl<'a> Reader<'a> {
             Reading::Unescaped | Reading::Joined => Escapes::ALL,
         };
         let cursor = Cursor::new(bytes, at, escapes, ran_out);
-        Self { cursor, reading, count: 0, mask_from: [at; 2] }
+        Self {
+            cursor,
+            reading,
+            count: 0,
+            has_crossed_break: false,
+            has_skipped_indent: false,
+            mask_from: [at; 2],
+        }
     }
 
     /// The next byte; `None` at the end, or after too long a gap.
@@ -71,6 +80,7 @@ impl<'a> Reader<'a> {
         Some(byte)
     }
 
+    #[inline]
     fn cross_gap(&mut self, mut unit: Unit) -> Option<u8> {
         for _ in 0..MAX_GAP {
             match unit {
@@ -89,10 +99,14 @@ impl<'a> Reader<'a> {
         if let Unit::Byte(byte) = unit { Some(byte) } else { None }
     }
 
+    #[inline]
     fn cross_break(&mut self) {
+        self.has_crossed_break = true;
         let is_raw = matches!(self.cursor.bytes[self.cursor.at - 1], b'\n' | b'\r');
         if self.reading != Reading::Unwrapped {
+            let line = self.cursor.at;
             self.cursor.skip_indent();
+            self.has_skipped_indent |= self.cursor.at > line;
         }
         for (from, shown) in self.mask_from.iter_mut().zip([3, 7]) {
             if is_raw && self.count <= shown {

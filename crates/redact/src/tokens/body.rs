@@ -2,13 +2,12 @@
 //!
 //! Like the other shapes, each function reads on from the prefix and returns where the token ends.
 
-use super::class::{ANY, BASE64, DOTTED, Seen};
+use super::class::{ANY, BASE64, DOTTED};
 use super::kinds::Body;
 use super::source::{MIN_RUN, Source};
 
-/// The end of the body, and the bytes that it starts with.
-pub(super) fn run(source: &mut Source<'_>, body: Body) -> Option<(usize, Seen)> {
-    let (mut len, mut end, mut seen) = (0, source.at(), Seen::default());
+pub(super) fn run(source: &mut Source<'_>, body: Body) -> Option<usize> {
+    let (mut len, mut end) = (0, source.at());
     let mut unwrapped = None;
     let mut after_dot = false;
     loop {
@@ -36,9 +35,6 @@ pub(super) fn run(source: &mut Source<'_>, body: Body) -> Option<(usize, Seen)> 
         }
         after_dot = byte == b'.';
         len += 1;
-        if len <= body.min {
-            seen.add(byte);
-        }
         if !after_dot {
             end = source.at();
         }
@@ -46,7 +42,7 @@ pub(super) fn run(source: &mut Source<'_>, body: Body) -> Option<(usize, Seen)> 
     }
     // The next line was the rest of the token only if it brought it to its usual length.
     let (len, end) = unwrapped.filter(|_| len < body.usual).unwrap_or((len, end));
-    (len >= body.min).then_some((end, seen))
+    (len >= body.min).then_some(end)
 }
 
 /// The body of an Azure client secret, which may end with dots.

@@ -1,13 +1,14 @@
 //! Decides whether a token starts at one anchor.
 
 use std::cell::Cell;
-use std::collections::BTreeSet;
+use std::collections::VecDeque;
 
 use super::class::{ANY, BASE64, Seen};
-use super::kinds::{Guard, KINDS, Shape, TokenKind};
+use super::kinds::{Body, Guard, KINDS, Shape, TokenKind};
 use super::prefixes::{AZURE, Prefixes};
-use super::source::{SPELLINGS, Source, Spelling, visible};
+use super::source::{SPELLINGS, Source, Spelling, unwrapped};
 use super::{body, jwt, named, pem, url};
+use crate::Encoding;
 use crate::read::{Cursor, Escapes, base64, escape, is_special, noise};
 use crate::scan::{Hit, Text, Verdict};
 
@@ -21,30 +22,41 @@ pub(super) struct Anchor<'a> {
     prefixes: &'a Prefixes,
     bytes: &'a [u8],
     at: usize,
-    mask_ends: &'a BTreeSet<usize>,
+    mask_ends: &'a VecDeque<usize>,
     ran_out: &'a Cell<bool>,
-    best: Option<(usize, Source<'a>, usize)>,
+    best: Option<Token>,
     /// The first start of any attempt that ran out of input.
     hold: Option<usize>,
 }
 
+#[derive(Clone, Copy)]
+struct Token {
+    row: usize,
+    start: usize,
+    end: usize,
+    encoding: Encoding,
+}
+
 /// Whether a token starts at `at`, and if so whether it goes on beyond the window.
+#[inline]
 pub(super) fn examine(
     prefixes: &Prefixes,
     text: Text<'_>,
     at: usize,
-    mask_ends: &BTreeSet<usize>,
+    mask_ends: &VecDeque<usize>,
 ) -> (Verdict, bool) {
     let (bytes, ran_out) = (text.window(at), &Cell::new(false));
     let mut anchor = Anchor { prefixes, bytes, at, mask_ends, ran_out, best: None, hold: None };
     anchor.try_all();
-    let start = anchor.best.map(|(_, source, _)| source.start);
+    let start = anchor.best.map(|token| token.start);
     if let Some(hold) = anchor.hold.filter(|_| text.may_grow(at)) {
         return (Verdict::Wait { hold: start.map_or(hold, |start| start.min(hold)) }, false);
     }
-    let Some((row, source, end)) = anchor.best else { return (Verdict::Nothing, false) };
+    let Some(Token { row, start, end, encoding }) = anchor.best else {
+        return (Verdict::Nothing, false);
+    };
     let label = prefixes.labels[row].clone();
-    let hit = Hit { start: source.start, end, label, encoding: source.encoding() };
+    let hit = Hit { start, end, label, encoding };
     let goes_on = anchor.hold.is_some() && bytes.len() == at + crate::scan::WINDOW;
     (Verdict::Found { hit, resume: end.saturating_sub(OVERLAP) }, goes_on && end + 1 >= bytes.len())
 }
@@ -63,9 +75,8 @@ impl<'a> Anchor<'a> {
         for bit in crate::lanes::offsets(spellings.into()) {
             self.try_prefixes(SPELLINGS[bit]);
         }
-        let before = self.bytes[..self.at].last().copied().unwrap_or(b' ');
-        if !ANY.has(before) {
-            self.try_named();
+        if let Some(from) = named::body_start(self.bytes, self.at) {
+            self.try_named(from);
         }
         self.try_azure();
     }
@@ -73,9 +84,11 @@ impl<'a> Anchor<'a> {
     /// An Azure secret's prefix is its fourth to sixth bytes.
     fn try_azure(&mut self) {
         let rest = &self.bytes[self.at..];
-        let is_plain = rest
-            .first_chunk::<6>()
-            .is_none_or(|it| it[5] == b'~' || it.iter().any(|&byte| is_special(byte)));
+        if rest.len() >= 10 && rest[5] != b'~' && !self.has_azure_prefix_soon(rest) {
+            return;
+        }
+        let is_plain = rest.get(5).is_none_or(|&it| it == b'~')
+            && !rest.iter().take(6).any(|&it| is_special(it));
         let mut spellings = u8::from(is_plain && self.starts_word());
         for (characters, among) in [(4, 0b01110), (6, 0b10000)] {
             let found = match rest.get(characters..).and_then(<[u8]>::first_chunk) {
@@ -94,8 +107,15 @@ impl<'a> Anchor<'a> {
         for bit in crate::lanes::offsets(spellings.into()) {
             let mut source = self.source(SPELLINGS[bit]);
             let end = body::azure_from_start(&mut source);
-            self.conclude(|| row_of("azure-client-secret"), source, end);
+            self.conclude(|| row_of("azure-client-secret"), &source, end);
         }
+    }
+
+    fn has_azure_prefix_soon(&self, rest: &[u8]) -> bool {
+        let at = |at: usize| {
+            self.prefixes.spellings([rest[at], rest[at + 1], rest[at + 2], rest[at + 3]])
+        };
+        (at(4) | at(6)) & AZURE != 0
     }
 
     /// One bit for each of the [`SPELLINGS`] in which a prefix may start here.
@@ -107,16 +127,7 @@ impl<'a> Anchor<'a> {
         }
         let ran_out = Cell::new(false);
         let mut cursor = Cursor::new(self.bytes, self.at, Escapes::IN_TOKENS, &ran_out);
-        let quad = [(); 4].map(|()| {
-            let mut byte = visible(&mut cursor);
-            for _ in 0..2 {
-                if byte == Some(b'\n') {
-                    cursor.skip_indent();
-                    byte = visible(&mut cursor);
-                }
-            }
-            byte.unwrap_or_default()
-        });
+        let quad = [(); 4].map(|()| unwrapped(&mut cursor, true).unwrap_or_default());
         if ran_out.get() { (1 << SPELLINGS.len()) - 1 } else { self.prefixes.spellings(quad) }
     }
 
@@ -131,34 +142,27 @@ impl<'a> Anchor<'a> {
             }
             (node, len) = (child, len + 1);
             for &row in rows {
-                if self.allows(KINDS[row].guard, &source) {
+                if !is_plainly_short(&KINDS[row], &source) && self.allows(KINDS[row].guard, &source)
+                {
                     let mut source = source;
                     let end = read(&KINDS[row], &mut source, &head);
-                    self.conclude(|| row, source, end);
+                    self.conclude(|| row, &source, end);
                 }
             }
         }
-        self.conclude(|| 0, source, None);
+        self.conclude(|| 0, &source, None);
     }
 
-    fn try_named(&mut self) {
-        // The run of token characters may begin with the end of a colour code.
-        let mut from = self.at;
-        if matches!(self.bytes[..from], [.., b'[' | b';']) {
-            let digits = self.bytes[from..].iter().take(3).take_while(|it| it.is_ascii_digit());
-            from += digits.count() + 1;
-            if self.bytes.get(from - 1) != Some(&b'm') {
-                if from > self.bytes.len() {
-                    self.hold = Some(self.hold.unwrap_or(self.bytes.len()));
-                }
-                return;
-            }
+    fn try_named(&mut self, from: usize) {
+        if from == self.bytes.len() {
+            // Only the end of a colour code has come.
+            self.hold.get_or_insert(from);
+            return;
         }
         let Some(row) = named::announced_by(&self.bytes[..from]).map(row_of) else { return };
         let mut source = Source::new(self.bytes, from, Spelling::Plain, self.ran_out);
-        let starts_body = source.cursor.peek(from).is_some_and(|byte| BASE64.has(byte));
-        let end = starts_body.then(|| read(&KINDS[row], &mut source, &[])).flatten();
-        self.conclude(|| row, source, end);
+        let end = read(&KINDS[row], &mut source, &[]);
+        self.conclude(|| row, &source, end);
     }
 
     fn source(&self, spelling: Spelling) -> Source<'a> {
@@ -166,11 +170,11 @@ impl<'a> Anchor<'a> {
     }
 
     /// Notes how an attempt went.
-    #[inline]
+    #[inline(always)]
     fn conclude(
         &mut self,
         row: impl FnOnce() -> usize,
-        source: Source<'a>,
+        source: &Source<'a>,
         mut end: Option<usize>,
     ) {
         if let (Some(end), Spelling::Base64 { .. }) = (&mut end, source.spelling) {
@@ -184,8 +188,9 @@ impl<'a> Anchor<'a> {
         if self.ran_out.take() {
             self.hold = Some(self.hold.map_or(source.start, |hold| hold.min(source.start)));
         }
-        if let Some(end) = end.filter(|&end| self.best.is_none_or(|(_, _, best)| end > best)) {
-            self.best = Some((row(), source, end));
+        if let Some(end) = end.filter(|&end| self.best.is_none_or(|best| end > best.end)) {
+            self.best =
+                Some(Token { row: row(), start: source.start, end, encoding: source.encoding() });
         }
     }
 
@@ -204,7 +209,7 @@ impl<'a> Anchor<'a> {
         !before.last().is_some_and(u8::is_ascii_alphanumeric)
             || escape::ends(before)
             || noise::sequence_start(before).is_some()
-            || self.mask_ends.contains(&self.at)
+            || self.follows_mask_within(0)
     }
 
     fn is_in_base64(&self) -> bool {
@@ -215,8 +220,12 @@ impl<'a> Anchor<'a> {
         let (mut seen, blob) = (Seen::default(), &before[self.at - BLOB..]);
         blob.iter().for_each(|&byte| seen.add(byte));
         let capitals = blob.iter().filter(|byte| byte.is_ascii_uppercase()).count();
-        let follows_mask = self.mask_ends.range(self.at - BLOB..=self.at).next().is_some();
-        seen.has_both_cases() && capitals >= 4 && !follows_mask
+        seen.has_both_cases() && capitals >= 4 && !self.follows_mask_within(BLOB)
+    }
+
+    fn follows_mask_within(&self, distance: usize) -> bool {
+        let first = self.mask_ends.partition_point(|&end| end + distance < self.at);
+        self.mask_ends.get(first).is_some_and(|&end| end <= self.at)
     }
 }
 
@@ -228,11 +237,11 @@ fn read(kind: &TokenKind, source: &mut Source<'_>, head: &[u8]) -> Option<usize>
             if kind.guard == Guard::Chance && !starts_varied(*source, shape) {
                 return None;
             }
-            body::run(source, shape).map(|(end, _)| end)
+            body::run(source, shape)
         }
         Shape::NumberedBody(shape) => {
             { *source }.next().filter(u8::is_ascii_digit)?;
-            body::run(source, shape).map(|(end, _)| end)
+            body::run(source, shape)
         }
         Shape::Named { min } => named::read(source, min),
         Shape::AzureSecret => body::azure(source),
@@ -246,7 +255,15 @@ fn read(kind: &TokenKind, source: &mut Source<'_>, head: &[u8]) -> Option<usize>
     }
 }
 
-fn starts_varied(mut source: Source<'_>, shape: super::kinds::Body) -> bool {
+/// A quick no for a prefix whose body stops short at an ordinary byte.
+#[inline(always)]
+fn is_plainly_short(kind: &TokenKind, source: &Source<'_>) -> bool {
+    let (Shape::Body(body) | Shape::NumberedBody(body)) = kind.shape else { return false };
+    let mut rest = source.cursor.bytes[source.at()..].iter().take(body.min);
+    source.is_plain() && rest.find(|&&it| !body.class.has(it)).is_some_and(|&it| !is_special(it))
+}
+
+fn starts_varied(mut source: Source<'_>, shape: Body) -> bool {
     let mut seen = Seen::default();
     std::iter::from_fn(|| source.next().filter(|&byte| shape.class.has(byte))).take(20).any(
         |byte| {

@@ -6,7 +6,7 @@ use crate::read::base64;
 
 /// A header may hold a key, but not much more. The limit also bounds how many attempts can read
 /// the same bytes, since each starts at a brace.
-const MAX_OBJECTS: usize = 4;
+const MAX_OBJECTS: usize = 3;
 
 /// Reads on from `prefix`, the first characters of the header.
 pub(super) fn read(source: &mut Source<'_>, prefix: &[u8]) -> Option<usize> {
@@ -26,7 +26,7 @@ pub(super) fn read(source: &mut Source<'_>, prefix: &[u8]) -> Option<usize> {
 
 /// Reads the header and its dot. `None` unless it decodes to text that names an algorithm.
 fn is_encrypted(source: &mut Source<'_>, prefix: &[u8]) -> Option<bool> {
-    let (mut bits, mut bit_count, mut recent, mut objects) = (0u32, 0, [0; 5], 0);
+    let (mut bits, mut bit_count, mut recent, mut objects) = (0u32, 0, 0u64, 0);
     let (mut has_algorithm, mut has_encryption) = (false, false);
     let mut prefix = prefix.iter().copied();
     loop {
@@ -40,13 +40,16 @@ fn is_encrypted(source: &mut Source<'_>, prefix: &[u8]) -> Option<bool> {
         if bit_count >= 8 {
             bit_count -= 8;
             let byte = (bits >> bit_count) as u8;
-            objects += usize::from(byte == b'{');
-            if objects > MAX_OBJECTS || byte.is_ascii_control() && !byte.is_ascii_whitespace() {
+            if byte == b'{' {
+                objects += 1;
+                let is_a_value = objects == 1 || matches!(recent as u8, b':' | b' ' | b'[' | b',');
+                (is_a_value && objects <= MAX_OBJECTS).then_some(())?;
+            } else if byte.is_ascii_control() && !byte.is_ascii_whitespace() {
                 return None;
             }
-            recent = [recent[1], recent[2], recent[3], recent[4], byte];
-            has_algorithm |= recent == *b"\"alg\"";
-            has_encryption |= recent == *b"\"enc\"";
+            recent = recent << 8 | u64::from(byte);
+            has_algorithm |= recent << 24 == u64::from_be_bytes(*b"\"alg\"\0\0\0");
+            has_encryption |= recent << 24 == u64::from_be_bytes(*b"\"enc\"\0\0\0");
         }
     }
 }

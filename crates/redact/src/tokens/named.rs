@@ -1,7 +1,7 @@
 //! AWS secret keys and session tokens, which only a name just before them gives away.
 
 use super::body;
-use super::class::{BASE64, UPPER};
+use super::class::{BASE64, Seen, UPPER};
 use super::kinds::Body;
 use super::source::Source;
 use crate::read::noise;
@@ -16,6 +16,26 @@ const NAMES: [(&str, &str); 5] = [
     ("sessiontoken", "aws-session-token"),
     ("securitytoken", "aws-session-token"),
 ];
+
+/// Whether the run of token characters at `at` may be a body that a name announces.
+pub(super) fn may_start(bytes: &[u8], at: usize) -> bool {
+    body_start(bytes, at)
+        .is_some_and(|at| at >= bytes.len() || announced_by(&bytes[..at]).is_some())
+}
+
+/// Where a body would start in the run at `at`, which may begin with the end of a colour code.
+#[inline]
+pub(super) fn body_start(bytes: &[u8], mut at: usize) -> Option<usize> {
+    match *bytes[..at].last()? {
+        b'[' | b';' => {
+            at += bytes[at..].iter().take(3).take_while(|it| it.is_ascii_digit()).count();
+            bytes.get(at).is_none_or(|&byte| byte == b'm').then_some(())?;
+            at = bytes.len().min(at + 1);
+        }
+        before => is_separator(before).then_some(())?,
+    }
+    bytes.get(at).is_none_or(|&byte| BASE64.has(byte)).then_some(at)
+}
 
 /// The kind that the end of `before` announces, as `"SecretAccessKey": "` does.
 pub(super) fn announced_by(before: &[u8]) -> Option<&'static str> {
@@ -35,8 +55,14 @@ pub(super) fn announced_by(before: &[u8]) -> Option<&'static str> {
         return None;
     }
     // The key file that AWS hands out has the secret in the column after the key's id.
-    if UPPER.run_ending(name, 21) == 20 && name[name.len() - 20..].starts_with(b"AKIA") {
+    if name
+        .last_chunk::<20>()
+        .is_some_and(|id| id.starts_with(b"AKIA") && UPPER.run_ending(id, 20) == 20)
+    {
         return Some("aws-secret-key");
+    }
+    if !matches!(name.last()? | 0x20, b'n' | b't' | b'y') {
+        return None;
     }
     let letters =
         name.iter().rev().take(24).filter(|byte| !matches!(byte, b'_' | b'-' | b' ' | b'.'));
@@ -57,7 +83,9 @@ pub(super) fn read(source: &mut Source<'_>, min: usize) -> Option<usize> {
         }
         *source = ahead;
     }
-    let (end, seen) = body::run(source, Body { class: BASE64, min, usual: min })?;
+    let (mut ahead, mut seen) = (*source, Seen::default());
+    let end = body::run(source, Body { class: BASE64, min, usual: min })?;
+    (0..min).filter_map(|_| ahead.next()).for_each(|byte| seen.add(byte));
     seen.has_both_cases().then_some(end)
 }
 

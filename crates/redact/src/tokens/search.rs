@@ -4,86 +4,82 @@
 //! text. The exceptions are a run that an escape, a colour code or a line wrap cuts short, and the
 //! few prefixes that are looked for by name.
 
-use std::collections::BTreeSet;
+use std::cell::Cell;
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use wide::u8x16;
 
 use super::class::ANY;
 use super::examine::examine;
-use super::prefixes::{AZURE, PREFIXES};
-use super::source::MIN_RUN;
+use super::named;
+use super::prefixes::{AZURE, PREFIXES, Prefixes};
+use super::source::{MIN_RUN, unwrapped};
 use crate::Encoding;
 use crate::finding::Label;
 use crate::lanes::{self, BLOCK, Block, is, load, within};
-use crate::read::ESC;
+use crate::read::{Cursor, ESC, Escapes, noise};
 use crate::scan::{Hit, Text, Verdict, Walk};
+
+/// The length of the shortest token.
+const SHORTEST: usize = 20;
+/// The length of the shortest body that a name announces.
+const SHORTEST_NAMED: usize = 2 * SHORTEST;
 
 /// What the search for tokens remembers between the pieces of a stream.
 #[derive(Clone, Default)]
 pub(crate) struct State {
-    /// Where hits end. A word starts there once they are masked.
-    pub mask_ends: BTreeSet<usize>,
+    /// Where hits end, in order. A word starts there once they are masked.
+    mask_ends: VecDeque<usize>,
     /// A token that is longer than the window, and has been masked up to the next anchor.
     unfinished: Option<(Arc<Label>, Encoding)>,
 }
 
+impl State {
+    pub fn note_mask_ends(&mut self, hits: &[Hit]) {
+        self.mask_ends.extend(hits.iter().map(|hit| hit.end));
+        self.mask_ends.make_contiguous().sort();
+    }
+
+    pub fn forget(&mut self, count: usize) {
+        self.mask_ends.retain_mut(|end| end.checked_sub(count).map(|it| *end = it).is_some());
+    }
+}
+
 pub(crate) fn search(text: Text<'_>, state: &mut State, walk: &mut Walk<'_>) {
-    let (bytes, prefixes) = (text.bytes, &*PREFIXES);
     mask_rest(text, state, walk);
     let mut spare = [0; _];
     // A run that wraps is known by the characters before the anchor.
-    let mut at = walk.next.saturating_sub(MIN_RUN);
-    let mut this = Classes::of(lanes::block(bytes, at, &mut spare));
-    let (mut wrapped, mut after_token) = (0, 0);
-    while at < walk.hold {
-        let next = Classes::of(lanes::block(bytes, at + BLOCK, &mut spare));
-        let token = u128::from(next.token) << BLOCK | u128::from(this.token);
-        let noise = u128::from(next.noise) << BLOCK | u128::from(this.noise);
-        let mut long = starts_of_runs(token);
-        for offset in lanes::offsets((long & !(token >> MIN_RUN)) as u64) {
-            if matches!(bytes.get(at + offset + MIN_RUN), Some(b'\n' | b'\r')) {
-                wrapped |= 0xffff_u128 << offset;
-            }
+    let at = walk.next.saturating_sub(MIN_RUN);
+    let mut filter = Filter { prefixes: &PREFIXES, text, at, tokens: 0, anchors: 0 };
+    // A block vouches for anchors in the one before it, so each is examined a step late.
+    while filter.at < walk.hold + BLOCK {
+        if filter.at <= text.bytes.len() {
+            filter.take(lanes::block(text.bytes, filter.at, &mut spare));
         }
-        // Anchors whose first four bytes do not tell.
-        let mut unclear = this.rare;
-        if noise != 0 {
-            long = token & starts_of_runs(token | spread_up(noise));
-            let near = noise >> 1 | noise >> 2;
-            unclear |= (long & (near | near >> 2 | near >> 4)) as u64;
-            // The end of the text hides more: an encoded Azure prefix may be ten bytes on.
-            let to_tail = bytes.len().saturating_sub(at + 10);
-            unclear |= long as u64 & u64::MAX.unbounded_shl(to_tail.min(BLOCK) as u32);
-        }
-        let mut anchors = unclear | wrapped as u64 | long as u64 & !(this.token << 1 | after_token);
-        // The run may have come to its last 16 bytes, or the block to its end, by an Azure prefix.
-        let probed = long | long << 4 | long << 6;
-        let ahead = lanes::offsets((probed >> BLOCK) as u64 & 0x3f).map(|offset| offset + BLOCK);
-        for offset in lanes::offsets(probed as u64).chain(ahead) {
-            let quad = bytes.get(at + offset..).and_then(<[u8]>::first_chunk);
-            let spellings = quad.map_or(0, |&quad| prefixes.spellings(quad));
-            if spellings != 0 {
-                let leads: u128 = if spellings & AZURE != 0 { 0b1000101 } else { 0b1000000 };
-                anchors |= (leads << offset >> 6 & long) as u64;
-            }
-        }
-        for anchor in lanes::offsets(anchors).map(|offset| at + offset) {
+        for offset in lanes::offsets(filter.anchors as u64) {
+            let anchor = (filter.at + offset).wrapping_sub(BLOCK);
             if walk.wants(anchor) {
-                let (verdict, goes_on) = examine(prefixes, text, anchor, &state.mask_ends);
-                if let Verdict::Found { hit, .. } = &verdict {
-                    state.mask_ends.insert(hit.end);
-                    state.unfinished = goes_on.then(|| (hit.label.clone(), hit.encoding));
-                }
-                walk.record(anchor, verdict);
-                if goes_on {
-                    walk.next = text.window(anchor).len() - 2;
-                    mask_rest(text, state, walk);
-                }
+                ask(filter.prefixes, text, anchor, state, walk);
             }
         }
-        (wrapped, after_token) = (wrapped >> BLOCK, this.token >> (BLOCK - 1));
-        (at, this) = (at + BLOCK, next);
+        filter.anchors >>= BLOCK;
+        filter.at += BLOCK;
+    }
+}
+
+#[inline(never)]
+fn ask(prefixes: &Prefixes, text: Text<'_>, anchor: usize, state: &mut State, walk: &mut Walk<'_>) {
+    let (verdict, goes_on) = examine(prefixes, text, anchor, &state.mask_ends);
+    if let Verdict::Found { hit, .. } = &verdict {
+        while state.mask_ends.pop_front_if(|end| *end + BLOCK < walk.first_open()).is_some() {}
+        state.mask_ends.insert(state.mask_ends.partition_point(|&end| end < hit.end), hit.end);
+        state.unfinished = goes_on.then(|| (hit.label.clone(), hit.encoding));
+    }
+    walk.record(anchor, verdict);
+    if goes_on {
+        walk.next = text.window(anchor).len() - 2;
+        mask_rest(text, state, walk);
     }
 }
 
@@ -101,44 +97,133 @@ fn mask_rest(text: Text<'_>, state: &mut State, walk: &mut Walk<'_>) {
     }
 }
 
-struct Classes {
-    token: u64,
-    /// Bytes that may start an escape, a colour code or an invisible character.
-    noise: u64,
-    /// Where `://`, `-----BEGIN` or an Azure secret may start.
-    rare: u64,
+/// The masks cover two blocks: bit [`BLOCK`] is the byte at `at`.
+struct Filter<'a> {
+    prefixes: &'a Prefixes,
+    text: Text<'a>,
+    at: usize,
+    /// The token characters.
+    tokens: u128,
+    anchors: u128,
 }
 
-impl Classes {
+impl Filter<'_> {
+    /// Marks the anchors that the block at `at` vouches for.
     #[inline(always)]
-    fn of(block: &Block) -> Self {
-        let token = lanes::mask(|at| {
-            let it = load(block, at);
-            let letters = within(it | u8x16::splat(0x20), b'a', b'z');
-            letters | within(it, b'-', b'9') | is(it, b'_') | is(it, b'+') | is(it, b'~')
-        });
-        // Only the top bit of each byte is gathered, and it is set in all that is not ASCII.
-        let noise_at = |at| {
-            let it = load(block, at);
-            it | is(it, ESC) | is(it, b'\\') | is(it, b'%')
-        };
-        let rare = lanes::mask(|at| {
-            let (it, sixth) = (load(block, at), load(block, at + 5));
-            let url = is(it, b':') & (is(load(block, at + 1), b'/') | noise_at(at + 1));
-            url | is(it, b'-') & is(sixth, b'B') | is(sixth, b'~')
-        });
-        Self { token, noise: lanes::mask(noise_at), rare }
+    fn take(&mut self, block: &Block) {
+        let (tokens, noise, rare) = classify(block);
+        self.tokens = self.tokens >> BLOCK | u128::from(tokens) << BLOCK;
+        self.anchors |= u128::from(rare) << BLOCK;
+        let run16 = [1, 2, 4, 8].iter().fold(self.tokens, |run, shift| run & run >> shift);
+        let mut sites = noise & !(noise << 1);
+        if run16 != 0 {
+            let run20 = run16 & run16 >> (SHORTEST - MIN_RUN);
+            for offset in lanes::offsets((run20 >> (BLOCK + 1 - SHORTEST)) as u64) {
+                self.probe(self.at + offset + 1 - SHORTEST);
+            }
+            let starts40 = run20 & run20 >> SHORTEST & !(self.tokens << 1);
+            for offset in lanes::offsets((starts40 >> (BLOCK + 1 - SHORTEST_NAMED)) as u64) {
+                self.probe_named(self.at + offset + 1 - SHORTEST_NAMED);
+            }
+            for offset in lanes::offsets((run16 >> (BLOCK - MIN_RUN)) as u64 & !tokens) {
+                sites |= u64::from(matches!(block[offset], b'\n' | b'\r')) << offset;
+            }
+        }
+        let end = self.text.bytes.len() - self.at;
+        if end < BLOCK {
+            sites |= 1 << end;
+        }
+        for offset in lanes::offsets(sites) {
+            let site = self.at + offset;
+            let before = self.text.bytes.get(site.wrapping_sub(1));
+            if before.is_some_and(|&byte| ANY.has(byte) || byte == b':') {
+                self.probe_cut_run(site);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn probe(&mut self, anchor: usize) {
+        let quad = self.text.bytes.get(anchor..anchor + 4).and_then(|it| it.try_into().ok());
+        let spellings = quad.map_or(0, |quad| self.prefixes.spellings(quad));
+        if spellings != 0 {
+            let bit = self.bit(anchor);
+            // Three bytes are four characters of base64, or six of hex.
+            self.anchors |= if spellings & AZURE != 0 { bit | bit >> 4 | bit >> 6 } else { bit };
+        }
+    }
+
+    fn probe_named(&mut self, anchor: usize) {
+        if named::may_start(self.text.bytes, anchor) {
+            self.anchors |= self.bit(anchor);
+        }
+    }
+
+    /// Probes the run that ends at `site`, where an escape, a colour code, a line break or the end
+    /// of the text may hide how it goes on.
+    #[inline(never)]
+    fn probe_cut_run(&mut self, site: usize) {
+        let bytes = self.text.bytes;
+        if noise::is_between_sequences(bytes, site - 1) {
+            return;
+        }
+        let run = ((self.tokens >> (site - self.at)) as u64).leading_ones() as usize;
+        let ran_out = Cell::new(false);
+        let mut cursor = Cursor::new(bytes, site, Escapes::IN_TOKENS, &ran_out);
+        let mut spliced = [0; 6];
+        for slot in &mut spliced[3..] {
+            *slot = unwrapped(&mut cursor, run >= MIN_RUN).unwrap_or_default();
+            if !ANY.has(*slot) {
+                break;
+            }
+        }
+        // The space is that of `-----BEGIN `.
+        if !(ran_out.get() || ANY.has(spliced[3]) || spliced[3] == b' ') {
+            return;
+        }
+        if (1..SHORTEST_NAMED).contains(&run) {
+            self.probe_named(site - run);
+        }
+        if ran_out.get() && !self.text.complete {
+            // An encoded Azure secret starts up to six bytes before the anchor that is probed.
+            self.anchors |= self.bit(site) - self.bit(site - run.clamp(1, SHORTEST + 6));
+            return;
+        }
+        let first = site - run.clamp(1, SHORTEST);
+        (first..site.saturating_sub(3)).for_each(|anchor| self.probe(anchor));
+        for back in 1..=(site - first).min(3) {
+            spliced[3 - back] = bytes[site - back];
+            let quad = *spliced[3 - back..].first_chunk().expect("three bytes follow the site");
+            if self.prefixes.spellings(quad) != 0 {
+                self.anchors |= self.bit(site - back);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn bit(&self, at: usize) -> u128 {
+        1 << (at + BLOCK - self.at)
     }
 }
 
-/// The bits that start [`MIN_RUN`] set bits in a row.
+/// The token characters; the bytes that may start an escape, a colour code or an invisible
+/// character; and where `://`, `-----BEGIN` or an Azure secret may start.
 #[inline(always)]
-fn starts_of_runs(mask: u128) -> u128 {
-    [1, 2, 4, 8].iter().fold(mask, |mask, shift| mask & mask >> shift)
-}
-
-/// Each set bit, and those after it to make [`MIN_RUN`].
-#[inline(always)]
-fn spread_up(mask: u128) -> u128 {
-    [1, 2, 4, 8].iter().fold(mask, |mask, shift| mask | mask << shift)
+fn classify(block: &Block) -> (u64, u64, u64) {
+    let tokens = lanes::mask(|at| {
+        let it = load(block, at);
+        let letters = within(it | u8x16::splat(0x20), b'a', b'z');
+        letters | within(it, b'-', b'9') | is(it, b'_') | is(it, b'+') | is(it, b'~')
+    });
+    // Only the top bit of each byte is gathered, and it is set in all that is not ASCII.
+    let noise = lanes::sparse_mask(|at| {
+        let it = load(block, at);
+        it | is(it, ESC) | is(it, b'\\') | is(it, b'%')
+    });
+    let rare = lanes::sparse_mask(|at| {
+        let (it, sixth) = (load(block, at), load(block, at + 5));
+        let url = is(it, b':') & is(load(block, at + 1), b'/');
+        url | is(it, b'-') & is(sixth, b'B') | is(sixth, b'~')
+    });
+    (tokens, noise, rare)
 }

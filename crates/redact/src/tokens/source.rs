@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use super::class::ANY;
 use crate::Encoding;
-use crate::read::{Cursor, Escapes, MAX_GAP, Unit, base64};
+use crate::read::{Cursor, Escapes, MAX_GAP, Unit, base64, escape};
 
 /// A token goes on in the next line only if this many token characters end the line.
 pub(super) const MIN_RUN: usize = 16;
@@ -96,7 +96,7 @@ impl<'a> Source<'a> {
                 character = self.unwrap(before)?;
             }
             let (width, bits) = match self.spelling {
-                Spelling::Hex => (4, char::from(character).to_digit(16)?),
+                Spelling::Hex => (4, escape::digit(character, 16)?),
                 _ => (6, base64::sextet(character)?),
             };
             self.bits = self.bits << width | bits;
@@ -108,6 +108,7 @@ impl<'a> Source<'a> {
     }
 
     /// The first character of the next line, if the line that ends at `end` may be wrapped.
+    #[cold]
     fn unwrap(&mut self, end: usize) -> Option<u8> {
         let line = &self.cursor.bytes[..end];
         let is_wrapped = if self.is_long_enough {
@@ -133,15 +134,34 @@ impl<'a> Source<'a> {
     }
 }
 
+/// The next character of text that `may_wrap`, for a quick look ahead.
+#[inline(always)]
+pub(super) fn unwrapped(cursor: &mut Cursor<'_>, may_wrap: bool) -> Option<u8> {
+    for _ in 0..3 {
+        match visible(cursor)? {
+            b'\n' if may_wrap => cursor.skip_indent(),
+            byte => return Some(byte),
+        }
+    }
+    None
+}
+
 /// The next byte that is not part of a colour code or an invisible character.
 #[inline(always)]
-pub(super) fn visible(cursor: &mut Cursor<'_>) -> Option<u8> {
+fn visible(cursor: &mut Cursor<'_>) -> Option<u8> {
+    match cursor.next() {
+        Unit::Byte(byte) => Some(byte),
+        unit => after_noise(cursor, unit),
+    }
+}
+
+fn after_noise(cursor: &mut Cursor<'_>, mut unit: Unit) -> Option<u8> {
     for _ in 0..=MAX_GAP {
-        match cursor.next() {
+        match unit {
             Unit::Byte(byte) => return Some(byte),
             Unit::Break => return Some(b'\n'),
             Unit::Backslashes => return Some(b'\\'),
-            Unit::Noise => {}
+            Unit::Noise => unit = cursor.next(),
             Unit::End => break,
         }
     }

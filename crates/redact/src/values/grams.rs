@@ -7,25 +7,31 @@ pub(super) struct Grams {
 
 impl Grams {
     pub fn with_capacity(grams: usize) -> Self {
-        // A word for each gram says yes wrongly about once in a thousand times.
-        let words = grams.next_power_of_two().clamp(1 << 8, 1 << 18);
+        // Four words for each gram say yes wrongly once in 256 times or less.
+        let words = (4 * grams).next_power_of_two().clamp(1 << 9, 1 << 18);
         Self { words: Zeroizing::new(vec![0; words]) }
     }
 
-    pub fn insert(&mut self, gram: u64) {
-        let (word, bits) = self.place(gram);
-        self.words[word] |= bits;
+    pub fn insert(&mut self, gram: u32) {
+        let (word, bit) = self.place(gram);
+        self.words[word] |= 1 << bit;
     }
 
     #[inline(always)]
-    pub fn may_hold(&self, gram: u64) -> bool {
-        let (word, bits) = self.place(gram);
-        self.words[word] & bits == bits
+    pub fn may_hold(&self, gram: u32) -> bool {
+        let (word, bit) = self.place(gram);
+        self.words[word] >> bit & 1 != 0
     }
 
     #[inline(always)]
-    fn place(&self, gram: u64) -> (usize, u64) {
-        let hash = (gram ^ gram >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        ((hash >> 34) as usize & (self.words.len() - 1), 1 << (hash >> 58) | 1 << (hash >> 52 & 63))
+    fn place(&self, gram: u32) -> (usize, u64) {
+        let hash = u64::from(gram).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
+        ((hash >> 6) as usize & (self.words.len() - 1), hash & 63)
     }
+}
+
+/// Eight bytes as one gram.
+#[inline(always)]
+pub(super) fn fold(key: u64) -> u32 {
+    (key.wrapping_mul(0xd6e8_feb8_6659_fd93) >> 32) as u32
 }

@@ -5,13 +5,13 @@ use std::cell::Cell;
 use secrecy::zeroize::{DefaultIsZeroes, Zeroizing};
 
 use super::forms::Form;
-use super::grams::Grams;
+use super::grams::{Grams, fold};
 use crate::read::{Reader, Reading, Unit, base64, is_continuation, is_special, noise};
 use crate::scan::{Hit, Text, Verdict};
 use crate::{Encoding, Secret};
 
 /// Every match is at least this long, and is looked up by this many bytes.
-pub(super) const KEY: usize = Secret::MIN_LEN;
+const KEY: usize = Secret::MIN_LEN;
 /// A longer value is matched as overlapping fragments of this length.
 const MAX_FRAGMENT: usize = 1024;
 /// Whatever overlaps the end of a match has a fragment that starts within this many bytes of it.
@@ -28,7 +28,11 @@ pub(crate) struct Index {
     /// The keys of the suffixes.
     keys: Grams,
     /// Which bytes any form holds.
-    pub(super) alphabet: Zeroizing<[bool; 256]>,
+    alphabet: Zeroizing<[bool; 256]>,
+    /// Which bytes come before a space in any form.
+    pub(super) before_space: Zeroizing<[bool; 256]>,
+    /// No match is shorter.
+    pub(super) shortest: usize,
     pub(super) readings: Vec<Reading>,
 }
 
@@ -62,15 +66,19 @@ impl Index {
         let mut suffixes = Zeroizing::new(Vec::with_capacity(count));
         let (mut quads, mut keys) = (Grams::with_capacity(total), Grams::with_capacity(count));
         let mut alphabet = Zeroizing::new([false; 256]);
+        let mut before_space = alphabet.clone();
         for (number, form) in (0..).zip(&forms) {
             form.bytes.iter().for_each(|&byte| alphabet[usize::from(byte)] = true);
+            for &[byte, next] in form.bytes.array_windows() {
+                before_space[usize::from(byte)] |= next == b' ';
+            }
             for &quad in form.bytes.array_windows() {
-                quads.insert(u32::from_le_bytes(quad).into());
+                quads.insert(u32::from_le_bytes(quad));
             }
             for offset in starts(form) {
                 let key =
                     form.bytes[offset..].first_chunk().map_or(0, |&it| u64::from_be_bytes(it));
-                keys.insert(key);
+                keys.insert(fold(key));
                 suffixes.push(Suffix { key, form: number, offset: offset as u32 });
             }
         }
@@ -81,22 +89,30 @@ impl Index {
         let mut readings = vec![Reading::Unwrapped, Reading::Unescaped];
         readings.extend(alphabet[usize::from(b' ')].then_some(Reading::Joined));
         readings.extend(alphabet[usize::from(b'\\')].then_some(Reading::Xml));
-        Some(Self { forms, suffixes, quads, keys, alphabet, readings })
+        let least = |form: &Form| form.bytes.len().min(form.min_fragment.unwrap_or(usize::MAX));
+        let shortest = forms.iter().map(least).min()?;
+        Some(Self { forms, suffixes, quads, keys, alphabet, before_space, shortest, readings })
+    }
+
+    /// Whether any form holds `byte`.
+    #[inline(always)]
+    pub(super) fn has(&self, byte: u8) -> bool {
+        self.alphabet[usize::from(byte)]
+    }
+
+    /// A quick no for an anchor in ordinary text.
+    #[inline]
+    pub(super) fn may_start(&self, bytes: &[u8], anchor: usize) -> bool {
+        let Some(key) = literal_key(bytes, anchor) else { return true };
+        let last = bytes.get(anchor + KEY..anchor + Secret::MIN_FRAGMENT);
+        let last = last.filter(|_| self.shortest >= Secret::MIN_FRAGMENT);
+        self.keys.may_hold(fold(key))
+            && last.is_none_or(|last| self.has_quad(last) || last.iter().any(|&it| is_special(it)))
     }
 
     /// Whether a value starts at `anchor`.
-    #[inline]
+    #[inline(never)]
     pub(super) fn examine(&self, text: Text<'_>, anchor: usize) -> Verdict {
-        if let Some(&key) = text.bytes[anchor..].first_chunk::<KEY>()
-            && !self.keys.may_hold(u64::from_be_bytes(key))
-            && !key.iter().fold(false, |any, &byte| any | is_special(byte))
-        {
-            return Verdict::Nothing;
-        }
-        self.examine_closely(text, anchor)
-    }
-
-    fn examine_closely(&self, text: Text<'_>, anchor: usize) -> Verdict {
         let bytes = text.window(anchor);
         if noise::is_between_sequences(bytes, anchor) {
             return Verdict::Nothing;
@@ -183,6 +199,10 @@ impl Index {
             return &[];
         }
         let (mut key, mut len) = (0, 0);
+        if let Some(literal) = literal_key(reader.cursor.bytes, reader.cursor.at) {
+            (key, len, reader.count) = (literal, KEY, KEY);
+            reader.cursor.at += KEY;
+        }
         while len < KEY
             && let Some(byte) = reader.next()
         {
@@ -191,14 +211,14 @@ impl Index {
                 reader.count = len;
                 break;
             }
-            if !self.alphabet[usize::from(byte)] {
+            if !self.has(byte) {
                 return &[];
             }
             key |= u64::from(byte) << (56 - 8 * len);
             len += 1;
         }
         let possible =
-            if len == KEY { self.keys.may_hold(key) } else { reader.cursor.has_run_out() };
+            if len == KEY { self.keys.may_hold(fold(key)) } else { reader.cursor.has_run_out() };
         if !possible {
             return &[];
         }
@@ -222,11 +242,27 @@ impl Index {
         &from[..from.partition_point(|it| byte_of(it) == byte)]
     }
 
+    /// Whether it is plain that no match which has come as far as `end` goes on.
+    fn stops_at(&self, bytes: &[u8], end: usize) -> bool {
+        let is_literal =
+            end >= 2 * KEY && !bytes[end - 2 * KEY..end].iter().any(|&it| is_special(it));
+        is_literal
+            && self.readings.iter().all(|&reading| {
+                let ran_out = Cell::new(false);
+                let next = Reader::new(bytes, end, reading, &ran_out).next();
+                let goes_on =
+                    |next| self.has_quad(&[bytes[end - 3], bytes[end - 2], bytes[end - 1], next]);
+                !ran_out.get() && !next.is_some_and(goes_on) && bytes[end] != b'='
+            })
+    }
+
     fn verdict(&self, bytes: &[u8], anchor: usize, found: &Match) -> Verdict {
         let form = &self.forms[found.suffix.form as usize];
         let ran_out = Cell::new(false);
         let mut reader = Reader::new(bytes, anchor, found.reading, &ran_out);
-        if form.min_fragment.is_some() {
+        if self.stops_at(bytes, found.end) {
+            reader.cursor.at = found.end;
+        } else if form.min_fragment.is_some() {
             while reader.count + OVERLAP < found.len && reader.next().is_some() {}
         }
         let escaped = found.decoded && form.encoding == Encoding::Plain;
@@ -234,6 +270,13 @@ impl Index {
         let hit = Hit { start: found.start, end: found.end, label: form.label.clone(), encoding };
         Verdict::Found { hit, resume: reader.cursor.at }
     }
+}
+
+/// The key at `at`, if every reading takes its bytes as they stand.
+#[inline(always)]
+fn literal_key(bytes: &[u8], at: usize) -> Option<u64> {
+    let key = *bytes[at..].first_chunk::<KEY>()?;
+    (!key.iter().fold(false, |any, &byte| any | is_special(byte))).then(|| u64::from_be_bytes(key))
 }
 
 /// The offsets in `form` where a match may start. A fragment starts and ends with a letter or a

@@ -52,7 +52,7 @@ fn full_stop_after_a_token_is_kept() {
 
 #[test]
 fn colour_at_any_place_does_not_hide_a_token() {
-    for kind in ["github-token", "hugging-face-token", "azure-client-secret", "aws-secret-key"] {
+    for kind in ["github-token", "hugging-face-token", "aws-key-id", "aws-secret-key"] {
         let Token { lead, secret, .. } = sample(kind);
         let coloured =
             (1..secret.len()).map(|at| [&secret[..at], "\x1b[0m", &secret[at..]].concat());
