@@ -1,0 +1,133 @@
+mod secrets_file;
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, ErrorKind, Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, bail, ensure};
+use fumehood::redact::{Finding, Redactor, Secret, Stream};
+use serde_json::json;
+
+const REPORT_VERSION: u32 = 1;
+
+/// Mask secrets in a file or a stream.
+///
+/// Known values are masked in any common encoding, and recognisable tokens by their form. Each
+/// becomes `[REDACTED:name]`.
+#[derive(clap::Args)]
+pub struct Args {
+    /// Mask the value of this environment variable (repeatable).
+    #[arg(long, value_name = "NAME")]
+    env: Vec<String>,
+    /// Mask every value in this dotenv file (repeatable).
+    #[arg(long, value_name = "FILE")]
+    secrets_file: Vec<PathBuf>,
+    /// Mask only the values given, not the built-in token kinds.
+    #[arg(long)]
+    no_patterns: bool,
+    /// Write a JSON line for each finding to this file. It never holds a secret.
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+    /// The file to read [default: standard input].
+    file: Option<PathBuf>,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let mut stream = args.redactor()?.stream();
+    let input: Box<dyn Read> = match args.file.as_deref().filter(|path| *path != Path::new("-")) {
+        Some(path) => Box::new(File::open(path).with_context(|| cannot("read", path))?),
+        None => Box::new(io::stdin()),
+    };
+    let report = args.create_report()?;
+    if report.is_some() {
+        stream = stream.record_findings();
+    }
+    filter(stream, input, report)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Args {
+    fn redactor(&self) -> anyhow::Result<Redactor> {
+        let mut secrets =
+            self.env.iter().map(|name| from_environment(name)).collect::<Result<Vec<_>, _>>()?;
+        for path in &self.secrets_file {
+            let text = fs::read_to_string(path).with_context(|| cannot("read", path))?;
+            secrets.extend(secrets_file::parse(&text).with_context(|| cannot("use", path))?);
+        }
+        ensure!(
+            !self.no_patterns || !secrets.is_empty(),
+            "--no-patterns leaves nothing to mask; give values with --env or --secrets-file"
+        );
+        Ok(if self.no_patterns { Redactor::empty() } else { Redactor::new() }.with_secrets(secrets))
+    }
+
+    fn create_report(&self) -> anyhow::Result<Option<BufWriter<File>>> {
+        let Some(path) = &self.report else { return Ok(None) };
+        let mut inputs = self.file.iter().chain(&self.secrets_file).flat_map(fs::canonicalize);
+        if fs::canonicalize(path).is_ok_and(|report| inputs.any(|input| input == report)) {
+            bail!("--report would overwrite {}, which is an input", path.display());
+        }
+        Ok(Some(BufWriter::new(File::create(path).with_context(|| cannot("write", path))?)))
+    }
+}
+
+fn from_environment(name: &str) -> anyhow::Result<Secret> {
+    // Neither message repeats the argument, in case the shell has put the value there.
+    ensure!(!name.contains('='), "--env takes the name of a variable, not NAME=VALUE");
+    let Some(value) = std::env::var_os(name) else {
+        let is_name = name.bytes().all(|it| matches!(it, b'A'..=b'Z' | b'_'));
+        bail!("--env names {}, which is not set", if is_name { name } else { "a variable" });
+    };
+    Ok(Secret::from_bytes(name, value.into_encoded_bytes())?)
+}
+
+/// Output is flushed after each read, so that a prompt with no line feed gets through.
+fn filter(
+    mut stream: Stream,
+    mut input: impl Read,
+    mut report: Option<impl Write>,
+) -> anyhow::Result<()> {
+    let (mut piece, mut masked, mut stdout) = (vec![0; 64 * 1024], Vec::new(), io::stdout().lock());
+    loop {
+        let count = match input.read(&mut piece) {
+            Err(error) if error.kind() == ErrorKind::Interrupted => continue,
+            count => count.context("cannot read the input")?,
+        };
+        masked.clear();
+        match count {
+            0 => stream.finish(&mut masked),
+            _ => stream.push(&piece[..count], &mut masked),
+        }
+        if let Some(report) = &mut report {
+            write_findings(&stream.take_findings(), report).context("cannot write the report")?;
+        }
+        match stdout.write_all(&masked).and_then(|()| stdout.flush()) {
+            // The reader has had enough, as `head` does.
+            Err(error) if error.kind() == ErrorKind::BrokenPipe => return Ok(()),
+            written => written.context("cannot write the output")?,
+        }
+        if count == 0 {
+            return Ok(());
+        }
+    }
+}
+
+fn write_findings(findings: &[Finding], report: &mut impl Write) -> io::Result<()> {
+    for finding in findings {
+        let line = json!({
+            "version": REPORT_VERSION,
+            "name": finding.name(),
+            "kind": finding.kind().to_string(),
+            "encoding": finding.encoding().to_string(),
+            "start": finding.span().start,
+            "end": finding.span().end,
+        });
+        writeln!(report, "{line}")?;
+    }
+    report.flush()
+}
+
+fn cannot(verb: &str, path: &Path) -> String {
+    format!("cannot {verb} {}", path.display())
+}
