@@ -84,6 +84,12 @@ pub enum Refusal {
     /// A file that must be private has a second name.
     #[error("it has another hard link; replace it with a copy")]
     HardLinked,
+    /// A pinned socket has been replaced.
+    #[error("it is not the socket that was pinned")]
+    OtherSocket,
+    /// The process named for a socket has ended, or another one listens there.
+    #[error("the process named for it is not running, or is not the one that listens")]
+    OtherProcess,
 }
 
 impl Error {

@@ -11,6 +11,8 @@ mod remove;
 mod rename;
 mod resolve;
 mod root;
+#[cfg(target_os = "linux")]
+mod socket;
 
 pub use error::{Error, Refusal};
 pub use metadata::{Entry, FileId, Kind, Metadata};
@@ -18,3 +20,5 @@ pub use path::{Name, RelPath};
 pub use publish::{DraftDir, DraftFile};
 pub use rename::Existing;
 pub use root::Root;
+#[cfg(target_os = "linux")]
+pub use socket::SocketPin;

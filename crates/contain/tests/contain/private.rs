@@ -78,3 +78,30 @@ fn a_private_socket_is_a_socket_in_a_private_folder() {
     scene.chmod("run", 0o711);
     assert_eq!(refusal(check("run/socket")), Refusal::OpenToOthers(0o711));
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_pinned_socket_connects_only_while_socket_and_process_match() {
+    use fumehood_contain::SocketPin;
+
+    let scene = Scene::new();
+    let (run, path) = (scene.root.private_dir(&rel("run")).unwrap(), rel("socket"));
+    let listener = UnixListener::bind(scene.inside.join("run/socket")).unwrap();
+    let pin = run.pin_socket(&path, std::process::id()).unwrap();
+    run.connect_pinned(&path, &SocketPin::parse(&pin.to_string()).unwrap()).unwrap();
+    listener.accept().unwrap();
+
+    let reused_pid = SocketPin::parse(&pin.to_string().replacen(':', ":9", 1)).unwrap();
+    assert_eq!(refusal(run.connect_pinned(&path, &reused_pid)), Refusal::OtherProcess);
+    let mut child = std::process::Command::new("sleep").arg("60").spawn().unwrap();
+    let bystander = run.pin_socket(&path, child.id()).unwrap();
+    let outcome = run.connect_pinned(&path, &bystander);
+    child.kill().unwrap();
+    child.wait().unwrap();
+    assert_eq!(refusal(outcome), Refusal::OtherProcess);
+
+    run.remove_file(&path).unwrap();
+    let _impostor = UnixListener::bind(scene.inside.join("run/socket")).unwrap();
+    assert_eq!(refusal(run.connect_pinned(&path, &pin)), Refusal::OtherSocket);
+    assert_eq!(SocketPin::parse("v2 1 a b"), None);
+}
