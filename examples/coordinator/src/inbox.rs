@@ -1,0 +1,147 @@
+//! Reading and acknowledging. Every query here is limited to the caller's own receipts.
+
+use rusqlite::{Connection, OptionalExtension};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::error::{Error, Result};
+use crate::message::{Message, Obligation};
+use crate::receipt::{self, State};
+use crate::report::{self, CAUTION, Report};
+use crate::session::{Caller, Identity};
+use crate::store::{Store, all_rows};
+
+const PAGE: usize = 20;
+
+/// Read your unread messages and those you still owe a response, 20 at a time
+#[derive(clap::Args, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Inbox {
+    /// Read only the message with this id, whatever its state
+    #[arg(long, value_name = "ID")]
+    message: Option<String>,
+}
+
+/// Acknowledge a message that was sent to you
+#[derive(clap::Args, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Ack {
+    /// The message's id
+    #[arg(long, value_name = "ID")]
+    message: String,
+}
+
+/// Hands the messages to `deliver`, and marks them retrieved only if that succeeds.
+pub fn read(
+    store: &mut Store,
+    identity: &Identity,
+    inbox: Inbox,
+    deliver: impl FnOnce(Report) -> Result<()>,
+) -> Result<()> {
+    let mut messages = identity.act(store, |db, caller| match &inbox.message {
+        Some(id) => Ok(vec![find(db, caller, id)?]),
+        None => pending(db, caller),
+    })?;
+    let more = messages.len() > PAGE;
+    messages.truncate(PAGE);
+    let delivered = deliver(describe(&messages, more)?);
+    let numbers: Vec<_> = messages.iter().map(|message| message.number).collect();
+    identity.act(store, |db, caller| match delivered {
+        Ok(()) => receipt::advance(db, caller, &numbers, State::Retrieved),
+        Err(_) => receipt::fail(db, caller.name(), &numbers, receipt::Failure::OutputFailed),
+    })?;
+    delivered
+}
+
+pub fn acknowledge(store: &mut Store, identity: &Identity, ack: Ack) -> Result<Report> {
+    identity.act(store, |db, caller| {
+        let message = find(db, caller, &ack.message)?;
+        settle(db, caller, &message, Obligation::Acknowledge)?;
+        let json = json!({ "id": message.id, "state": "acknowledged" });
+        Ok(Report::new(format!("Acknowledged {}", message.id), json))
+    })
+}
+
+/// Someone else's message looks the same as one that does not exist.
+pub fn find(db: &Connection, caller: &Caller, id: &str) -> Result<Message> {
+    let found = db.query_row(&select("id = ?2"), (caller.name(), id), Message::from_row);
+    found.optional()?.ok_or_else(|| Error::Data("no message with that id was sent to you".into()))
+}
+
+/// Records an acknowledgement or a reply. An acknowledgement does not pay off an owed reply.
+pub fn settle(db: &Connection, caller: &Caller, message: &Message, with: Obligation) -> Result<()> {
+    db.execute(
+        "UPDATE receipts SET owed = 'none'
+         WHERE message = ?1 AND recipient = ?2 AND owed IN ('acknowledge', ?3)",
+        (message.number, caller.name(), with),
+    )?;
+    receipt::advance(db, caller, &[message.number], State::Acknowledged)
+}
+
+/// The oldest messages whose receipt is at `state`.
+pub fn at(db: &Connection, caller: &Caller, state: State, limit: usize) -> Result<Vec<Message>> {
+    let sql = select(&format!("state = ?2 ORDER BY message LIMIT {limit}"));
+    all_rows(db, &sql, (caller.name(), state as u8), Message::from_row)
+}
+
+/// Messages that are still owed `debt`: the least seen first, then the oldest.
+pub fn owed(
+    db: &Connection,
+    caller: &Caller,
+    debt: Obligation,
+    limit: usize,
+) -> Result<Vec<(Message, bool)>> {
+    let sql =
+        select(&format!("owed != 'none' AND owed = ?2 ORDER BY state, message LIMIT {limit}"));
+    all_rows(db, &sql, (caller.name(), debt), |row| {
+        Ok((Message::from_row(row)?, row.get::<_, u8>("state")? == State::Queued as u8))
+    })
+}
+
+/// Unread messages first, so that old debts cannot hide them. There may be more than a page.
+fn pending(db: &Connection, caller: &Caller) -> Result<Vec<Message>> {
+    let mut messages = at(db, caller, State::Offered, PAGE + 1)?;
+    messages.extend(at(db, caller, State::Queued, PAGE + 1)?);
+    messages.sort_by_key(|message| message.number);
+    let sql = select(&format!("owed != 'none' AND state >= ?2 ORDER BY message LIMIT {PAGE} + 1"));
+    messages.extend(all_rows(
+        db,
+        &sql,
+        (caller.name(), State::Retrieved as u8),
+        Message::from_row,
+    )?);
+    Ok(messages)
+}
+
+fn select(condition: &str) -> String {
+    format!(
+        "SELECT {}, state FROM receipts JOIN messages ON number = message
+         WHERE recipient = ?1 AND {condition}",
+        Message::COLUMNS
+    )
+}
+
+fn describe(messages: &[Message], more: bool) -> Result<Report> {
+    let framer = report::framer()?;
+    let heading = if messages.is_empty() { "No messages are waiting." } else { CAUTION };
+    let mut report = Report::new(heading, json!({ "more": more }));
+    let listed = messages.iter().map(|message| {
+        let content = &message.content;
+        let frame = framer.frame(&message.attribution(), &content.body);
+        report.line(frame.as_str());
+        json!({
+            "id": message.id,
+            "sender": message.sender,
+            "kind": content.kind,
+            "obligation": content.obligation,
+            "in_reply_to": content.in_reply_to,
+            "frame": frame.as_str(),
+        })
+    });
+    report.json["messages"] = listed.collect();
+    if more {
+        report.line("More are waiting. Deal with these, then read the inbox again.");
+    }
+    Ok(report)
+}

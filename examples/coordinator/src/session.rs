@@ -1,0 +1,144 @@
+//! Sessions: who is asking, and whether that is still the participant's newest opening.
+
+use std::path::{Path, PathBuf};
+
+use rusqlite::{Connection, OptionalExtension, Row};
+use serde_json::json;
+
+use crate::address::Address;
+use crate::error::{Error, Result};
+use crate::report::Report;
+use crate::store::{self, Store, location};
+
+/// SQL over `participants`: attached, and heard from in the last 1,800 s.
+pub const IS_LIVE: &str = "(session IS NOT NULL AND seen_at > unixepoch() - 1800)";
+
+/// What a caller presents.
+#[derive(Clone)]
+pub struct Identity {
+    pub session: String,
+    pub generation: String,
+}
+
+/// A caller whose identity was current in this transaction. Only this module makes one.
+pub struct Caller {
+    name: Address,
+    workspace: PathBuf,
+}
+
+impl Caller {
+    pub fn name(&self) -> &Address {
+        &self.name
+    }
+
+    pub fn workspace(&self) -> &Path {
+        &self.workspace
+    }
+}
+
+impl Identity {
+    pub fn verify(&self, db: &Connection) -> Result<Caller> {
+        let read = |row: &Row<'_>| {
+            let caller = Caller { name: row.get(0)?, workspace: row.get::<_, String>(1)?.into() };
+            Ok((caller, row.get::<_, bool>(2)?))
+        };
+        let sql = "SELECT name, workspace, seen_at < unixepoch() - 60 FROM participants
+                   WHERE session = ?1 AND generation = ?2";
+        let found = db
+            .prepare_cached(sql)?
+            .query_row((&self.session, &self.generation), read)
+            .optional()?;
+        let Some((caller, quiet_for_a_while)) = found else {
+            return Err(Error::Conflict(
+                "this session and generation are not current: they are mistyped, or the participant \
+                 has detached or attached again"
+                    .into(),
+            ));
+        };
+        if quiet_for_a_while {
+            db.execute(
+                "UPDATE participants SET seen_at = unixepoch() WHERE name = ?1",
+                [&caller.name],
+            )?;
+        }
+        Ok(caller)
+    }
+
+    /// Runs `work` in the transaction that verifies this identity, so it cannot go stale midway.
+    pub fn act<T>(
+        &self,
+        store: &mut Store,
+        work: impl FnOnce(&Connection, &Caller) -> Result<T>,
+    ) -> Result<T> {
+        store.transact(|db| work(db, &self.verify(db)?))
+    }
+
+    /// The session that the hooks of the client session `client` opened, if it is still current.
+    pub fn of_client(db: &Connection, client: &str) -> Result<Option<Self>> {
+        let sql = "SELECT session, generation FROM participants WHERE client = ?1";
+        let read = |row: &Row<'_>| Ok(Self { session: row.get(0)?, generation: row.get(1)? });
+        Ok(db.query_row(sql, [client], read).optional()?)
+    }
+
+    pub fn flags(&self) -> String {
+        format!("--session {} --generation {}", self.session, self.generation)
+    }
+}
+
+/// Opens a new session of `name`. It takes over the inbox and claims, and any older one goes stale.
+pub fn open(
+    db: &Connection,
+    name: &Address,
+    workspace: &str,
+    client: Option<&str>,
+) -> Result<Identity> {
+    let identity = Identity {
+        session: store::random_id(db, "s", 6)?,
+        generation: store::random_id(db, "g", 16)?,
+    };
+    db.execute("UPDATE participants SET client = NULL WHERE client = ?1", [client])?;
+    db.execute(
+        "INSERT INTO participants (name, session, generation, workspace, client, seen_at)
+         VALUES (?1, ?2, ?3, ?4, ?5, unixepoch())
+         ON CONFLICT (name) DO UPDATE
+         SET session = ?2, generation = ?3, workspace = ?4, client = ?5, seen_at = unixepoch()",
+        (name, &identity.session, &identity.generation, workspace, client),
+    )?;
+    Ok(identity)
+}
+
+/// Ends the session. The participant stays, so messages to it still queue.
+pub fn close(db: &Connection, caller: &Caller) -> Result<Report> {
+    let released = crate::work::clear(db, caller)?;
+    db.execute("DELETE FROM wake_endpoints WHERE participant = ?1", [caller.name()])?;
+    db.execute(
+        "UPDATE participants SET session = NULL, generation = NULL, workspace = NULL, client = NULL
+         WHERE name = ?1",
+        [caller.name()],
+    )?;
+    let text = format!("Detached. Claims released: {released}.");
+    Ok(Report::new(text, json!({ "released": released })))
+}
+
+pub fn attach(store: &mut Store, name: &str, workspace: Option<&Path>) -> Result<Identity> {
+    let name = name.parse()?;
+    let workspace = match workspace {
+        Some(folder) => real_folder(folder)?,
+        None => workspace_around(Path::new("."))?,
+    };
+    store.check_whole()?;
+    store.transact(|db| open(db, &name, &workspace, None))
+}
+
+/// The checkout that holds `folder`, or else `folder` itself.
+pub fn workspace_around(folder: &Path) -> Result<String> {
+    let real = PathBuf::from(real_folder(folder)?);
+    real_folder(location::repository_of(&real).unwrap_or(&real))
+}
+
+fn real_folder(folder: &Path) -> Result<String> {
+    let real = folder.canonicalize().ok().filter(|real| real.is_dir());
+    real.and_then(|real| real.into_os_string().into_string().ok()).ok_or_else(|| {
+        Error::Data(format!("the workspace {folder:?} is not a folder with a UTF-8 path"))
+    })
+}
