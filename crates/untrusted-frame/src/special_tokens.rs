@@ -6,106 +6,121 @@ const BREAK: char = '·';
 /// Longer than any control token, and the bound on work at each bracket.
 const MAX_NAME_BYTES: usize = 64;
 
-/// Names of `<name>` and `</name>` tokens, where `*` is any text.
-/// Matching every name would spoil `Vec<T>`, `vector<size_t>` and all HTML.
-const ANGLE_NAMES: &[&str] = &[
-    "s",
-    "bos",
-    "eos",
-    "sop",
-    "eop",
-    "eot",
-    "eod",
-    "pad",
-    "unk",
-    "SYS",
-    "think",
-    "start_*",
-    "end_*",
-    "begin_*",
-    "*_start",
-    "*_end",
-    "tool_*",
-    "fim_*",
-    "extra_id_*",
-    "SPECIAL_*",
-    "*_TOKEN",
-    "seed:*",
-    "*:tool_call",
-];
-
-/// Names of `[NAME]` and `[/NAME]` tokens. Matching every name would spoil `[INFO]` and `buffer[MAX_LEN]`.
-const SQUARE_NAMES: &[&str] = &[
-    "INST",
-    "SYS",
-    "SYSTEM_PROMPT",
-    "THINK",
-    "ARGS",
-    "CALL_ID",
-    "gMASK",
-    "sMASK",
-    "TOOL_*",
-    "*_TOOLS",
-];
-
 pub(crate) fn push_broken(out: &mut String, text: &str) {
     let bytes = text.as_bytes();
     let mut copied = 0;
-    for at in memchr::memchr2_iter(b'<', b'[', bytes) {
+    for_each_bracket(bytes, |at| {
         let rest = &bytes[at + 1..];
-        let rest = rest.strip_prefix(b"/").unwrap_or(rest);
-        let rest = &rest[..rest.len().min(MAX_NAME_BYTES)];
-        if if bytes[at] == b'<' { is_angle_token(rest) } else { is_square_token(rest) } {
+        let rest = &rest[usize::from(rest.first() == Some(&b'/'))..rest.len().min(MAX_NAME_BYTES)];
+        let is_token = if bytes[at] == b'<' { is_angle_token(rest) } else { is_square_token(rest) };
+        if is_token {
             out.push_str(&text[copied..=at]);
             out.push(BREAK);
             copied = at + 1;
         }
-    }
+    });
     out.push_str(&text[copied..]);
 }
 
+/// Markup has a bracket every few bytes, where starting a search costs more than the search.
+/// So each one that is found is followed by a test of the words after it, eight bytes at a time.
+fn for_each_bracket(bytes: &[u8], mut visit: impl FnMut(usize)) {
+    const LOW_BITS: u64 = u64::from_ne_bytes([0x7F; 8]);
+    let equal = |word: u64, byte: u8| {
+        let difference = word ^ u64::from_ne_bytes([byte; 8]);
+        !(((difference & LOW_BITS) + LOW_BITS) | difference | LOW_BITS)
+    };
+    let mut at = 0;
+    while let Some(skipped) = memchr::memchr2(b'<', b'[', &bytes[at..]) {
+        visit(at + skipped);
+        at += skipped + 1;
+        let mut empty_words = 0;
+        while empty_words < 4
+            && let Some(word) = bytes[at..].first_chunk().copied().map(u64::from_le_bytes)
+        {
+            let mut brackets = equal(word, b'<') | equal(word, b'[');
+            empty_words = if brackets == 0 { empty_words + 1 } else { 0 };
+            while brackets != 0 {
+                visit(at + brackets.trailing_zeros() as usize / 8);
+                brackets &= brackets - 1;
+            }
+            at += 8;
+        }
+    }
+}
+
 fn is_angle_token(rest: &[u8]) -> bool {
-    if rest.starts_with("｜".as_bytes()) {
-        return true;
-    }
-    if let Some(piped) = rest.strip_prefix(b"|") {
-        let len = piped.iter().take_while(|&&byte| !matches!(byte, b'<' | b'>' | b'\n')).count();
-        let name = &piped[..len];
-        // `<|>` and `f <| x |> g` are operators.
-        return piped.get(len) == Some(&b'>')
-            && name.first().is_some_and(|first| !b" |".contains(first));
-    }
     match split_name(rest) {
-        ([_, ..], [b'|', b'>', ..]) => true,
-        (name, [b'>', ..]) => is_listed(name, ANGLE_NAMES),
+        ([], [b'|', piped @ ..]) => {
+            let len =
+                piped.iter().take_while(|&&byte| !matches!(byte, b'<' | b'>' | b'\n')).count();
+            // `<|>` and `f <| x |> g` are operators.
+            piped.get(len) == Some(&b'>') && !matches!(piped[0], b' ' | b'|' | b'>')
+        }
+        ([], after) => after.starts_with("｜".as_bytes()),
+        (_, [b'|', b'>', ..]) => true,
+        (name, [b'>', ..]) => is_angle_name(name),
         _ => false,
     }
 }
 
+/// Matching every name would spoil `Vec<T>`, `vector<size_t>` and all HTML.
+fn is_angle_name(name: &[u8]) -> bool {
+    const PREFIXES: [&str; 8] =
+        ["start_", "end_", "begin_", "tool_", "fim_", "extra_id_", "SPECIAL_", "seed:"];
+    const SUFFIXES: [&str; 4] = ["_start", "_end", "_TOKEN", ":tool_call"];
+    matches!(
+        name,
+        b"s" | b"bos"
+            | b"eos"
+            | b"sop"
+            | b"eop"
+            | b"eot"
+            | b"eod"
+            | b"pad"
+            | b"unk"
+            | b"SYS"
+            | b"think"
+    ) || (name.len() > 4
+        && (PREFIXES.iter().any(|prefix| name.starts_with(prefix.as_bytes()))
+            || SUFFIXES.iter().any(|suffix| name.ends_with(suffix.as_bytes()))))
+}
+
+/// Matching every name would spoil `[INFO]`, `buffer[MAX_LEN]` and OCaml's `[|x|]`.
 fn is_square_token(rest: &[u8]) -> bool {
-    let piped = rest.strip_prefix(b"|");
-    match split_name(piped.unwrap_or(rest)) {
-        // `[|x|]` is an array in OCaml and F#, so only the names of turns are broken.
-        (name, [b'|', b']', ..]) => {
-            piped.is_some() && is_listed(name, &["system", "user", "assistant", "endofturn"])
+    match split_name(rest) {
+        ([], [b'|', piped @ ..]) => {
+            matches!(
+                split_name(piped),
+                (b"system" | b"user" | b"assistant" | b"endofturn", [b'|', b']', ..])
+            )
         }
-        (name, [b']', ..]) => is_listed(name, SQUARE_NAMES),
+        (name, [b']', ..]) => {
+            matches!(
+                name,
+                b"INST"
+                    | b"SYS"
+                    | b"SYSTEM_PROMPT"
+                    | b"THINK"
+                    | b"ARGS"
+                    | b"CALL_ID"
+                    | b"gMASK"
+                    | b"sMASK"
+            ) || name.starts_with(b"TOOL_")
+                || name.ends_with(b"_TOOLS")
+        }
         _ => false,
     }
 }
 
 fn split_name(rest: &[u8]) -> (&[u8], &[u8]) {
-    rest.split_at(
-        rest.iter()
-            .take_while(|&&byte| byte.is_ascii_alphanumeric() || b"_:".contains(&byte))
-            .count(),
-    )
-}
-
-fn is_listed(name: &[u8], patterns: &[&str]) -> bool {
-    patterns.iter().any(|pattern| match pattern.as_bytes() {
-        [b'*', suffix @ ..] => name.ends_with(suffix),
-        [prefix @ .., b'*'] => name.starts_with(prefix),
-        whole => name == whole,
-    })
+    static IN_NAME: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0_u8);
+        while byte.is_ascii() {
+            table[byte as usize] = byte.is_ascii_alphanumeric() || byte == b'_' || byte == b':';
+            byte += 1;
+        }
+        table
+    };
+    rest.split_at(rest.iter().position(|&byte| !IN_NAME[usize::from(byte)]).unwrap_or(rest.len()))
 }

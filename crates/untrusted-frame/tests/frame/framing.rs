@@ -105,6 +105,17 @@ fn chat_template_tokens_are_broken_by_shape() {
 }
 
 #[test]
+fn a_token_is_broken_at_any_distance_from_the_last_bracket() {
+    for gap in 0..80 {
+        let filler = "é=;Z".chars().cycle().take(gap).collect::<String>();
+        assert_eq!(
+            shown(&framer(), &format!("<{filler} <s>[SYS]{filler}")),
+            format!("<{filler} <·s>[·SYS]{filler}")
+        );
+    }
+}
+
+#[test]
 fn quoted_code_is_kept_byte_for_byte() {
     let code = "\u{FEFF}vector<size_t> v[MAX_LEN]; // [INFO] <div>&amp;\r\n\tp <|> q; f <| x |> g; [|1|] \"\\n\" ```\u{200D}\n\n";
     assert_eq!(shown(&framer(), code), code);
