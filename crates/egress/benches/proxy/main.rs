@@ -10,7 +10,7 @@ use fumehood_egress::proxy::{Inside, Key, Proxy};
 use fumehood_egress::{Rules, Transport};
 use peers::{Connection, start_server};
 
-const DOWNLOAD_BYTES: usize = 512 << 20;
+const DOWNLOAD_BYTES: usize = 256 << 20;
 
 fn main() {
     if std::env::args().any(|argument| argument == "--start-once") {

@@ -28,14 +28,16 @@ fn provider() -> Arc<CryptoProvider> {
 
 /// Starts a server that answers `GET /KIND/BYTES`, and returns its address and certificate.
 pub fn start_server(is_tls: bool) -> (SocketAddr, String) {
-    let identity = rcgen::generate_simple_self_signed(["localhost".into()]).unwrap();
-    let key = PrivatePkcs8KeyDer::from(identity.signing_key.serialize_der());
+    let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap();
+    let certificate =
+        rcgen::CertificateParams::new(["localhost".into()]).unwrap().self_signed(&key).unwrap();
+    let key = PrivatePkcs8KeyDer::from(key.serialize_der());
     let builder =
         ServerConfig::builder_with_provider(provider()).with_safe_default_protocol_versions();
     let config = builder
         .unwrap()
         .with_no_client_auth()
-        .with_single_cert(vec![identity.cert.der().clone()], key.into());
+        .with_single_cert(vec![certificate.der().clone()], key.into());
     let config = Arc::new(config.unwrap());
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap();
@@ -55,7 +57,7 @@ pub fn start_server(is_tls: bool) -> (SocketAddr, String) {
             std::thread::spawn(move || connection.serve(&blocks));
         }
     });
-    (address, identity.cert.pem())
+    (address, certificate.pem())
 }
 
 fn numbers() -> impl Iterator<Item = u64> {

@@ -22,7 +22,10 @@ struct Stage {
 
 async fn stage(real: &str, headers: &str) -> Stage {
     let (sender, mut accepted) = mpsc::unbounded_channel();
-    let server = Server::scripted(move |wire| std::future::ready(drop(sender.send(wire))));
+    let server = Server::scripted(move |wire| {
+        let _ = sender.send(wire);
+        async {}
+    });
     let rig = rig_for(&server, real);
     let mut client = rig.brokered(API).await;
     client.send(get(API, "/", headers)).await;
@@ -77,6 +80,28 @@ async fn an_echo_is_swapped_wherever_the_stream_is_cut() {
                 );
             }
         }
+    }
+}
+
+#[tokio::test]
+async fn an_echo_is_found_at_every_offset_of_a_long_reply() {
+    let real = canary();
+    let hex: String = real.bytes().map(|byte| format!("{byte:02x}")).collect();
+    let wrapped = format!("{}\r\n{}", &real[..20], &real[20..]);
+    let page = |echo: &str| -> String {
+        let decoy = "w".repeat(50);
+        (0..600).map(|offset| format!("{decoy}{}{echo},", " ".repeat(offset))).collect()
+    };
+    // Short enough to arrive in one piece, since a key is not held back across a line break.
+    let bodies = [page(&real), page(&hex), format!("a {wrapped} b")];
+    let server = Server::http(move |request| ok(&bodies[request.path().len() - 1]));
+    let rig = rig_for(&server, &real);
+    let stand_in = rig.placeholder();
+    let mut wire = rig.brokered(API).await;
+    for (path, expected) in
+        [("/", page(stand_in)), ("/x", page(stand_in)), ("/xx", format!("a {stand_in} b"))]
+    {
+        assert!(wire.ask(get(API, path, "")).await.text() == expected, "{path}");
     }
 }
 

@@ -92,7 +92,7 @@ async fn clients_that_do_not_read_hold_the_server_back_and_not_memory() {
     let rig = rig_for(&server);
     let (before, memory) = (held(), resident_kib());
     let mut open = Vec::new();
-    // Only tunnels past the first eight: they are the ones that outnumber the pipes.
+    // Each route twice, then enough tunnels to outnumber the pipes.
     for number in (0..8).chain([0; 16]) {
         let mut wire = start(&rig, number).await;
         wire.head().await.unwrap();

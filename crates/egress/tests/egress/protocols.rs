@@ -1,7 +1,5 @@
 //! One table of targets, through every way of asking for one.
 
-use std::sync::Arc;
-
 use fumehood_egress::proxy::Event;
 use fumehood_egress::{AddressClass, Reason};
 use tokio::io::AsyncWriteExt;
@@ -202,7 +200,7 @@ async fn socks_addresses_are_checked_and_other_commands_refused() {
 }
 
 fn client_hello(name: &str) -> Vec<u8> {
-    let config = Arc::clone(&Wire::tls_config(server_ca_pem()));
+    let config = Wire::tls_config(server_ca_pem());
     let mut hello = Vec::new();
     let mut client =
         rustls::ClientConnection::new(config, name.to_owned().try_into().unwrap()).unwrap();

@@ -30,7 +30,7 @@ const MAX_LEAVES: usize = 256;
 
 impl Authority {
     pub(in crate::proxy) fn new() -> Result<Self, String> {
-        let key = KeyPair::generate().map_err(|error| error.to_string())?;
+        let key = new_key().map_err(|error| error.to_string())?;
         // Clients find an issuer by name, so two sandboxes' authorities must not share one.
         let id = BASE64_STANDARD.encode(&key.public_key_raw()[1..10]);
         let mut params = params(&format!("fumehood sandbox CA {id}"), AUTHORITY_DAYS);
@@ -73,7 +73,7 @@ impl Authority {
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
 
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         let certificate = params.signed_by(&key, &self.issuer)?;
         let mut config = ServerConfig::builder_with_provider(crypto_provider())
             .with_safe_default_protocol_versions()?
@@ -94,4 +94,9 @@ fn params(common_name: &str, days: u32) -> CertificateParams {
     params.not_before = (SystemTime::now() - DAY).into();
     params.not_after = (SystemTime::now() + DAY * days).into();
     params
+}
+
+/// rcgen's default, P-384, would add milliseconds to each sandbox's start.
+fn new_key() -> Result<KeyPair, rcgen::Error> {
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)
 }

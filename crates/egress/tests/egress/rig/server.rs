@@ -13,7 +13,8 @@ use super::{Message, Wire};
 
 /// The pretend internet's authority, and a certificate from it for `*.example.test` and loopback.
 static IDENTITY: LazyLock<(String, TlsAcceptor)> = LazyLock::new(|| {
-    let [ca_key, key] = [0, 1].map(|_| KeyPair::generate().unwrap());
+    let [ca_key, key] =
+        [0, 1].map(|_| KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap());
     let mut ca = CertificateParams::default();
     ca.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     ca.distinguished_name.push(DnType::CommonName, "pretend internet");
