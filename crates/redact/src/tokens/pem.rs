@@ -20,6 +20,9 @@ pub(super) fn read(source: &mut Source<'_>) -> Option<usize> {
     let (mut run, mut seen, mut run_end) = (0, Seen::default(), 0);
     let (mut since_line, mut dashes) = (0, 0);
     let (mut only_base64, mut total) = (true, 0);
+    // Unless an END line follows, a line inside other brackets than the BEGIN line's is taken to be
+    // in another part of the document.
+    let (mut brackets, mut has_line) = (0, false);
     loop {
         let next = source.next();
         since_line += 1;
@@ -28,18 +31,20 @@ pub(super) fn read(source: &mut Source<'_>) -> Option<usize> {
             (run, run_end, total, dashes) = (run + 1, source.at(), total + 1, 0);
             continue;
         }
-        let follows_line = end.is_some() && since_line <= run + 3;
-        if run >= FULL_LINE && (follows_line || seen.has_both_cases())
-            || run >= SHORT_LINE && follows_line && seen.looks_like_base64()
-        {
-            (end, since_line) = (Some(run_end), 1);
+        let follows_line = has_line && since_line <= run + 3;
+        let is_line = run >= FULL_LINE && (follows_line || seen.has_both_cases())
+            || run >= SHORT_LINE && follows_line && seen.looks_like_base64();
+        if is_line {
+            (has_line, since_line) = (true, 1);
+            end = (brackets == 0).then_some(run_end).or(end);
         }
         (run, seen) = (0, Seen::default());
         let Some(byte) = next.filter(|_| since_line <= MAX_BETWEEN_LINES) else { return end };
         dashes = if byte == b'-' { dashes + 1 } else { 0 };
+        brackets += i32::from(matches!(byte, b'[' | b'{')) - i32::from(matches!(byte, b']' | b'}'));
         only_base64 &= byte == b'-' || byte.is_ascii_whitespace();
         if dashes >= 5 {
-            let is_key = end.is_some() || only_base64 && total >= SHORT_LINE;
+            let is_key = has_line || only_base64 && total >= SHORT_LINE;
             let mut ahead = *source;
             if ahead.next() != Some(b'-') {
                 return is_key.then(|| end_line(source)).flatten().or(end);

@@ -50,6 +50,8 @@ impl DefaultIsZeroes for Suffix {}
 struct Match {
     suffix: Suffix,
     start: usize,
+    /// Where the form's own bytes end. The mask may take in the rest of a base64 group.
+    own_end: usize,
     end: usize,
     len: usize,
     reading: Reading,
@@ -156,12 +158,21 @@ impl Index {
             let reach = first.offset as usize + depth;
             if depth == bytes.len() || ends_a_fragment(form, depth, reach) {
                 let (start, decoded) = (mask_from(reader, first), reader.cursor.decoded);
+                let own_end = reader.cursor.at;
                 let end = if reach == form.bytes.len() && form.encoding == Encoding::Base64 {
                     base64_end(*reader, form)
                 } else {
-                    reader.cursor.at
+                    own_end
                 };
-                best = Some(Match { suffix: first, start, end, len: depth, reading, decoded });
+                best = Some(Match {
+                    suffix: first,
+                    start,
+                    own_end,
+                    end,
+                    len: depth,
+                    reading,
+                    decoded,
+                });
             }
             if depth == bytes.len() {
                 let ended =
@@ -252,7 +263,7 @@ impl Index {
                 let next = Reader::new(bytes, end, reading, &ran_out).next();
                 let goes_on =
                     |next| self.has_quad(&[bytes[end - 3], bytes[end - 2], bytes[end - 1], next]);
-                !ran_out.get() && !next.is_some_and(goes_on) && bytes[end] != b'='
+                !ran_out.get() && !next.is_some_and(goes_on)
             })
     }
 
@@ -260,8 +271,8 @@ impl Index {
         let form = &self.forms[found.suffix.form as usize];
         let ran_out = Cell::new(false);
         let mut reader = Reader::new(bytes, anchor, found.reading, &ran_out);
-        if self.stops_at(bytes, found.end) {
-            reader.cursor.at = found.end;
+        if self.stops_at(bytes, found.own_end) {
+            reader.cursor.at = found.own_end;
         } else if form.min_fragment.is_some() {
             while reader.count + OVERLAP < found.len && reader.next().is_some() {}
         }

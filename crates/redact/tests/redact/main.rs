@@ -11,3 +11,5 @@ mod samples;
 mod streams;
 mod tokens;
 mod values;
+#[cfg(target_os = "linux")]
+mod wiping;

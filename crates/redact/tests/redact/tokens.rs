@@ -142,6 +142,7 @@ fn private_key_is_masked_however_its_lines_are_dressed() {
         "[REDACTED:private-key]\n(cut)"
     );
     assert_leaves(&redactor, &key.replace("OPENSSH PRIVATE", "PUBLIC"));
+    assert_leaves(&redactor, &format!(r#"{{"a":"{}","b":["{}"]}}"#, &key[..35], &key[36..106]));
 }
 
 #[test]

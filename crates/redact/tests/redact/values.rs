@@ -226,6 +226,9 @@ fn secrets_that_overlap_or_nest_are_masked_as_their_union() {
     assert_masks(&with("cdefgh12"), "abcdefgh1234");
     assert_eq!(redacted(&with("abcdefgh1234wxyz"), "abcdefgh1234wxyz"), "[REDACTED:L]");
     assert_eq!(redacted(&with("stuvwxyz"), "abcdefgh1234stuvwxyz"), "[REDACTED:K][REDACTED:L]");
+    // The last character of base64 may also be the first of another value.
+    let shared = format!("{}{VALUE}", &STANDARD.encode(&VALUE[..23])[..30]);
+    assert_masks(&knowing(&VALUE[..23]).with_secret(Secret::new("K", VALUE).unwrap()), &shared);
     let token = format!("ghp_{VALUE}{VALUE}");
     assert_masks(&knowing(&token[..20]).with_token_kinds(), &token);
 }
