@@ -55,6 +55,20 @@ pub enum Event {
     PidLimit,
 }
 
+impl Mechanism {
+    /// For a layer above the sandbox to add to its report.
+    pub fn new(controls: &'static str, by: impl Into<String>) -> Self {
+        Self { controls, by: by.into() }
+    }
+}
+
+impl Gap {
+    /// A gap that is not routine, for a layer above the sandbox to add to its report.
+    pub fn new(name: &'static str, detail: impl Into<String>) -> Self {
+        Self { name, detail: detail.into(), routine: false }
+    }
+}
+
 impl fmt::Display for Enforcement {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(formatter, "{:<14}{}", "backend", self.backend)?;

@@ -88,6 +88,11 @@ impl Plan {
         Ok(plan)
     }
 
+    /// A variable as commands get it.
+    pub fn variable(&self, name: impl AsRef<std::ffi::OsStr>) -> Option<&std::ffi::OsStr> {
+        self.env.get(name.as_ref()).map(OsString::as_os_str)
+    }
+
     /// Where commands start.
     pub fn current_dir(&self) -> &Path {
         &self.current_dir

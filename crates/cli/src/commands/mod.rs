@@ -1,0 +1,55 @@
+//! One module a subcommand.
+
+#[cfg(target_os = "linux")]
+mod agent;
+#[cfg(target_os = "linux")]
+mod doctor;
+#[cfg(target_os = "linux")]
+mod explain;
+mod frame;
+mod options;
+mod osv;
+mod policy;
+mod redact;
+#[cfg(target_os = "linux")]
+mod run;
+mod sanitize;
+
+use std::process::ExitCode;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    #[cfg(target_os = "linux")]
+    Run(run::Args),
+    #[cfg(target_os = "linux")]
+    Agent(agent::Args),
+    #[cfg(target_os = "linux")]
+    Doctor(doctor::Args),
+    #[cfg(target_os = "linux")]
+    Explain(explain::Args),
+    Policy(policy::Args),
+    Redact(redact::Args),
+    Sanitize(sanitize::Args),
+    Frame(frame::Args),
+    Osv(osv::Args),
+}
+
+impl Command {
+    pub fn run(self) -> anyhow::Result<ExitCode> {
+        match self {
+            #[cfg(target_os = "linux")]
+            Self::Run(args) => run::run(args),
+            #[cfg(target_os = "linux")]
+            Self::Agent(args) => agent::run(args),
+            #[cfg(target_os = "linux")]
+            Self::Doctor(args) => doctor::run(args),
+            #[cfg(target_os = "linux")]
+            Self::Explain(args) => explain::run(args),
+            Self::Policy(args) => policy::run(args),
+            Self::Redact(args) => redact::run(args),
+            Self::Sanitize(args) => sanitize::run(args),
+            Self::Frame(args) => frame::run(args),
+            Self::Osv(args) => osv::run(args),
+        }
+    }
+}

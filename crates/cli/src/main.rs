@@ -1,0 +1,44 @@
+//! The `fumehood` command.
+#![forbid(unsafe_code)]
+
+mod commands;
+
+use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// The exit status for a failure of fumehood itself, as `env` and `timeout` use it.
+const OWN_FAILURE: u8 = 125;
+
+/// Sandbox what an AI agent runs; frame what it reads; redact and sanitize what it writes.
+#[derive(Parser)]
+#[command(name = "fumehood", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+fn main() -> ExitCode {
+    let result = match Cli::try_parse() {
+        Ok(cli) => cli.command.run(),
+        Err(help) if !help.use_stderr() => help.print().map(|()| ExitCode::SUCCESS).map_err(Into::into),
+        // Clap's own status, 2, could be the command's, or mean "incomplete" from `osv`.
+        Err(mistake) => {
+            let _ = write!(io::stderr(), "{}", fumehood::sanitize::terminal(&mistake.to_string()));
+            return ExitCode::from(OWN_FAILURE);
+        }
+    };
+    result.unwrap_or_else(|error| {
+        say(format_args!("{error:#}"));
+        ExitCode::from(OWN_FAILURE)
+    })
+}
+
+/// Prints a message of fumehood's own. It may quote a path or a host that someone else chose.
+fn say(message: impl std::fmt::Display) {
+    // The terminal may be raw, while a command has it.
+    let end = if io::stderr().is_terminal() { "\r\n" } else { "\n" };
+    let line = format!("fumehood: {}{end}", fumehood::sanitize::terminal(&message.to_string()));
+    let _ = io::stderr().write_all(line.as_bytes());
+}

@@ -1,0 +1,48 @@
+//! Why a hood could not be started. Paths are printed with `{:?}`, which escapes control characters.
+
+use std::io;
+use std::path::PathBuf;
+
+use fumehood_egress::TransportError;
+use fumehood_egress::proxy::ProxyError;
+use fumehood_sandbox::{PlanError, StartError};
+
+use crate::PolicyError;
+
+/// A hood that could not be started. No command has run.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message documents its variant")]
+pub enum Error {
+    #[error(transparent)]
+    Policy(#[from] PolicyError),
+    #[error(transparent)]
+    Sandbox(#[from] StartError),
+    #[error(transparent)]
+    Proxy(#[from] ProxyError),
+    #[error(transparent)]
+    Transport(#[from] TransportError),
+    #[error("cannot use {path:?} as the workspace: {cause}; name a folder that exists")]
+    Workspace { path: PathBuf, cause: io::Error },
+    #[error(
+        "{path:?} holds your whole home, which is too much to grant by default; change to a \
+         project's folder, or pass --workspace {path:?} if you mean it"
+    )]
+    WorkspaceTooWide { path: PathBuf },
+    #[error("cannot hide that: {0}")]
+    Glob(String),
+    #[error("the secret {name:?} has no value; set that variable, or call `HoodBuilder::secret`")]
+    MissingSecret { name: String },
+    #[error("the secret {name:?} cannot be used: {cause}")]
+    Secret { name: String, cause: fumehood_redact::Error },
+    #[error("cannot use {path:?} as {role}: {cause}")]
+    File { path: PathBuf, role: &'static str, cause: io::Error },
+    #[error("cannot {purpose} port {port}: {cause}; free it or choose another")]
+    Port { purpose: &'static str, port: u16, cause: io::Error },
+}
+
+impl From<PlanError> for Error {
+    fn from(error: PlanError) -> Self {
+        Self::Sandbox(error.into())
+    }
+}

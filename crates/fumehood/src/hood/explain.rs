@@ -1,0 +1,33 @@
+//! Accounts for a file denial, which the kernel does not report.
+
+use std::path::{Path, PathBuf};
+
+use fumehood_sandbox::{Access, Intent, Plan, Rule, Verdict};
+
+use crate::preset::{self, Places, Resolved};
+use crate::{Error, Policy};
+
+impl Policy {
+    /// The real path of the workspace on this host, if the preset has one.
+    pub fn find_workspace(&self) -> Result<Option<PathBuf>, Error> {
+        Ok(Places::new(self)?.workspace().map(Path::to_owned))
+    }
+
+    /// Says whether a command may do this on this host, and by which rule, without starting a
+    /// sandbox. For hosts, see [`Self::network_rules`].
+    pub fn explain(&self, intent: Intent, path: impl AsRef<Path>) -> Result<Verdict, Error> {
+        let places = Places::new(self)?;
+        let mut policy = self.clone();
+        // A home that a run would make has nothing in it yet, like the private one.
+        policy.home.take_if(|home| !places.locate(home).exists());
+        let Resolved { spec, workspace, .. } = preset::resolve(&policy, &places)?;
+        let verdict = Plan::new(spec.clone())?.explain(intent, &path);
+        match workspace.and_then(|workspace| workspace.search.protected_part(&verdict.path)) {
+            Some((name, because)) if verdict.allowed => {
+                Ok(Plan::new(spec.rule(Rule::preset(Access::Protect, name, because)))?
+                    .explain(intent, path))
+            }
+            _ => Ok(verdict),
+        }
+    }
+}

@@ -1,0 +1,269 @@
+//! An agent's file tools.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, PoisonError};
+
+use fumehood_redact::{contains_marker, marker_names};
+use fumehood_sandbox::{Intent, OpenFor, View};
+
+use super::Shared;
+
+const DEFAULT_MAX_BYTES: u64 = 64 << 20;
+const MAX_NAMES: usize = 1_000_000;
+
+/// A hood's files, with the view and the refusals that a command gets: a hidden file reads as
+/// empty, and `/tmp` is the sandbox's. Relative paths start from the hood's working folder.
+///
+/// # Security
+///
+/// The sandbox resolves each path, so no link leads out of it. Reads are redacted.
+#[derive(Clone)]
+pub struct Files {
+    shared: Arc<Shared>,
+    view: View,
+    max_bytes: u64,
+}
+
+/// One name in a folder.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub struct Listed {
+    /// The name.
+    pub name: OsString,
+    /// Whether it is a folder, and not a link to one.
+    pub is_dir: bool,
+}
+
+/// A file operation that failed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message documents its variant")]
+pub enum FileError {
+    /// The policy refuses it, for this reason.
+    #[error("{0}")]
+    Denied(String),
+    #[error("{path:?} is larger than the limit of {limit} {unit}")]
+    TooLarge { path: PathBuf, limit: u64, unit: &'static str },
+    #[error(
+        "{path:?} holds the real value of {name}, which this would replace with its [REDACTED] \
+         marker; edit the other lines in place instead"
+    )]
+    MarkerOverValue { path: PathBuf, name: String },
+    #[error("{path:?}: {cause}")]
+    Io { path: PathBuf, cause: io::Error },
+}
+
+impl Files {
+    pub(super) fn new(shared: Arc<Shared>) -> Self {
+        Self { view: shared.sandbox.view(), shared, max_bytes: DEFAULT_MAX_BYTES }
+    }
+
+    /// The largest file that is read; 64 MiB by default.
+    #[must_use]
+    pub fn max_bytes(self, max_bytes: u64) -> Self {
+        Self { max_bytes, ..self }
+    }
+
+    /// A regular file's contents, redacted.
+    pub async fn read(&self, path: impl AsRef<Path>) -> Result<Vec<u8>, FileError> {
+        self.run(path, |files, path| {
+            let file = files
+                .view
+                .open(path, OpenFor::Reading)
+                .map_err(files.failed(Intent::Read, path))?;
+            Ok(files.shared.redactor.redact_bytes(&files.contents(&file, path)?).into_owned())
+        })
+        .await
+    }
+
+    /// [`Self::read`] for a UTF-8 file.
+    pub async fn read_to_string(&self, path: impl AsRef<Path>) -> Result<String, FileError> {
+        String::from_utf8(self.read(&path).await?).map_err(|error| FileError::Io {
+            path: path.as_ref().to_owned(),
+            cause: io::Error::new(io::ErrorKind::InvalidData, error.utf8_error()),
+        })
+    }
+
+    /// A folder's names, sorted; at most a million.
+    pub async fn list(&self, path: impl AsRef<Path>) -> Result<Vec<Listed>, FileError> {
+        self.run(path, |files, path| {
+            let list = |names: io::Result<_>| -> io::Result<Vec<_>> {
+                Iterator::take(names?, MAX_NAMES + 1)
+                    .map(|name: io::Result<_>| name.map(|(name, is_dir)| Listed { name, is_dir }))
+                    .collect()
+            };
+            let mut names =
+                list(files.view.list(path)).map_err(files.failed(Intent::Read, path))?;
+            if names.len() > MAX_NAMES {
+                return Err(FileError::TooLarge {
+                    path: path.to_owned(),
+                    limit: MAX_NAMES as u64,
+                    unit: "names",
+                });
+            }
+            names.sort();
+            Ok(names)
+        })
+        .await
+    }
+
+    /// Makes or replaces a file's contents, in place. An agent that edits what it read would save a
+    /// marker over the value that it stands for, so that is refused.
+    pub async fn write(
+        &self,
+        path: impl AsRef<Path>,
+        contents: impl Into<Vec<u8>>,
+    ) -> Result<(), FileError> {
+        let contents = contents.into();
+        self.change(path, move |files, path| {
+            let file = files
+                .view
+                .open(path, OpenFor::Updating)
+                .map_err(files.failed(Intent::Write, path))?;
+            files.keep_real_values(&file, path, &contents)?;
+            let written =
+                file.write_all_at(&contents, 0).and_then(|()| file.set_len(contents.len() as u64));
+            written.map_err(files.failed(Intent::Write, path))
+        })
+        .await
+    }
+
+    /// Makes a folder and those above it.
+    pub async fn create_dir_all(&self, path: impl AsRef<Path>) -> Result<(), FileError> {
+        self.change(path, |files, path| {
+            let is_missing = |folder: &&Path| {
+                files.view.list(folder).is_err_and(|error| error.kind() == io::ErrorKind::NotFound)
+            };
+            let missing: Vec<_> = path.ancestors().take_while(is_missing).collect();
+            let made =
+                missing.into_iter().rev().try_for_each(|folder| files.view.create_dir(folder));
+            made.and_then(|()| files.view.list(path).map(drop))
+                .map_err(files.failed(Intent::Write, path))
+        })
+        .await
+    }
+
+    /// Renames, replacing what is at `to` unless that would put a marker over a real value.
+    pub async fn rename(
+        &self,
+        from: impl AsRef<Path>,
+        to: impl AsRef<Path>,
+    ) -> Result<(), FileError> {
+        let from = from.as_ref().to_owned();
+        self.change(to, move |files, to| {
+            let open = |path| files.view.open(path, OpenFor::Reading).ok();
+            if let (false, Some(old), Some(new)) =
+                (files.shared.redactor.is_empty(), open(to), open(&from))
+            {
+                files.keep_real_values(&old, to, &files.contents(&new, &from)?)?;
+            }
+            let blamed =
+                if files.shared.plan.explain(Intent::Write, to).allowed { &from } else { to };
+            files.view.rename(&from, to).map_err(files.failed(Intent::Write, blamed))
+        })
+        .await
+    }
+
+    /// Removes a file, a link or an empty folder.
+    pub async fn remove(&self, path: impl AsRef<Path>) -> Result<(), FileError> {
+        self.run(path, |files, path| {
+            files.view.remove(path).map_err(files.failed(Intent::Write, path))
+        })
+        .await
+    }
+
+    async fn run<T: Send + 'static>(
+        &self,
+        path: impl AsRef<Path>,
+        work: impl FnOnce(&Self, &Path) -> Result<T, FileError> + Send + 'static,
+    ) -> Result<T, FileError> {
+        let (files, path) = (self.clone(), path.as_ref().to_owned());
+        super::blocking(move || work(&files, &path)).await
+    }
+
+    /// Refuses a protected name at once, and sweeps for those that came inside a renamed folder.
+    async fn change(
+        &self,
+        path: impl AsRef<Path>,
+        work: impl FnOnce(&Self, &Path) -> Result<(), FileError> + Send + 'static,
+    ) -> Result<(), FileError> {
+        self.run(path, |files, path| {
+            let verdict = files.shared.plan.explain(Intent::Write, path);
+            if verdict.guarded && !verdict.allowed {
+                return Err(FileError::Denied(verdict.to_string()));
+            }
+            let sweeper = files.shared.sweeper.lock().unwrap_or_else(PoisonError::into_inner);
+            if let Some((name, because)) = sweeper.would_move(&verdict.path) {
+                return Err(FileError::Denied(format!("{name:?} is protected: {because}")));
+            }
+            drop(sweeper);
+            let result = work(files, path);
+            files.shared.sweep();
+            result
+        })
+        .await
+    }
+
+    fn contents(&self, file: &File, path: &Path) -> Result<Vec<u8>, FileError> {
+        let too_large =
+            || FileError::TooLarge { path: path.to_owned(), limit: self.max_bytes, unit: "bytes" };
+        if file.metadata().is_ok_and(|metadata| metadata.len() > self.max_bytes) {
+            return Err(too_large());
+        }
+        let mut contents = Vec::new();
+        file.take(self.max_bytes.saturating_add(1))
+            .read_to_end(&mut contents)
+            .map_err(self.failed(Intent::Read, path))?;
+        if contents.len() as u64 > self.max_bytes { Err(too_large()) } else { Ok(contents) }
+    }
+
+    fn keep_real_values(&self, old: &File, path: &Path, new: &[u8]) -> Result<(), FileError> {
+        if self.shared.redactor.is_empty() || !contains_marker(new) {
+            return Ok(());
+        }
+        let markers: std::collections::HashSet<_> = marker_names(new).collect();
+        let old = self.contents(old, path)?;
+        match self
+            .shared
+            .redactor
+            .find(&old)
+            .into_iter()
+            .find(|finding| markers.contains(finding.name()))
+        {
+            Some(finding) => Err(FileError::MarkerOverValue {
+                path: path.to_owned(),
+                name: finding.name().to_owned(),
+            }),
+            None => Ok(()),
+        }
+    }
+
+    /// Tells a refusal from any other failure.
+    fn failed(&self, intent: Intent, path: &Path) -> impl FnOnce(io::Error) -> FileError {
+        move |cause| match self.shared.plan.explain(intent, path) {
+            verdict
+                if !verdict.allowed
+                    && cause.kind() != io::ErrorKind::BrokenPipe
+                    && !self.is_private(path) =>
+            {
+                FileError::Denied(verdict.to_string())
+            }
+            _ => FileError::Io { path: path.to_owned(), cause },
+        }
+    }
+
+    /// The host's file there is out of reach, but the sandbox can have its own.
+    fn is_private(&self, path: &Path) -> bool {
+        self.shared.plan.explain(Intent::Write, path).allowed
+    }
+}
+
+impl std::fmt::Debug for Files {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("Files").field("max_bytes", &self.max_bytes).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,160 @@
+//! Joins the proxy to the sandbox.
+
+use std::ffi::OsString;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
+use std::path::PathBuf;
+use std::sync::{Arc, Weak};
+use std::{fs, io};
+
+use fumehood_egress::proxy::{Inside, Proxy, java_trust_store};
+use fumehood_egress::{Transport, UpstreamProxy};
+use fumehood_sandbox::{Access, Rule, Sandbox, Spec};
+use memchr::memmem;
+
+use crate::preset::Places;
+use crate::{Error, Policy, Upstream, git};
+
+/// Above the ephemeral range, and far from the ports that people's servers use.
+const FIRST_PROXY_PORT: u16 = 61080;
+const CA_BUNDLE: &str = "/.fumehood/ca.pem";
+const JAVA_TRUST_STORE: &str = "/.fumehood/ca.jks";
+const SYSTEM_BUNDLES: &[&str] = &[
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/tls/certs/ca-bundle.crt",
+    "/etc/ssl/ca-bundle.pem",
+    "/etc/ssl/cert.pem",
+];
+
+/// What the sandbox needs in order to use the proxy.
+pub(super) struct Route {
+    address: SocketAddr,
+    pub rules: Vec<Rule>,
+    pub env: Vec<(String, OsString)>,
+}
+
+/// The policy's transport unless the caller has its own, and the extra authorities as PEM.
+pub(super) fn transport(
+    policy: &Policy,
+    places: &Places,
+    own: Option<Transport>,
+) -> Result<(Transport, Vec<u8>), Error> {
+    let has_hosts = !policy.network.allow.is_empty() || !policy.network.allow_private.is_empty();
+    let upstream = match (&own, policy.network.upstream) {
+        (Some(_), _) | (_, Upstream::None) => None,
+        (None, upstream) => match UpstreamProxy::from_env() {
+            Ok(proxy) if upstream == Upstream::DangerResolving => {
+                proxy.map(UpstreamProxy::danger_let_proxy_resolve)
+            }
+            // A variable that cannot be used must not stop a run that needs no network.
+            Err(_) if !has_hosts => None,
+            proxy => proxy?,
+        },
+    };
+    let mut transport =
+        upstream.into_iter().fold(own.unwrap_or_default(), Transport::upstream_proxy);
+    let mut extra = Vec::new();
+    for path in &policy.network.extra_ca {
+        let pem = places.locate_for_host(policy, path).and_then(fs::read);
+        let pem = pem.map_err(|cause| Error::File {
+            path: path.clone(),
+            role: "an extra authority",
+            cause,
+        })?;
+        transport = transport.extra_ca_pem(&pem)?;
+        append_certificates(&mut extra, &pem);
+    }
+    Ok((transport, extra))
+}
+
+impl Route {
+    pub fn new(proxy: &Proxy, policy: &Policy, places: &Places, extra_authorities: &[u8]) -> Self {
+        let forwarded = policy.network_rules().loopback_ports();
+        let is_free = |port: &u16| {
+            !policy.network.publish.contains(port) && forwarded.iter().all(|at| at.port() != *port)
+        };
+        let port = (FIRST_PROXY_PORT..=u16::MAX).find(is_free).unwrap_or(FIRST_PROXY_PORT);
+        let address = SocketAddr::from((Ipv4Addr::LOCALHOST, port));
+        let file = |path, contents| {
+            Rule::preset(Access::Generated(contents), path, "it leads tools to the proxy")
+        };
+        let ssh = format!(
+            "Host * !localhost !127.0.0.1 !::1\n  ProxyCommand {} tunnel {port} %h %p\n",
+            Spec::OWN_PROGRAM
+        );
+        let (mut inside, mut rules) =
+            (Inside::new(address), vec![file("/etc/ssh/ssh_config", ssh.into())]);
+
+        if proxy.ca_pem().is_some() || !extra_authorities.is_empty() {
+            let named = places.caller.variable("SSL_CERT_FILE").map(PathBuf::from);
+            let mut system = named.into_iter().chain(SYSTEM_BUNDLES.iter().map(PathBuf::from));
+            let system =
+                system.find_map(|path| git::read(&path, git::MAX_TEXT_BYTES)).unwrap_or_default();
+            let mut bundle = Vec::with_capacity(system.len() + 1024);
+            for pem in
+                [&system[..], extra_authorities, proxy.ca_pem().unwrap_or_default().as_bytes()]
+            {
+                append_certificates(&mut bundle, pem);
+            }
+            if has_java(places) {
+                rules.push(file(JAVA_TRUST_STORE, java_trust_store(&bundle)));
+                inside = inside.java_trust_store(JAVA_TRUST_STORE);
+            }
+            rules.push(file(CA_BUNDLE, bundle));
+            inside = inside.ca_bundle(CA_BUNDLE);
+        }
+        Self { address, rules, env: proxy.environment(&inside) }
+    }
+
+    /// Listens before any command starts, so that a command's first connection cannot come too early.
+    pub fn open(&self, proxy: &Proxy, policy: &Policy, sandbox: &Sandbox) -> Result<(), Error> {
+        let failed =
+            |purpose, at: SocketAddr| move |cause| Error::Port { purpose, port: at.port(), cause };
+        let serve = sandbox.listen(self.address).and_then(|listener| proxy.serve(listener));
+        serve.map_err(failed("serve the proxy on", self.address))?;
+        policy.network_rules().loopback_ports().into_iter().try_for_each(|at| {
+            sandbox
+                .listen(at)
+                .and_then(|listener| proxy.forward(listener, at))
+                .map_err(failed("forward", at))
+        })
+    }
+}
+
+pub(super) fn publish(proxy: &Proxy, policy: &Policy, sandbox: &Arc<Sandbox>) -> Result<(), Error> {
+    let ports: std::collections::BTreeSet<_> = policy.network.publish.iter().copied().collect();
+    ports.into_iter().try_for_each(|port| {
+        let sandbox = Arc::downgrade(sandbox);
+        let connect = move || {
+            let sandbox = Weak::clone(&sandbox);
+            super::blocking(move || {
+                let sandbox = sandbox.upgrade().ok_or(io::ErrorKind::NotConnected)?;
+                let connect = |address: std::net::IpAddr| sandbox.connect((address, port).into());
+                connect(Ipv4Addr::LOCALHOST.into()).or_else(|_| connect(Ipv6Addr::LOCALHOST.into()))
+            })
+        };
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port));
+        let published = listener.and_then(|listener| proxy.publish(listener, connect));
+        published.map_err(|cause| Error::Port { purpose: "publish", port, cause })
+    })
+}
+
+/// Only the certificates: a PEM file can hold a private key beside them.
+fn append_certificates(bundle: &mut Vec<u8>, pem: &[u8]) {
+    const BEGIN: &[u8] = b"-----BEGIN CERTIFICATE-----";
+    const END: &[u8] = b"-----END CERTIFICATE-----";
+    for start in memmem::find_iter(pem, BEGIN) {
+        let body = &pem[start + BEGIN.len()..];
+        if let Some(length) =
+            memchr::memchr(b'-', body).filter(|length| body[*length..].starts_with(END))
+        {
+            bundle.extend_from_slice(&pem[start..][..BEGIN.len() + length + END.len()]);
+            bundle.push(b'\n');
+        }
+    }
+}
+
+fn has_java(places: &Places) -> bool {
+    let mut folders = std::env::split_paths(places.caller.variable("PATH").unwrap_or_default());
+    places.caller.variable("JAVA_HOME").is_some()
+        || folders.any(|folder| folder.join("java").exists())
+}

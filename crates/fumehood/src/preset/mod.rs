@@ -1,0 +1,281 @@
+//! Turns a policy and its preset into the sandbox's rules, for this host and this moment.
+
+pub(crate) mod caller;
+mod git_settings;
+mod globs;
+pub(crate) mod names;
+mod repositories;
+pub(crate) mod search;
+mod toolchains;
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use fumehood_sandbox::{Access, Gap, Limits, Rule, Spec};
+
+use self::caller::Caller;
+use self::git_settings::GitSettings;
+use self::repositories::Repositories;
+use self::search::Search;
+use self::toolchains::Toolchains;
+use crate::git::config::Config;
+use crate::git::layout;
+use crate::{Error, Policy, Preset};
+
+/// A policy with its paths found.
+pub(crate) struct Resolved {
+    /// Without the environment, from which secrets must first be removed.
+    pub spec: Spec,
+    pub env: BTreeMap<OsString, OsString>,
+    pub gaps: Vec<Gap>,
+    pub workspace: Option<Workspace>,
+}
+
+/// The workspace as it was at the start, to tell what has appeared since.
+pub(crate) struct Workspace {
+    pub search: Search,
+    /// Protected names and `.git` entries.
+    pub names: HashSet<PathBuf>,
+    pub git_dirs: BTreeSet<PathBuf>,
+    /// Relative `core.hooksPath` folders of the user's, which apply to new repositories too.
+    pub user_hooks: Vec<PathBuf>,
+}
+
+/// Where a policy's paths start from.
+pub(crate) struct Places {
+    pub caller: Caller,
+    working_folder: PathBuf,
+    /// As the user spelled it, and its real path.
+    workspace: Option<(PathBuf, PathBuf)>,
+}
+
+impl Places {
+    pub fn new(policy: &Policy) -> Result<Self, Error> {
+        policy.validate()?;
+        let caller = Caller::current();
+        let unusable = |path: &Path, cause| Error::Workspace { path: path.to_owned(), cause };
+        let working_folder =
+            Caller::working_folder().map_err(|cause| unusable(".".as_ref(), cause))?;
+        let is_too_wide = |folder: &Path| caller.home.starts_with(folder);
+        let spelled = match (&policy.workspace, policy.preset) {
+            (Some(named), _) => Some(caller.locate(&working_folder, named)),
+            (None, Preset::Workspace) if is_too_wide(&working_folder) => {
+                return Err(Error::WorkspaceTooWide { path: working_folder });
+            }
+            (None, Preset::Workspace) => {
+                let repository =
+                    layout::enclosing_worktree(&working_folder).filter(|top| !is_too_wide(top));
+                Some(repository.unwrap_or(&working_folder).to_owned())
+            }
+            (None, _) => None,
+        };
+        let workspace = spelled.map(|spelled| match spelled.join(".").canonicalize() {
+            Ok(real) => Ok((spelled, real)),
+            Err(cause) => Err(unusable(&spelled, cause)),
+        });
+        Ok(Self { workspace: workspace.transpose()?, working_folder, caller })
+    }
+
+    pub fn locate(&self, path: &Path) -> PathBuf {
+        self.caller.locate(self.workspace().unwrap_or(&self.working_folder), path)
+    }
+
+    /// For a path that the host itself opens: refuses a link that an earlier command could have left.
+    pub fn locate_for_host(&self, policy: &Policy, path: &Path) -> std::io::Result<PathBuf> {
+        let (path, writable) = (self.locate(path), self.writable(policy));
+        let in_writable_tree = |link: &Path| {
+            let folder = link.parent().and_then(|folder| folder.canonicalize().ok());
+            folder.is_some_and(|folder| writable.iter().any(|tree| folder.starts_with(tree)))
+        };
+        match path.ancestors().find(|above| above.is_symlink() && in_writable_tree(above)) {
+            Some(link) => Err(std::io::Error::other(format!(
+                "{link:?} is a link that a command could have made"
+            ))),
+            None => Ok(path),
+        }
+    }
+
+    /// The real paths of the host's trees that commands can write.
+    fn writable(&self, policy: &Policy) -> Vec<PathBuf> {
+        let named = policy.files.write.iter().chain(&policy.home);
+        let named = named.filter_map(|path| self.locate(path).canonicalize().ok());
+        named.chain(self.workspace().map(Path::to_owned)).collect()
+    }
+
+    pub fn workspace(&self) -> Option<&Path> {
+        self.workspace.as_ref().map(|(_, real)| real.as_path())
+    }
+}
+
+/// Reads the host, and changes nothing on it.
+pub(crate) fn resolve(policy: &Policy, places: &Places) -> Result<Resolved, Error> {
+    let Places { caller, .. } = places;
+    let located =
+        |paths: &[PathBuf]| paths.iter().map(|path| places.locate(path)).collect::<Vec<_>>();
+    let (read, write) = (located(&policy.files.read), located(&policy.files.write));
+    let kept_home = policy.home.as_deref().map(|home| places.locate(home));
+    let real = |path: &PathBuf| path.canonicalize().ok();
+    let writable = places.writable(policy);
+    let granted: Vec<_> = read.iter().filter_map(real).chain(writable.iter().cloned()).collect();
+
+    let mut spec = Spec::new().limits(limits(policy, places));
+    let mut env = BTreeMap::new();
+    let mut hidden: Vec<_> = globs::expand(&policy.files.hide, |path| places.locate(path))?
+        .into_iter()
+        .map(|path| Rule::user(Access::Hide, path))
+        .collect();
+    let (mut workspace, mut gaps) = (None, Vec::new());
+    if policy.preset != Preset::Empty {
+        spec = spec.system(&caller.home);
+        spec.extend(
+            Toolchains { caller, writable: &writable, kept_home: kept_home.as_deref() }.rules(),
+        );
+        spec.extend(home_rules(&caller.home, &granted));
+        env.extend(caller.harmless_variables().map(|(name, value)| (name.clone(), value.clone())));
+        env.insert("GIT_CONFIG_SYSTEM".into(), git_settings::CONFIG_FILE.into());
+
+        let user_config = git_settings::user_config(caller, &|_, _| true);
+        let mut git = GitSettings::new(caller, &user_config, places.workspace());
+        let mut dot_gits = Vec::new();
+        if let Some((spelled, top)) = &places.workspace {
+            spec.extend([Rule::preset(Access::Write, spelled, "the workspace")]);
+            let depth = policy.files.search_depth.unwrap_or(search::DEFAULT_DEPTH);
+            let found =
+                guard_workspace(top, depth, &caller.home, &user_config, &mut spec, &mut hidden);
+            (workspace, dot_gits) = (Some(found.0), found.1);
+        }
+        // A file that the user has granted by name is not hidden, so git need not be told of it.
+        hidden.retain(|rule| {
+            rule.origin == fumehood_sandbox::Origin::User || !granted.contains(&rule.path)
+        });
+        git.hide(
+            std::mem::take(&mut hidden),
+            &dot_gits.iter().filter_map(|path| path.parent()).collect(),
+        );
+        let (rules, git_gaps) = git.finish();
+        spec.extend(rules);
+        gaps = git_gaps;
+    }
+    if policy.preset != Preset::Empty || kept_home.is_some() {
+        env.insert("HOME".into(), caller.home.clone().into());
+    }
+    spec.extend(hidden);
+    spec.extend(kept_home.map(|folder| Rule::user(Access::Mapped(folder), &caller.home)));
+    for (access, paths) in [
+        (Access::Read, read),
+        (Access::Write, write),
+        (Access::Protect, located(&policy.files.protect)),
+        (Access::Socket, located(&policy.files.sockets)),
+    ] {
+        spec.extend(paths.into_iter().map(|path| Rule::user(access.clone(), path)));
+    }
+    spec.extend(own_files(policy, places));
+
+    let passed = policy
+        .env
+        .pass
+        .iter()
+        .filter_map(|name| Some((name.into(), caller.variable(name)?.into())));
+    env.extend(
+        passed.chain(policy.env.set.iter().map(|(name, value)| (name.into(), value.into()))),
+    );
+
+    let here = Some(&places.working_folder).filter(|here| {
+        (policy.context.start_here || policy.workspace.is_none())
+            && granted.iter().any(|tree| here.starts_with(tree))
+    });
+    let start = policy.current_dir.as_deref().map(|folder| places.locate(folder));
+    let default_start =
+        places.workspace().or((policy.preset == Preset::System).then_some(&caller.home));
+    if let Some(start) = start.as_deref().or(here.map(PathBuf::as_path)).or(default_start) {
+        spec = spec.current_dir(start);
+    }
+    if let Some(abi) = policy.context.landlock_cap {
+        spec = spec.danger_cap_landlock(abi);
+    }
+    Ok(Resolved { spec, env, gaps, workspace })
+}
+
+/// Also returns the `.git` entries that it found.
+fn guard_workspace(
+    top: &Path,
+    depth: u8,
+    home: &Path,
+    user_config: &Config,
+    spec: &mut Spec,
+    hidden: &mut Vec<Rule>,
+) -> (Workspace, Vec<PathBuf>) {
+    let mut search = Search::new(top, depth);
+    let found = search.pass();
+    let mut repositories = Repositories::new(home, user_config);
+    found.dot_gits.iter().for_each(|dot_git| repositories.add_worktree(dot_git));
+    found.bare.iter().for_each(|git_dir| repositories.add_git_dir(git_dir, None));
+    let outside = layout::outside_git_dir(top);
+    spec.extend(
+        outside.map(|folder| Rule::preset(Access::Write, folder, "the workspace's git directory")),
+    );
+    spec.extend(repositories.rules);
+    spec.extend(
+        found.protected.iter().map(|(path, because)| Rule::preset(Access::Protect, path, because)),
+    );
+    hidden.extend(
+        found.hidden.into_iter().map(|(path, because)| Rule::preset(Access::Hide, path, because)),
+    );
+    // A command could open such a folder up again, and read what the search could not see.
+    spec.extend(
+        found
+            .shut
+            .into_iter()
+            .map(|(path, _)| Rule::preset(Access::Hide, path, "it could not be searched for keys")),
+    );
+
+    let names = found
+        .protected
+        .into_iter()
+        .map(|(path, _)| path)
+        .chain(found.dot_gits.iter().cloned())
+        .collect();
+    let user_hooks = user_config.all("core", "hookspath").map(|folder| folder.path(home));
+    let user_hooks =
+        user_hooks.filter(|folder| folder.is_relative() && folder.file_name().is_some()).collect();
+    (Workspace { search, names, git_dirs: repositories.git_dirs, user_hooks }, found.dot_gits)
+}
+
+fn home_rules(home: &Path, granted: &[PathBuf]) -> Vec<Rule> {
+    let mut rules = vec![Rule::preset(Access::Private, home, "the sandbox has a home of its own")];
+    for (access, names, because) in [
+        (Access::Hide, names::HIDDEN_IN_HOME, "it holds the user's keys"),
+        (
+            Access::Protect,
+            names::PROTECTED_IN_HOME,
+            "the host runs it when the user logs in or runs git",
+        ),
+    ] {
+        let paths = names.iter().map(|name| home.join(name));
+        let reachable = paths.filter(|path| granted.iter().any(|tree| path.starts_with(tree)));
+        rules.extend(reachable.map(|path| Rule::preset(access.clone(), path, because)));
+    }
+    rules
+}
+
+/// A command must not grant the next run anything, or rewrite the record of this one.
+fn own_files(policy: &Policy, places: &Places) -> impl Iterator<Item = Rule> {
+    let default_policy =
+        places.caller.folder("XDG_CONFIG_HOME", ".config").join("fumehood/policy.toml");
+    let audit = policy.output.audit.as_deref().map(|file| places.locate(file));
+    let policies = policy.context.source.clone().into_iter().chain([default_policy]);
+    let policies =
+        policies.map(|file| Rule::preset(Access::Protect, file, "it is the policy file"));
+    policies.chain(audit.map(|file| Rule::preset(Access::Protect, file, "it is the audit log")))
+}
+
+fn limits(policy: &Policy, places: &Places) -> Limits {
+    let mut limits = Limits::default();
+    limits.timeout = policy.limits.timeout.map(Into::into);
+    limits.grace = policy.limits.grace.map_or(limits.grace, Into::into);
+    limits.memory = policy.limits.memory.map(Into::into);
+    (limits.pids, limits.cpus) = (policy.limits.pids, policy.limits.cpus);
+    limits.cgroup = policy.limits.cgroup.as_deref().map(|folder| places.locate(folder));
+    limits
+}
