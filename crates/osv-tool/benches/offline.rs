@@ -55,7 +55,7 @@ async fn measure(
     let started = Instant::now();
     let database = Database::open_cached(path, cache)?;
     println!(
-        "  open                 {:.0?} (index {:?})",
+        "  open                 {:.2?} (index {:?})",
         started.elapsed(),
         database.index_state()
     );

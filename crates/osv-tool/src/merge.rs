@@ -113,20 +113,23 @@ fn finding(mut flaw: Vec<&Claim>, version: &Version) -> Finding {
 /// Where records disagree, a version counts as a fix only if none of them still holds it.
 fn fixes(flaw: &[&Claim], version: &Version) -> Vec<String> {
     const MAX_FIXES: usize = 16;
-    const MAX_CANDIDATES: usize = 256;
-    let mut fixes: Vec<&Version> = flaw.iter().flat_map(|claim| &claim.versions.fixes).collect();
-    fixes.retain(|fix| version.rank.is_none() || fix.rank > version.rank);
-    fixes.sort_by(|a, b| a.rank.cmp(&b.rank));
-    let mut distinct: Vec<&Version> = Vec::new();
-    for fix in fixes.into_iter().take(MAX_CANDIDATES) {
-        if !distinct.iter().any(|seen| seen.is_same(fix))
-            && flaw.iter().all(|claim| claim.versions.verdict(fix) != Verdict::Inside)
-        {
-            distinct.push(fix);
-        }
-        if distinct.len() == MAX_FIXES {
-            break;
+    let offers =
+        flaw.iter().flat_map(|claim| claim.versions.fixes.iter().map(move |fix| (fix, *claim)));
+    let mut offers: Vec<_> =
+        offers.filter(|(fix, _)| version.rank.is_none() || fix.rank > version.rank).collect();
+    offers.sort_by(|(a, _), (b, _)| a.rank.cmp(&b.rank));
+    offers.dedup_by(|(a, _), (b, _)| a.is_same(b));
+    let undisputed = offers.into_iter().filter(|(fix, by)| {
+        flaw.iter().all(|claim| {
+            std::ptr::eq(*claim, *by) || claim.versions.verdict(fix) != Verdict::Inside
+        })
+    });
+    let mut fixes = Vec::new();
+    for (fix, _) in undisputed.take(MAX_FIXES) {
+        // Versions with no rank are not sorted, so their duplicates need not be neighbours.
+        if !fixes.contains(&fix.text) {
+            fixes.push(fix.text.clone());
         }
     }
-    distinct.into_iter().map(|fix| fix.text.clone()).collect()
+    fixes
 }

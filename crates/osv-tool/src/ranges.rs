@@ -22,7 +22,7 @@ pub(crate) struct AffectedVersions {
     timelines: Vec<Timeline>,
     /// Some entry says something that cannot be evaluated.
     partial: bool,
-    /// Every `fixed` event that is a version.
+    /// The `fixed` events that are versions, and that no other range of the record holds.
     pub fixes: Vec<Version>,
 }
 
@@ -49,8 +49,32 @@ impl AffectedVersions {
         for entry in entries {
             all.add(ecosystem, entry);
         }
+        all.drop_implied_versions();
         all.listed.sort_unstable();
+        all.drop_false_fixes();
         all
+    }
+
+    /// Most listed versions repeat what the ranges say, and would take most of a query's time and memory.
+    fn drop_implied_versions(&mut self) {
+        // Each listed version is checked against every point.
+        const MAX_POINTS: usize = 64;
+        if self.points() <= MAX_POINTS {
+            let timelines =
+                self.timelines.iter().filter(|timeline| timeline.foreign_order.is_none());
+            self.listed.retain(|rank| !timelines.clone().any(|timeline| timeline.holds(rank)));
+            self.listed.shrink_to_fit();
+        }
+    }
+
+    fn drop_false_fixes(&mut self) {
+        const MAX_FIXES: usize = 256;
+        let fixes = std::mem::take(&mut self.fixes).into_iter().take(MAX_FIXES);
+        self.fixes = fixes.filter(|fix| self.verdict(fix) != Verdict::Inside).collect();
+    }
+
+    fn points(&self) -> usize {
+        self.timelines.iter().map(|timeline| timeline.points.len()).sum()
     }
 
     fn add(&mut self, ecosystem: Ecosystem, entry: &Entry) {
@@ -93,8 +117,7 @@ impl AffectedVersions {
 
     /// Roughly how many parsed versions this holds.
     pub fn weight(&self) -> usize {
-        let points: usize = self.timelines.iter().map(|timeline| timeline.points.len()).sum();
-        self.listed.len() + self.listed_unranked.len() + points + self.fixes.len()
+        self.listed.len() + self.listed_unranked.len() + self.points() + self.fixes.len()
     }
 }
 

@@ -1,17 +1,17 @@
 //! One zip export. Nothing is unpacked to disk, and no member's name is kept in memory or used as a path.
 
+use std::cell::RefCell;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::PathBuf;
 
-use flate2::bufread::DeflateDecoder;
+use flate2::{Decompress, FlushDecompress};
 use rawzip::{
     CompressionMethod, FileReader, RECOMMENDED_BUFFER_SIZE, ZipArchive, ZipArchiveEntryWayfinder,
     ZipFileHeaderRecord,
 };
-use sha2::{Digest, Sha256};
 
-use super::{DatabaseError, check_size};
+use super::{DatabaseError, check_size, ends_with};
 use crate::error::excerpt;
 
 /// Stays open, so that replacing the file does not disturb a running server.
@@ -31,7 +31,7 @@ struct Member {
 
 impl Archive {
     /// Lists the records, and adds each one's checksum to `fingerprint`.
-    pub fn open(path: PathBuf, fingerprint: &mut Sha256) -> Result<Self, DatabaseError> {
+    pub fn open(path: PathBuf, fingerprint: &mut blake3::Hasher) -> Result<Self, DatabaseError> {
         let file = File::open(&path)
             .map_err(|source| DatabaseError::Read { path: path.clone(), source })?;
         let corrupt = |cause: &dyn std::fmt::Display| {
@@ -46,7 +46,7 @@ impl Archive {
             listed += 1;
             stored_bytes = stored_bytes.saturating_add(entry.compressed_size_hint());
             if is_record(&entry) {
-                fingerprint.update(entry.crc32().to_le_bytes());
+                fingerprint.update(&entry.crc32().to_le_bytes());
                 members.push(Member {
                     at: entry.wayfinder(),
                     method: entry.compression_method(),
@@ -83,11 +83,7 @@ impl Archive {
         self.zip.get_entry(*at).map_err(io::Error::other)?.reader().read_exact(&mut stored)?;
         let json = match *method {
             CompressionMethod::STORE => stored,
-            CompressionMethod::DEFLATE => {
-                let mut json = vec![0; size as usize];
-                DeflateDecoder::new(&*stored).read_exact(&mut json)?;
-                json
-            }
+            CompressionMethod::DEFLATE => inflate(&stored, size as usize)?,
             other => {
                 return Err(io::Error::other(format!(
                     "it is compressed with {other}; use deflate"
@@ -116,8 +112,22 @@ impl Archive {
     }
 }
 
+/// At most `size` bytes. The caller's checksum catches a stream that ends early.
+fn inflate(stored: &[u8], size: usize) -> io::Result<Vec<u8>> {
+    thread_local! {
+        // A new one for each record is slow, and fragments the heap until it is several times its size.
+        static INFLATER: RefCell<Decompress> = RefCell::new(Decompress::new(false));
+    }
+    let mut json = Vec::with_capacity(size);
+    INFLATER.with_borrow_mut(|inflater| {
+        inflater.reset(false);
+        inflater.decompress_vec(stored, &mut json, FlushDecompress::Finish)
+    })?;
+    Ok(json)
+}
+
 fn is_record(entry: &ZipFileHeaderRecord<'_>) -> bool {
-    ends_with(entry, b".json") && !is_hidden(entry)
+    ends_with(entry.file_path().as_ref(), b".json") && !is_hidden(entry)
 }
 
 fn is_folder(entry: &ZipFileHeaderRecord<'_>) -> bool {
@@ -133,13 +143,9 @@ fn is_hidden(entry: &ZipFileHeaderRecord<'_>) -> bool {
 
 /// A read-me or a licence beside the records.
 fn has_plain_extension(entry: &ZipFileHeaderRecord<'_>) -> bool {
-    [&b".md"[..], b".txt", b".csv", b"LICENSE"].iter().any(|end| ends_with(entry, end))
-}
-
-fn ends_with(entry: &ZipFileHeaderRecord<'_>, end: &[u8]) -> bool {
-    let path = entry.file_path();
-    let path = path.as_ref();
-    path[path.len().saturating_sub(end.len())..].eq_ignore_ascii_case(end)
+    [&b".md"[..], b".txt", b".csv", b"LICENSE"]
+        .iter()
+        .any(|end| ends_with(entry.file_path().as_ref(), end))
 }
 
 fn name(entry: &ZipFileHeaderRecord<'_>) -> String {

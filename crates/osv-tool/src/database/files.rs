@@ -5,10 +5,8 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use sha2::{Digest, Sha256};
-
 use super::archive::Archive;
-use super::{DatabaseError, MAX_RECORD_BYTES, in_parallel};
+use super::{DatabaseError, MAX_RECORD_BYTES, ends_with, in_parallel};
 
 /// Some file systems keep times to two seconds, so a file this fresh could change again and look the same.
 const CLOCK_GRAIN: Duration = Duration::from_secs(2);
@@ -30,26 +28,31 @@ impl Files {
     pub fn find(root: &Path) -> Result<Self, DatabaseError> {
         let started = SystemTime::now();
         let (zips, loose) = walk(root)?;
-        let mut fingerprint = Sha256::new();
+        let mut fingerprint = blake3::Hasher::new();
         let (mut archives, mut archived) = (Vec::new(), 0);
         for path in zips {
             let archive = Archive::open(path, &mut fingerprint)?;
-            fingerprint.update(stamp(&archive.path)?.0);
+            fingerprint.update(&stamp(&archive.path)?.0);
             let first = archived;
             archived += archive.len();
             archives.push((first, archive));
         }
 
-        let stamps = in_parallel(loose.len(), |numbers| {
-            loose[numbers].iter().map(|path| stamp(path)).collect::<Result<Vec<_>, _>>()
+        let is_settled = |at| started.duration_since(at).is_ok_and(|age| age >= CLOCK_GRAIN);
+        let listings = in_parallel(loose.len(), |numbers| {
+            let (mut listing, mut settled) = (Vec::new(), true);
+            for path in &loose[numbers] {
+                let (stamp, modified) = stamp(path)?;
+                listing.extend_from_slice(file_name(path));
+                listing.extend_from_slice(&stamp);
+                settled &= modified.is_some_and(is_settled);
+            }
+            Ok((listing, settled))
         })?;
-        let mut settled = true;
-        for (path, (stamp, modified)) in loose.iter().zip(stamps.into_iter().flatten()) {
-            fingerprint.update(path.file_name().unwrap_or_default().as_encoded_bytes());
-            fingerprint.update(stamp);
-            settled &= modified
-                .is_some_and(|at| started.duration_since(at).is_ok_and(|age| age >= CLOCK_GRAIN));
+        for (listing, _) in &listings {
+            fingerprint.update(listing);
         }
+        let settled = listings.iter().all(|(_, settled)| *settled);
         Ok(Self { archives, archived, loose, fingerprint: fingerprint.finalize().into(), settled })
     }
 
@@ -99,7 +102,7 @@ enum Place<'a> {
 fn walk(root: &Path) -> Result<(Vec<PathBuf>, Vec<PathBuf>), DatabaseError> {
     let (mut zips, mut loose) = (Vec::new(), Vec::new());
     let visible = |entry: &walkdir::DirEntry| {
-        entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
+        entry.depth() == 0 || !file_name(entry.path()).starts_with(b".")
     };
     for entry in walkdir::WalkDir::new(root).follow_links(true).into_iter().filter_entry(visible) {
         let entry = entry.map_err(|error| DatabaseError::Read {
@@ -111,10 +114,10 @@ fn walk(root: &Path) -> Result<(Vec<PathBuf>, Vec<PathBuf>), DatabaseError> {
         if !entry.file_type().is_file() {
             continue;
         }
-        let extension = entry.path().extension().unwrap_or_default();
-        if extension.eq_ignore_ascii_case("json") {
+        let name = file_name(entry.path());
+        if ends_with(name, b".json") {
             loose.push(entry.into_path());
-        } else if extension.eq_ignore_ascii_case("zip") || entry.depth() == 0 {
+        } else if ends_with(name, b".zip") || entry.depth() == 0 {
             zips.push(entry.into_path());
         }
     }
@@ -122,6 +125,12 @@ fn walk(root: &Path) -> Result<(Vec<PathBuf>, Vec<PathBuf>), DatabaseError> {
         paths.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
     }
     Ok((zips, loose))
+}
+
+/// `Path::file_name` parses components, which shows in the start-up time of a large folder.
+fn file_name(path: &Path) -> &[u8] {
+    let bytes = path.as_os_str().as_encoded_bytes();
+    bytes.rsplit(|&b| std::path::is_separator(b.into())).next().unwrap_or(bytes)
 }
 
 /// What changes when a file is written or replaced, and when it was last written.

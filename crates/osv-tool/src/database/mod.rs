@@ -257,6 +257,10 @@ fn checksum(bytes: &[u8]) -> u32 {
     crc.sum()
 }
 
+fn ends_with(name: &[u8], end: &[u8]) -> bool {
+    name[name.len().saturating_sub(end.len())..].eq_ignore_ascii_case(end)
+}
+
 fn check_size(bytes: u64) -> io::Result<()> {
     if bytes <= MAX_RECORD_BYTES {
         Ok(())

@@ -60,7 +60,8 @@ fn is_private_source(words: &[&str], registries: &mut Registries<'_>) -> bool {
 fn logical_lines(text: &str) -> Vec<(usize, String)> {
     let mut lines: Vec<(usize, String)> = Vec::new();
     let mut continued = false;
-    for (index, line) in text.lines().enumerate() {
+    // pip ends a line at a lone carriage return too.
+    for (index, line) in text.lines().flat_map(|line| line.split('\r')).enumerate() {
         let line = format!(" {}", line.replace('\t', " "));
         let code = line.split(" #").next().unwrap_or_default().trim_end();
         let part = code.strip_suffix('\\').unwrap_or(code);

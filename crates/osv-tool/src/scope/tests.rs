@@ -200,7 +200,7 @@ fn another_index_puts_a_whole_requirements_file_out_of_scope() {
         assert_eq!(listed(&mirrored), "acme@1.0");
         assert!(matches!(mirrored.caveats(), [Caveat::Unproven { .. }]));
     }
-    assert_eq!(listed(&scope("r.txt", "--no-index\nacme==1.0")), "");
+    assert_eq!(listed(&scope("r.txt", "# saved with CR\r--no-index\racme==1.0\nother==1.0")), "");
     assert_eq!(listed(&scope("r.txt", "--no-binary some-id\n--pre\nidna==3.4")), "idna@3.4");
 }
 
