@@ -31,15 +31,17 @@ pub(crate) fn fit<'a>(
         return whole;
     }
     // A cut can strand a joiner or open a code span, and mending that can take room.
+    // The least step doubles, which bounds the number of attempts.
     let (mut keep, mut step) = (max_chars.saturating_sub(1), 1);
     loop {
         let mut draft = whole.clone();
         draft.cut(prefix_len(whole.text(), keep), if max_chars == 0 { "" } else { ELLIPSIS });
         repair(&mut draft);
-        if !exceeds(draft.text(), max_chars) {
+        let excess = draft.text().chars().count().saturating_sub(max_chars);
+        if excess == 0 {
             return draft;
         }
-        keep = keep.saturating_sub(step);
+        keep = keep.saturating_sub(excess.min(keep / 2).max(step));
         step *= 2;
     }
 }

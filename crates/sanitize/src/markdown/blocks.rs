@@ -1,4 +1,4 @@
-//! Code, which is shielded, and tables, which can hide text.
+//! Code, which is shielded, and the blocks that can hide text or change what is code.
 
 use std::ops::Range;
 
@@ -39,6 +39,8 @@ impl Survey<'_> {
         if !block.fenced {
             self.doubtful_code |=
                 !self.follows_blank_line(position) && may_continue_previous_block(node);
+            self.doubtful_code |=
+                block.literal.trim_start().starts_with('>') && self.follows_deeper_quote(node);
             return Some(());
         }
         self.doubtful_code |= block.fence_length > MAX_FENCE;
@@ -77,6 +79,20 @@ impl Survey<'_> {
         Some(())
     }
 
+    /// A blank line ends an empty item, but for some renderers not if it has spaces in it.
+    pub(super) fn list_item(&mut self, item: Node<'_>) -> Option<()> {
+        let next = item.data().sourcepos.start.line + 1;
+        if item.first_child().is_some_and(|content| content.data().sourcepos.start.line > next) {
+            let line = self.source.line(next)?;
+            let spaces = line.start + self.text()[line.clone()].trim_end_matches([' ', '\t']).len()
+                ..line.end;
+            if !spaces.is_empty() {
+                self.edits.push(Edit::new(spaces, "", Kind::Ambiguous, Action::Disarmed));
+            }
+        }
+        Some(())
+    }
+
     fn info_string(&mut self, range: Range<usize>, decoded: &str) {
         let language = decoded.split_whitespace().next().unwrap_or("");
         let (kept, kind, action) = match inert_language(language) {
@@ -96,7 +112,19 @@ impl Survey<'_> {
         self.edits.push(Edit::new(range, kept.to_owned(), kind, action));
     }
 
-    fn follows_blank_line(&self, position: Sourcepos) -> bool {
+    /// Some renderers go on with a quote however far its `>` is indented.
+    fn follows_deeper_quote(&self, code: Node<'_>) -> bool {
+        let depth = code
+            .ancestors()
+            .filter(|outer| matches!(outer.data().value, NodeValue::BlockQuote))
+            .count();
+        let previous = self.source.line(code.data().sourcepos.start.line - 1);
+        previous.is_some_and(|line| {
+            self.text()[line].matches('>').count() > depth && code.previous_sibling().is_some()
+        })
+    }
+
+    pub(super) fn follows_blank_line(&self, position: Sourcepos) -> bool {
         let previous = self.source.line(position.start.line - 1);
         previous.is_none_or(|line| {
             self.text()[line].bytes().all(|byte| matches!(byte, b' ' | b'\t' | b'>'))

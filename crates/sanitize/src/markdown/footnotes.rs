@@ -49,6 +49,9 @@ impl Survey<'_> {
             .source
             .line(last_line.max(position.start.line))
             .map_or(self.text().len(), |line| line.end);
+        // With no footnotes, this would be one more row of the table above.
+        self.doubtful_code |= self.blocks.last().is_some_and(|block| block.is_cell)
+            && !self.follows_blank_line(position);
         let marker = start..start + label.len() + "[^]:".len();
         self.footnotes.all.push(Footnote { name: footnote.name.clone(), marker, end, sound });
         Some(())

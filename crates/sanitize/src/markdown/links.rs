@@ -97,37 +97,65 @@ impl Survey<'_> {
         Some(())
     }
 
-    /// Keeps the definitions that live links use, without titles, and drops the others.
+    /// Keeps the definitions that live links use, without titles. The others are dropped or shown.
     pub(super) fn settle_definitions(&mut self) {
         let mut seen = HashSet::new();
-        for (range, definition) in std::mem::take(&mut self.definitions.all) {
+        let all = std::mem::take(&mut self.definitions.all);
+        let firsts: Vec<_> =
+            all.iter().map(|(_, definition)| seen.insert(&definition.normalized_label)).collect();
+        let mut next_kept = None;
+        for ((range, definition), first) in all.iter().zip(firsts).rev() {
             let NodeLinkReferenceDefinition { label, normalized_label, url, title, .. } =
                 definition;
-            let first = seen.insert(normalized_label.clone());
-            if first && self.definitions.live.contains(&normalized_label) {
+            // As text, a definition would start a paragraph, and turn the definitions under it into text too.
+            let gap = next_kept.take().and_then(|next| self.text().get(range.end..next));
+            let above_kept = gap.is_some_and(|gap| gap.matches('\n').count() < 2);
+            let in_link_text = first && self.definitions.shown.contains(normalized_label);
+            if first && self.definitions.live.contains(normalized_label) {
+                next_kept = Some(range.start);
+                self.keep_next_line_from_becoming_a_title(range.end);
                 let written = self.text()[range.clone()].split_once("]:");
                 let plain = written
                     .is_some_and(|(label, url)| !label.contains('\n') && is_plain_destination(url));
                 if !plain || !title.is_empty() {
-                    let url = if url.is_empty() { "<>".to_owned() } else { destination(&url) };
-                    self.rewrite(range, format!("[{label}]: {url}"), &title);
+                    let url = if url.is_empty() { "<>".to_owned() } else { destination(url) };
+                    self.rewrite(range.clone(), format!("[{label}]: {url}"), title);
                 }
-                continue;
+            } else if in_link_text || above_kept {
+                next_kept = above_kept.then_some(range.start);
+                self.drop_lines(
+                    range.clone(),
+                    if in_link_text && title.is_empty() { Kind::Link } else { Kind::HiddenText },
+                );
+            } else {
+                self.escape(range.start, Kind::HiddenText);
             }
-            let shown =
-                first && title.is_empty() && self.definitions.shown.contains(&normalized_label);
-            let rest = &self.text()[range.end..];
-            let whole_lines = range.start == 0 || self.text()[..range.start].ends_with('\n');
-            let newline =
-                ["\n", "\r\n"].into_iter().find(|newline| whole_lines && rest.starts_with(newline));
-            let range = range.start..range.end + newline.map_or(0, str::len);
-            self.edits.push(Edit::new(
-                range,
-                "",
-                if shown { Kind::Link } else { Kind::HiddenText },
-                Action::Removed,
-            ));
         }
+    }
+
+    /// GitHub's parser takes a quotation that starts the next line for a title, even if more text follows it.
+    fn keep_next_line_from_becoming_a_title(&mut self, end: usize) {
+        let next = self.text()[end..]
+            .trim_start_matches([' ', '\t', '\r'])
+            .strip_prefix('\n')
+            .unwrap_or("");
+        let next = next.trim_start_matches([' ', '\t', '>']);
+        if next.starts_with(['"', '\'', '(']) {
+            self.escape(self.text().len() - next.len(), Kind::Ambiguous);
+        }
+    }
+
+    fn drop_lines(&mut self, range: Range<usize>, kind: Kind) {
+        let starts_line = range.start == 0 || self.text()[..range.start].ends_with('\n');
+        let newline = ["\n", "\r\n"]
+            .into_iter()
+            .find(|newline| starts_line && self.text()[range.end..].starts_with(newline));
+        self.edits.push(Edit::new(
+            range.start..range.end + newline.map_or(0, str::len),
+            "",
+            kind,
+            Action::Removed,
+        ));
     }
 
     fn autolink(&mut self, range: Range<usize>, written: &str, url: &str) {

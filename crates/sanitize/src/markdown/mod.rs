@@ -60,9 +60,9 @@ impl Sanitizer {
     ///
     /// ```
     /// # use fumehood_sanitize::Sanitizer;
-    /// let sanitizer = Sanitizer::new().allow_link("docs.rs")?;
-    /// let safe = sanitizer.markdown("[a](https://docs.rs/url) [b](https://docs.rs.example/)")?;
-    /// assert_eq!(safe.as_str(), "[a](https://docs.rs/url) b (`https://docs.rs.example/`)");
+    /// let sanitizer = Sanitizer::new().allow_link("example.com")?;
+    /// let safe = sanitizer.markdown("[a](https://example.com/url) [b](https://example.com.test/)")?;
+    /// assert_eq!(safe.as_str(), "[a](https://example.com/url) b (`https://example.com.test/`)");
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     ///
@@ -97,6 +97,14 @@ impl Sanitizer {
     }
 
     fn repair(&self, draft: &mut Draft<'_>) {
+        if draft.text().starts_with('\u{FEFF}') {
+            draft.apply(vec![Edit::new(
+                0..'\u{FEFF}'.len_utf8(),
+                "",
+                Kind::HiddenCharacter,
+                Action::Removed,
+            )]);
+        }
         let untouched = draft.clone();
         for round in 0..MAX_ROUNDS {
             remove_or_reveal_hidden(draft);
@@ -136,16 +144,11 @@ fn remove_or_reveal_hidden(draft: &mut Draft<'_>) {
     if found.is_empty() {
         return;
     }
-    // These two decide where the lines start, and so what is code.
-    let shapes_lines = |hidden: &mut hidden::Hidden| {
-        matches!(
-            (hidden.range.start, &draft.text()[hidden.range.clone()]),
-            (_, "\r") | (0, "\u{FEFF}")
-        )
-    };
-    let first: Vec<_> = found.extract_if(.., shapes_lines).map(hidden::Hidden::remove).collect();
-    if !first.is_empty() {
-        draft.apply(first);
+    // A lone carriage return ends a line, and so decides what is code.
+    let lone_return = |hidden: &mut hidden::Hidden| &draft.text()[hidden.range.clone()] == "\r";
+    let line_ends: Vec<_> = found.extract_if(.., lone_return).map(hidden::Hidden::remove).collect();
+    if !line_ends.is_empty() {
+        draft.apply(line_ends);
         found = hidden::find(draft.text());
     }
     if found.is_empty() {

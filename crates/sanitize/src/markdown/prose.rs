@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::allow::leaves_the_site;
 use super::decode::{Decoded, Entities};
-use super::source::covering;
+use super::source::{covering, without_containers};
 use super::survey::{Covers, Shield, Survey};
 use super::{code, html};
 use crate::Kind;
@@ -21,7 +21,8 @@ pub(super) struct Context {
     /// Brackets that are open, inside which GitHub links no bare URL.
     pub open_brackets: usize,
     pub saw_bracket: bool,
-    saw_image_bracket: bool,
+    /// Whether the open brackets include an image's, or hold a link. Parsers differ on what can close those.
+    in_doubtful_brackets: bool,
     pub stray_ticks: Vec<usize>,
 }
 
@@ -32,31 +33,37 @@ impl<'a> Survey<'a> {
         let mut entities = Entities::default();
         let mut replaced: Vec<_> = self.edits.iter().map(|edit| edit.range.start).collect();
         replaced.sort_unstable();
-        let (mut at, mut later) = (0, shields.as_slice());
-        for (index, block) in blocks.iter().enumerate() {
-            let end = blocks.get(index + 1).map_or(self.text().len(), |next| next.start);
-            let own;
-            (own, later) =
-                later.split_at(later.iter().take_while(|shield| shield.range.start < end).count());
-            let mut context =
-                Context { range: block.start..end, is_cell: block.is_cell, ..Context::default() };
-            let edits_before = self.edits.len();
-            for shield in own {
-                self.scan_stretch(at..shield.range.start, &mut context, &mut entities);
-                at = shield.range.end;
-                match shield.covers {
-                    Covers::LinkStart => (context.in_link, context.saw_bracket) = (true, true),
-                    Covers::LinkEnd => context.in_link = false,
-                    _ => {}
+        let (mut at, mut next_shield) = (0, 0);
+        let mut ends = blocks.iter().skip(1).map(|next| next.start);
+        for group in blocks.chunk_by(|_, next| next.may_continue) {
+            let (first_shield, edits_before) = (next_shield, self.edits.len());
+            let mut context = Context::default();
+            for block in group {
+                let end = ends.next().unwrap_or(self.text().len());
+                (context.range, context.is_cell) = (block.start..end, block.is_cell);
+                while let Some(shield) =
+                    shields.get(next_shield).filter(|shield| shield.range.start < end)
+                {
+                    self.scan_stretch(at..shield.range.start, &mut context, &mut entities);
+                    (at, next_shield) = (shield.range.end, next_shield + 1);
+                    match shield.covers {
+                        Covers::LinkStart => {
+                            (context.in_link, context.saw_bracket) = (true, true);
+                            context.in_doubtful_brackets |= context.open_brackets > 0;
+                        }
+                        Covers::LinkEnd => context.in_link = false,
+                        _ => {}
+                    }
                 }
+                self.scan_stretch(at..end, &mut context, &mut entities);
+                at = at.max(end);
             }
-            self.scan_stretch(at..end, &mut context, &mut entities);
-            at = at.max(end);
+            context.range.start = group[0].start;
             let next_replaced =
-                replaced.get(replaced.partition_point(|&start| start < block.start));
-            let edited =
-                self.edits.len() > edits_before || next_replaced.is_some_and(|&start| start < end);
-            self.settle_code_spans(&context, own, edited);
+                replaced.get(replaced.partition_point(|&start| start < context.range.start));
+            let edited = self.edits.len() > edits_before
+                || next_replaced.is_some_and(|&start| start < context.range.end);
+            self.settle_code_spans(&context, &shields[first_shield..next_shield], edited);
         }
         self.disarm_commands(&shields);
         self.shields = shields;
@@ -84,7 +91,7 @@ impl<'a> Survey<'a> {
                 [b'`', ..] => context.stray_ticks.push(at),
                 [b'<', ..] if html::starts_html(self.text(), at) => self.escape_tag(at),
                 [b'!', b'[', ..] => {
-                    context.saw_image_bracket = true;
+                    context.in_doubtful_brackets = true;
                     if self.could_name_a_definition(at + 2) {
                         self.escape(at, Kind::Image);
                     }
@@ -98,6 +105,7 @@ impl<'a> Survey<'a> {
                     if self.could_take_a_destination(at, context, entities) {
                         self.escape(at + 1, Kind::Ambiguous);
                     }
+                    context.in_doubtful_brackets &= context.open_brackets > 0;
                 }
                 [b'@' | b'&', ..] | [b'/', b'/', ..] | [b'#' | b'-', b'0'..=b'9', ..] => {
                     has_words = true
@@ -120,7 +128,11 @@ impl<'a> Survey<'a> {
         entities: &mut Entities<'a>,
     ) -> bool {
         let text = self.text();
-        let Some(opener @ (b'(' | b':')) = text.as_bytes().get(at + 1) else { return false };
+        let Some(opener @ (b'(' | b':')) =
+            text.as_bytes().get(at + 1).filter(|_| context.saw_bracket)
+        else {
+            return false;
+        };
         let rest = &text[at + 2..text.floor_char_boundary(at + LOOKAHEAD)];
         let start = rest.trim_start_matches(|c: char| c.is_whitespace() || matches!(c, '<' | '>'));
         let (word, after) =
@@ -128,33 +140,38 @@ impl<'a> Survey<'a> {
         if after.is_empty() && at + LOOKAHEAD < text.len() {
             return true;
         }
-        let leaves =
-            |entities: &mut Entities<'a>| leaves_the_site(&Decoded::new(word, entities).text);
+        let leaves = leaves_the_site(&Decoded::new(word, entities).text);
         if *opener == b'(' {
-            return context.saw_bracket
-                && (context.saw_image_bracket
-                    || word.matches('(').count() > 8
-                    || !word.is_ascii()
-                    || leaves(entities));
+            // GitHub's parser lets a space end a destination whose parentheses are still open.
+            let closed_later =
+                word.contains('(') && after.trim_start().starts_with([')', '"', '\'', '(', '>']);
+            return leaves
+                || closed_later
+                || context.in_doubtful_brackets
+                || word.matches('(').count() > 8
+                || !word.is_ascii();
         }
-        // A definition ends with its destination, or with a title. GitHub also finds one after a task's checkbox.
-        let ends = after
-            .trim_start_matches([' ', '\t'])
-            .chars()
-            .next()
-            .is_none_or(|c| "\r\n\"'(".contains(c));
-        let after_checkbox =
-            matches!(text.as_bytes()[context.range.start..], [b'[', b' ' | b'x' | b'X', b']', ..]);
-        let line = text[text.floor_char_boundary(at.saturating_sub(LOOKAHEAD))..at]
-            .rsplit('\n')
-            .next()
-            .unwrap_or("");
-        let label = super::source::without_containers(line);
-        let starts_line = label.starts_with('[') || !label.contains('[');
-        context.saw_bracket
-            && starts_line
-            && ends
-            && (after_checkbox || line.len() + 4 >= LOOKAHEAD || leaves(entities))
+        // A definition ends with its destination, or with a title.
+        let title = after.trim_start_matches([' ', '\t']).lines().next().unwrap_or("").trim_end();
+        if !title.is_empty() && !title.starts_with(['"', '\'', '(']) {
+            return false;
+        }
+        let block = text.get(context.range.start..at).unwrap_or("");
+        let recent = &block[block.floor_char_boundary(block.len().saturating_sub(LOOKAHEAD))..];
+        let Some((before, label)) = recent.rsplit_once('[') else { return true };
+        let line = before.rsplit('\n').next().unwrap_or("");
+        // GitHub also finds a definition after a task's checkbox.
+        let first =
+            recent.len() == block.len() && matches!(before.trim_end(), "" | "[ ]" | "[x]" | "[X]");
+        let whole = title.is_empty() || title[1..].ends_with(['"', '\'', ')']);
+        let gap = &rest[..rest.len() - start.len()];
+        let has_destination =
+            !word.is_empty() && gap.matches('\n').count() < 2 && !gap.contains('<');
+        (first && whole && has_destination && !label.trim().is_empty() && !label.contains(']'))
+            || (leaves
+                && (first
+                    || line.ends_with('\\') && line.len() > 1
+                    || without_containers(line).is_empty()))
     }
 
     /// Whether the `![` that ends at `at` could be an image by reference. `vec![1]` could not.

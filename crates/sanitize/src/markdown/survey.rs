@@ -36,6 +36,8 @@ pub(super) enum Covers {
 pub(super) struct Block {
     pub start: usize,
     pub is_cell: bool,
+    /// Whether a renderer that sees no table or footnote here would go on with the paragraph before.
+    pub may_continue: bool,
 }
 
 pub(super) struct Survey<'a> {
@@ -65,7 +67,7 @@ impl<'a> Survey<'a> {
             sanitizer,
             edits: Vec::new(),
             shields: Vec::new(),
-            blocks: vec![Block { start: 0, is_cell: false }],
+            blocks: vec![Block { start: 0, is_cell: false, may_continue: false }],
             definitions: Definitions::default(),
             footnotes: Footnotes::default(),
             delimiter_rows: Vec::new(),
@@ -141,9 +143,12 @@ impl<'a> Survey<'a> {
             NodeValue::TableCell if node.first_child().is_some() => {
                 self.start_block(position, true)
             }
-            NodeValue::BlockQuote | NodeValue::Item(_) => {
-                node.ancestors().nth(MAX_DEPTH).is_none().then_some(())
+            NodeValue::BlockQuote | NodeValue::Item(_)
+                if node.ancestors().nth(MAX_DEPTH).is_some() =>
+            {
+                None
             }
+            NodeValue::Item(_) => self.list_item(node),
             NodeValue::Table(table) => self.table(node, table.num_columns),
             NodeValue::CodeBlock(block) => self.code_block(node, block),
             NodeValue::Code(code) => self.code_span(position, code),
@@ -161,7 +166,10 @@ impl<'a> Survey<'a> {
     }
 
     fn start_block(&mut self, position: Sourcepos, is_cell: bool) -> Option<()> {
-        self.blocks.push(Block { start: self.source.offset(position.start)?, is_cell });
+        let start = self.source.offset(position.start)?;
+        let may_continue =
+            is_cell || (self.footnotes.surround(start) && !self.follows_blank_line(position));
+        self.blocks.push(Block { start, is_cell, may_continue });
         Some(())
     }
 }

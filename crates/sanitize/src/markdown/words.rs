@@ -77,8 +77,10 @@ impl<'a> Survey<'a> {
                     found.push((written, span(word), Kind::Mention))
                 }
                 Some(kind) => found.push((written, span(word), kind)),
-                None if context.in_link
-                    || self.ends_plainly(&written, word, &url, context, in_brackets) => {}
+                None if context.in_link => {}
+                // Left bare, a URL after `@` would be a mention wherever it is not linked.
+                None if !text[..shown.start].ends_with('@')
+                    && self.ends_plainly(&written, word, &url, context, in_brackets) => {}
                 None => found.push((written, format!("<{url}>"), Kind::Ambiguous)),
             }
         }
@@ -104,8 +106,11 @@ impl<'a> Survey<'a> {
             .next()
             .is_none_or(|byte| byte.is_ascii_whitespace() || (byte == b'|' && context.is_cell));
         // Autolinkers differ on whether to leave out anything but the punctuation of a sentence.
-        let kept = trailing.trim_end_matches(['?', '!', '.', ',', ':', '*', ')']);
-        let same_place = kept.is_empty() || self.objection(&[url, kept].concat()).is_none();
+        let unemphasized =
+            if before.ends_with('*') { trailing.trim_end_matches('*') } else { trailing };
+        let sentence =
+            trailing.starts_with(')') || matches!(unemphasized, "" | "." | "," | "?" | "!");
+        let same_place = sentence || self.objection(&[url, trailing].concat()).is_none();
         if !ends || !same_place || self.text()[written.clone()] != *word {
             return false;
         }
@@ -163,10 +168,10 @@ fn scheme_len(before: &str, host: &str) -> Option<usize> {
     if let Some(scheme) =
         ["https:", "http:", "ftp:"].into_iter().find(|scheme| ends_with_scheme(before, scheme))
     {
-        return host
-            .trim_start_matches(TRAILING)
-            .starts_with(|c: char| !c.is_ascii_whitespace())
-            .then_some(scheme.len());
+        // A scheme on its own, perhaps quoted, links nowhere.
+        let alone =
+            host.trim_start_matches(['"', '\'', ')', '.', ',']).starts_with([' ', '\r', '\n']);
+        return (!alone).then_some(scheme.len());
     }
     if before.ends_with(|c: char| c.is_ascii_alphanumeric() || c == ':' || c == '/') {
         return None;

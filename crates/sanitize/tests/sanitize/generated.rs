@@ -20,6 +20,8 @@ const PIECES: &[&str] = &[
     "https://ok.example", "https://ok.example/x", "<https://ok.example/x>", "<https://bad.example>", "/issues/1", "/..",
     "https://part.example/docs", "[a](https://ok.example/x)", "](https://ok.example/x)", "[a](https://bad.example)",
     "![a](https://ok.example/i)", "\u{202E}", "\u{200B}", "\u{200D}", "\u{1B}[31m", "\0", "\u{C}", "\u{FEFF}", "\u{E0041}",
+    "\n>     ", "\n>\t", "\n   ", "\n\t", "\n1. ", "\n10. ", "\n-", "\n>", "\n===\n", "\n\n    <b>", "\n  ```\n", "```\n<b>\n```",
+    "~~~\n<b>\n~~~", "`a\n<b>`", "[r][]", "![r]", "[^n]: a b\n", "[r]: <https://ok.example>", "(<", ">)", "<a b", "=", "\u{3000}",
 ];
 
 pub fn markdown() -> impl Strategy<Value = String> {

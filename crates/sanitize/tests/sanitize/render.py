@@ -28,7 +28,9 @@ for rule in ("html_block", "html_inline"):
 
 def github(text):
     extensions = ["table", "autolink", "strikethrough", "tasklist"]
-    return cmarkgfm.markdown_to_html_with_extensions(text, Options.CMARK_OPT_FOOTNOTES, extensions)
+    return cmarkgfm.markdown_to_html_with_extensions(
+        text, Options.CMARK_OPT_FOOTNOTES, extensions
+    )
 
 
 class Page(HTMLParser):

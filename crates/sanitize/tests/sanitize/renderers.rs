@@ -39,7 +39,7 @@ fn is_allowed(url: &str) -> bool {
 }
 
 /// Fails with the shortest inputs whose output has something live, other than a link that `allowed` accepts.
-pub fn assert_nothing_live(cases: &[(&str, Sanitized)], allowed: fn(&str) -> bool) {
+fn assert_nothing_live(cases: &[(&str, Sanitized)], allowed: fn(&str) -> bool) {
     let rendered = render(&cases.iter().map(|(_, safe)| safe.as_str()).collect::<Vec<_>>());
     let mut failures = Vec::new();
     for ((input, safe), live) in cases.iter().zip(rendered) {
@@ -133,11 +133,42 @@ fn no_spec_example_comes_out_live() {
     assert!(fenced.is_empty(), "not repaired in place: {fenced:?}");
 }
 
+#[test]
+#[ignore = "needs Python with cmarkgfm, markdown-it-py and linkify-it-py"]
+fn no_known_fault_comes_out_live() {
+    let cases: Vec<_> = crate::faults::ALL
+        .concat()
+        .into_iter()
+        .map(|text| (text, with_links().markdown(text).unwrap()))
+        .collect();
+    assert_nothing_live(&cases, is_allowed);
+}
+
 /// Examples in which nothing is live, but which hold text that no renderer displays.
-const HIDE_TEXT: &[(&str, &[&str])] = &[];
+const HIDE_TEXT: &[(&str, &[&str])] = &[
+    ("words after a fence's language", &["commonmark 143", "commonmark 146"]),
+    (
+        "a definition that nothing uses",
+        &[
+            "commonmark 207",
+            "commonmark 208",
+            "commonmark 210",
+            "commonmark 317",
+            "commonmark 537",
+            "commonmark 545",
+            "commonmark 563",
+            "commonmark 592",
+        ],
+    ),
+    ("more cells than the header has", &["gfm 204", "gfm 681"]),
+    ("a footnote that nothing uses", &["gfm 696"]),
+];
 
 /// Harmless examples that are changed all the same.
-const EXCEPTIONS: &[(&str, &str)] = &[];
+const EXCEPTIONS: &[(&str, &str)] = &[(
+    "commonmark 91",
+    "its `<a title=…>` is HTML but for the heading underline that splits it, so `<` is escaped; it renders the same",
+)];
 
 #[test]
 #[ignore = "needs ../shared/data, and Python with cmarkgfm, markdown-it-py and linkify-it-py"]
@@ -189,7 +220,7 @@ fn no_generated_markdown_comes_out_live() {
         "{} of {} became one code block, such as {:#?}",
         fenced.len(),
         cases.len(),
-        &fenced[..fenced.len().min(25)]
+        &fenced[..fenced.len().min(3)]
     );
     assert_nothing_live(&cases, is_allowed);
     assert!(fenced.len() * 100 <= cases.len());
