@@ -1,0 +1,43 @@
+//! The two ends of a text filter.
+
+use std::fs::File;
+use std::io::{self, ErrorKind, Read, Write};
+use std::path::Path;
+
+use anyhow::{Context, anyhow, ensure};
+
+/// Far more than any prompt or terminal holds.
+pub const MAX_TEXT_BYTES: usize = 256 << 20;
+
+/// All of `file`, or of standard input if there is none or it is `-`.
+pub fn read(file: Option<&Path>, max_bytes: usize) -> anyhow::Result<String> {
+    let file = file.filter(|path| *path != Path::new("-"));
+    let name = file.map_or("standard input".into(), |path| path.display().to_string());
+    let mut bytes = Vec::new();
+    let limit = max_bytes as u64 + 1;
+    match file {
+        Some(path) => File::open(path).and_then(|file| file.take(limit).read_to_end(&mut bytes)),
+        None => io::stdin().take(limit).read_to_end(&mut bytes),
+    }
+    .with_context(|| format!("cannot read {name}"))?;
+    ensure!(
+        bytes.len() <= max_bytes,
+        "{name} is over the limit of {} MiB; cut it or split it first",
+        max_bytes >> 20
+    );
+    String::from_utf8(bytes).map_err(|error| {
+        anyhow!(
+            "{name} is not UTF-8: invalid byte at offset {}; convert it to UTF-8 first",
+            error.utf8_error().valid_up_to()
+        )
+    })
+}
+
+/// Writes to standard output. A reader that has had enough, such as `head`, is no error.
+pub fn write(text: &str) -> anyhow::Result<()> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        result => result.context("cannot write to standard output"),
+    }
+}
