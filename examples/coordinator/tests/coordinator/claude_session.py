@@ -27,7 +27,9 @@ def next_block(request):
         return {"type": "text", "text": ""}, {"type": "text_delta", "text": "Done."}
     name, arguments = CALLS[done]
     identity = re.search(r"--session s-\w+ --generation g-\w+", text)
-    arguments = json.dumps(arguments).replace("IDENTITY", identity[0] if identity else "")
+    arguments = json.dumps(arguments).replace(
+        "IDENTITY", identity[0] if identity else ""
+    )
     block = {"type": "tool_use", "id": f"toolu_{done}", "name": name, "input": {}}
     return block, {"type": "input_json_delta", "partial_json": arguments}
 

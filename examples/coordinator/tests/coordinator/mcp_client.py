@@ -9,7 +9,9 @@ used = set()
 
 
 def connect(name):
-    server = StdioServerParameters(command=sys.argv[1], args=["mcp", "--participant", name])
+    server = StdioServerParameters(
+        command=sys.argv[1], args=["mcp", "--participant", name]
+    )
     return Client(server)
 
 
@@ -22,7 +24,9 @@ async def call(client, tool, fails=False, **arguments):
 
 async def main():
     async with connect("alice") as alice, connect("bob") as bob:
-        sent = await call(alice, "message", to=["bob"], kind="question", subject="s", body="Ready?")
+        sent = await call(
+            alice, "message", to=["bob"], kind="question", subject="s", body="Ready?"
+        )
         inbox = await call(bob, "inbox")
         assert "[BEGIN UNTRUSTED " in inbox and "\nReady?\n" in inbox, inbox
         answer = await call(bob, "reply", message=sent["id"], body="Yes.")
