@@ -1,0 +1,44 @@
+"""Runs the network tests, each in namespaces of its own that have no route out.
+
+FUMEHOOD_BINARY=target/debug/fumehood python3 -B main.py [--list | NAME...]
+
+FUMEHOOD_TEST_NODE names Node 24 or later and FUMEHOOD_TEST_SSHD names sshd, where
+PATH does not lead to them.
+"""
+
+import subprocess
+import sys
+import unittest
+
+from clients import Clients
+from grants import Grants
+from keys import Keys
+from repositories import Repositories
+
+TESTS = {
+    method.removeprefix("test_"): case(method)
+    for case in (Clients, Grants, Keys, Repositories)
+    for method in unittest.defaultTestLoader.getTestCaseNames(case)
+}
+
+
+def passes_in_namespaces(name):
+    command = ["unshare", "-rmn", sys.executable, "-B", __file__, "--isolated", name]
+    return subprocess.run(command, check=False).returncode == 0
+
+
+def main(arguments):
+    match arguments:
+        case ["--list"]:
+            print(*TESTS, sep="\n")
+            return True
+        case ["--isolated", name]:
+            return unittest.TextTestRunner(verbosity=2).run(TESTS[name]).wasSuccessful()
+    failed = [name for name in arguments or TESTS if not passes_in_namespaces(name)]
+    for name in failed:
+        print("failed:", name, file=sys.stderr)
+    return not failed
+
+
+if __name__ == "__main__":
+    sys.exit(0 if main(sys.argv[1:]) else 1)
