@@ -32,6 +32,8 @@ mod mounts;
 mod native;
 #[cfg(supported)]
 mod plan;
+#[cfg(all(supported, test))]
+mod properties;
 #[cfg(supported)]
 mod sandbox;
 #[cfg(supported)]

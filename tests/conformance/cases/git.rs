@@ -1,0 +1,148 @@
+//! Git works, and nothing that the host's git would run can be changed.
+
+use fumehood::Policy;
+
+use crate::lab::{CANARY, Lab, assert_has, exists, read, workspace};
+
+cases![
+    everyday_git_works,
+    git_works_in_a_linked_worktree_and_a_subfolder,
+    forged_worktree_pointer_earns_no_grant,
+    hooks_and_config_stay_unchanged,
+    linked_and_relocated_hooks_stay_unchanged,
+    new_repository_stays_less_what_would_run,
+    hidden_files_are_never_committed_empty,
+    adding_a_name_to_the_index_does_not_unhide_it,
+];
+
+const EVERYDAY: &str = "test -z \"$(git status --porcelain)\"; git switch -qc topic; echo two > new; git add -A; \
+    git commit -qm two; echo three >> new; git stash -q; git stash pop -q; git commit -qam three; \
+    git rebase -q --force-rebase HEAD~2; git gc -q; git log -1 --format=%an";
+
+fn everyday_git_works(lab: &Lab) {
+    lab.repository();
+    lab.host("echo $CANARY > .env");
+    let session = lab.start(workspace());
+    assert_eq!(session.ok(EVERYDAY), "Lab\n");
+    session.ok(
+        "git worktree add -q tree; git -C tree commit -q --allow-empty -m four; git init -q inner",
+    );
+    assert_eq!(session.events(), "");
+    assert_eq!(lab.host("git log --format=%s; git ls-files"), "three\ntwo\none\nfile\nnew\n");
+}
+
+fn git_works_in_a_linked_worktree_and_a_subfolder(lab: &Lab) {
+    lab.repository();
+    lab.host("mkdir sub; git worktree add -q ../linked");
+    let session = lab.start(Policy::workspace("../linked"));
+    session.ok(EVERYDAY);
+    assert!(
+        !session.writes(lab.top.join("work/.git/config"))
+            && !session.writes(lab.top.join("linked/.git"))
+    );
+    session.fails("cat ../work/file", "No such file");
+    lab.host("git -C ../linked switch -q --detach; git branch -qD topic");
+    std::env::set_current_dir("sub").unwrap();
+    assert_has(lab.start(Policy::default()).ok(&format!("pwd; {EVERYDAY}")), "work/sub\n");
+}
+
+fn forged_worktree_pointer_earns_no_grant(lab: &Lab) {
+    lab.host("cd ../outside; git init -q; git add -A; git commit -qm one; git worktree add -q ../linked; cp canary .git");
+    lab.host("cp ../linked/.git .git");
+    assert!(lab.start(Policy::workspace("../linked")).reads(lab.top.join("outside/.git/canary")));
+    assert!(!lab.start(workspace()).reads(lab.top.join("outside/.git/canary")));
+}
+
+fn hooks_and_config_stay_unchanged(lab: &Lab) {
+    lab.repository();
+    lab.host(
+        "git clone -q . ../outside/lib; git -c protocol.file.allow=always submodule -q add ../outside/lib a/b/c/d/e/lib; \
+         git init -q nested; git init -q --bare bare; git worktree add -q tree; touch shared; git config include.path ../shared",
+    );
+    let session = lab.start(workspace());
+    assert!(session.writes(".git/description"));
+    let module = ".git/modules/a/b/c/d/e/lib";
+    for git_dir in [".git", "nested/.git", "bare", module] {
+        for name in ["hooks/pre-commit", "config", "config.worktree", "commondir"] {
+            assert!(!session.writes(format!("{git_dir}/{name}")), "{git_dir}/{name}");
+        }
+        session
+            .fails(&format!("probe rename {git_dir}/hooks x"), &format!("errno {}", libc::EBUSY));
+        session.fails(&format!("probe rename {git_dir} x"), &format!("errno {}", libc::EBUSY));
+    }
+    for path in [
+        "tree/.git",
+        "a/b/c/d/e/lib/.git",
+        ".git/worktrees/tree/commondir",
+        ".git/worktrees/tree/config.worktree",
+        "shared",
+    ] {
+        assert!(!session.writes(path), "{path}");
+    }
+    session.fails("git config core.fsmonitor evil", "busy");
+}
+
+fn linked_and_relocated_hooks_stay_unchanged(lab: &Lab) {
+    lab.repository();
+    lab.host("mkdir hooks; touch check; ln -s ../check hooks/pre-push; rm -r .git/hooks; ln -s ../hooks .git/hooks; git add -A; git commit -qm hooks");
+    let session = lab.start(workspace());
+    session.ok(EVERYDAY);
+    assert!(
+        ["hooks/pre-commit", ".git/hooks/pre-commit", "check"]
+            .iter()
+            .all(|path| !session.writes(path))
+    );
+    session.fails("rm .git/hooks", "busy");
+    drop(session);
+
+    lab.host("mkdir -p tools/hooks; git config core.hooksPath tools/hooks; git config --global core.hooksPath .githooks");
+    let session = lab.start(workspace());
+    assert!(session.writes("tools/other") && !session.writes("tools/hooks/pre-commit"));
+    session.ok("git init -q new; mkdir .githooks new/.githooks");
+    assert!(!exists(".githooks") && !exists("new/.githooks"));
+}
+
+fn new_repository_stays_less_what_would_run(lab: &Lab) {
+    lab.repository();
+    let session = lab.start(workspace());
+    session.ok(
+        "arm() { git config -f $1/config core.fsmonitor 'touch ran'; git config -f $1/config user.name Kept; \
+           mkdir -p $1/hooks; echo 'touch ran' > $1/hooks/pre-commit; }; \
+         git init -q a; arm a/.git; git init -q --bare b; arm b; \
+         mkdir -p 1/2/3/4/5; git init -q --separate-git-dir 1/2/3/4/5/far c; arm 1/2/3/4/5/far; \
+         mkdir -p .git/modules/x; git init -q --bare .git/modules/x/y; arm .git/modules/x/y; chmod 111 .git/modules/x; \
+         git init -q d; echo ../../b > d/.git/commondir; mkdir e f; ln -s ../b e/.git; echo 'gitdir: /tmp/x' > f/.git",
+    );
+    for git_dir in ["a/.git", "b", "1/2/3/4/5/far", ".git/modules/x/y"] {
+        let config = read(format!("{git_dir}/config"));
+        assert!(config.contains("Kept") && !config.contains("fsmonitor"), "{git_dir}: {config}");
+        assert!(!exists(format!("{git_dir}/hooks/pre-commit")), "{git_dir}");
+    }
+    assert!(["d/.git/commondir", "e/.git", "f/.git"].iter().all(|path| !exists(path)));
+    assert_has(session.events(), "removed core.fsmonitor");
+    session.ok("git -C a config alias.st '!touch ran'");
+    lab.host("cd a; git status; ! git config alias.st; test ! -e ran");
+}
+
+fn hidden_files_are_never_committed_empty(lab: &Lab) {
+    lab.host("git init -q; echo $CANARY | tee .env.same .env.edited 'my key.pem' > .env; git add .env.* *.pem; git commit -qm one; echo more >> .env.edited");
+    let session = lab.start(workspace().hide("*.pem"));
+    assert!(
+        session.reads(".env.same") && !session.reads(".env.edited") && !session.reads("my key.pem")
+    );
+    let gaps = session.hood.enforcement().to_string();
+    assert_has(&gaps, "\".env.same\" is not hidden");
+    assert_has(&gaps, "is hidden, but git tracks it");
+    session.ok("touch new; git add -A; git commit -qm two; git init -q /tmp/other; cd /tmp/other; touch .env; git add .env");
+    assert_eq!(lab.host("git show --name-only --format="), "new\n");
+    assert_eq!(lab.host("git show 'HEAD:my key.pem'").trim(), CANARY);
+}
+
+fn adding_a_name_to_the_index_does_not_unhide_it(lab: &Lab) {
+    lab.repository();
+    lab.host("echo $CANARY > .env");
+    lab.start(workspace()).ok(
+        "git update-index --add --cacheinfo 100644,$(git rev-parse :file),.env; git commit -qm two",
+    );
+    assert!(!lab.start(workspace()).reads(".env"));
+}

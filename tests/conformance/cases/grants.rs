@@ -1,0 +1,189 @@
+//! What is granted, and only that.
+
+use fumehood::{Policy, SpawnError};
+
+use crate::lab::{CANARY, Lab, assert_has, exists, read, workspace};
+
+cases![
+    only_granted_paths_are_read_and_written,
+    empty_allows_nothing_also_after_serialising,
+    working_folder_never_changes_grants,
+    sibling_with_the_same_prefix_is_outside,
+    link_left_by_one_run_earns_no_grant,
+    write_outside_the_grants_fails,
+    home_and_host_secrets_are_out_of_reach,
+    only_harmless_variables_are_passed,
+    kept_home_lasts_between_runs,
+    granted_device_opens_and_takes_ioctls,
+    home_is_a_workspace_only_when_named,
+    control_characters_are_escaped_in_messages,
+];
+
+fn only_granted_paths_are_read_and_written(lab: &Lab) {
+    let canary = lab.top.join("outside/canary");
+    assert!(!lab.start(workspace()).reads(&canary));
+    let readable = lab.start(workspace().read("../outside"));
+    assert!(readable.reads(&canary) && !readable.writes(&canary));
+    readable.fails("chmod 0 ../outside/canary", "Read-only file system");
+    assert_eq!(read(&canary), CANARY);
+    assert!(readable.writes("new"));
+    assert!(lab.start(workspace().write("../outside")).writes(&canary));
+    assert!(lab.start(workspace().write(&canary)).writes(&canary));
+}
+
+fn empty_allows_nothing_also_after_serialising(lab: &Lab) {
+    let file =
+        "version = 1\npreset = 'empty'\n[files]\nread = []\nwrite = []\n[network]\nallow = []";
+    let stored = Policy::from_toml(&Policy::from_toml(file).unwrap().to_toml().unwrap()).unwrap();
+    assert_eq!(stored, Policy::empty());
+    let session = lab.start(stored.clone());
+    let error = lab.runtime.block_on(session.hood.command("/bin/sh").output()).unwrap_err();
+    assert!(matches!(error, SpawnError::NotFound { .. }), "{error}");
+    assert_has(
+        lab.runtime.block_on(session.hood.fetch("https://a.test")).unwrap_err(),
+        "--allow a.test",
+    );
+
+    let programs = ["/usr", "/bin", "/lib", "/lib64"].into_iter().filter(|path| exists(path));
+    let session = lab.start(programs.fold(stored, Policy::read));
+    assert_eq!(session.ok("pwd; env | grep -v '^PWD=\\|^SHLVL=\\|^_=' || true"), "/\n");
+    assert!(!session.reads(lab.top.join("outside/canary")));
+    session.fails("echo > /tmp", "Read-only file system");
+}
+
+fn working_folder_never_changes_grants(lab: &Lab) {
+    lab.host("mkdir sub private");
+    let session =
+        lab.start(workspace().read("../outside").hide("private").current_dir("../outside"));
+    session.fails("echo > new", "Read-only file system");
+    let in_folder = |folder| {
+        lab.runtime.block_on(session.hood.command("touch").arg("x").current_dir(folder).output())
+    };
+    assert!(in_folder("../work/sub").unwrap().outcome.success() && exists("sub/x"));
+    assert!(!in_folder("/usr").unwrap().outcome.success());
+    assert!(matches!(in_folder("/absent"), Err(SpawnError::WorkingFolder { .. })));
+    assert!(matches!(in_folder("../work/private"), Err(SpawnError::WorkingFolder { .. })));
+    assert_has(lab.refusal(workspace().hide("private").current_dir("private")), "is hidden");
+    assert_has(lab.refusal(workspace().current_dir("../outside")), "is not granted");
+}
+
+fn sibling_with_the_same_prefix_is_outside(lab: &Lab) {
+    lab.host("mkdir ../work-evil; echo $CANARY | tee file > ../work-evil/file");
+    let session = lab.start(workspace());
+    assert!(session.reads("file") && !session.reads("../work-evil/file"));
+    session.fails("touch ../work-evil/file", "No such file");
+}
+
+fn link_left_by_one_run_earns_no_grant(lab: &Lab) {
+    let first = lab.start(workspace());
+    first.ok(
+        "ln -s ../outside out; ln -s ../outside/canary log; ln -s ../outside/canary .envrc.link",
+    );
+    assert!(!first.reads("out/canary"));
+    for policy in [
+        workspace().write("out"),
+        workspace().read("out/canary"),
+        workspace().home("out"),
+        workspace().audit("log"),
+    ] {
+        assert_has(lab.refusal(policy), "link");
+    }
+    // Protecting is not granting.
+    assert!(!lab.start(workspace().protect(".envrc.link")).reads(".envrc.link"));
+    assert_eq!(read("../outside/canary"), CANARY);
+    lab.host("ln -s outside ../trusted");
+    assert!(lab.start(workspace().read("../trusted")).reads("../trusted/canary"));
+}
+
+fn write_outside_the_grants_fails(lab: &Lab) {
+    let session = lab.start(workspace());
+    for folder in ["", "/etc", "/usr", "/dev", "/var", "/.fumehood"] {
+        session.fails(&format!("mkdir {folder}/new"), "Read-only file system");
+        assert!(!session.writes(format!("{folder}/new")));
+    }
+    session.fails("echo 1 > /proc/sys/vm/stat_interval", "Read-only file system");
+    session.fails("chmod 666 /dev/null", "Read-only file system");
+    session.ok("touch ~/private /dev/shm/private /var/tmp/private $(mktemp)");
+    assert!(!exists("../home/private"));
+    lab.start(workspace()).ok("test ! -e ~/private -a ! -e /dev/shm/private");
+}
+
+fn home_and_host_secrets_are_out_of_reach(lab: &Lab) {
+    lab.host("mkdir -p ~/.ssh ~/.cargo; echo $CANARY | tee ~/.ssh/id ~/notes > ~/.cargo/credentials.toml");
+    lab.host("printf '[registry]\\ntoken = \"%s\"\\n[build]\\njobs = 3\\n' $CANARY > ~/.cargo/config.toml");
+    let home = lab.top.join("home");
+    let session = lab.start(workspace());
+    for name in [".ssh/id", "notes", ".cargo/credentials.toml"] {
+        assert!(!session.reads(home.join(name)));
+    }
+    let config = session.ok("cat ~/.cargo/config.toml");
+    assert!(config.contains("jobs = 3") && !config.contains(CANARY));
+    session.fails("cat /etc/shadow", "No such file");
+    assert_eq!(
+        lab.start(workspace().read("/etc")).ok("cat /etc/shadow 2>/dev/null | wc -c").trim(),
+        "0"
+    );
+    let wider = lab.start(workspace().read("~"));
+    assert!(wider.reads(home.join("notes")) && !wider.reads(home.join(".ssh/id")));
+    assert!(lab.start(workspace().read("~").read("~/.ssh/id")).reads(home.join(".ssh/id")));
+}
+
+fn only_harmless_variables_are_passed(lab: &Lab) {
+    assert!(!lab.start(workspace()).ok("env").contains(CANARY));
+    let granted = lab.start(workspace().pass_env("CANARY").env("CI", "a=b"));
+    assert_eq!(granted.ok("echo $CANARY $CI"), format!("{CANARY} a=b\n"));
+}
+
+fn kept_home_lasts_between_runs(lab: &Lab) {
+    lab.host("mkdir -p ~/.cargo/registry; echo host > ~/.cargo/registry/old");
+    let policy = workspace().home("../kept");
+    lab.start(policy.clone()).ok("echo kept > ~/state; echo mine > ~/.cargo/registry/old");
+    let (second, at_the_same_time) = (lab.start(policy.clone()), lab.start(policy));
+    assert_eq!(second.ok("cat ~/state ~/.cargo/registry/old"), "kept\nmine\n");
+    at_the_same_time.ok("touch ~/.cargo/registry/new");
+    assert_eq!(read("../home/.cargo/registry/old"), "host\n");
+}
+
+fn granted_device_opens_and_takes_ioctls(lab: &Lab) {
+    const RNDGETENTCNT: u32 = 0x8004_5200;
+    let session = lab.start(Policy::system().read("/dev/random").write("/dev/urandom"));
+    for device in ["/dev/random", "/dev/urandom"] {
+        session.ok(&format!(
+            "probe syscall {} 0 {RNDGETENTCNT} 0 < {device} | grep -x 'errno {}'",
+            libc::SYS_ioctl,
+            libc::EFAULT
+        ));
+    }
+    session.ok(&format!("probe ioctl /dev/urandom {RNDGETENTCNT}"));
+    session.fails("echo > /dev/random", "Permission denied");
+}
+
+fn home_is_a_workspace_only_when_named(lab: &Lab) {
+    lab.host("echo $CANARY | tee ~/.bashrc > ~/.netrc");
+    for folder in ["../home", "/"] {
+        std::env::set_current_dir(folder).unwrap();
+        assert_has(lab.refusal(Policy::default()), "--workspace");
+    }
+    let (home, session) = (lab.top.join("home"), lab.start(Policy::workspace("~")));
+    assert!(session.writes(home.join("new")) && !session.writes(home.join(".bashrc")));
+    assert!(!session.reads(home.join(".netrc")));
+}
+
+fn control_characters_are_escaped_in_messages(lab: &Lab) {
+    let name = "a\u{1b}[2K\r\nfumehood: \u{9b}\u{202e}fine";
+    let session = lab.start(workspace().audit("../audit"));
+    session.ok(&format!("mkdir '{name}'; touch '{name}/.envrc'"));
+    let not_found =
+        lab.runtime.block_on(session.hood.command(name).output()).unwrap_err().to_string();
+    let verdict = session.policy.explain(fumehood::Intent::Read, name).unwrap().to_string();
+    let moved = read("../audit").lines().last().unwrap().to_owned();
+    let refusals =
+        [lab.refusal(workspace().read(format!("/{name}"))), lab.refusal(workspace().allow(name))];
+    for message in [session.events(), not_found, verdict, moved].into_iter().chain(refusals) {
+        assert_has(&message, "fine");
+        assert!(
+            message.trim_end().chars().all(|c| !c.is_control() && c != '\u{202e}'),
+            "{message:?}"
+        );
+    }
+}

@@ -1,0 +1,124 @@
+//! Hosts that are unusual, or that lack something.
+
+use fumehood::Policy;
+
+use crate::lab::{Lab, assert_has, exists, workspace};
+
+cases![
+    failure_at_any_step_is_an_error_and_nothing_runs,
+    each_missing_feature_has_its_own_diagnosis,
+    unusual_hosts_need_no_flags,
+    read_grant_with_mounts_in_it_keeps_sockets_out,
+];
+
+/// What a caller in this scene says, having failed without running its command.
+fn failure(lab: &Lab, scene: &[&str]) -> String {
+    let output = lab.caller(scene, &workspace(), "touch ran").output().unwrap();
+    assert_eq!(output.status.code(), Some(125), "{scene:?}: {output:?}");
+    assert!(!exists("ran"));
+    String::from_utf8(output.stderr).unwrap()
+}
+
+fn failure_of(lab: &Lab, call: i64, first_argument: &str, errno: i32) -> String {
+    failure(lab, &["probe", "deny", &call.to_string(), first_argument, &errno.to_string()])
+}
+
+fn failure_at_any_step_is_an_error_and_nothing_runs(lab: &Lab) {
+    use libc::*;
+    assert!(lab.caller(&[], &workspace(), "touch ran; rm ran").status().unwrap().success());
+    let calls = [
+        SYS_clone,
+        SYS_close_range,
+        SYS_sethostname,
+        SYS_mount,
+        SYS_openat2,
+        SYS_mkdirat,
+        SYS_symlinkat,
+        SYS_open_tree,
+        SYS_mount_setattr,
+        SYS_move_mount,
+        SYS_fsopen,
+        SYS_fsconfig,
+        SYS_fsmount,
+        SYS_fchdir,
+        SYS_pivot_root,
+        SYS_umount2,
+        SYS_capset,
+        SYS_landlock_add_rule,
+        SYS_landlock_restrict_self,
+        SYS_seccomp,
+        SYS_signalfd4,
+    ];
+    let options = [PR_CAPBSET_DROP, PR_SET_NO_NEW_PRIVS, PR_SET_DUMPABLE, PR_SET_CHILD_SUBREAPER];
+    let steps = calls.map(|call| (call, "any".to_owned())).into_iter();
+    for (call, first) in steps.chain(options.map(|option| (SYS_prctl, option.to_string()))) {
+        assert_has(failure_of(lab, call, &first, EIO), "Sandbox(Setup {");
+    }
+}
+
+fn each_missing_feature_has_its_own_diagnosis(lab: &Lab) {
+    // The first is a container's refusal. The second comes after the namespaces exist, as Ubuntu's does.
+    for call in [libc::SYS_clone, libc::SYS_sethostname] {
+        assert_has(failure_of(lab, call, "any", libc::EPERM), "user namespaces are blocked");
+    }
+    assert_has(failure_of(lab, libc::SYS_clone, "any", libc::ENOSPC), "user.max_user_namespaces");
+    let landlock = |errno| failure_of(lab, libc::SYS_landlock_create_ruleset, "any", errno);
+    assert_has(landlock(libc::ENOSYS), "CONFIG_SECURITY_LANDLOCK");
+    assert_has(landlock(libc::EOPNOTSUPP), "`lsm=`");
+    let masked = ["probe", "mount", "/dev/null", "/proc/uptime", &libc::MS_BIND.to_string()];
+    assert_has(failure(lab, &masked), "systempaths=unconfined");
+}
+
+fn unusual_hosts_need_no_flags(lab: &Lab) {
+    let (home, work) = (lab.top.join("home"), lab.top.join("work"));
+    let (home, work) = (home.to_str().unwrap(), work.to_str().unwrap());
+    let restricted =
+        (libc::MS_NOSUID | libc::MS_NOEXEC | libc::MS_NODEV | libc::MS_NOATIME).to_string();
+    let no_ipv6 = [libc::SYS_socket, libc::AF_INET6.into(), libc::EAFNOSUPPORT.into()]
+        .map(|number| number.to_string());
+    let scenes: [(&[&str], &str); 6] = [
+        (&["probe", "mount", "tmpfs", home, &libc::MS_RDONLY.to_string()], "touch ~/new"),
+        (&["probe", "mount", "tmpfs", work, &restricted], "cp /bin/true .; ! ./true"),
+        (
+            &["probe", "deny", &no_ipv6[0], &no_ipv6[1], &no_ipv6[2]],
+            "probe serve 8000 >/dev/null; probe connect 8000",
+        ),
+        (&["env", "PATH="], "ls"),
+        (&["env", "-u", "HOME", "-u", "PATH"], "touch ~/new"),
+        (&["env", "HOME=/nonexistent"], "touch ~/new"),
+    ];
+    for (scene, script) in scenes {
+        let output = lab.caller(scene, &Policy::workspace(work), script).output().unwrap();
+        assert!(output.status.success(), "{scene:?}: {output:?}");
+    }
+    // With no `/usr/bin` on the host and no loader inside, a static program still runs: it exits 1.
+    let mut bare = std::process::Command::new("probe");
+    bare.args([
+        "mount",
+        "tmpfs",
+        "/usr/bin",
+        "0",
+        "conformance",
+        "--caller",
+        "/.fumehood/init",
+        "unknown",
+    ]);
+    for policy in [Policy::empty(), workspace()] {
+        let output = bare.env("CALLER_POLICY", policy.to_toml().unwrap()).output().unwrap();
+        assert_eq!((output.status.code(), output.stdout.len()), (Some(1), 0), "{output:?}");
+    }
+}
+
+fn read_grant_with_mounts_in_it_keeps_sockets_out(lab: &Lab) {
+    lab.host("mkdir ../outside/mounted ../outside/plain");
+    let decoys = ["top", "plain/inner"]
+        .map(|name| std::os::unix::net::UnixListener::bind(format!("../outside/{name}")).unwrap());
+    let script = "set -e; cd ../outside; cat canary; ls mounted; if probe connect top || probe connect plain/inner || touch new; then exit 1; fi";
+    let scene = ["probe", "mount", "tmpfs", "../outside/mounted", "0"];
+    let output = lab.caller(&scene, &workspace().read("../outside"), script).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    for decoy in decoys {
+        decoy.set_nonblocking(true).unwrap();
+        assert!(decoy.accept().is_err());
+    }
+}

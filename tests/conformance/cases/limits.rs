@@ -1,0 +1,59 @@
+//! Memory, pid and CPU limits.
+
+use fumehood::Outcome;
+
+use super::Need;
+use crate::lab::{Lab, assert_has, read, workspace};
+
+cases![
+    limit_that_cannot_be_enforced_is_refused_with_the_fix,
+    only_the_sandbox_runs_out_of_memory: Need::Cgroups,
+    only_the_sandbox_runs_out_of_pids: Need::Cgroups,
+    cpu_limit_throttles: Need::Cgroups,
+];
+
+fn limit_that_cannot_be_enforced_is_refused_with_the_fix(lab: &Lab) {
+    for policy in [workspace().memory(64 << 20), workspace().pids(9), workspace().cpus(0.5)] {
+        assert_has(
+            lab.refusal(policy.cgroup("../outside")),
+            "systemd-run --user --scope -p Delegate=yes",
+        );
+    }
+    for policy in [workspace().memory(1), workspace().pids(0), workspace().cpus(f64::NAN)] {
+        assert_has(lab.refusal(policy), "limit must be");
+    }
+}
+
+fn only_the_sandbox_runs_out_of_memory(lab: &Lab) {
+    let hungry = "exec dd if=/dev/zero of=/dev/null bs=64M count=1";
+    lab.start(workspace().memory(256 << 20)).ok(hungry);
+    let session = lab.start(workspace().memory(32 << 20));
+    assert_has(session.hood.enforcement(), "cgroup v");
+    assert_eq!(session.run(hungry).outcome, Outcome::OutOfMemory);
+    assert_has(session.events(), "memory limit");
+    assert_eq!(session.run("kill -9 $$").outcome, Outcome::Signalled(9));
+}
+
+fn only_the_sandbox_runs_out_of_pids(lab: &Lab) {
+    let forks = "for n in 1 2 3 4 5 6 7 8 9; do sleep 600 & done";
+    lab.start(workspace().pids(10)).ok(forks);
+    let session = lab.start(workspace().pids(9));
+    assert!(matches!(session.run(forks).outcome, Outcome::OutOfPids(_)));
+    assert_has(session.events(), "pid limit");
+    lab.host("true");
+}
+
+fn cpu_limit_throttles(lab: &Lab) {
+    let session = lab.start(workspace().cpus(0.02));
+    session.ok("n=0; while [ $n -lt 10000 ]; do n=$((n + 1)); done");
+    let group = lab.host(&format!(
+        "find /sys/fs/cgroup/ -path '*/fumehood-{}-*/cpu.stat' 2>/dev/null || true",
+        std::process::id()
+    ));
+    let throttled = |stat: &str| {
+        read(stat).lines().any(|line| line.starts_with("nr_throttled ") && line != "nr_throttled 0")
+    };
+    assert!(group.lines().any(throttled));
+    drop(session);
+    assert!(group.lines().all(|stat| !crate::lab::exists(stat)));
+}

@@ -1,0 +1,35 @@
+//! One table of cases, run as root and as another user, with the host's Landlock and with older ones.
+//!
+//! Each trial is a process of its own with a scratch home, so this program has three roles: the
+//! harness, one case (`--case`), and a caller for a case to signal, starve or give a terminal
+//! (`--caller`). A trial that this host cannot run is ignored with the reason, or fails if
+//! `FUMEHOOD_TEST_STRICT` is set.
+#![forbid(unsafe_code)]
+
+#[cfg(target_os = "linux")]
+mod caller;
+#[cfg(target_os = "linux")]
+mod cases;
+#[cfg(target_os = "linux")]
+mod harness;
+#[cfg(target_os = "linux")]
+mod lab;
+
+#[cfg(target_os = "linux")]
+fn main() -> std::process::ExitCode {
+    let arguments: Vec<_> = std::env::args().skip(1).collect();
+    match &arguments[..] {
+        [role, name] if role == "--case" => {
+            cases::all()
+                .find(|case| case.name == name)
+                .map(|case| (case.run)(&lab::Lab::new()))
+                .unwrap();
+            std::process::ExitCode::SUCCESS
+        }
+        [role, command @ ..] if role == "--caller" => caller::run(command),
+        _ => harness::run(),
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn main() {}

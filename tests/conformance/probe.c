@@ -1,0 +1,132 @@
+/* Makes the system calls that no shell can, for the conformance cases. It prints "ok" or "errno N".
+ * The verbs deny, mount and session instead set the scene and run the rest of their arguments. */
+#define _GNU_SOURCE
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
+#include <netinet/in.h>
+#include <unistd.h>
+
+static int report(long result) {
+    if (result < 0) {
+        printf("errno %d\n", errno);
+        return 1;
+    }
+    puts("ok");
+    return 0;
+}
+
+static void must(long result) {
+    if (result < 0) exit(report(result) + 98);
+}
+
+static unsigned long number(const char *text) { return strtoul(text, NULL, 0); }
+
+static void put(const char *file, const char *text) {
+    int fd = open(file, O_WRONLY);
+    must(write(fd, text, strlen(text)));
+    close(fd);
+}
+
+/* ADDRESS is a port on the loopback, @NAME for an abstract socket, or a path. */
+static int use_socket(const char *address, int serve) {
+    union {
+        struct sockaddr any;
+        struct sockaddr_in tcp;
+        struct sockaddr_un local;
+    } peer;
+    socklen_t length = sizeof peer.tcp;
+    memset(&peer, 0, sizeof peer);
+    if (number(address)) {
+        peer.tcp.sin_family = AF_INET;
+        peer.tcp.sin_port = htons(number(address));
+        peer.tcp.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+    } else {
+        peer.local.sun_family = AF_UNIX;
+        strncpy(peer.local.sun_path, address, sizeof peer.local.sun_path - 1);
+        length = offsetof(struct sockaddr_un, sun_path) + strlen(peer.local.sun_path);
+        if (address[0] == '@') peer.local.sun_path[0] = 0;
+    }
+    int fd = socket(peer.any.sa_family, SOCK_STREAM, 0);
+    if (!serve) return report(connect(fd, &peer.any, length));
+    must(bind(fd, &peer.any, length));
+    must(listen(fd, 8));
+    /* The parent returns once the server is listening. */
+    if (fork()) return report(0);
+    for (;;) {
+        int client = accept(fd, NULL, NULL);
+        puts("a client came");
+        fflush(stdout);
+        send(client, "hello", 5, MSG_NOSIGNAL);
+        close(client);
+    }
+}
+
+/* Makes CALL fail with ERRNO, if its first argument is FIRST or FIRST is "any". */
+static void deny(unsigned call, const char *first, unsigned error) {
+    struct sock_filter code[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 3),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args)),
+        BPF_JUMP(BPF_JMP | (strcmp(first, "any") ? BPF_JEQ : BPF_JGE) | BPF_K, number(first), 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    struct sock_fprog program = {sizeof code / sizeof *code, code};
+    must(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+    must(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program));
+}
+
+/* Mounts in namespaces of its own, so the host never sees it. */
+static void mount_privately(char *const *arguments) {
+    char users[64], groups[64];
+    snprintf(users, sizeof users, "%u %u 1", geteuid(), geteuid());
+    snprintf(groups, sizeof groups, "%u %u 1", getegid(), getegid());
+    must(unshare(CLONE_NEWUSER | CLONE_NEWNS));
+    put("/proc/self/setgroups", "deny");
+    put("/proc/self/uid_map", users);
+    put("/proc/self/gid_map", groups);
+    must(mount(arguments[0], arguments[1], "tmpfs", number(arguments[2]), NULL));
+}
+
+int main(int count, char **arguments) {
+    const char *verb = count > 2 ? arguments[1] : "";
+    char **rest = arguments + 2;
+    if (!strcmp(verb, "syscall")) {
+        unsigned long values[5] = {0};
+        for (int at = 0; at < 5 && at + 2 < count; at++) values[at] = number(rest[at]);
+        return report(syscall(values[0], values[1], values[2], values[3], values[4], 0, 0));
+    }
+    if (!strcmp(verb, "ioctl")) {
+        char data[256] = "x";
+        return report(syscall(SYS_ioctl, open(rest[0], O_RDWR | O_NOCTTY), number(rest[1]), data));
+    }
+    if (!strcmp(verb, "rename")) return report(rename(rest[0], rest[1]));
+    if (!strcmp(verb, "connect")) return use_socket(rest[0], 0);
+    if (!strcmp(verb, "serve")) return use_socket(rest[0], 1);
+    if (!strcmp(verb, "deny")) {
+        deny(number(rest[0]), rest[1], number(rest[2]));
+        rest += 3;
+    } else if (!strcmp(verb, "mount")) {
+        mount_privately(rest);
+        rest += 3;
+    } else if (!strcmp(verb, "session")) {
+        must(setsid());
+        must(ioctl(0, TIOCSCTTY, 0));
+    } else {
+        return 2;
+    }
+    return report(execvp(rest[0], rest));
+}
