@@ -16,6 +16,8 @@ pub fn full_path() -> Result<String> {
 /// The bare name if `PATH` leads to this very program, else the full path.
 pub fn shortest() -> Result<String> {
     let path = env::var_os("PATH").unwrap_or_default();
-    let first = env::split_paths(&path).find_map(|dir| dir.join(NAME).canonicalize().ok());
+    let first = env::split_paths(&path).map(|dir| dir.join(NAME)).find(|file| file.exists());
+    // A relative entry would mean another program in another folder.
+    let first = first.filter(|file| file.is_absolute()).and_then(|file| file.canonicalize().ok());
     if first == Some(env::current_exe()?) { Ok(NAME.into()) } else { full_path() }
 }

@@ -7,6 +7,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use fumehood::contain::{Existing, RelPath, Root};
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags, TransactionBehavior};
 use sha2::{Digest, Sha256};
 
@@ -17,6 +18,7 @@ const APPLICATION_ID: i64 = 0x434f_4f52; // "COOR"
 const VERSION: i64 = 1;
 /// A store this small is cheap enough to check whole at every opening.
 const ALWAYS_CHECKED_PAGES: i64 = 256;
+const SHORT_LOG_BYTES: u64 = 128 << 10;
 
 pub struct Store(Connection);
 
@@ -38,14 +40,18 @@ impl Store {
             )));
         }
         let root = Root::private(&folder)?;
-        if !is_present(&root, FILE)? {
+        if private_size(&root, FILE)?.is_none() {
             create(&root, &folder)?;
         }
-        for suffix in ["-wal", "-shm", "-journal"] {
-            is_present(&root, &format!("{FILE}{suffix}"))?;
-        }
+        let [log, shared_memory, journal] = ["wal", "shm", "journal"]
+            .map(|suffix| private_size(&root, &format!("{FILE}-{suffix}")));
+        let log_bytes = shared_memory.and(journal).and(log)?.unwrap_or(0);
         let mut db = connect(&folder.join(FILE))?;
         db.busy_handler(Some(retry_for(patience)))?;
+        // Merging the log on closing takes two more syncs, so a short log is left to the
+        // next verb. What is in it is already on disk.
+        let leave_log = matches!(patience, Patience::Hook) && log_bytes < SHORT_LOG_BYTES;
+        db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, leave_log)?;
         let store = Self(db);
         store.check_version()?;
         if store.pragma("page_count")? <= ALWAYS_CHECKED_PAGES {
@@ -104,12 +110,12 @@ pub fn sha256(text: &str) -> String {
     Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// Whether the file exists. It is an error if it does and is not private.
-fn is_present(root: &Root, name: &str) -> Result<bool> {
+/// The file's size, if it exists. It is an error if it does and is not private.
+fn private_size(root: &Root, name: &str) -> Result<Option<u64>> {
     match root.check_private_file(&RelPath::new(name)?) {
-        Err(error) if error.is_not_found() => Ok(false),
+        Err(error) if error.is_not_found() => Ok(None),
         Err(error) => Err(Error::Data(format!("in the store's folder: {error}"))),
-        Ok(_) => Ok(true),
+        Ok(found) => Ok(Some(found.size)),
     }
 }
 
