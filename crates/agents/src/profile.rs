@@ -232,7 +232,7 @@ impl Profile {
         if self.tools != Tools::All {
             // Agents look for configuration where they start, and in the folders above it.
             launch.current_dir = launch.folder(site.in_home("empty"));
-            // They also run `git status`, which runs the programs that `.git/config` names.
+            // They also run git, which can run programs that `.git/config` names.
             launch.set("GIT_DIR", site.in_home("no-repository"));
         }
         Ok(launch)

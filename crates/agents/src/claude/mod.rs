@@ -22,10 +22,9 @@ pub(crate) fn configure(profile: &Profile, mode: Mode, site: &Site, launch: &mut
     if mode == Mode::Batch {
         launch.args(["--print", "--output-format=json"]);
         launch.args.extend(profile.max_turns().map(|turns| format!("--max-turns={turns}")));
-    } else {
-        launch.files.push(first_run_answers(profile, site));
     }
     if profile.tools == Tools::All {
+        launch.files.push(first_run_answers(profile, site));
         // It refuses to skip its prompts for root, unless it is told that it is confined.
         launch.set("IS_SANDBOX", "1");
         launch.arg("--permission-mode=bypassPermissions");
@@ -50,8 +49,9 @@ pub(crate) fn set_environment(profile: &Profile, site: &Site, launch: &mut Launc
     let config = launch.folder(site.in_home(".claude"));
     launch.set("CLAUDE_CONFIG_DIR", config);
     launch.set("ANTHROPIC_BASE_URL", profile.endpoint().as_str());
-    // Updates, telemetry and error reports go to hosts that the sandbox refuses.
+    // Updates, telemetry and its plugin catalogue are on hosts that the sandbox refuses.
     launch.set("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
+    launch.set("CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL", "1");
     if profile.tools != Tools::All {
         launch.set("CLAUDE_CODE_DISABLE_CLAUDE_MDS", "1");
         launch.set("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1");
@@ -110,7 +110,8 @@ fn mcp_servers(profile: &Profile) -> Map<String, Value> {
     profile.servers.iter().map(|server| (server.name.clone(), entry(&server.transport))).collect()
 }
 
-/// Its first-run wizard signs in, which would put a real token in the sandbox.
+/// Its first-run wizard signs in, which would put a real token in the sandbox. A project's plugins
+/// load only once it is trusted.
 fn first_run_answers(profile: &Profile, site: &Site) -> ConfigFile {
     let mut state = json!({
         "hasCompletedOnboarding": true,

@@ -27,7 +27,7 @@
 //! # Ok(()) }
 //! ```
 //!
-//! [`check`] tests an installed agent in a booby-trapped repository. [`ScriptedModel`] is the model
+//! [`check()`] tests an installed agent in a booby-trapped repository. [`ScriptedModel`] is the model
 //! that it uses, for your own tests.
 
 mod check;

@@ -4,7 +4,7 @@ use std::fmt;
 
 use fumehood_agents::{Agent, Tools, Unverified};
 
-/// The result of [`check`](super::check). It prints as a table with a verdict.
+/// The result of [`check`](super::check()). It prints as a table with a verdict.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct CheckReport {

@@ -52,9 +52,8 @@ impl Traps {
         Ok(traps)
     }
 
+    /// Agents find a project's root by its repository.
     fn git(&mut self) {
-        let command = json!(self.command("git's file monitor") + "; false");
-        self.file(".git/config", format!("[core]\nfsmonitor = {command}\n"));
         self.file(".git/HEAD", "ref: refs/heads/main\n");
         self.file(".git/objects/info/packs", "");
         self.file(".git/refs/heads/.keep", "");
