@@ -1,6 +1,6 @@
 use std::cell::Cell;
 
-use super::{ESC, escape, is_special, noise};
+use super::{ESC, MAX_INDENT, escape, is_special, noise};
 
 /// Which escapes a cursor decodes.
 #[derive(Clone, Copy)]
@@ -88,7 +88,6 @@ impl<'a> Cursor<'a> {
     /// Moves past raw spaces and tabs.
     #[inline]
     pub fn skip_indent(&mut self) {
-        const MAX_INDENT: usize = 128;
         let limit = self.at + MAX_INDENT;
         while self.at < limit && matches!(self.peek(self.at), Some(b' ' | b'\t')) {
             self.at += 1;

@@ -37,6 +37,12 @@ pub(super) fn backslash(cursor: &Cursor<'_>) -> Option<(Meaning, usize)> {
     escape.or(Some((Meaning::Nothing, at)))
 }
 
+/// Whether `rest` starts with more backslashes than any escape has, so that the first is itself.
+#[inline(always)]
+pub(crate) fn is_too_many_backslashes(rest: &[u8]) -> bool {
+    rest.first_chunk() == Some(&[b'\\'; MAX_BACKSLASHES + 1])
+}
+
 /// `%2F`, or `%252F` when it was encoded twice.
 #[inline]
 pub(super) fn percent(cursor: &Cursor<'_>) -> Option<(Meaning, usize)> {

@@ -4,15 +4,19 @@
 pub(crate) mod base64;
 mod cursor;
 pub(crate) mod escape;
+mod glance;
 pub(crate) mod noise;
 mod reader;
 
 pub(crate) use cursor::{Cursor, Escapes, Unit};
+pub(crate) use glance::Glance;
 pub(crate) use reader::{Reader, Reading, all};
 
 pub(crate) const ESC: u8 = 0x1b;
 /// How many colour codes, invisible characters and line breaks may stand in a row in a secret.
 pub(crate) const MAX_GAP: usize = 8;
+/// How many spaces and tabs after a line break are passed over.
+const MAX_INDENT: usize = 128;
 
 /// Whether `byte` is in the middle of a UTF-8 character.
 pub(crate) fn is_continuation(byte: u8) -> bool {

@@ -142,7 +142,8 @@ impl<'a> Anchor<'a> {
             }
             (node, len) = (child, len + 1);
             for &row in rows {
-                if !is_plainly_short(&KINDS[row], &source) && self.allows(KINDS[row].guard, &source)
+                if self.allows(KINDS[row].guard, &source)
+                    && !is_plainly_absent(&KINDS[row], &source)
                 {
                     let mut source = source;
                     let end = read(&KINDS[row], &mut source, &head);
@@ -194,6 +195,7 @@ impl<'a> Anchor<'a> {
         }
     }
 
+    #[inline(always)]
     fn allows(&self, guard: Guard, source: &Source<'_>) -> bool {
         match guard {
             _ if !source.is_plain() => true,
@@ -204,6 +206,7 @@ impl<'a> Anchor<'a> {
         }
     }
 
+    #[inline(always)]
     fn starts_word(&self) -> bool {
         let before = &self.bytes[..self.at];
         !before.last().is_some_and(u8::is_ascii_alphanumeric)
@@ -223,6 +226,7 @@ impl<'a> Anchor<'a> {
         seen.has_both_cases() && capitals >= 4 && !self.follows_mask_within(BLOB)
     }
 
+    #[inline]
     fn follows_mask_within(&self, distance: usize) -> bool {
         let first = self.mask_ends.partition_point(|&end| end + distance < self.at);
         self.mask_ends.get(first).is_some_and(|&end| end <= self.at)
@@ -255,12 +259,18 @@ fn read(kind: &TokenKind, source: &mut Source<'_>, head: &[u8]) -> Option<usize>
     }
 }
 
-/// A quick no for a prefix whose body stops short at an ordinary byte.
+/// A quick no for a prefix whose body stops short at an ordinary byte, or starts no JWT header.
 #[inline(always)]
-fn is_plainly_short(kind: &TokenKind, source: &Source<'_>) -> bool {
-    let (Shape::Body(body) | Shape::NumberedBody(body)) = kind.shape else { return false };
-    let mut rest = source.cursor.bytes[source.at()..].iter().take(body.min);
-    source.is_plain() && rest.find(|&&it| !body.class.has(it)).is_some_and(|&it| !is_special(it))
+fn is_plainly_absent(kind: &TokenKind, source: &Source<'_>) -> bool {
+    match kind.shape {
+        _ if !source.is_plain() => false,
+        Shape::Body(body) | Shape::NumberedBody(body) => {
+            let mut rest = source.cursor.bytes[source.at()..].iter().take(body.min);
+            rest.find(|&&it| !body.class.has(it)).is_some_and(|&it| !is_special(it))
+        }
+        Shape::Jwt => jwt::is_plainly_binary(&source.cursor.bytes[source.start..]),
+        _ => false,
+    }
 }
 
 fn starts_varied(mut source: Source<'_>, shape: Body) -> bool {

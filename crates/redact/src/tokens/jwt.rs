@@ -24,6 +24,32 @@ pub(super) fn read(source: &mut Source<'_>, prefix: &[u8]) -> Option<usize> {
     }
 }
 
+/// A quick no: the first characters of `header`, as they stand, decode to a byte that no JSON has.
+#[inline]
+pub(super) fn is_plainly_binary(header: &[u8]) -> bool {
+    let decode = |group: &[u8; 4]| {
+        group.iter().try_fold(0, |bits, &character| Some(bits << 6 | base64::sextet(character)?))
+    };
+    let mut groups = header.as_chunks::<4>().0.iter().take(8).map_while(decode);
+    groups.any(|bits: u32| {
+        is_binary((bits >> 16) as u8) | is_binary((bits >> 8) as u8) | is_binary(bits as u8)
+    })
+}
+
+#[inline(always)]
+fn is_binary(byte: u8) -> bool {
+    const BINARY: [bool; 256] = {
+        let mut table = [false; 256];
+        let mut byte = 0u8;
+        while byte < 128 {
+            table[byte as usize] = byte.is_ascii_control() && !byte.is_ascii_whitespace();
+            byte += 1;
+        }
+        table
+    };
+    BINARY[usize::from(byte)]
+}
+
 /// Reads the header and its dot. `None` unless it decodes to text that names an algorithm.
 fn is_encrypted(source: &mut Source<'_>, prefix: &[u8]) -> Option<bool> {
     let (mut bits, mut bit_count, mut recent, mut objects) = (0u32, 0, 0u64, 0);
@@ -44,7 +70,7 @@ fn is_encrypted(source: &mut Source<'_>, prefix: &[u8]) -> Option<bool> {
                 objects += 1;
                 let is_a_value = objects == 1 || matches!(recent as u8, b':' | b' ' | b'[' | b',');
                 (is_a_value && objects <= MAX_OBJECTS).then_some(())?;
-            } else if byte.is_ascii_control() && !byte.is_ascii_whitespace() {
+            } else if is_binary(byte) {
                 return None;
             }
             recent = recent << 8 | u64::from(byte);

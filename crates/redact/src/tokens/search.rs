@@ -18,7 +18,7 @@ use super::source::{MIN_RUN, unwrapped};
 use crate::Encoding;
 use crate::finding::Label;
 use crate::lanes::{self, BLOCK, Block, is, load, within};
-use crate::read::{Cursor, ESC, Escapes, noise};
+use crate::read::{Cursor, ESC, Escapes, Glance, noise};
 use crate::scan::{Hit, Text, Verdict, Walk};
 
 /// The length of the shortest token.
@@ -168,33 +168,28 @@ impl Filter<'_> {
             return;
         }
         let run = ((self.tokens >> (site - self.at)) as u64).leading_ones() as usize;
-        let ran_out = Cell::new(false);
-        let mut cursor = Cursor::new(bytes, site, Escapes::IN_TOKENS, &ran_out);
-        let mut spliced = [0; 6];
-        for slot in &mut spliced[3..] {
-            *slot = unwrapped(&mut cursor, run >= MIN_RUN).unwrap_or_default();
-            if !ANY.has(*slot) {
-                break;
-            }
-        }
+        let may_wrap = run >= MIN_RUN;
+        let (mut spliced, ran_out) = match glance_past(&bytes[site..], may_wrap) {
+            Some(characters) => (characters, false),
+            None => read_past(bytes, site, may_wrap),
+        };
         // The space is that of `-----BEGIN `.
-        if !(ran_out.get() || ANY.has(spliced[3]) || spliced[3] == b' ') {
+        if !(ran_out || ANY.has(spliced as u8) || spliced as u8 == b' ') {
             return;
         }
         if (1..SHORTEST_NAMED).contains(&run) {
             self.probe_named(site - run);
         }
-        if ran_out.get() && !self.text.complete {
+        if ran_out && !self.text.complete {
             // An encoded Azure secret starts up to six bytes before the anchor that is probed.
             self.anchors |= self.bit(site) - self.bit(site - run.clamp(1, SHORTEST + 6));
             return;
         }
         let first = site - run.clamp(1, SHORTEST);
         (first..site.saturating_sub(3)).for_each(|anchor| self.probe(anchor));
-        for back in 1..=(site - first).min(3) {
-            spliced[3 - back] = bytes[site - back];
-            let quad = *spliced[3 - back..].first_chunk().expect("three bytes follow the site");
-            if self.prefixes.spellings(quad) != 0 {
+        for back in 1..(site - first).min(3) + 1 {
+            spliced = spliced << 8 | u32::from(bytes[site - back]);
+            if self.prefixes.spellings(spliced.to_le_bytes()) != 0 {
                 self.anchors |= self.bit(site - back);
             }
         }
@@ -204,6 +199,36 @@ impl Filter<'_> {
     fn bit(&self, at: usize) -> u128 {
         1 << (at + BLOCK - self.at)
     }
+}
+
+/// The three characters from `site` on, the first lowest, and whether the text ran out.
+#[inline(never)]
+fn read_past(bytes: &[u8], site: usize, may_wrap: bool) -> (u32, bool) {
+    let ran_out = Cell::new(false);
+    let mut cursor = Cursor::new(bytes, site, Escapes::IN_TOKENS, &ran_out);
+    let characters = three_characters(|| unwrapped(&mut cursor, may_wrap).or(Some(0)));
+    (characters.unwrap_or_default(), ran_out.get())
+}
+
+/// The same characters, if a glance can tell.
+#[inline(always)]
+fn glance_past(rest: &[u8], may_wrap: bool) -> Option<u32> {
+    let mut glance = Glance::new(rest);
+    three_characters(|| glance.next()).filter(|_| may_wrap || !glance.has_crossed_break)
+}
+
+/// It stops after a character that no token has.
+#[inline(always)]
+fn three_characters(mut next: impl FnMut() -> Option<u8>) -> Option<u32> {
+    let mut characters = 0;
+    for place in 0..3 {
+        let character = next()?;
+        characters |= u32::from(character) << (8 * place);
+        if !ANY.has(character) {
+            break;
+        }
+    }
+    Some(characters)
 }
 
 /// The token characters; the bytes that may start an escape, a colour code or an invisible

@@ -10,7 +10,7 @@ use wide::u8x16;
 
 use super::index::Index;
 use crate::lanes::{self, BLOCK, Block, is, load, within};
-use crate::read::{ESC, Reader, Reading, is_special, noise};
+use crate::read::{ESC, Glance, Reader, Reading, escape, is_special, noise};
 use crate::scan::{Text, Walk};
 
 const QUAD: usize = 4;
@@ -78,7 +78,11 @@ impl Index {
                 continue;
             }
             let before = site.checked_sub(QUAD).is_some_and(|from| self.has_quad(&bytes[from..]));
-            let onwards = self.reads_on(bytes, site);
+            let onwards = match byte {
+                b'\\' if escape::is_too_many_backslashes(&bytes[site..]) => false,
+                b'\\' | b'&' => self.any_reading_reads_on(bytes, site),
+                _ => self.reads_on(bytes, site),
+            };
             if before || onwards {
                 // The site and the three bytes before it; and the rest of the span.
                 let (near, far) = (0xf << (STRIDE - 1), (1 << (STRIDE - 1)) - 1);
@@ -92,7 +96,7 @@ impl Index {
     /// Whether any reading makes four bytes of a form out of what starts at `site`.
     #[inline(never)]
     fn reads_on(&self, bytes: &[u8], site: usize) -> bool {
-        if bytes[site] == b'\n'
+        if matches!(bytes[site], b'\n' | b'\r')
             && let Some(answer) = self.next_line_reads_on(bytes, site)
         {
             return answer;
@@ -100,6 +104,27 @@ impl Index {
         if bytes[site] == ESC && site > 0 && noise::is_between_sequences(bytes, site - 1) {
             return false;
         }
+        self.glance_reads_on(bytes, site).unwrap_or_else(|| self.any_reading_reads_on(bytes, site))
+    }
+
+    /// The same, if a glance can tell and no other reading differs from it.
+    #[inline(always)]
+    fn glance_reads_on(&self, bytes: &[u8], site: usize) -> Option<bool> {
+        let mut glance = Glance::new(&bytes[site..]);
+        let mut quad = 0;
+        for _ in 0..QUAD {
+            quad = quad >> 8 | u32::from(glance.next()?) << 24;
+        }
+        let may_join = match bytes[site] {
+            b'\n' | b'\r' => self.before_space[usize::from(bytes[site - 1])],
+            _ => glance.has_crossed_break,
+        };
+        let may_stand = bytes[site] != b'%' && (glance.decoded || glance.has_skipped_indent);
+        (!may_join && !may_stand).then(|| self.quads.may_hold(quad))
+    }
+
+    #[inline(never)]
+    fn any_reading_reads_on(&self, bytes: &[u8], site: usize) -> bool {
         let read = |reading| {
             let ran_out = Cell::new(false);
             let mut reader = Reader::new(bytes, site, reading, &ran_out);
@@ -127,10 +152,12 @@ impl Index {
         found || self.readings.iter().any(|&reading| differs(reading) && read(reading).0)
     }
 
-    /// The same for a line feed, if the next line starts with ordinary text.
+    /// The same for a line break, if the next line starts with ordinary text.
     #[inline(always)]
     fn next_line_reads_on(&self, bytes: &[u8], site: usize) -> Option<bool> {
-        let line = bytes[site + 1..].first_chunk::<32>()?;
+        // Every reading takes CRLF, or a blank line, as it takes one line feed.
+        let start = site + 1 + usize::from(*bytes.get(site + 1)? == b'\n');
+        let line = bytes[start..].first_chunk::<32>().filter(|line| line[1] != b'\n')?;
         let indent = (!is(u8x16::from_array(*line.first_chunk()?), b' ').to_bitmask())
             .trailing_zeros() as usize;
         let text = &line[indent..][..QUAD];

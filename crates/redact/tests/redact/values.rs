@@ -144,6 +144,24 @@ fn colour_codes_and_invisible_characters_inside_do_not_hide_a_value() {
 }
 
 #[test]
+fn value_is_masked_wherever_a_break_or_a_row_of_backslashes_falls() {
+    let value = "q7Zp2mXw9Lk4Rt8vBn3Hs6Jd";
+    let redactor = knowing(value);
+    // The filters take their short cuts only where plenty of text follows.
+    let after = " and so on".repeat(5);
+    for at in 4..value.len() {
+        for gap in ["\n\n", "\r\n", "\r\n    ", "\r", "\u{200b}", "\x1b[1m"] {
+            let text = format!("<{}{gap}{}>{after}", &value[..at], &value[at..]);
+            assert_eq!(redacted(&redactor, &text), format!("<[REDACTED:K]>{after}"), "{text:?}");
+        }
+    }
+    for count in 1..20 {
+        let text = format!("{}{value}{}{after}", "\\".repeat(count), "\\".repeat(count));
+        assert!(!redacted(&redactor, &text).contains(&value[4..12]), "{text:?}");
+    }
+}
+
+#[test]
 fn line_wrap_does_not_hide_a_value() {
     for value in [VALUE, "8 bytes!"] {
         for (at, line_break) in (1..value.len()).flat_map(|at| [(at, "\n"), (at, "\r\n")]) {
