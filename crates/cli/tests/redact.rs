@@ -96,6 +96,7 @@ fn secrets_file_is_read_without_substitution_however_it_was_saved() {
 fn bad_secrets_file_is_refused_by_line_without_quoting_it() {
     for (secrets, cause) in [
         (&b"A=long-enough\n\nhunter2-alone"[..], "line 3: expected NAME=VALUE"),
+        (b"hunter2InBase64Alone==\n", "line 1: expected NAME=VALUE"),
         (b"A=\"hunter2-unclosed\nB=x", "line 1: the quote is never closed"),
         (b"A='hunter2'more", "line 1: there is text after the closing quote"),
         (b"#\nPIN=hunter2", "line 2: the value of PIN is under 8 bytes"),
@@ -117,10 +118,29 @@ fn bad_arguments_are_refused_before_any_output() {
         ("--env PIN input", "the value of PIN is under 8 bytes"),
         ("--no-patterns input", "nothing to mask"),
         ("missing", "cannot read missing"),
+        (".", "cannot read .: it is a folder"),
         ("--report ./input input", "would overwrite"),
     ] {
         let message = refusal(&folder, args);
         assert!(message.contains(cause) && !message.contains("hunter2"), "{message}");
     }
     assert_eq!(stdout(&folder, "input"), "text");
+}
+
+#[test]
+fn token_given_in_place_of_a_name_is_not_repeated() {
+    let id = format!("AKIA{}", "QWERTYUI".repeat(2));
+    let message = refusal(&folder("text", ""), &format!("--env {id} input"));
+    assert!(message.contains("--env names a variable, which is not set"), "{message}");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn report_does_not_overwrite_the_file_on_standard_input() {
+    let folder = folder("text", "");
+    let path = folder.path().join("input");
+    let input = fs::File::open(&path).unwrap();
+    let output = command("--report input").current_dir(&folder).stdin(input).output().unwrap();
+    assert_eq!(output.status.code(), Some(125));
+    assert_eq!(fs::read_to_string(path).unwrap(), "text");
 }

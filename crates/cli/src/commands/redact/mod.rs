@@ -35,7 +35,8 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut stream = args.redactor()?.stream();
-    let input: Box<dyn Read> = match args.file.as_deref().filter(|path| *path != Path::new("-")) {
+    let input: Box<dyn Read> = match args.input_file() {
+        Some(path) if path.is_dir() => bail!("{}: it is a folder", cannot("read", path)),
         Some(path) => Box::new(File::open(path).with_context(|| cannot("read", path))?),
         None => Box::new(io::stdin()),
     };
@@ -48,6 +49,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 impl Args {
+    fn input_file(&self) -> Option<&Path> {
+        self.file.as_deref().filter(|path| *path != Path::new("-"))
+    }
+
     fn redactor(&self) -> anyhow::Result<Redactor> {
         let mut secrets =
             self.env.iter().map(|name| from_environment(name)).collect::<Result<Vec<_>, _>>()?;
@@ -64,8 +69,11 @@ impl Args {
 
     fn create_report(&self) -> anyhow::Result<Option<BufWriter<File>>> {
         let Some(path) = &self.report else { return Ok(None) };
-        let mut inputs = self.file.iter().chain(&self.secrets_file).flat_map(fs::canonicalize);
-        if fs::canonicalize(path).is_ok_and(|report| inputs.any(|input| input == report)) {
+        // On Linux this name leads to the file that standard input was redirected from.
+        let input = self.input_file().unwrap_or(Path::new("/dev/stdin"));
+        let inputs = self.secrets_file.iter().map(PathBuf::as_path).chain([input]);
+        let inputs: Vec<PathBuf> = inputs.flat_map(fs::canonicalize).collect();
+        if path.is_file() && fs::canonicalize(path).is_ok_and(|report| inputs.contains(&report)) {
             bail!("--report would overwrite {}, which is an input", path.display());
         }
         Ok(Some(BufWriter::new(File::create(path).with_context(|| cannot("write", path))?)))
@@ -76,7 +84,8 @@ fn from_environment(name: &str) -> anyhow::Result<Secret> {
     // Neither message repeats the argument, in case the shell has put the value there.
     ensure!(!name.contains('='), "--env takes the name of a variable, not NAME=VALUE");
     let Some(value) = std::env::var_os(name) else {
-        let is_name = name.bytes().all(|it| matches!(it, b'A'..=b'Z' | b'_'));
+        let is_name = name.bytes().all(|it| matches!(it, b'A'..=b'Z' | b'_'))
+            && !Redactor::new().is_match(name);
         bail!("--env names {}, which is not set", if is_name { name } else { "a variable" });
     };
     Ok(Secret::from_bytes(name, value.into_encoded_bytes())?)

@@ -24,7 +24,9 @@ fn entry<'a>(text: &'a str, secrets: &mut Vec<Secret>) -> anyhow::Result<&'a str
     if line.starts_with('#') {
         return Ok(rest);
     }
-    let Some((name, unquoted)) = line.split_once('=') else { bail!("expected NAME=VALUE") };
+    // A bare value in padded base64 would be taken for a name, which an error would then show.
+    let pair = line.split_once('=').filter(|(_, value)| value.trim_end() != "=");
+    let Some((name, unquoted)) = pair else { bail!("expected NAME=VALUE") };
     let from_value = text[name.len() + 1..].trim_start_matches([' ', '\t']);
     let name = name.strip_prefix("export ").unwrap_or(name).trim();
     let (value, other_reading) = match from_value.chars().next() {
