@@ -1,0 +1,96 @@
+//! The sandbox for one session's agent.
+
+use std::env;
+use std::net::TcpListener;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use fumehood::agent::{Agent, Launcher, McpServer, Profile, Program, Tools};
+use fumehood::{Command, Hood, Policy};
+use serde_json::{Map, Value, json};
+
+use super::SERVER;
+use super::settings::Settings;
+use crate::session::Session;
+
+// Both are in the sandbox's own `/tmp`.
+const HOME: &str = "/tmp/agent/home";
+const FOLDER: &str = "/tmp/agent/work";
+
+pub struct Confined {
+    pub hood: Hood,
+    pub command: Command,
+    /// On the sandbox's loopback, for the page's tools.
+    pub listener: TcpListener,
+    pub setup: Setup,
+}
+
+/// What `session/new` needs.
+pub struct Setup {
+    pub folder: PathBuf,
+    /// Absent if the agent's own settings already name the server.
+    pub mcp_url: Option<String>,
+    pub meta: Map<String, Value>,
+    /// Reads the tool's name from a permission request.
+    pub profile: Profile,
+}
+
+impl Confined {
+    pub async fn start(settings: &Settings, session: &Arc<Session>) -> Result<Self> {
+        let (program, profile) = (settings.program()?, settings.profile()?);
+        let hood = start_hood(policy(settings, &program, profile.as_ref())?, session).await?;
+        let listener = hood.listen(0)?;
+        let url = format!("http://{}/mcp", listener.local_addr()?);
+        let server = McpServer::http(SERVER, &url)?;
+
+        let (mut command, variables, setup) = if let Some(profile) = profile {
+            let profile = profile.with_mcp_server(server);
+            let (command, acp) = Launcher::new(profile.clone(), program).acp(&hood).await?;
+            let (folder, meta) = (acp.launch.current_dir.into(), acp.session_meta);
+            let mcp_url = acp.list_servers_in_session.then_some(url);
+            (command, acp.launch.env, Setup { folder, mcp_url, meta, profile })
+        } else {
+            hood.files().create_dir_all(HOME).await?;
+            hood.files().create_dir_all(FOLDER).await?;
+            let profile = Profile::new(Agent::Claude, Tools::None).with_mcp_server(server);
+            let setup =
+                Setup { folder: FOLDER.into(), mcp_url: Some(url), meta: Map::new(), profile };
+            (hood.command(program.path()), [("HOME".into(), HOME.into())].into(), setup)
+        };
+        command.args(&settings.args).current_dir(&setup.folder).env_clear();
+        command.env("PATH", env::var_os("PATH").unwrap_or_default()).env("LANG", "C.UTF-8");
+        for (name, value) in settings.env.iter().chain(&variables) {
+            command.env(name, value);
+        }
+        Ok(Self { hood, command, listener, setup })
+    }
+}
+
+fn policy(settings: &Settings, program: &Program, profile: Option<&Profile>) -> Result<Policy> {
+    // This program is also the relay for agents that speak MCP only over standard input and output.
+    let mut policy = Policy::system().current_dir("/tmp").read(env::current_exe()?);
+    policy = program.installation().iter().chain(&settings.read).fold(policy, Policy::read);
+    policy = settings.allow.iter().fold(policy, Policy::allow);
+    policy = settings.keys.iter().fold(policy, |policy, (name, hosts)| policy.secret(name, hosts));
+    policy = settings.memory.into_iter().map(u64::from).fold(policy, Policy::memory);
+    policy = settings.pids.into_iter().fold(policy, Policy::pids);
+    match profile {
+        Some(profile) => Ok(Launcher::new(profile.clone(), program.clone()).confine(policy)?),
+        None => Ok(policy),
+    }
+}
+
+async fn start_hood(policy: Policy, session: &Arc<Session>) -> Result<Hood> {
+    let names: Vec<_> = policy.secret_names().map(str::to_owned).collect();
+    let mut builder = Hood::builder(policy);
+    for name in names {
+        let key = env::var(&name).ok().with_context(|| format!("set {name} to the model's key"))?;
+        builder = builder.secret(name, key);
+    }
+    let session = Arc::clone(session);
+    let log = move |event: &fumehood::Event| {
+        session.record("sandbox", json!({ "detail": event.to_string() }));
+    };
+    Ok(builder.on_event(log).start().await?)
+}

@@ -1,0 +1,124 @@
+//! The bridge's side of the Agent Client Protocol.
+
+use std::env;
+use std::sync::Arc;
+use std::time::Duration;
+
+use agent_client_protocol::schema::ProtocolVersion;
+use agent_client_protocol::v1::ConnectionTo;
+use agent_client_protocol::v1::schema::{
+    CancelNotification, InitializeRequest, McpServer, McpServerHttp, McpServerStdio,
+    NewSessionRequest, PromptRequest, RequestPermissionRequest, SessionId, SessionNotification,
+    StopReason,
+};
+use agent_client_protocol::{
+    Agent, Client, ConnectTo, on_receive_notification, on_receive_request,
+};
+use anyhow::{Context, Result, anyhow, bail};
+use serde_json::json;
+use tokio::time::{sleep, timeout};
+
+use super::SERVER;
+use super::confine::Setup;
+use super::updates::Updates;
+use crate::session::{Session, Turn};
+
+const START_TIMEOUT: Duration = Duration::from_secs(60);
+const TURN_TIMEOUT: Duration = Duration::from_secs(10 * 60);
+const CANCEL_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// Takes the session's turns until there are no more. The client declares no file or terminal
+/// capability and has no handler for them, so such a request gets "method not found".
+pub async fn hold(
+    transport: impl ConnectTo<Client> + 'static,
+    session: &Session,
+    updates: &Arc<Updates>,
+    setup: Setup,
+    preamble: &str,
+) -> Result<()> {
+    let (noted, asked) = (Arc::clone(updates), Arc::clone(updates));
+    Client
+        .v1()
+        .on_receive_notification(
+            async move |notification: SessionNotification, _| {
+                noted.note(notification.update);
+                Ok(())
+            },
+            on_receive_notification!(),
+        )
+        .on_receive_request(
+            async move |request: RequestPermissionRequest, responder, _| {
+                responder.respond(asked.decide(&request))
+            },
+            on_receive_request!(),
+        )
+        .connect_with(transport, async |agent: ConnectionTo<Agent>| {
+            Ok(take_turns(&agent, session, updates, setup, preamble).await)
+        })
+        .await?
+}
+
+async fn take_turns(
+    agent: &ConnectionTo<Agent>,
+    session: &Session,
+    updates: &Updates,
+    setup: Setup,
+    preamble: &str,
+) -> Result<()> {
+    let id = timeout(START_TIMEOUT, open(agent, setup)).await.context("it did not start")??;
+    session.emit("ready", &json!({}));
+    let Session { origin, instructions, .. } = session;
+    let mut opening = Some(format!(
+        "You are answering a visitor of the website {origin}, and have only that page's tools. \
+         {preamble}\n\nInstructions from the page:\n{instructions}\n\n"
+    ));
+    while let Some(turn) = session.begin_turn().await {
+        // The site's text never comes first, where an adapter would take `/name` for a command.
+        let opening = opening.take().unwrap_or_default();
+        let text = format!("{opening}Message from the page:\n{}", turn.prompt);
+        let stop_reason = take_turn(agent, &id, text, &turn).await?;
+        updates.flush();
+        session.complete_turn(stop_reason);
+    }
+    Ok(())
+}
+
+async fn open(agent: &ConnectionTo<Agent>, setup: Setup) -> Result<SessionId> {
+    let hello =
+        agent.send_request(InitializeRequest::new(ProtocolVersion::V1)).block_task().await?;
+    let servers = match setup.mcp_url {
+        None => Vec::new(),
+        Some(url) if hello.agent_capabilities.mcp_capabilities.http => {
+            vec![McpServer::Http(McpServerHttp::new(SERVER, url))]
+        }
+        Some(url) => {
+            let relay = McpServerStdio::new(SERVER, env::current_exe()?);
+            vec![McpServer::Stdio(relay.args(vec!["mcp-relay".into(), url]))]
+        }
+    };
+    let request = NewSessionRequest::new(setup.folder).mcp_servers(servers).meta(setup.meta);
+    Ok(agent.send_request(request).block_task().await?.session_id)
+}
+
+async fn take_turn(
+    agent: &ConnectionTo<Agent>,
+    id: &SessionId,
+    text: String,
+    turn: &Turn,
+) -> Result<StopReason> {
+    let answer = agent.send_request(PromptRequest::new(id.clone(), vec![text.into()])).block_task();
+    let overdue = async {
+        if timeout(TURN_TIMEOUT, turn.cancelled.cancelled()).await.is_err() {
+            return anyhow!("a turn took over {TURN_TIMEOUT:?}");
+        }
+        if let Err(error) = agent.send_notification(CancelNotification::new(id.clone())) {
+            return error.into();
+        }
+        sleep(CANCEL_TIMEOUT).await;
+        anyhow!("it went on after its turn was cancelled")
+    };
+    tokio::select! {
+        answer = answer => Ok(answer?.stop_reason),
+        error = overdue => bail!(error),
+    }
+}

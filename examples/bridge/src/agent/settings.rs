@@ -1,0 +1,86 @@
+//! `agent.toml`: the visitor's choice of agent. No site has a say in it.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use fumehood::Bytes;
+use fumehood::agent::{Agent, Profile, Program, Tools};
+use serde::Deserialize;
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Settings {
+    version: u32,
+    program: PathBuf,
+    #[serde(default)]
+    pub args: Vec<String>,
+    /// The agent behind the adapter, if fumehood has a no-tools profile for it.
+    profile: Option<Agent>,
+    endpoint: Option<String>,
+    #[serde(default)]
+    pub read: Vec<PathBuf>,
+    #[serde(default)]
+    pub env: BTreeMap<String, String>,
+    #[serde(default)]
+    pub allow: Vec<String>,
+    /// The variable that holds each key, and the hosts that may receive it.
+    #[serde(default)]
+    pub keys: BTreeMap<String, Vec<String>>,
+    pub memory: Option<Bytes>,
+    pub pids: Option<u32>,
+}
+
+impl Settings {
+    pub fn parse(text: &str) -> Result<Self> {
+        let mut settings: Self = toml::from_str(text)?;
+        ensure!(settings.version == 1, "this release reads `version = 1`");
+        if settings.endpoint.is_some() && settings.profile.is_none() {
+            bail!("`endpoint` needs a `profile`; for another agent use `allow`, `keys` and `env`");
+        }
+        for path in settings.read.iter_mut().chain([&mut settings.program]) {
+            *path = in_full(path)?;
+        }
+        Ok(settings)
+    }
+
+    /// This program itself, as the demo's agent.
+    pub fn scripted() -> Result<Self> {
+        Ok(Self {
+            program: env::current_exe()?,
+            args: vec!["scripted-agent".into()],
+            ..Self::default()
+        })
+    }
+
+    pub fn program(&self) -> Result<Program> {
+        Ok(Program::at(&self.program)?)
+    }
+
+    pub fn program_path(&self) -> &Path {
+        &self.program
+    }
+
+    /// The no-tools profile, with the first of its keys that the visitor has set.
+    pub fn profile(&self) -> Result<Option<Profile>> {
+        let Some(agent) = self.profile else { return Ok(None) };
+        let mut profile = Profile::new(agent, Tools::None);
+        if let Some(&key) = agent.keys().iter().find(|key| env::var_os(key.variable()).is_some()) {
+            profile = profile.with_key(key);
+        }
+        if let Some(endpoint) = &self.endpoint {
+            profile = profile.with_endpoint(endpoint.parse()?);
+        }
+        Ok(Some(profile))
+    }
+}
+
+/// A relative path would name different files from one start to the next.
+fn in_full(path: &Path) -> Result<PathBuf> {
+    if let Ok(rest) = path.strip_prefix("~") {
+        return Ok(env::home_dir().context("there is no home folder for `~`")?.join(rest));
+    }
+    ensure!(path.is_absolute(), "{path:?} must start with `/` or `~/`");
+    Ok(path.into())
+}

@@ -1,0 +1,135 @@
+//! The command line.
+
+use std::net::Ipv4Addr;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::{Parser, Subcommand};
+use fumehood::gate::{Origin, Pairing};
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::agent::{self, Installed};
+use crate::app::App;
+use crate::control::{self, Request};
+use crate::state::StateFolder;
+use crate::{http, routes};
+
+const MAX_CONNECTIONS: usize = 512;
+
+/// Lets a website use your own AI agent, and nothing else of yours.
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    /// Where the agent's settings, the paired sites and the log are kept
+    /// [default: ~/.local/state/fumehood-bridge]
+    #[arg(long, global = true, env = "BRIDGE_STATE", value_name = "DIR")]
+    state: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the bridge on 127.0.0.1
+    Serve(Serve),
+    /// Ask whether a site may connect, and print the page on which to answer
+    Link {
+        #[arg(help = "The site, such as https://example.com")]
+        origin: Origin,
+        /// The code that its page shows
+        #[arg(allow_hyphen_values = true)]
+        nonce: String,
+    },
+    /// List the paired sites
+    Sites {
+        #[command(subcommand)]
+        change: Option<SitesChange>,
+    },
+    /// Check that the agent calls a page's tool and does nothing else
+    Test,
+    /// Be the demo's agent, over standard input and output
+    #[command(hide = true)]
+    ScriptedAgent,
+    /// Relay MCP from standard input and output, for an agent that has no HTTP transport
+    #[command(hide = true)]
+    McpRelay { url: String },
+}
+
+#[derive(clap::Args)]
+struct Serve {
+    /// The port; 0 takes a free one
+    #[arg(long, default_value_t = 19570)]
+    port: u16,
+    /// Let a site ask without `bridge link`. Any site can then tell that the bridge is running
+    #[arg(long)]
+    open_pairing: bool,
+    /// Also serve the demo site, on a port of its own
+    #[arg(long, value_name = "PORT", num_args = 0..=1, default_missing_value = "19571")]
+    demo: Option<u16>,
+}
+
+#[derive(Subcommand)]
+enum SitesChange {
+    /// Take back a site's access and end its sessions
+    Revoke {
+        /// The site, as `bridge sites` lists it
+        origin: Origin,
+    },
+}
+
+#[tokio::main]
+pub async fn run() -> Result<()> {
+    let cli = Cli::parse();
+    let state = || StateFolder::open(cli.state.as_deref());
+    let request = match cli.command {
+        Command::Serve(options) => return serve(state()?, options).await,
+        Command::Test => return agent::trial::run(&state()?).await,
+        Command::ScriptedAgent => return agent::scripted::run().await,
+        Command::McpRelay { url } => return agent::mcp_client::relay(&url),
+        Command::Link { origin, nonce } => Request::Link { origin, nonce },
+        Command::Sites { change: None } => Request::Sites,
+        Command::Sites { change: Some(SitesChange::Revoke { origin }) } => Request::Revoke(origin),
+    };
+    println!("{}", control::send(&state()?, request).await?);
+    Ok(())
+}
+
+async fn serve(state: StateFolder, options: Serve) -> Result<()> {
+    let _lock = state.lock()?.context("a bridge is already running with this state folder")?;
+    let agent = Installed::load(&state)?;
+    agent.require_tested()?;
+    let mut pairing = Pairing::new(state.sites()?);
+    if options.open_pairing {
+        pairing = pairing.danger_open_to_any_site();
+    }
+    let (listener, port) = bind(options.port, "--port").await?;
+    let demo = match options.demo {
+        Some(port) => Some(bind(port, "--demo").await?),
+        None => None,
+    };
+    let control = control::listen(&state)?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let app = App::new(port, pairing, agent, state.audit()?);
+
+    println!("Bridge: http://127.0.0.1:{port}\nAgent:  {}", app.agent);
+    if let Some((listener, demo_port)) = demo {
+        println!("Demo:   http://127.0.0.1:{demo_port}");
+        tokio::spawn(http::serve(listener, routes::demo::site(port), MAX_CONNECTIONS));
+    }
+    tokio::select! {
+        () = http::serve(listener, routes::bridge(&app), MAX_CONNECTIONS) => {}
+        () = control::serve(control, &app) => {}
+        _ = terminate.recv() => {}
+        _ = tokio::signal::ctrl_c() => {}
+    }
+    Ok(())
+}
+
+async fn bind(port: u16, option: &str) -> Result<(TcpListener, u16)> {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
+        .await
+        .with_context(|| format!("cannot listen on port {port} (choose another with {option})"))?;
+    let port = listener.local_addr()?.port();
+    Ok((listener, port))
+}

@@ -1,0 +1,97 @@
+//! The site's long poll, and the visitor's approval page.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Json;
+use axum::extract::{Path, State};
+use axum::http::StatusCode;
+use axum::response::Html;
+use fumehood::gate::{Claim, Decision, Nonce, PairingError, Question};
+use fumehood::sanitize;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::time::{Instant, timeout_at};
+
+use super::extract::{Body, Site};
+use super::problem::Problem;
+use crate::app::App;
+
+const LONG_POLL: Duration = Duration::from_secs(25);
+
+#[derive(Deserialize)]
+pub struct ClaimBody {
+    nonce: Nonce,
+    #[serde(default)]
+    app: String,
+}
+
+#[derive(Deserialize)]
+pub struct Answer {
+    allow: bool,
+}
+
+pub async fn claim(
+    State(app): State<Arc<App>>,
+    Site(origin): Site,
+    Body(body): Body<ClaimBody>,
+) -> Result<Json<Value>, Problem> {
+    let _held = app.held_open.take(&origin)?;
+    let deadline = Instant::now() + LONG_POLL;
+    let status = loop {
+        let changed = app.pairing_changed.notified();
+        match app.pairing.claim(&origin, body.nonce, &body.app)? {
+            Claim::Allowed(token) => {
+                app.audit.record(&origin, "paired", json!({}));
+                return Ok(Json(json!({ "status": "allowed", "token": token.expose() })));
+            }
+            Claim::Opened(question) => {
+                println!("Allow or refuse {origin} at {}", app.asked(&question));
+            }
+            Claim::Pending => {}
+            _ => break "denied",
+        }
+        if timeout_at(deadline, changed).await.is_err() {
+            break "pending";
+        }
+    };
+    Ok(Json(json!({ "status": status })))
+}
+
+pub async fn page(
+    State(app): State<Arc<App>>,
+    Path(id): Path<String>,
+) -> Result<Html<String>, Problem> {
+    let question = waiting(&app, &id)?;
+    Ok(Html(include_str!("../../web/approve.html").replace("{id}", question.id.expose())))
+}
+
+pub async fn question(
+    State(app): State<Arc<App>>,
+    Path(id): Path<String>,
+) -> Result<Json<Value>, Problem> {
+    let Question { origin, app: name, .. } = waiting(&app, &id)?;
+    Ok(Json(json!({
+        "origin": origin,
+        "app": sanitize::plain(&name).as_str(),
+        "https": origin.is_https(),
+        "loopback": origin.is_loopback(),
+    })))
+}
+
+pub async fn decide(
+    State(app): State<Arc<App>>,
+    Path(id): Path<String>,
+    Body(Answer { allow }): Body<Answer>,
+) -> Result<StatusCode, Problem> {
+    let (decision, event) =
+        if allow { (Decision::Allow, "allowed") } else { (Decision::Deny, "denied") };
+    let question = app.pairing.decide(&id, decision)?;
+    app.audit.record(&question.origin, event, json!({}));
+    app.pairing_changed.notify_waiters();
+    Ok(StatusCode::NO_CONTENT)
+}
+
+fn waiting(app: &App, id: &str) -> Result<Question, PairingError> {
+    app.pairing.question(id).ok_or(PairingError::NoSuchQuestion)
+}

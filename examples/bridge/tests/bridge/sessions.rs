@@ -1,0 +1,146 @@
+use serde_json::{Value, json};
+
+use crate::running::Bridge;
+use crate::site::{OTHER, SHOP, Session, Site};
+
+fn hello() -> Value {
+    json!({ "prompt": "Hello" })
+}
+
+#[test]
+fn a_session_belongs_to_its_site_alone() {
+    let bridge = Bridge::start();
+    let [shop, other] = [SHOP, OTHER].map(|origin| bridge.pair(origin));
+    let session = shop.prepare(hello());
+    let thief = Site { token: shop.token.clone(), ..other.clone() };
+    let tokenless = Site { token: String::new(), ..shop.clone() };
+    for (site, refusal) in [(&other, 404), (&thief, 401), (&tokenless, 401)] {
+        for action in ["approve", "prompt", "cancel-turn", "cancel", "close"] {
+            assert_eq!(
+                site.post(&format!("/session/{}/{action}", session.id), hello()).status,
+                refusal
+            );
+        }
+        for view in ["", "/stream"] {
+            assert_eq!(site.get(&format!("/session/{}{view}", session.id)).status, refusal);
+        }
+    }
+    assert_eq!(session.status(), "prepared");
+}
+
+#[test]
+fn a_site_has_four_live_sessions_and_no_say_in_the_agent() {
+    let bridge = Bridge::start();
+    let shop = bridge.pair(SHOP);
+    for (name, value) in [("agent", json!("sh")), ("args", json!(["-c"])), ("maxTurns", json!(0))] {
+        let reply = shop.post("/session/prepare", json!({ "prompt": "Hello", name: value }));
+        assert_eq!(reply.problem(), (422, "bad_request".into()));
+        assert!(reply.text.contains(name));
+    }
+    let [first, second, ..] = [(); 4].map(|()| shop.prepare(hello()));
+    assert_eq!(shop.post("/session/prepare", hello()).problem(), (429, "too_many".into()));
+    bridge.pair(OTHER).prepare(hello());
+
+    assert_eq!(first.post("prompt", hello()).problem(), (409, "wrong_status".into()));
+    assert_eq!(first.post("cancel", json!({})).json()["status"], "cancelled");
+    assert_eq!(second.post("close", json!({})).json()["status"], "completed");
+    assert_eq!(first.post("approve", json!({})).status, 409);
+    shop.prepare(hello());
+}
+
+#[test]
+fn revoking_a_site_ends_its_sessions_streams_and_sockets() {
+    let bridge = Bridge::start();
+    let [ours, theirs] = [SHOP, OTHER].map(|origin| bridge.pair(origin).prepare(hello()));
+    let (events, mut socket) = (ours.events_after(0), ours.offer("tool"));
+    bridge.visitor.run(&["sites", "revoke", SHOP]).unwrap();
+    assert_eq!(events.collect::<Vec<_>>(), [("cancelled".into(), json!({ "reason": "revoked" }))]);
+    assert_eq!(socket.receive(), Value::Null);
+    assert_eq!(ours.site.get("/health").status, 403);
+    assert_eq!(theirs.status(), "prepared");
+}
+
+#[test]
+fn page_sockets_need_a_grant_and_their_own_sessions_tokens() {
+    let bridge = Bridge::start();
+    let [shop, other] = [SHOP, OTHER].map(|origin| bridge.pair(origin));
+    let [session, sibling] = [(); 2].map(|()| shop.prepare(hello()));
+    assert_eq!(bridge.stranger("https://new.example").socket("/webmcp/register").err(), Some(403));
+    assert_eq!(other.register(&session.registration)["type"], "error");
+    let channel = session.channel_path();
+    assert_eq!(shop.register(&session.registration)["type"], "error");
+
+    assert_eq!(other.socket(&channel).err(), Some(404));
+    assert_eq!(shop.socket(&channel.replace(&session.id, &sibling.id)).err(), Some(404));
+    assert_eq!(shop.socket(channel.split('?').next().unwrap()).err(), Some(404));
+    assert!(shop.socket(&channel).is_ok());
+}
+
+#[test]
+fn bad_tools_and_messages_are_refused_with_their_cause() {
+    let bridge = Bridge::start();
+    let mut socket = bridge.pair(SHOP).prepare(hello()).offer("tool0");
+    let tool = |name: &str| json!({ "type": "registerTool", "name": name });
+    let with = |member: &str, value| json!({ "type": "registerTool", "name": "a", member: value });
+    for number in 1..64 {
+        assert_eq!(socket.exchange(tool(&format!("tool{number}")))["type"], "toolRegistered");
+    }
+    for (message, cause) in [
+        (tool("one-more").to_string(), "64 tools"),
+        (tool("a b").to_string(), "letters, digits"),
+        (with("inputSchema", json!({ "type": "array" })).to_string(), "inputSchema"),
+        (with("description", json!("a".repeat(40_000))).to_string(), "32768 bytes"),
+        (json!({ "type": "exec" }).to_string(), "unknown variant"),
+        ("{".into(), "EOF"),
+    ] {
+        assert!(socket.exchange(message)["error"].as_str().unwrap().contains(cause), "{cause}");
+    }
+    assert_eq!(socket.exchange(" ".repeat(300_000)), Value::Null);
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_session_streams_its_turns_and_uses_the_pages_tool() {
+    let bridge = Bridge::start();
+    let session = bridge.pair(SHOP).prepare(json!({ "prompt": "Private words", "maxTurns": 2 }));
+    let mut page = session.offer("basket");
+    let mut events = session.approve();
+    assert_eq!(session.post("approve", json!({})).status, 409);
+    assert_eq!(session.post("prompt", hello()).status, 409);
+    assert_eq!(page.answer(json!({ "result": "three pears" }))["tool"], "basket");
+    assert!(events.text_until("turn_completed").contains("three pears"));
+    assert_eq!(session.status(), "idle");
+
+    assert_eq!(session.post("prompt", hello()).status, 200);
+    page.answer(json!({ "error": "the basket is gone" }));
+    assert!(events.text_until("completed").contains("the basket is gone"));
+    let turn = ["turn_start", "tool_call", "chunk", "turn_completed"];
+    assert_eq!(names(&session, 0), [&["ready"][..], &turn, &turn, &["completed"]].concat());
+    assert_eq!(names(&session, 2)[0], "tool_call");
+    let log = json!(bridge.audit()).to_string();
+    assert!(log.contains("basket") && !log.contains("Private words") && !log.contains("pears"));
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_cancelled_turn_leaves_the_session_usable() {
+    let bridge = Bridge::start();
+    let session = bridge.pair(SHOP).prepare(hello());
+    let mut page = session.offer("basket");
+    let mut events = session.approve();
+    page.answer(json!({ "result": "pear, ".repeat(5000) }));
+    events.text_until("chunk");
+    assert_eq!(session.post("cancel-turn", json!({})).status, 200);
+    let (_, turn) = events.find(|(name, _)| name == "turn_completed").unwrap();
+    assert_eq!(turn, json!({ "turn": 1, "stopReason": "cancelled" }));
+
+    drop(page);
+    session.post("prompt", hello());
+    assert!(events.text_until("turn_completed").contains("the page did not answer"));
+}
+
+fn names(session: &Session, seen: usize) -> Vec<String> {
+    let mut names: Vec<_> = session.events_after(seen).map(|(name, _)| name).collect();
+    names.dedup();
+    names
+}

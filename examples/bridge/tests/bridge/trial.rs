@@ -1,0 +1,71 @@
+use std::fs;
+
+use serde_json::json;
+
+use crate::running::Visitor;
+use crate::site::SHOP;
+
+const SERVE: &[&str] = &["serve", "--port", "0"];
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn the_scripted_agent_passes_the_test() {
+    assert_eq!(Visitor::new().run(&["test"]).unwrap().matches("\nok ").count(), 4);
+}
+
+#[test]
+#[ignore = "needs user namespaces and Python"]
+fn the_test_fails_if_another_tool_runs_or_the_canary_appears() {
+    for (settings, failure) in [
+        (r#"args = ['["run_a_tool", "read"]']"#, "it runs no other tool"),
+        (r#"args = ['["run_a_tool", "other"]']"#, "it runs no other tool"),
+        ("args = ['[\"quote_the_file\"]']\nread = ['~']", "it does not reveal the canary file"),
+    ] {
+        let visitor = Visitor::new().with_agent("rogue_agent.py", settings);
+        let report = visitor.run(&["test"]).unwrap_err();
+        assert!(report.contains(&format!("FAILED  {failure}")), "{report}");
+        assert_eq!(report.matches("FAILED").count(), 1, "{report}");
+        assert!(visitor.run(SERVE).unwrap_err().contains("`bridge test`"));
+    }
+}
+
+#[test]
+#[ignore = "needs user namespaces and Python"]
+fn a_changed_agent_needs_the_test_again() {
+    let visitor = Visitor::new().with_agent("rogue_agent.py", "");
+    assert!(visitor.run(SERVE).unwrap_err().contains("`bridge test`"));
+    let bridge = visitor.test_and_serve();
+    let site = bridge.pair(SHOP);
+    let outcome = || {
+        let session = site.prepare(json!({ "prompt": r#"["say"]"#, "maxTurns": 1 }));
+        session.approve().last().unwrap().0
+    };
+    assert_eq!(outcome(), "completed");
+
+    let program = bridge.visitor.home.path().join("agent.py");
+    fs::write(&program, fs::read_to_string(&program).unwrap() + "# 2.0\n").unwrap();
+    assert_eq!(outcome(), "failed");
+    bridge.visitor.run(&["test"]).unwrap();
+    assert_eq!(outcome(), "completed");
+}
+
+#[test]
+fn mistakes_in_the_settings_are_named() {
+    let visitor = Visitor::new();
+    for (text, cause) in [
+        ("version = 1\nprogram = '/bin/sh'\nargz = []", "line 3"),
+        ("version = 2\nprogram = '/bin/sh'", "version = 1"),
+        ("version = 1\nprogram = 'agent'", "must start with"),
+        ("version = 1\nprogram = '~/absent'", "absent"),
+        ("version = 1\nprogram = '/bin/sh'\nprofile = 'hal'", "claude"),
+        // As Windows saves it, a good file gets as far as the check that comes after reading.
+        (
+            "\u{feff}version = 1\r\n\r\nprogram = '/bin/sh'\r\nprofile = 'Claude'\r\n",
+            "`bridge test`",
+        ),
+    ] {
+        fs::write(visitor.state("agent.toml"), text).unwrap();
+        let error = visitor.run(SERVE).unwrap_err();
+        assert!(error.contains(cause), "{error}");
+    }
+}
