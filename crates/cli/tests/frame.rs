@@ -58,3 +58,18 @@ fn frame_gives_the_offset_of_invalid_utf8() {
     assert_eq!((output.status.code(), output.stdout.len()), (Some(125), 0));
     assert!(String::from_utf8_lossy(&output.stderr).contains("invalid byte at offset 2"));
 }
+
+#[cfg(unix)]
+#[test]
+fn a_source_with_invalid_utf8_gives_the_offset() {
+    use std::os::unix::ffi::OsStrExt;
+
+    let output = Command::new(env!("CARGO_BIN_EXE_fumehood"))
+        .args(["frame", "--source"])
+        .arg(std::ffi::OsStr::from_bytes(b"ab\xff"))
+        .output()
+        .unwrap();
+    assert_eq!(output.status.code(), Some(125));
+    let message = String::from_utf8(output.stderr).unwrap();
+    assert!(message.contains("--source is not UTF-8: invalid byte at offset 2"), "{message}");
+}

@@ -86,3 +86,37 @@ fn a_missing_or_oversized_input_is_named() {
             .contains("standard input is over the limit of 4 MiB")
     );
 }
+
+#[cfg(unix)]
+#[test]
+fn the_report_never_replaces_redirected_input() {
+    let input = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&input, "@ada").unwrap();
+    for file in [None, Some("-")] {
+        let output = Command::new(env!("CARGO_BIN_EXE_fumehood"))
+            .args(["sanitize", "--report"])
+            .arg(input.path())
+            .args(file)
+            .stdin(input.reopen().unwrap())
+            .output()
+            .unwrap();
+        assert_eq!(output.status.code(), Some(125));
+        assert_eq!(output.stderr, b"fumehood: --report would overwrite the input\n");
+        assert_eq!(std::fs::read_to_string(&input).unwrap(), "@ada");
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_link_rule_with_invalid_utf8_gives_the_offset() {
+    use std::os::unix::ffi::OsStrExt;
+
+    let output = Command::new(env!("CARGO_BIN_EXE_fumehood"))
+        .args(["sanitize", "--allow-link"])
+        .arg(std::ffi::OsStr::from_bytes(b"caf\xe9.example"))
+        .output()
+        .unwrap();
+    assert_eq!(output.status.code(), Some(125));
+    let message = String::from_utf8(output.stderr).unwrap();
+    assert!(message.contains("--allow-link is not UTF-8: invalid byte at offset 3"), "{message}");
+}

@@ -1,5 +1,6 @@
 //! `fumehood frame`.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -13,7 +14,7 @@ use super::sanitize::filter;
 pub struct Args {
     /// Where the text came from; the model sees this
     #[arg(long, value_name = "NAME", required_unless_present = "preamble")]
-    source: Option<String>,
+    source: Option<OsString>,
     /// Cut the text so that the whole output has at most this many bytes
     #[arg(long, value_name = "N")]
     max_bytes: Option<usize>,
@@ -33,6 +34,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         filter::write(&format!("{}\n", framer.preamble()))?;
         return Ok(ExitCode::SUCCESS);
     };
+    let source = filter::argument("--source", source)?;
     let text = filter::read(args.file.as_deref(), filter::MAX_TEXT_BYTES)?;
     let body = Untrusted::new(text.strip_prefix('\u{FEFF}').unwrap_or(&text));
     let budget = Budget::bytes(args.max_bytes.unwrap_or(usize::MAX));

@@ -2,6 +2,7 @@
 
 pub(super) mod filter;
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -18,7 +19,7 @@ pub struct Args {
     mode: Mode,
     /// Keep links to this place live: example.com, *.example.com or example.com/docs
     #[arg(long, value_name = "HOST")]
-    allow_link: Vec<String>,
+    allow_link: Vec<OsString>,
     /// Keep links with no host live, such as #usage
     #[arg(long)]
     allow_relative_links: bool,
@@ -58,28 +59,25 @@ struct ReportLine {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let max_chars = args.max_chars.unwrap_or(usize::MAX);
-    let mut sanitizer = args
-        .allow_link
-        .iter()
-        .try_fold(Sanitizer::new().max_chars(max_chars), |s, rule| s.allow_link(rule))?;
+    let mut sanitizer = Sanitizer::new().max_chars(max_chars);
+    for rule in args.allow_link {
+        sanitizer = sanitizer.allow_link(&filter::argument("--allow-link", rule)?)?;
+    }
     if args.allow_relative_links {
         sanitizer = sanitizer.allow_relative_links();
     }
     if args.allow_references {
         sanitizer = sanitizer.allow_references();
     }
-    let real = |path: &Option<PathBuf>| {
-        path.as_ref().and_then(|path| path.canonicalize().ok()).filter(|path| path.is_file())
-    };
+    let report = args.report.as_deref();
     ensure!(
-        real(&args.report).is_none() || real(&args.report) != real(&args.file),
+        !report.is_some_and(|report| filter::is_input(report, args.file.as_deref())),
         "--report would overwrite the input"
     );
 
     let max_bytes =
         if args.mode == Mode::Markdown { MAX_MARKDOWN_BYTES } else { filter::MAX_TEXT_BYTES };
     let text = filter::read(args.file.as_deref(), max_bytes)?;
-    let report = args.report.as_deref();
     let output = match args.mode {
         Mode::Markdown => reported(sanitizer.markdown(&text)?, report)?,
         Mode::Terminal => reported(sanitizer.terminal(&text), report)?,
