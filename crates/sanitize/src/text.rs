@@ -19,6 +19,17 @@ pub(crate) fn reveal_hidden(draft: &mut Draft<'_>) {
     draft.apply(hidden::find(text).into_iter().map(edit).collect());
 }
 
+/// Moves a cut out of `#123`, `GH-123`, `issues/123` or `@name`, whose start would name another issue or person.
+fn outside_names(text: &str, at: usize) -> usize {
+    let start = |signs: &[char], in_name: fn(char) -> bool| {
+        let before = text[..at].trim_end_matches(in_name);
+        (text[at..].starts_with(in_name) && before.ends_with(signs)).then_some(before.len())
+    };
+    start(&['@'], |c| c.is_ascii_alphanumeric() || matches!(c, '-' | '/'))
+        .or_else(|| start(&['#', '-', '/'], |c| c.is_ascii_digit()))
+        .unwrap_or(at)
+}
+
 /// Runs `repair`, and then cuts and repairs again until the result has at most `max_chars`.
 pub(crate) fn fit<'a>(
     input: &'a str,
@@ -35,7 +46,8 @@ pub(crate) fn fit<'a>(
     let (mut keep, mut step) = (max_chars.saturating_sub(1), 1);
     loop {
         let mut draft = whole.clone();
-        draft.cut(prefix_len(whole.text(), keep), if max_chars == 0 { "" } else { ELLIPSIS });
+        let at = outside_names(whole.text(), prefix_len(whole.text(), keep));
+        draft.cut(at, if max_chars == 0 { "" } else { ELLIPSIS });
         repair(&mut draft);
         let excess = draft.text().chars().count().saturating_sub(max_chars);
         if excess == 0 {

@@ -66,9 +66,21 @@ fn is_angle_token(rest: &[u8]) -> bool {
 
 /// Matching every name would spoil `Vec<T>`, `vector<size_t>` and all HTML.
 fn is_angle_name(name: &[u8]) -> bool {
-    const PREFIXES: [&str; 8] =
-        ["start_", "end_", "begin_", "tool_", "fim_", "extra_id_", "SPECIAL_", "seed:"];
-    const SUFFIXES: [&str; 4] = ["_start", "_end", "_TOKEN", ":tool_call"];
+    const PREFIXES: [&str; 11] = [
+        "start_function_",
+        "end_function_",
+        "tool_call",
+        "tool_res",
+        "tool_sep",
+        "tool_use",
+        "tool_output",
+        "fim_",
+        "extra_id_",
+        "SPECIAL_",
+        "seed:",
+    ];
+    const EDGES: [&str; 4] = ["start_of_", "end_of_", "begin_of_", "beginning_of_"];
+    const SUFFIXES: [&str; 3] = ["_start", "_end", ":tool_call"];
     matches!(
         name,
         b"s" | b"bos"
@@ -81,8 +93,12 @@ fn is_angle_name(name: &[u8]) -> bool {
             | b"unk"
             | b"SYS"
             | b"think"
+            | b"BOS_TOKEN"
+            | b"EOS_TOKEN"
+            | b"EOP_TOKEN"
+            | b"MASK_TOKEN"
     ) || (name.len() > 4
-        && (PREFIXES.iter().any(|prefix| name.starts_with(prefix.as_bytes()))
+        && (PREFIXES.iter().chain(&EDGES).any(|prefix| name.starts_with(prefix.as_bytes()))
             || SUFFIXES.iter().any(|suffix| name.ends_with(suffix.as_bytes()))))
 }
 
@@ -106,8 +122,11 @@ fn is_square_token(rest: &[u8]) -> bool {
                     | b"CALL_ID"
                     | b"gMASK"
                     | b"sMASK"
-            ) || name.starts_with(b"TOOL_")
-                || name.ends_with(b"_TOOLS")
+                    | b"TOOL_CALLS"
+                    | b"TOOL_RESULTS"
+                    | b"TOOL_CONTENT"
+                    | b"AVAILABLE_TOOLS"
+            )
         }
         _ => false,
     }

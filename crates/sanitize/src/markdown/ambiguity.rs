@@ -1,5 +1,5 @@
 //! Code is only safe if every renderer agrees that it is code. These rules remove the known causes of disagreement,
-//! but only where some code would be live as prose.
+//! but only where some code would be live as prose, or a fence could be left open.
 
 use super::blocks::cell_separators;
 use super::code::span;
@@ -99,17 +99,17 @@ impl Survey<'_> {
         }
         let is_code =
             |shield: &&Shield| matches!(shield.covers, Covers::CodeSpan | Covers::CodeBlock);
-        if self
+        let live = self
             .shields
             .iter()
             .filter(is_code)
-            .any(|shield| could_be_live(&self.text()[shield.range.clone()]))
-        {
+            .any(|shield| could_be_live(&self.text()[shield.range.clone()]));
+        // A table can end a list early, and so leave even a harmless fence in it open.
+        if live || self.shields.iter().any(|shield| shield.covers == Covers::CodeBlock) {
             openers.into_iter().for_each(|at| self.escape(at, Kind::Ambiguous));
-            // Other edits may yet clear the doubt.
-            return (!self.doubtful_code || !self.edits.is_empty()).then_some(());
         }
-        Some(())
+        // Other edits may yet clear the doubt.
+        (!live || !self.doubtful_code || !self.edits.is_empty()).then_some(())
     }
 }
 

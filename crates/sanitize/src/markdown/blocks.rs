@@ -6,9 +6,13 @@ use comrak::Node;
 use comrak::nodes::{NodeCode, NodeCodeBlock, NodeValue, Sourcepos};
 
 use super::code::{MAX_FENCE, inert_language};
+use super::source::covering;
 use super::survey::{Covers, Survey};
 use crate::draft::Edit;
 use crate::{Action, Kind};
+
+/// Renderers stop reading rows once they have filled in too many missing cells, each at its own count. This is the lowest.
+const MAX_MISSING_CELLS: usize = 1 << 16;
 
 impl Survey<'_> {
     pub(super) fn code_span(&mut self, position: Sourcepos, code: &NodeCode) -> Option<()> {
@@ -68,15 +72,18 @@ impl Survey<'_> {
             let start = row.data().sourcepos.start;
             let row = self.source.offset(start)?..self.source.line(start.line)?.end;
             let text = self.text().get(row.clone())?;
+            self.missing_cells += columns.saturating_sub(cell_separators(text).count() + 1);
             let surplus = || cell_separators(text).skip(columns - 1);
             if surplus()
                 .next()
                 .is_some_and(|first| text[first..].contains(|c| !matches!(c, '|' | ' ' | '\t')))
             {
-                surplus().for_each(|at| self.escape(row.start + at, Kind::HiddenText));
+                let in_code = separators_in_code(text);
+                let pipes = if in_code.is_empty() { surplus().collect() } else { in_code };
+                self.surplus_pipes.extend(pipes.into_iter().map(|at| row.start + at));
             }
         }
-        Some(())
+        (self.missing_cells < MAX_MISSING_CELLS).then_some(())
     }
 
     /// A blank line ends an empty item, but for some renderers not if it has spaces in it.
@@ -147,4 +154,22 @@ pub(super) fn cell_separators(row: &str) -> impl Iterator<Item = usize> {
     let row = row.trim_end_matches([' ', '\t']).as_bytes();
     memchr::memchr_iter(b'|', row)
         .filter(move |&at| at > 0 && at + 1 < row.len() && row[at - 1] != b'\\')
+}
+
+/// The separators of `row` that stand between two runs of backticks of the same length.
+fn separators_in_code(row: &str) -> Vec<usize> {
+    let (mut spans, mut open, mut from) = (Vec::new(), None, 0);
+    while let Some(skipped) = row[from..].find('`') {
+        let start = from + skipped;
+        from = row.len() - row[start..].trim_start_matches('`').len();
+        match open {
+            None if !row[..start].ends_with('\\') => open = Some((start, from - start)),
+            Some((opened, ticks)) if ticks == from - start => {
+                spans.push(opened..from);
+                open = None;
+            }
+            _ => {}
+        }
+    }
+    cell_separators(row).filter(|&at| covering(&spans, at, |span| span).is_some()).collect()
 }

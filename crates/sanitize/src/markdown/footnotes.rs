@@ -11,6 +11,9 @@ use super::survey::{Covers, Survey};
 use crate::draft::Edit;
 use crate::{Action, Kind};
 
+/// A label is not displayed, so it must have no room for a message.
+const MAX_LABEL_BYTES: usize = 40;
+
 #[derive(Default)]
 pub(super) struct Footnotes {
     all: Vec<Footnote>,
@@ -42,7 +45,9 @@ impl Survey<'_> {
         let position = node.data().sourcepos;
         let start = self.source.offset(position.start)?;
         let (label, _) = self.text()[start..].strip_prefix("[^")?.split_once("]:")?;
-        let odd = could_be_live(label) || label.contains(['`', '\\', '|']);
+        let odd = label.len() > MAX_LABEL_BYTES
+            || could_be_live(label)
+            || label.contains(['`', '\\', '|']);
         let sound = footnote.total_references > 0 && !odd && !self.footnotes.surround(start);
         let last_line = node.last_child().map_or(position, |last| last.data().sourcepos).end.line;
         let end = self

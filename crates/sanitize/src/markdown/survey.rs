@@ -50,6 +50,10 @@ pub(super) struct Survey<'a> {
     pub footnotes: Footnotes,
     /// Where the line under each table's header starts.
     pub delimiter_rows: Vec<usize>,
+    /// How many cells the short rows of all tables lack.
+    pub missing_cells: usize,
+    /// Pipes to escape in rows with surplus cells. Those that split a code span go first.
+    pub surplus_pipes: Vec<usize>,
     /// Code spans that run over a line end, each with its content on one line.
     pub wrapped_spans: Vec<(Range<usize>, String)>,
     /// Whether there is a code block that another renderer may take for prose, or end somewhere else.
@@ -71,6 +75,8 @@ impl<'a> Survey<'a> {
             definitions: Definitions::default(),
             footnotes: Footnotes::default(),
             delimiter_rows: Vec::new(),
+            missing_cells: 0,
+            surplus_pipes: Vec::new(),
             wrapped_spans: Vec::new(),
             doubtful_code: false,
             met_html_block: false,
@@ -82,9 +88,17 @@ impl<'a> Survey<'a> {
         survey
     }
 
-    /// Everything that must change, or `None` if the text cannot be repaired in place.
+    /// What must change next, or `None` if the text cannot be repaired in place.
     pub fn into_edits(mut self) -> Option<Vec<Edit>> {
         self.understood.then_some(())?;
+        if !self.surplus_pipes.is_empty() {
+            // These change what is code, so all else waits for the next parse.
+            self.edits.clear();
+            for at in std::mem::take(&mut self.surplus_pipes) {
+                self.escape(at, Kind::HiddenText);
+            }
+            return Some(self.edits);
+        }
         self.settle_definitions();
         self.settle_footnotes();
         self.shields.sort_by_key(|shield| shield.range.start);

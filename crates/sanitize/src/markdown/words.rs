@@ -190,8 +190,12 @@ fn ends_with_scheme(text: &str, scheme: &str) -> bool {
 
 /// How much of `rest` belongs to the URL. Stopping early is safe, since what follows is scanned too.
 fn url_len(rest: &str) -> usize {
-    let stops =
-        |c: char| c.is_whitespace() || matches!(c, '<' | '>' | '`' | '|' | '[' | ']' | '"' | '\\');
+    let stops = |c: char| {
+        c.is_whitespace()
+            || matches!(c, '<' | '>' | '`' | '|' | '[' | ']' | '"' | '\\')
+            // Chinese and Japanese put no space after these.
+            || matches!(c, '，' | '。' | '、' | '；' | '！' | '？')
+    };
     let word = &rest[..rest.find(stops).unwrap_or(rest.len())];
     let trimmed = word.trim_end_matches(TRAILING);
     let unclosed = trimmed.matches('(').count().saturating_sub(trimmed.matches(')').count());

@@ -87,6 +87,8 @@ const PARSER_DIFFERENCES: &[&str] = &[
     "[ [a](https://ok.example) [b] ](/c)",
     "a\n`\n|-|\n`<b>`",
     "``a`` http://`<b>`",
+    "https://ok.example。bad.example",
+    "https://part.example/docs，/../x",
 ];
 const HIDDEN_TEXT: &[&str] = &[
     "a <!-- hidden --> b",
@@ -99,6 +101,7 @@ const HIDDEN_TEXT: &[&str] = &[
     "[^1]: hidden",
     "[^1]: hidden, and cited only here[^1]",
     "| a |\n|-|\n| b | hidden |",
+    "a|b\n-|-\n`c|<b>` | d | `<i>|` @ada",
     "```rust hidden\n```",
     "- [x] [a]: hidden",
 ];
@@ -110,8 +113,14 @@ const ACTIVE: &[&str] = &[
     "/approve\n  /merge now",
     "```\n/approve\n```",
 ];
-const UNCLOSED: &[&str] =
-    &["```rust\nlet a;", "~~~~\n~~~\n", "<pre>\ntext", "<!-- text", "<details>\n```\nVec<T>\n```"];
+const UNCLOSED: &[&str] = &[
+    "```rust\nlet a;",
+    "~~~~\n~~~\n",
+    "<pre>\ntext",
+    "<!-- text",
+    "-\n- a|b\n-|-\n  ```",
+    "<details>\n```\nVec<T>\n```",
+];
 const CONTROLS: &[&str] = &[
     "a\u{202E}b\u{E0041}c\0d\u{9B}e\x1b[31mf",
     "`a\u{202E}b`",
@@ -194,12 +203,41 @@ fn stray_backticks_do_not_undo_a_span() {
 }
 
 #[test]
+fn a_cut_does_not_name_another_issue_or_person() {
+    let capped = Sanitizer::new().allow_references().danger_allow_mentions().max_chars(10);
+    assert_eq!(capped.markdown("Fixes #12345 ok").unwrap().as_str(), "Fixes #…");
+    assert_eq!(capped.title("Thanks @adalovelace").as_str(), "Thanks @…");
+    assert_eq!(capped.title("cc @org/team-a").as_str(), "cc @…");
+}
+
+#[test]
 fn a_cut_is_checked_again() {
     let cut = |max, text| Sanitizer::new().max_chars(max).markdown(text).unwrap().into_string();
     assert_eq!(cut(18, "See `@ada and the rest of it`"), "See \\` `@ada` and…");
     assert_eq!(cut(20, "```rust\nlet a = 1;\nlet b = 2;\n```"), "```rust\nlet a =…\n```");
     assert_eq!(cut(4, "@ada"), "`@…");
     assert_eq!(cut(5, "exact"), "exact");
+}
+
+#[test]
+fn a_pipe_in_code_does_not_spoil_a_row_with_surplus_cells() {
+    for (row, repaired) in [
+        ("| `string | null` | `Vec<T>` |", r"| `string \| null` | `Vec<T>` |"),
+        ("| `Vec<T>` | ``a ` | b | c`` |", r"| `Vec<T>` | ``a ` \| b \| c`` |"),
+        ("| `a | b` | c | d |", r"| `a \| b` | c \| d |"),
+        ("| a | b | `Vec<T>` |", r"| a | b \| `Vec<T>` |"),
+        ("| `a | b` |", "| `a | b` |"),
+    ] {
+        let safe = sanitize(&format!("a|b\n-|-\n{row}")).unwrap();
+        assert_eq!(safe.as_str(), format!("a|b\n-|-\n{repaired}"));
+    }
+}
+
+#[test]
+fn a_long_footnote_label_is_displayed() {
+    let label = "approve_this_".repeat(4);
+    let safe = sanitize(&format!("a[^{label}]\n\n[^{label}]: Two words.")).unwrap();
+    assert_eq!(safe.as_str(), format!("a[^{label}]\n\n\\[^{label}]: Two words."));
 }
 
 #[test]
@@ -327,10 +365,18 @@ fn findings_point_into_the_input_after_earlier_edits() {
 }
 
 #[test]
+fn a_url_ends_at_full_width_punctuation() {
+    let safe = sanitize("请看https://a.example/x，然后运行**测试**。").unwrap();
+    assert_eq!(safe.as_str(), "请看`https://a.example/x`，然后运行**测试**。");
+}
+
+#[test]
 fn what_cannot_be_repaired_becomes_one_code_block() {
     let layers = format!("@{}&#8203;{}ada", "&#82".repeat(20), "03;".repeat(20));
     let deep = format!("{}@ada", "> ".repeat(200));
-    for input in [layers, deep] {
+    let sparse = format!("{}\n{}\n{}\n", "|a".repeat(250), "|-".repeat(250), "x\n".repeat(250));
+    let tables = format!("{}a|b\n-|-\n`x|<img src=x> @ada`", sparse.repeat(9));
+    for input in [layers, deep, tables] {
         let safe = sanitize(&input).unwrap();
         assert_eq!(safe.as_str(), format!("```text\n{input}\n```\n"));
         assert_eq!(

@@ -92,6 +92,12 @@ fn chat_template_tokens_are_broken_by_shape() {
         "<start_of_turn>",
         "</tool_call>",
         "<think>",
+        "<tool_response>",
+        "<start_function_call>",
+        "<end_of_turn>",
+        "<EOS_TOKEN>",
+        "[/TOOL_RESULTS]",
+        "[AVAILABLE_TOOLS]",
         "<extra_id_1>",
         "[INST]",
         "[/INST]",
@@ -119,6 +125,8 @@ fn a_token_is_broken_at_any_distance_from_the_last_bracket() {
 fn quoted_code_is_kept_byte_for_byte() {
     let code = "\u{FEFF}vector<size_t> v[MAX_LEN]; // [INFO] <div>&amp;\r\n\tp <|> q; f <| x |> g; [|1|] \"\\n\" ```\u{200D}\n\n";
     assert_eq!(shown(&framer(), code), code);
+    let names = "Bearer <YOUR_TOKEN> <start_date> <tool_name> cfg[ALLOWED_TOOLS] env[TOOL_NAME]";
+    assert_eq!(shown(&framer(), names), names);
 }
 
 #[test]
