@@ -7,18 +7,15 @@ use std::path::Path;
 
 fn collect_functions(folder: &Path, names: &mut HashSet<String>) {
     for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
-        let keyword = match path.extension().and_then(|ending| ending.to_str()) {
-            _ if path.is_dir() => {
-                collect_functions(&path, names);
-                continue;
-            }
-            Some("rs") => "fn ",
-            Some("py") => "def test_",
-            _ => continue,
-        };
+        if path.is_dir() {
+            collect_functions(&path, names);
+        }
+        if path.extension().is_none_or(|ending| ending != "rs") {
+            continue;
+        }
         let source = fs::read_to_string(&path).unwrap();
         names.extend(
-            source.split(keyword).filter_map(|rest| Some(rest.split_once('(')?.0.to_owned())),
+            source.split("fn ").filter_map(|rest| Some(rest.split_once(['(', ';'])?.0.to_owned())),
         );
     }
 }

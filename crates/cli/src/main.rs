@@ -20,9 +20,12 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    let result = match Cli::try_parse() {
-        Ok(cli) => cli.command.run(),
-        Err(help) if !help.use_stderr() => help.print().map(|()| ExitCode::SUCCESS).map_err(Into::into),
+    let result = match parse() {
+        Ok(command) => command.run(),
+        Err(help) if !help.use_stderr() => {
+            let _ = help.print();
+            Ok(ExitCode::SUCCESS)
+        }
         // Clap's own status, 2, could be the command's, or mean "incomplete" from `osv`.
         Err(mistake) => {
             let _ = write!(io::stderr(), "{}", fumehood::sanitize::terminal(&mistake.to_string()));
@@ -33,6 +36,15 @@ fn main() -> ExitCode {
         say(format_args!("{error:#}"));
         ExitCode::from(OWN_FAILURE)
     })
+}
+
+/// Building every subcommand's options would be a twentieth of `run`'s time.
+fn parse() -> Result<commands::Command, clap::Error> {
+    #[cfg(target_os = "linux")]
+    if std::env::args_os().nth(1).is_some_and(|verb| verb == "run") {
+        return commands::parse_run();
+    }
+    Cli::try_parse().map(|cli| cli.command)
 }
 
 /// Prints a message of fumehood's own. It may quote a path or a host that someone else chose.

@@ -95,6 +95,13 @@ fn query_exits_0_when_clean_1_when_affected_and_2_when_incomplete() {
 }
 
 #[test]
+fn an_error_beside_an_empty_result_is_not_clean() {
+    let mock = Mock::start(|_| Reply::new(200, r#"{"results": [{}], "error": "partial"}"#));
+    let query = format!("query npm demo 1.0.0 --base-url {}", mock.url);
+    assert_eq!(Project::new().run(&query).0, 2);
+}
+
+#[test]
 fn a_failing_service_exits_2() {
     let project = Project::new();
     let mock =
@@ -140,6 +147,15 @@ fn lockfiles_exclusions_and_goprivate_keep_names_from_the_service() {
 }
 
 #[test]
+fn an_exclusion_before_the_subcommand_is_never_dropped() {
+    let (project, mock) = (Project::new(), Mock::serving(vec![]));
+    project.write("r.txt", "acme-billing==1.0\n");
+    let query = "--exclude acme-* query PyPI acme-billing 1.0 --lockfile r.txt --exclude corp-*";
+    let (status, text) = project.run(&format!("{query} --base-url {}", mock.url));
+    assert_eq!((status, mock.seen().len()), (125, 0), "{text}");
+}
+
+#[test]
 fn an_unlisted_registry_is_reported_with_the_flag_that_admits_it() {
     let (project, mock) = (Project::new(), Mock::serving(vec![]));
     let packages = json!({
@@ -171,6 +187,14 @@ fn serving_online_needs_a_scope_or_the_danger_flag() {
         project.run(&format!("serve --danger-any-package --base-url {}", mock.url)),
         (0, String::new())
     );
+}
+
+#[test]
+fn an_empty_withdrawal_time_withdraws_nothing() {
+    let (project, mut record) = (Project::new(), record());
+    record["withdrawn"] = json!("");
+    project.write("db/A-1.json", &record.to_string());
+    assert_eq!(project.run("query npm demo 1.0.0 --db db").0, 1);
 }
 
 #[test]

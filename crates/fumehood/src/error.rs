@@ -20,8 +20,8 @@ pub enum Error {
     Sandbox(#[from] StartError),
     #[error(transparent)]
     Proxy(#[from] ProxyError),
-    #[error(transparent)]
-    Transport(#[from] TransportError),
+    #[error("{0}; change your https_proxy, or add --upstream none")]
+    Transport(TransportError),
     #[error("cannot use {path:?} as the workspace: {cause}; name a folder that exists")]
     Workspace { path: PathBuf, cause: io::Error },
     #[error(
@@ -29,7 +29,7 @@ pub enum Error {
          project's folder, or pass --workspace {path:?} if you mean it"
     )]
     WorkspaceTooWide { path: PathBuf },
-    #[error("cannot hide that: {0}")]
+    #[error("cannot use that glob: {0}")]
     Glob(String),
     #[error("the secret {name:?} has no value; set that variable, or call `HoodBuilder::secret`")]
     MissingSecret { name: String },

@@ -47,5 +47,8 @@ mod sweep;
 pub use {
     error::Error,
     fumehood_sandbox::{Intent, Outcome, Output, SpawnError, Stdio},
-    hood::{Child, ChildOutput, Command, Event, Events, Fetched, FileError, Files, Hood, HoodBuilder, Listed},
+    hood::{
+        Child, ChildOutput, Command, Event, Events, Fetched, FileError, Files, Hood, HoodBuilder,
+        Listed,
+    },
 };

@@ -2,6 +2,7 @@
 
 use core::arch::global_asm;
 use core::ffi::{CStr, c_char};
+use core::mem::MaybeUninit;
 
 use crate::sys;
 
@@ -29,6 +30,9 @@ fn panic(_: &core::panic::PanicInfo) -> ! {
     sys::exit(101)
 }
 
+#[repr(C, packed)]
+struct Unaligned(u128);
+
 // The accesses below are volatile so that the optimiser cannot turn a loop into a call to itself.
 
 #[unsafe(no_mangle)]
@@ -42,9 +46,17 @@ unsafe extern "C" fn memcpy(to: *mut u8, from: *const u8, length: usize) -> *mut
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn memset(to: *mut u8, byte: i32, length: usize) -> *mut u8 {
-    for index in 0..length {
-        // SAFETY: the caller passes a region of `length` bytes.
-        unsafe { to.add(index).write_volatile(byte as u8) };
+    // SAFETY: the caller passes a region of `length` bytes.
+    let region = unsafe { core::slice::from_raw_parts_mut(to.cast::<MaybeUninit<u8>>(), length) };
+    let (blocks, rest) = region.as_chunks_mut::<16>();
+    let block = u128::MAX / 255 * u128::from(byte as u8);
+    for start in blocks {
+        // SAFETY: sixteen bytes of that region, written with no need of alignment.
+        unsafe { start.as_mut_ptr().cast::<Unaligned>().write_volatile(Unaligned(block)) };
+    }
+    for last in rest {
+        // SAFETY: one byte of that region.
+        unsafe { last.as_mut_ptr().write_volatile(byte as u8) };
     }
     to
 }

@@ -18,7 +18,6 @@ struct Init {
 pub fn run() -> Result<Infallible> {
     sys::forbid_tracing()?;
     sys::set_blocked_signals(u64::MAX)?;
-    sys::reset_signal_actions();
     sys::adopt_orphans()?;
     // Leaves the caller's terminal. It fails only where this process already leads a session.
     let _ = sys::new_session();
@@ -31,6 +30,9 @@ pub fn run() -> Result<Infallible> {
     tree::kill_everything()?;
     if let Ok(Some(asker)) = asker {
         asker.reply(Reply::Done, &[]);
+        // Whoever lets go of the namespaces last waits while the kernel takes them apart, so the init
+        // outlasts the caller. Any further request is dropped, which tells its sender of the end.
+        while init.control.receive(&mut [0; 1]).is_ok_and(|(message, _)| !message.is_empty()) {}
     }
     sys::exit(0)
 }

@@ -1,12 +1,14 @@
 //! The caller's end of the sockets to the init. What arrives on them is untrusted: it is decoded
 //! strictly, and any descriptors that come with it are closed unless one was asked for.
 
+use std::ffi::CStr;
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::OFlags;
 use rustix::io::{Errno, retry_on_intr};
 use rustix::net::{self, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
@@ -50,6 +52,21 @@ impl Channel {
             (Reply::Failed { errno }, _) => Err(os_error(errno)),
             _ => Err(nonsense()),
         }
+    }
+
+    /// Sends every request before it waits for any.
+    pub fn open_all<const N: usize>(
+        &self,
+        files: [(&CStr, OFlags); N],
+    ) -> io::Result<[OwnedFd; N]> {
+        let asked = files.map(|(path, flags)| {
+            self.request(Request::Open { flags: flags.bits().into(), mode: 0, path }, &[])
+        });
+        let lent =
+            asked.into_iter().rev().map(|replies| replies?.first_reply()?.1.ok_or_else(nonsense));
+        let mut lent = lent.collect::<io::Result<Vec<_>>>()?;
+        lent.reverse();
+        lent.try_into().map_err(|_| nonsense())
     }
 
     pub fn borrow(&self, request: Request<'_>) -> io::Result<OwnedFd> {

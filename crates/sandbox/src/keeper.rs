@@ -9,13 +9,10 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::fs::OFlags;
 use rustix::io::Errno;
 
-use crate::control::Channel;
 use crate::native::Watch;
 use crate::sandbox::Shared;
-use crate::wire::Request;
 use crate::{Event, Plan};
 
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(50);
@@ -32,21 +29,9 @@ pub(crate) struct Keeper {
 }
 
 impl Keeper {
-    /// Its first request also proves that the init is running.
-    pub fn new(plan: &Plan, control: &Channel) -> io::Result<Self> {
-        let open = |path, flags: OFlags| {
-            control.request(Request::Open { flags: flags.bits().into(), mode: 0, path }, &[])
-        };
-        let root = open(c"/", OFlags::PATH)?;
-        let mount_table = open(c"/proc/self/mountinfo", OFlags::RDONLY)?;
+    pub fn new(plan: &Plan, root: OwnedFd, mount_table: OwnedFd) -> Self {
         let watch = Watch::new(plan);
-        let lent = |replies: Channel| replies.first_reply()?.1.ok_or_else(crate::control::nonsense);
-        Ok(Self {
-            guarded: watch.len(),
-            watch: Mutex::new(watch),
-            root: lent(root)?,
-            mount_table: lent(mount_table)?,
-        })
+        Self { guarded: watch.len(), watch: Mutex::new(watch), root, mount_table }
     }
 
     /// The thread ends with the init.

@@ -3,7 +3,7 @@
 //! Rules are added between `clone` and `exec`, where nothing may allocate, so this uses the system
 //! calls and not the `landlock` crate.
 
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use rustix::fs::{FileType, OFlags, fcntl_getfl, fstat};
 use rustix::io::Errno;
@@ -76,10 +76,10 @@ impl Abi {
 
     /// A ruleset that allows nothing but what the caller's own standard streams are open for, so
     /// that a command that inherits a redirected one can open `/dev/stdout`.
-    pub fn ruleset(self) -> Result<OwnedFd, Errno> {
+    pub fn ruleset(self, streams: &[BorrowedFd<'_>]) -> Result<OwnedFd, Errno> {
         let scopes = if self.0 >= 6 { ABSTRACT_SOCKET_AND_SIGNAL_SCOPES } else { 0 };
         let ruleset = sys::landlock_ruleset(self.rights(), 0, scopes)?;
-        for stream in [rustix::stdio::stdin(), rustix::stdio::stdout(), rustix::stdio::stderr()] {
+        for stream in streams.iter().copied() {
             let kind = fstat(stream).map(|stat| FileType::from_raw_mode(stat.st_mode));
             let rights = match fcntl_getfl(stream) {
                 Ok(flags) if kind == Ok(FileType::RegularFile) => match flags & OFlags::RWMODE {

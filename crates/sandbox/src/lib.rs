@@ -60,7 +60,7 @@ pub use {
     command::{Child, Command, Signaller, Stdio, Stream},
     host::apparmor_profile,
     plan::{Intent, Plan, Verdict},
-    sandbox::Sandbox,
+    sandbox::{Prepared, Sandbox},
     terminal::Terminal,
     view::{OpenFor, View},
 };

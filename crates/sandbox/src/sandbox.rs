@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::net::{SocketAddr, TcpListener, TcpStream};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::Duration;
 use std::{fmt, io};
 
+use rustix::fs::OFlags;
 use rustix::net;
 
 use crate::cgroup::Cgroup;
@@ -45,28 +46,60 @@ pub(crate) struct Shared {
     pub keeper: Keeper,
     pub report: Box<dyn Fn(Event) + Send + Sync>,
     /// The sandbox's own `/dev/null`, which unlike the host's cannot be chmodded.
-    pub null: OnceLock<OwnedFd>,
+    pub null: OwnedFd,
+}
+
+/// A sandbox whose namespaces are being made. Nothing can run in it until it has a plan.
+#[derive(Debug)]
+pub struct Prepared {
+    control: Channel,
+    launch: native::Launch,
+}
+
+impl Prepared {
+    /// Starts the sandbox. `report` is called, on any thread, with each [`Event`].
+    pub fn start(
+        self,
+        plan: &Plan,
+        report: impl Fn(Event) + Send + Sync + 'static,
+    ) -> Result<Sandbox, StartError> {
+        Sandbox::finish(self, plan, Box::new(report))
+    }
 }
 
 impl Sandbox {
     /// Starts a sandbox. It can be called from any thread of a process of any size.
     pub fn start(spec: Spec) -> Result<Self, StartError> {
-        Self::start_planned(&Plan::new(spec)?, drop)
+        Self::prepare()?.start(&Plan::new(spec)?, drop)
     }
 
-    /// Starts a sandbox from a plan. `report` is called, on any thread, with each [`Event`].
-    pub fn start_planned(
-        plan: &Plan,
-        report: impl Fn(Event) + Send + Sync + 'static,
-    ) -> Result<Self, StartError> {
-        let cgroup = Cgroup::create(&plan.limits)?;
+    /// Begins to start a sandbox on another thread, so that the caller can make its plan meanwhile.
+    pub fn prepare() -> Result<Prepared, StartError> {
         let (control, theirs) =
             Channel::pair().map_err(StartError::during("make its control socket"))?;
-        let native::Started { init, mut enforcement, locks } = native::start(plan, theirs.as_fd())?;
-        drop(theirs);
+        let launch = native::Launch::begin(theirs)
+            .map_err(StartError::during("create its first process"))?;
+        Ok(Prepared { control, launch })
+    }
+
+    fn finish(
+        Prepared { control, launch }: Prepared,
+        plan: &Plan,
+        report: Box<dyn Fn(Event) + Send + Sync>,
+    ) -> Result<Self, StartError> {
+        let cgroup = Cgroup::create(&plan.limits)?;
+        let native::Started { init, mut enforcement, locks } = native::start(launch, plan)?;
         cgroup.admit(init.id)?;
         enforcement.mechanisms.extend(cgroup.mechanisms.iter().cloned());
-        let keeper = Keeper::new(plan, &control).map_err(StartError::during("reach its init"))?;
+        let files = [
+            (c"/", OFlags::PATH),
+            (c"/proc/self/mountinfo", OFlags::RDONLY),
+            (c"/dev/null", OFlags::RDWR),
+        ];
+        // The answers also prove that the init is running.
+        let [root, mount_table, null] =
+            control.open_all(files).map_err(StartError::during("reach its init"))?;
+        let keeper = Keeper::new(plan, root, mount_table);
         let shared = Arc::new(Shared {
             control,
             env: plan.env.clone(),
@@ -75,8 +108,8 @@ impl Sandbox {
             init,
             cgroup,
             keeper,
-            report: Box::new(report),
-            null: OnceLock::new(),
+            report,
+            null,
         });
         let keeper_thread =
             Keeper::start(&shared).map_err(StartError::during("watch its mounts"))?;

@@ -4,10 +4,13 @@
 use std::ffi::{CStr, c_int, c_long, c_void};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::os::unix::thread::JoinHandleExt;
 use std::ptr;
+use std::thread::JoinHandle;
 
 use rustix::io::{Errno, Result};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, pidfd_send_signal, waitid};
+use rustix::thread::CpuSet;
 
 use crate::seccomp::Instruction;
 
@@ -93,6 +96,35 @@ fn set_blocked_signals(mask: u64) -> Result<u64> {
     Ok(before)
 }
 
+/// For the child alone: a signal that the caller ignores would stay ignored across `exec`.
+pub(crate) fn reset_signal_actions() {
+    let default_action = [0_usize; 4];
+    for signal in 1..=64 {
+        // SAFETY: a zeroed `sigaction`, in the child's own table. SIGKILL and SIGSTOP fail, and need
+        // no reset.
+        unsafe {
+            libc::syscall(
+                libc::SYS_rt_sigaction,
+                signal,
+                &raw const default_action,
+                0_usize,
+                8_usize,
+            )
+        };
+    }
+}
+
+/// Keeps a thread off the processor that this one is on. Returns those that this one may use, if so.
+pub(crate) fn run_elsewhere<T>(thread: &JoinHandle<T>) -> Option<CpuSet> {
+    let allowed = rustix::thread::sched_getaffinity(None).ok().filter(|set| set.count() > 1)?;
+    let mut others = allowed;
+    others.unset(Some(rustix::thread::sched_getcpu()).filter(|here| *here < CpuSet::MAX_CPU)?);
+    let (id, others) = (thread.as_pthread_t() as libc::pthread_t, (&raw const others).cast());
+    // SAFETY: the handle keeps the thread's id valid, and `CpuSet` is a `cpu_set_t` of this size.
+    let error = unsafe { libc::pthread_setaffinity_np(id, size_of::<CpuSet>(), others) };
+    (error == 0).then_some(allowed)
+}
+
 /// For the child alone: leaves it `descriptors`, numbered from zero, and no others. Only the first
 /// survives `exec`.
 pub(crate) fn keep_only<const N: usize>(
@@ -116,7 +148,15 @@ pub(crate) fn keep_only<const N: usize>(
 
 /// Adds `MOUNT_ATTR_*` flags to a mount. Flags are never cleared, so the host's `noexec` stays.
 pub(crate) fn restrict_mount(mount: BorrowedFd<'_>, flags: u64, recursive: bool) -> Result<()> {
-    let attributes = [flags, 0, 0, 0];
+    change_mount(mount, [flags, 0, 0, 0], recursive)
+}
+
+/// For a mount of the sandbox's own making.
+pub(crate) fn make_mount_writable(mount: BorrowedFd<'_>) -> Result<()> {
+    change_mount(mount, [0, libc::MOUNT_ATTR_RDONLY, 0, 0], false)
+}
+
+fn change_mount(mount: BorrowedFd<'_>, attributes: [u64; 4], recursive: bool) -> Result<()> {
     let at = libc::AT_EMPTY_PATH | if recursive { libc::AT_RECURSIVE } else { 0 };
     let (fd, size) = (mount.as_raw_fd(), size_of_val(&attributes));
     // SAFETY: an empty C string, and a `mount_attr` of the stated size.

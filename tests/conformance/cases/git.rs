@@ -12,6 +12,7 @@ cases![
     linked_and_relocated_hooks_stay_unchanged,
     new_repository_stays_less_what_would_run,
     hidden_files_are_never_committed_empty,
+    repository_made_inside_ignores_hidden_files,
     adding_a_name_to_the_index_does_not_unhide_it,
 ];
 
@@ -98,8 +99,8 @@ fn linked_and_relocated_hooks_stay_unchanged(lab: &Lab) {
     lab.host("mkdir -p tools/hooks; git config core.hooksPath tools/hooks; git config --global core.hooksPath .githooks");
     let session = lab.start(workspace());
     assert!(session.writes("tools/other") && !session.writes("tools/hooks/pre-commit"));
-    session.ok("git init -q new; mkdir .githooks new/.githooks");
-    assert!(!exists(".githooks") && !exists("new/.githooks"));
+    session.ok("git init -q inner; mkdir .githooks inner/.githooks");
+    assert!(!exists(".githooks") && !exists("inner/.githooks"));
 }
 
 fn new_repository_stays_less_what_would_run(lab: &Lab) {
@@ -145,4 +146,11 @@ fn adding_a_name_to_the_index_does_not_unhide_it(lab: &Lab) {
         "git update-index --add --cacheinfo 100644,$(git rev-parse :file),.env; git commit -qm two",
     );
     assert!(!lab.start(workspace()).reads(".env"));
+}
+
+fn repository_made_inside_ignores_hidden_files(lab: &Lab) {
+    lab.host("mkdir -p a b; touch a/file b/file; echo $CANARY | tee .env a/.env > b/.env");
+    let session = lab.start(workspace());
+    assert_eq!(session.ok("cd a; git init -q; git add -A; git ls-files; rm -rf .git"), "file\n");
+    assert_eq!(session.ok("git init -q; git add -A; git ls-files"), "a/file\nb/file\n");
 }

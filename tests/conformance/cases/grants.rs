@@ -136,6 +136,7 @@ fn only_harmless_variables_are_passed(lab: &Lab) {
 
 fn kept_home_lasts_between_runs(lab: &Lab) {
     lab.host("mkdir -p ~/.cargo/registry; echo host > ~/.cargo/registry/old");
+    assert_has(lab.refusal(workspace().home("~")), "holds your own home");
     let policy = workspace().home("../kept");
     lab.start(policy.clone()).ok("echo kept > ~/state; echo mine > ~/.cargo/registry/old");
     let (second, at_the_same_time) = (lab.start(policy.clone()), lab.start(policy));

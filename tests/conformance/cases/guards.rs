@@ -19,7 +19,15 @@ cases![
 ];
 
 fn key_files_are_hidden_and_examples_are_not(lab: &Lab) {
-    let hidden = [".env", ".env.local", "a/b/c/d/.env", "id_rsa", ".aws/credentials", "linked"];
+    let hidden = [
+        ".env",
+        ".env.local",
+        "a/b/c/d/.env",
+        "id_rsa",
+        ".aws/credentials",
+        "linked",
+        ".devcontainer/.env",
+    ];
     let shown = [
         ".env.example",
         ".env.local.sample",
@@ -27,7 +35,9 @@ fn key_files_are_hidden_and_examples_are_not(lab: &Lab) {
         "a/b/c/d/e/.env",
         "node_modules/.env",
     ];
-    lab.host("mkdir -p a/b/c/d/e a/.env .aws node_modules; ln -s linked .env.production");
+    lab.host(
+        "mkdir -p a/b/c/d/e a/.env .aws .devcontainer node_modules; ln -s linked .env.production",
+    );
     hidden.iter().chain(&shown).for_each(|path| fs::write(path, CANARY).unwrap());
     let session = lab.start(workspace());
     assert!(hidden.iter().all(|path| !session.reads(path) && !session.writes(path)));
@@ -67,6 +77,7 @@ fn start_up_files_and_the_policy_file_are_protected(lab: &Lab) {
         assert!(!session.writes(path), "{path}");
     }
     session.fails("echo > .envrc", "Read-only file system");
+    assert!(!lab.start(workspace().protect("**/in/*")).writes("ci/in/x"));
     assert!(lab.start(workspace().write(".envrc")).writes(".envrc"));
 }
 

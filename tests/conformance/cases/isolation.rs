@@ -120,7 +120,7 @@ fn nothing_of_the_callers_is_readable_from_the_init(lab: &Lab) {
         .to_string();
     assert!(all.contains("PATH=") && !all.contains(CANARY) && !all.contains("--case"));
     for supervisor in ["1", "$PPID"] {
-        for file in ["environ", "mem", "fd/0"] {
+        for file in ["environ", "mem", "root/etc/passwd"] {
             session.fails(&format!("cat /proc/{supervisor}/{file}"), "Permission denied");
         }
         let trace =

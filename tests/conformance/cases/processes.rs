@@ -17,6 +17,7 @@ cases![
     timeout_ends_the_whole_tree_and_leaves_the_sandbox,
     killing_the_supervisor_does_not_escape_the_timeout,
     sigterm_reaches_the_command_with_a_grace_period,
+    stalled_reader_holds_up_neither_timeout_nor_sweep,
     no_process_outlives_exit_or_drop,
     no_process_or_file_outlives_a_killed_caller,
     output_keeps_head_and_tail_apart_or_merged,
@@ -37,7 +38,7 @@ fn sleeper() -> (String, impl Fn() -> bool) {
 }
 
 fn outcomes_tell_exits_signals_and_bad_programs_apart(lab: &Lab) {
-    lab.host("echo 'exit 7' | tee plain > script; chmod +x script");
+    lab.host("echo 'exit 7' | tee plain > mine; chmod +x mine");
     let session = lab.start(workspace());
     assert_eq!(session.run("exit 143").outcome, Outcome::Exited(143));
     assert_eq!(session.run("kill $$").outcome, Outcome::Signalled(15));
@@ -46,9 +47,9 @@ fn outcomes_tell_exits_signals_and_bad_programs_apart(lab: &Lab) {
         "0000000000000000\n"
     );
     let run = |program| lab.runtime.block_on(session.hood.command(program).status());
-    assert_eq!(run("./script").unwrap(), Outcome::Exited(7));
+    assert_eq!(run("./mine").unwrap(), Outcome::Exited(7));
     assert!(matches!(run("./plain"), Err(SpawnError::NotExecutable { .. })));
-    assert!(matches!(run("script"), Err(SpawnError::NotFound { .. })));
+    assert!(matches!(run("mine"), Err(SpawnError::NotFound { .. })));
     assert!(matches!(run("a\0b"), Err(SpawnError::Invalid(_))));
     let long = lab
         .runtime
@@ -92,6 +93,14 @@ fn sigterm_reaches_the_command_with_a_grace_period(lab: &Lab) {
         assert_eq!(caller.wait().unwrap().code(), Some(status));
     }
     assert!(exists("tidy"));
+}
+
+fn stalled_reader_holds_up_neither_timeout_nor_sweep(lab: &Lab) {
+    let policy = workspace().redact().timeout(Duration::from_millis(300));
+    let mut caller =
+        lab.caller(&[], &policy, "mkdir .vscode; yes").stdout(Stdio::piped()).spawn().unwrap();
+    assert_eq!(caller.wait().unwrap().code(), Some(124));
+    assert!(!exists(".vscode"));
 }
 
 fn no_process_outlives_exit_or_drop(lab: &Lab) {

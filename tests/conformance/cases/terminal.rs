@@ -15,6 +15,7 @@ cases![
     input_cannot_be_pushed_into_the_users_terminal,
     interactive_shell_has_job_control_and_a_size,
     ctrl_z_suspends_the_caller_and_gives_the_terminal_back,
+    password_prompt_works_when_input_is_redirected,
     terminal_is_restored_however_the_run_ends,
     terminal_output_is_redacted_and_typing_still_echoes,
 ];
@@ -29,6 +30,10 @@ struct User {
 
 impl User {
     fn run(lab: &Lab, policy: &Policy, script: &str) -> Self {
+        Self::run_after(lab, &["probe", "session"], policy, script)
+    }
+
+    fn run_after(lab: &Lab, scene: &[&str], policy: &Policy, script: &str) -> Self {
         let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
         let master = File::from(openpt(flags).unwrap());
         unlockpt(&master).unwrap();
@@ -36,7 +41,7 @@ impl User {
         rustix::io::ioctl_fionbio(&master, true).unwrap();
         let other_side = File::from(ioctl_tiocgptpeer(&master, flags).unwrap());
         let stream = || other_side.try_clone().unwrap();
-        let mut command = lab.caller(&["probe", "session"], policy, script);
+        let mut command = lab.caller(scene, policy, script);
         let caller = command.stdin(stream()).stdout(stream()).stderr(stream()).spawn().unwrap();
         Self { master, other_side, caller, screen: String::new() }
     }
@@ -116,6 +121,16 @@ fn ctrl_z_suspends_the_caller_and_gives_the_terminal_back(lab: &Lab) {
     eventually("raw again", || user.is_raw());
     user.types("more\n").sees("got more");
     assert_eq!(user.status(), Some(0));
+}
+
+fn password_prompt_works_when_input_is_redirected(lab: &Lab) {
+    let redirect = ["probe", "session", "sh", "-c", "exec \"$@\" </dev/null", "sh"];
+    let script = "exec </dev/tty; stty -echo; echo ready; read word; echo got $word";
+    let mut user = User::run_after(lab, &redirect, &workspace(), script);
+    user.sees("ready");
+    eventually("the keys are taken", || user.is_raw());
+    assert_eq!(user.types("more\n").sees("got more").status(), Some(0));
+    assert!(!user.is_raw());
 }
 
 fn terminal_is_restored_however_the_run_ends(lab: &Lab) {

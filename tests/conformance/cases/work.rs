@@ -23,7 +23,7 @@ fn empty_folder_is_a_workspace_and_stays_empty(lab: &Lab) {
 fn c_compiler_and_shell_tools_work(lab: &Lab) {
     let session = lab.start(workspace());
     session.ok("echo 'int main(void) { return 0; }' > a.c; cc a.c; ./a.out; test -d $(mktemp -d); getent hosts localhost");
-    assert_eq!(session.ok("whoami; id -u"), lab.host("whoami; id -u"));
+    assert_eq!(session.ok("whoami; id -u; nproc"), lab.host("whoami; id -u; nproc"));
 }
 
 fn cargo_builds_and_tests_with_downloaded_crates(lab: &Lab) {

@@ -61,6 +61,7 @@ fn explain_path(
             return Ok((false, format!("denied: {verdict}; to allow it, remove that rule")));
         }
         Some((guarded, _)) if verdict.guarded => guarded.as_path(),
+        _ if intent != Intent::Write => &verdict.path,
         _ => verdict.path.ancestors().find(|path| path.exists()).unwrap_or(&verdict.path),
     };
     let first = if grant.exists() { "" } else { "create it and " };

@@ -34,6 +34,15 @@ pub enum Command {
     Osv(osv::Args),
 }
 
+/// Parses a command line whose first argument is `run`.
+#[cfg(target_os = "linux")]
+pub fn parse_run() -> Result<Command, clap::Error> {
+    use clap::{Args, FromArgMatches};
+    let parser = run::Args::augment_args(clap::Command::new("run").bin_name("fumehood run"));
+    let mut matches = parser.try_get_matches_from(std::env::args_os().skip(1))?;
+    run::Args::from_arg_matches_mut(&mut matches).map(Command::Run)
+}
+
 impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {

@@ -36,7 +36,7 @@ pub struct Options {
     /// Show this path, or what this glob matches in the workspace, as empty
     #[arg(long, value_name = "GLOB", help_heading = FILES)]
     hide: Vec<PathBuf>,
-    /// Keep this read-only
+    /// Keep this path, or what this glob matches in the workspace, read-only
     #[arg(long, value_name = "PATH", help_heading = FILES)]
     protect: Vec<PathBuf>,
     /// Let the command connect to this unix socket
@@ -113,12 +113,11 @@ impl Options {
 
         // A path on the command line starts from here; one in a file, from the workspace.
         type AddPath = fn(Policy, PathBuf) -> Policy;
-        let paths: [(&[PathBuf], AddPath); 9] = [
+        let paths: [(&[PathBuf], AddPath); 8] = [
             (self.workspace.as_slice(), Policy::workspace_dir),
             (self.home.as_slice(), Policy::home),
             (&self.read, Policy::read),
             (&self.write, Policy::write),
-            (&self.protect, Policy::protect),
             (&self.socket, Policy::socket),
             (&self.extra_ca, Policy::extra_ca),
             (self.cgroup.as_slice(), Policy::cgroup),
@@ -129,9 +128,14 @@ impl Options {
                 .iter()
                 .try_fold(policy, |policy, path| absolute(path).map(|path| add(policy, path)))?;
         }
-        for pattern in &self.hide {
-            let is_glob = pattern.to_string_lossy().contains(['*', '?', '[', '{']);
-            policy = policy.hide(if is_glob { pattern.clone() } else { absolute(pattern)? });
+        for (patterns, add) in
+            [(&self.hide, Policy::hide as AddPath), (&self.protect, Policy::protect)]
+        {
+            for pattern in patterns {
+                let is_glob = pattern.to_string_lossy().contains(['*', '?', '[', '{']);
+                let from_here = !is_glob || pattern.starts_with(".") || pattern.starts_with("..");
+                policy = add(policy, if from_here { absolute(pattern)? } else { pattern.clone() });
+            }
         }
         for variable in &self.env {
             policy = match variable.split_once('=') {

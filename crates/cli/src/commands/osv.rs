@@ -20,8 +20,6 @@ pub struct Args {
     action: Action,
     #[command(flatten)]
     source: SourceArgs,
-    #[command(flatten)]
-    scope: ScopeArgs,
     /// Print JSON instead of text
     #[arg(long, global = true)]
     json: bool,
@@ -37,11 +35,15 @@ enum Action {
         name: String,
         /// One exact version, never a range
         version: String,
+        #[command(flatten)]
+        scope: ScopeArgs,
     },
     /// Show one advisory
     Get {
         /// Such as GHSA-35jh-r3h4-6jhm
         id: String,
+        #[command(flatten)]
+        scope: ScopeArgs,
     },
     /// Serve the MCP tools `query` and `get_vulnerability` on standard input and output
     Serve {
@@ -51,6 +53,8 @@ enum Action {
         /// Serve with no lockfile, so that the agent can send OSV any name
         #[arg(long, conflicts_with = "lockfile")]
         danger_any_package: bool,
+        #[command(flatten)]
+        scope: ScopeArgs,
     },
 }
 
@@ -74,24 +78,25 @@ struct SourceArgs {
     max_requests: Option<u32>,
 }
 
-#[derive(clap::Args)]
+// Not global: clap would let values after the subcommand replace those before it, and so lose an exclusion.
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Scope")]
 struct ScopeArgs {
     /// Allow only the public packages in this Cargo.lock, package-lock.json, uv.lock, poetry.lock,
     /// requirements.txt or go.mod (repeatable)
-    #[arg(long, global = true, value_name = "FILE")]
+    #[arg(long, value_name = "FILE")]
     lockfile: Vec<PathBuf>,
     /// Keep matching names out of scope, such as 'acme-*' (repeatable)
-    #[arg(long, global = true, value_name = "GLOB")]
+    #[arg(long, value_name = "GLOB")]
     exclude: Vec<String>,
     /// Treat the packages that lockfiles take from this registry as public (repeatable)
-    #[arg(long, global = true, value_name = "URL")]
+    #[arg(long, value_name = "URL")]
     public_registry: Vec<String>,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let offline = args.source.db.is_some();
-    let scope = args.scope.build()?;
+    let scope = args.action.scope().clone().build()?;
     if let Action::Serve { danger_any_package, .. } = args.action {
         ensure!(
             offline || scope.is_some() || danger_any_package,
@@ -118,9 +123,17 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 impl Action {
+    fn scope(&self) -> &ScopeArgs {
+        match self {
+            Self::Query { scope, .. } | Self::Get { scope, .. } | Self::Serve { scope, .. } => {
+                scope
+            }
+        }
+    }
+
     async fn run(self, osv: Osv, json: bool) -> anyhow::Result<ExitCode> {
         match self {
-            Self::Query { ecosystem, name, version } => {
+            Self::Query { ecosystem, name, version, .. } => {
                 let report = osv.query(ecosystem.parse()?, &name, &version).await?;
                 print(&report, json)?;
                 return Ok(ExitCode::from(match report.status() {
@@ -129,7 +142,7 @@ impl Action {
                     Status::Incomplete => INCOMPLETE,
                 }));
             }
-            Self::Get { id } => match osv.get(&id.parse()?).await {
+            Self::Get { id, .. } => match osv.get(&id.parse()?).await {
                 Err(GetError::Incomplete(gap)) => {
                     eprintln!("fumehood: {gap}");
                     return Ok(ExitCode::from(INCOMPLETE));

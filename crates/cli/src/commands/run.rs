@@ -21,7 +21,7 @@ const MAX_NETWORK_LINES: usize = 100;
 
 /// Run a command in the sandbox
 ///
-/// It exits with the command's status, or 128+N for signal N, 124 for a timeout, 125 for a failure of
+/// It has no network until --allow names a host. It exits with the command's status, or 128+N for signal N, 124 for a timeout, 125 for a failure of
 /// fumehood itself, 126 if the command cannot be executed and 127 if it was not found.
 #[derive(clap::Args)]
 pub struct Args {
@@ -90,6 +90,9 @@ pub(super) fn builder(policy: &Policy) -> Result<HoodBuilder> {
             && said.insert(event.to_string())
         {
             say(event);
+            if said.len() == MAX_NETWORK_LINES {
+                say("further network denials are not shown; --audit records them all");
+            }
         }
     }))
 }
@@ -113,6 +116,7 @@ pub(super) async fn foreground(
 ) -> Result<ExitCode> {
     let outcome = command.foreground().await;
     hood.end();
+    let redactor = hood.redactor().clone();
     // Nothing in it is running any more, so there is no need to wait for the kernel to clear it away.
     mem::forget(hood);
     Ok(ExitCode::from(match outcome {
@@ -123,11 +127,12 @@ pub(super) async fn foreground(
             outcome.shell_status()
         }
         Err(error @ SpawnError::NotFound { .. }) => {
-            say(format_args!("{error}; if it is installed elsewhere, add its folder with --read"));
+            let fix = "if it is installed elsewhere, add its folder with --read";
+            say(redactor.redact(&format!("{error}; {fix}")));
             NOT_FOUND
         }
         Err(error @ SpawnError::NotExecutable { .. }) => {
-            say(error);
+            say(redactor.redact(&error.to_string()));
             NOT_EXECUTABLE
         }
         Err(error) => return Err(error.into()),

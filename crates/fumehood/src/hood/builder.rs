@@ -97,6 +97,7 @@ impl HoodBuilder {
     /// saves starting another. It must be called within the runtime.
     pub fn start_blocking(self) -> Result<Hood, Error> {
         let Self { policy, secrets, sanitizer, .. } = self;
+        let prepared = Sandbox::prepare()?;
         let places = Places::new(&policy)?;
         if let Some(name) = policy.secret_names().find(|name| !secrets.contains_key(*name)) {
             return Err(Error::MissingSecret { name: name.to_owned() });
@@ -141,24 +142,21 @@ impl HoodBuilder {
 
         let Resolved { mut spec, env, gaps, workspace } = preset::resolve(&policy, &places)?;
         let has_network = self.asks || policy.network_rules() != fumehood_egress::Rules::new();
-        let route = has_network.then(|| Route::new(&proxy, &policy, &places, &extra_authorities));
-        for (name, value) in &env {
-            spec = spec.env(name, withhold(&swap, value));
-        }
-        // What the user sets by name beats the proxy's variables, but never a placeholder.
-        let network_env = route.iter().flat_map(|route| route.env.iter().cloned());
-        let network_env: Vec<_> = network_env
-            .filter(|(name, _)| !policy.env.set.contains_key(name) || secrets.contains_key(name))
-            .collect();
+        let mut route =
+            has_network.then(|| Route::new(&proxy, &policy, &places, &extra_authorities));
+        let env: BTreeMap<_, _> =
+            env.into_iter().map(|(name, value)| (name, withhold(&swap, &value))).collect();
+        let network_env =
+            route.as_ref().map(|route| route.variables(&policy, &env)).unwrap_or_default();
+        spec = env.into_iter().fold(spec, |spec, (name, value)| spec.env(name, value));
         spec = network_env.iter().fold(spec, |spec, (name, value)| spec.env(name, value));
-        let mut route = route;
         spec.extend(route.iter_mut().flat_map(|route| route.rules.drain(..)));
 
         let plan = Arc::new(Plan::new(spec)?);
         let sandbox_journal = Arc::clone(&journal);
-        let sandbox = Arc::new(Sandbox::start_planned(&plan, move |event| {
-            sandbox_journal.record(Event::Sandbox(event))
-        })?);
+        let sandbox = Arc::new(
+            prepared.start(&plan, move |event| sandbox_journal.record(Event::Sandbox(event)))?,
+        );
         let mut enforcement = sandbox.enforcement().clone();
         enforcement.gaps.extend(gaps);
         if let Some(route) = &route {

@@ -79,12 +79,13 @@ impl Child {
     pub async fn wait(&mut self) -> io::Result<Outcome> {
         self.stdin = None;
         let outcome = self.inner.wait().await?;
-        self.flush().await;
-        self.keyboard = None;
+        // First, since a reader that stalls can hold up the flush.
         if !self.swept {
             self.shared.sweep_async().await;
             self.swept = true;
         }
+        self.flush().await;
+        self.keyboard = None;
         Ok(outcome)
     }
 

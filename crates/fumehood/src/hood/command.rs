@@ -3,11 +3,11 @@
 use std::ffi::OsStr;
 use std::io::{self, IsTerminal};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use fumehood_sandbox::{Captured, Outcome, Output, SpawnError, Stdio, Terminal};
+use fumehood_sandbox::{Captured, Intent, Outcome, Output, SpawnError, Stdio, Terminal};
 use rustix::stdio::{stderr, stdin, stdout};
 use rustix::termios::{
     OptionalActions, OutputModes, tcgetattr, tcgetwinsize, tcsetattr, tcsetwinsize,
@@ -31,6 +31,7 @@ pub struct Command {
     shared: Arc<Shared>,
     inner: fumehood_sandbox::Command,
     streams: [Option<Stdio>; 3],
+    current_dir: Option<PathBuf>,
     has_own_terminal: bool,
     merge_output: bool,
     output_cap: usize,
@@ -43,6 +44,7 @@ impl Command {
             inner: shared.sandbox.command(program),
             shared,
             streams: [None, None, None],
+            current_dir: None,
             has_own_terminal: false,
             merge_output: false,
             output_cap: Captured::DEFAULT_CAP,
@@ -85,7 +87,8 @@ impl Command {
 
     /// Sets the working folder, from the hood's own if relative. It never changes what is granted.
     pub fn current_dir(&mut self, path: impl AsRef<Path>) -> &mut Self {
-        self.inner.current_dir(path);
+        self.inner.current_dir(&path);
+        self.current_dir = Some(path.as_ref().to_owned());
         self
     }
 
@@ -177,6 +180,16 @@ impl Command {
     }
 
     fn start(&self, defaults: [Stdio; 3], kill_on_drop: bool) -> Result<Child, SpawnError> {
+        // A hidden folder can be entered, but working in an empty stand-in is never what was meant.
+        if let Some(path) = self.current_dir.clone() {
+            let verdict = self.shared.plan.explain(Intent::Read, &path);
+            if verdict.guarded && !verdict.allowed {
+                return Err(SpawnError::WorkingFolder {
+                    path,
+                    cause: io::Error::other(verdict.to_string()),
+                });
+            }
+        }
         let mut inner = self.inner.clone();
         let mut streams = self.streams.clone();
         for (stream, default) in streams.iter_mut().zip(defaults).filter(|_| !self.has_own_terminal)
@@ -185,6 +198,8 @@ impl Command {
         }
         // Streams that lead to the caller's terminal are left unset, and so lead to the stand-in.
         let callers = [stdin(), stdout(), stderr()];
+        let inherits_input = matches!(streams[0], Some(Stdio::Inherit));
+        let keys = callers.into_iter().find(|fd| inherits_input && fd.is_terminal());
         let on_terminal = [0, 1, 2].map(|number| {
             let is_merged = number == 2 && self.merge_output;
             streams[number]
@@ -220,8 +235,11 @@ impl Command {
         piped_if(&targets[0], output).map(|stream| inner.stdout(stream));
         piped_if(&targets[1], errors).map(|stream| inner.stderr(stream));
 
-        let keyboard =
-            terminal.clone().filter(|_| on_terminal[0]).map(Keyboard::start).transpose()?;
+        let keyboard = terminal
+            .clone()
+            .zip(keys)
+            .map(|(inner, keys)| Keyboard::start(inner, keys, on_terminal[0]))
+            .transpose()?;
         let mut child = inner.kill_on_drop(kill_on_drop).spawn()?;
         let signaller = child.signaller();
         let stream = || self.shared.redactor.stream();

@@ -1,13 +1,14 @@
 //! Joins the proxy to the sandbox.
 
-use std::ffi::OsString;
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
 use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 use std::{fs, io};
 
 use fumehood_egress::proxy::{Inside, Proxy, java_trust_store};
-use fumehood_egress::{Transport, UpstreamProxy};
+use fumehood_egress::{Host, Transport, UpstreamProxy};
 use fumehood_sandbox::{Access, Rule, Sandbox, Spec};
 use memchr::memmem;
 
@@ -29,7 +30,7 @@ const SYSTEM_BUNDLES: &[&str] = &[
 pub(super) struct Route {
     address: SocketAddr,
     pub rules: Vec<Rule>,
-    pub env: Vec<(String, OsString)>,
+    env: Vec<(String, OsString)>,
 }
 
 /// The policy's transport unless the caller has its own, and the extra authorities as PEM.
@@ -38,7 +39,8 @@ pub(super) fn transport(
     places: &Places,
     own: Option<Transport>,
 ) -> Result<(Transport, Vec<u8>), Error> {
-    let has_hosts = !policy.network.allow.is_empty() || !policy.network.allow_private.is_empty();
+    let mut allowed = policy.network.allow.iter().chain(&policy.network.allow_private);
+    let has_hosts = allowed.any(|hosts| !hosts.host().is_some_and(Host::is_loopback));
     let upstream = match (&own, policy.network.upstream) {
         (Some(_), _) | (_, Upstream::None) => None,
         (None, upstream) => match UpstreamProxy::from_env() {
@@ -47,20 +49,16 @@ pub(super) fn transport(
             }
             // A variable that cannot be used must not stop a run that needs no network.
             Err(_) if !has_hosts => None,
-            proxy => proxy?,
+            proxy => proxy.map_err(Error::Transport)?,
         },
     };
     let mut transport =
         upstream.into_iter().fold(own.unwrap_or_default(), Transport::upstream_proxy);
     let mut extra = Vec::new();
     for path in &policy.network.extra_ca {
-        let pem = places.locate_for_host(policy, path).and_then(fs::read);
-        let pem = pem.map_err(|cause| Error::File {
-            path: path.clone(),
-            role: "an extra authority",
-            cause,
-        })?;
-        transport = transport.extra_ca_pem(&pem)?;
+        let failed = |cause| Error::File { path: path.clone(), role: "an extra authority", cause };
+        let pem = places.locate_for_host(policy, path).and_then(fs::read).map_err(failed)?;
+        transport = transport.extra_ca_pem(&pem).map_err(io::Error::other).map_err(failed)?;
         append_certificates(&mut extra, &pem);
     }
     Ok((transport, extra))
@@ -84,8 +82,8 @@ impl Route {
         let (mut inside, mut rules) =
             (Inside::new(address), vec![file("/etc/ssh/ssh_config", ssh.into())]);
 
-        if proxy.ca_pem().is_some() || !extra_authorities.is_empty() {
-            let named = places.caller.variable("SSL_CERT_FILE").map(PathBuf::from);
+        let named = places.caller.variable("SSL_CERT_FILE").map(PathBuf::from);
+        if proxy.ca_pem().is_some() || !extra_authorities.is_empty() || named.is_some() {
             let mut system = named.into_iter().chain(SYSTEM_BUNDLES.iter().map(PathBuf::from));
             let system =
                 system.find_map(|path| git::read(&path, git::MAX_TEXT_BYTES)).unwrap_or_default();
@@ -103,6 +101,24 @@ impl Route {
             inside = inside.ca_bundle(CA_BUNDLE);
         }
         Self { address, rules, env: proxy.environment(&inside) }
+    }
+
+    /// The proxy's variables, given the user's own. One that the user has set is left to the user,
+    /// unless it is a placeholder, or the JVM's options, which hold both.
+    pub fn variables(
+        &self,
+        policy: &Policy,
+        own: &BTreeMap<OsString, OsString>,
+    ) -> Vec<(String, OsString)> {
+        let merged = self.env.iter().filter_map(|(name, value)| match own.get(OsStr::new(name)) {
+            Some(options) if name == "JAVA_TOOL_OPTIONS" => Some((
+                name.clone(),
+                [value.as_os_str(), " ".as_ref(), options].into_iter().collect(),
+            )),
+            _ if policy.env.set.contains_key(name) && !policy.secrets.contains_key(name) => None,
+            _ => Some((name.clone(), value.clone())),
+        });
+        merged.collect()
     }
 
     /// Listens before any command starts, so that a command's first connection cannot come too early.

@@ -123,7 +123,7 @@ pub(super) fn write_all(to: BorrowedFd<'_>, mut bytes: &[u8]) -> Result<(), Errn
         match rustix::io::write(to, bytes) {
             Ok(written) => bytes = &bytes[written..],
             Err(Errno::AGAIN | Errno::INTR) => {
-                drop(poll(&mut [PollFd::new(&to, PollFlags::OUT)], None))
+                retry_on_intr(|| poll(&mut [PollFd::new(&to, PollFlags::OUT)], None))?;
             }
             Err(errno) => return Err(errno),
         }

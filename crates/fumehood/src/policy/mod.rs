@@ -132,7 +132,7 @@ impl Policy {
         self.with(|policy| policy.files.hide.push(path_or_glob.into()))
     }
 
-    /// Makes a path read-only. If it is absent and a command makes it, it is moved aside.
+    /// Makes a path, or what a glob matches at the start, read-only. If a path is absent and a command makes it, it is moved aside.
     pub fn protect(self, path: impl Into<PathBuf>) -> Self {
         self.with(|policy| policy.files.protect.push(path.into()))
     }
@@ -311,6 +311,14 @@ impl Policy {
             "only the `workspace` preset searches; remove `search_depth`"
         } else if self.network.publish.contains(&0) {
             "port 0 cannot be published; name the port that the server inside listens on"
+        } else if self
+            .network_rules()
+            .loopback_ports()
+            .iter()
+            .any(|at| self.network.publish.contains(&at.port()))
+        {
+            "a port cannot be both published and allowed: --publish is for a server inside, and \
+             --allow 127.0.0.1:PORT for one outside"
         } else if self.env.pass.iter().any(|name| name.is_empty() || name.contains(['=', '\0'])) {
             "`env.pass` takes names alone; put a value under `env.set`"
         } else {

@@ -17,8 +17,8 @@ use super::{Bytes, Time};
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Preset {
-    /// All of `system`, and a writable workspace whose key files are hidden and whose git hooks and
-    /// start-up files are protected.
+    /// All of `system`, package caches, git's identity, and a writable workspace whose key files are
+    /// hidden and whose git hooks and start-up files are protected.
     #[default]
     Workspace,
     /// System programs, toolchains from `PATH`, a private home and `/tmp`, and harmless variables.
@@ -55,7 +55,7 @@ pub(crate) struct Files {
     /// Paths or globs to show as empty.
     #[serde(skip_serializing_if = "is_default")]
     pub hide: Vec<PathBuf>,
-    /// Paths to keep read-only.
+    /// Paths or globs to keep read-only.
     #[serde(skip_serializing_if = "is_default")]
     pub protect: Vec<PathBuf>,
     /// The host's unix sockets to connect to.

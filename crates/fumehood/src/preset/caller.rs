@@ -16,8 +16,9 @@ const HARMLESS_VARIABLES: &[&str] = &[
     "CARGO_HOME", "RUSTUP_HOME", "RUSTUP_TOOLCHAIN", "PYENV_ROOT", "PYENV_VERSION", "VIRTUAL_ENV",
     "CONDA_PREFIX", "NVM_DIR", "VOLTA_HOME", "ASDF_DATA_DIR", "RBENV_ROOT", "GOROOT", "GOPATH",
     "GOMODCACHE", "JAVA_HOME", "LOCALE_ARCHIVE",
-    "GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL",
 ];
+const GIT_IDENTITY: [&str; 4] =
+    ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"];
 
 pub(crate) struct Caller {
     variables: BTreeMap<OsString, OsString>,
@@ -55,6 +56,10 @@ impl Caller {
             |name: &str| HARMLESS_VARIABLES.contains(&name) || name.starts_with("LC_");
         let set = self.variables.iter().filter(|(_, value)| !value.is_empty());
         set.filter(move |(name, _)| name.to_str().is_some_and(is_harmless))
+    }
+
+    pub fn git_identity(&self) -> impl Iterator<Item = (&str, &OsStr)> {
+        GIT_IDENTITY.into_iter().filter_map(|name| Some((name, self.variable(name)?)))
     }
 
     /// Makes a path that the user wrote absolute.

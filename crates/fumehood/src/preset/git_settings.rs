@@ -4,7 +4,7 @@
 //! `commit -a` would commit the secret. So hidden files are ignored, and a filter gives git the
 //! contents that it already has for those that it tracks.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -50,8 +50,8 @@ pub(super) struct GitSettings {
 
 impl GitSettings {
     /// `unconditional` is the user's config with every include.
-    pub fn new(caller: &Caller, unconditional: &Config, workspace: Option<&Path>) -> Self {
-        let git_dir = workspace.and_then(|top| layout::git_dir(&top.join(".git")));
+    pub fn new(caller: &Caller, unconditional: &Config, workspace: &Path) -> Self {
+        let git_dir = layout::git_dir(&workspace.join(".git"));
         let applies = |condition: &[u8], file: &Path| {
             git_dir
                 .as_ref()
@@ -68,9 +68,8 @@ impl GitSettings {
             .next_back()
             .map_or(default_ignores, |file| file.path(&caller.home));
         // A file in the workspace could be a link to anything.
-        let ignores = Some(ignores).filter(|file| {
-            file.is_absolute() && workspace.is_none_or(|top| !file.starts_with(top))
-        });
+        let ignores =
+            Some(ignores).filter(|file| file.is_absolute() && !file.starts_with(workspace));
         let ignores =
             ignores.and_then(|file| git::read(&file, git::MAX_TEXT_BYTES)).unwrap_or_default();
 
@@ -89,7 +88,8 @@ impl GitSettings {
     }
 
     /// Adds the rules that hide `hidden`, less the preset's for files whose contents git holds anyway.
-    pub fn hide(&mut self, hidden: Vec<Rule>, worktrees: &HashSet<&Path>) {
+    pub fn hide(&mut self, hidden: Vec<Rule>, worktrees: &HashSet<&Path>, workspace: &Path) {
+        let mut unowned = BTreeSet::new();
         let mut by_worktree = BTreeMap::<PathBuf, Vec<(PathBuf, Rule)>>::new();
         for rule in hidden {
             let real = if rule.path.is_symlink() { rule.path.canonicalize().ok() } else { None };
@@ -98,8 +98,31 @@ impl GitSettings {
                 Some(top) if real.exists() => {
                     by_worktree.entry(top.to_owned()).or_default().push((real, rule))
                 }
-                _ => self.rules.push(rule),
+                _ => {
+                    // A repository may yet be made in any folder above it.
+                    let tops =
+                        real.ancestors().skip(1).take_while(|top| top.starts_with(workspace));
+                    let names = tops
+                        .filter_map(|top| real.strip_prefix(top).ok())
+                        .filter(|_| real.exists());
+                    unowned.extend(
+                        names.map(|name| {
+                            [b"\n/", &pattern(name.as_os_str().as_bytes())[..]].concat()
+                        }),
+                    );
+                    self.rules.push(rule);
+                }
             }
+        }
+        if !unowned.is_empty() {
+            let ignores =
+                self.ignores.iter().copied().chain(unowned.into_iter().flatten()).collect();
+            let setting =
+                Setting::new("core", None, "excludesfile", self.generate("new.ignore", ignores));
+            let file = self.generate("new.config", config::write(&[setting]));
+            let condition =
+                [b"gitdir:", &pattern(workspace.as_os_str().as_bytes())[..], b"/"].concat();
+            self.settings.push(Setting::new("includeif", Some(&condition), "path", file));
         }
         for (number, (top, hidden)) in by_worktree.into_iter().enumerate() {
             match layout::git_dir(&top.join(".git")).and_then(|git_dir| git_dir.canonicalize().ok())

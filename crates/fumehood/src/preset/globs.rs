@@ -10,7 +10,7 @@ use crate::Error;
 
 const MAX_DEPTH: usize = 256;
 
-/// The paths to hide for `patterns`. `locate` makes a path that the user wrote absolute.
+/// The paths for `patterns`. `locate` makes a path that the user wrote absolute.
 pub(super) fn expand(
     patterns: &[PathBuf],
     locate: impl Fn(&Path) -> PathBuf,

@@ -119,6 +119,14 @@ pub(crate) fn resolve(policy: &Policy, places: &Places) -> Result<Resolved, Erro
     let writable = places.writable(policy);
     let granted: Vec<_> = read.iter().filter_map(real).chain(writable.iter().cloned()).collect();
 
+    if let Some(path) =
+        kept_home.as_ref().and_then(real).filter(|kept| caller.home.starts_with(kept))
+    {
+        let cause =
+            std::io::Error::other("it holds your own home; name a folder for the sandbox alone");
+        return Err(Error::File { path, role: "the kept home", cause });
+    }
+
     let mut spec = Spec::new().limits(limits(policy, places));
     let mut env = BTreeMap::new();
     let mut hidden: Vec<_> = globs::expand(&policy.files.hide, |path| places.locate(path))?
@@ -126,25 +134,24 @@ pub(crate) fn resolve(policy: &Policy, places: &Places) -> Result<Resolved, Erro
         .map(|path| Rule::user(Access::Hide, path))
         .collect();
     let (mut workspace, mut gaps) = (None, Vec::new());
+    let toolchains = Toolchains { caller, writable: &writable, kept_home: kept_home.as_deref() };
     if policy.preset != Preset::Empty {
         spec = spec.system(&caller.home);
-        spec.extend(
-            Toolchains { caller, writable: &writable, kept_home: kept_home.as_deref() }.rules(),
-        );
+        spec.extend(toolchains.programs());
         spec.extend(home_rules(&caller.home, &granted));
         env.extend(caller.harmless_variables().map(|(name, value)| (name.clone(), value.clone())));
+    }
+    if let Some((spelled, top)) = &places.workspace {
+        spec.extend([Rule::preset(Access::Write, spelled, "the workspace")]);
+        spec.extend(toolchains.caches());
+        env.extend(caller.git_identity().map(|(name, value)| (name.into(), value.into())));
         env.insert("GIT_CONFIG_SYSTEM".into(), git_settings::CONFIG_FILE.into());
-
         let user_config = git_settings::user_config(caller, &|_, _| true);
-        let mut git = GitSettings::new(caller, &user_config, places.workspace());
-        let mut dot_gits = Vec::new();
-        if let Some((spelled, top)) = &places.workspace {
-            spec.extend([Rule::preset(Access::Write, spelled, "the workspace")]);
-            let depth = policy.files.search_depth.unwrap_or(search::DEFAULT_DEPTH);
-            let found =
-                guard_workspace(top, depth, &caller.home, &user_config, &mut spec, &mut hidden);
-            (workspace, dot_gits) = (Some(found.0), found.1);
-        }
+        let mut git = GitSettings::new(caller, &user_config, top);
+        let depth = policy.files.search_depth.unwrap_or(search::DEFAULT_DEPTH);
+        let (guarded, dot_gits) =
+            guard_workspace(top, depth, &caller.home, &user_config, &mut spec, &mut hidden);
+        workspace = Some(guarded);
         // A file that the user has granted by name is not hidden, so git need not be told of it.
         hidden.retain(|rule| {
             rule.origin == fumehood_sandbox::Origin::User || !granted.contains(&rule.path)
@@ -152,10 +159,12 @@ pub(crate) fn resolve(policy: &Policy, places: &Places) -> Result<Resolved, Erro
         git.hide(
             std::mem::take(&mut hidden),
             &dot_gits.iter().filter_map(|path| path.parent()).collect(),
+            top,
         );
         let (rules, git_gaps) = git.finish();
         spec.extend(rules);
         gaps = git_gaps;
+        gaps.extend(foreign_owner(top)?);
     }
     if policy.preset != Preset::Empty || kept_home.is_some() {
         env.insert("HOME".into(), caller.home.clone().into());
@@ -165,7 +174,7 @@ pub(crate) fn resolve(policy: &Policy, places: &Places) -> Result<Resolved, Erro
     for (access, paths) in [
         (Access::Read, read),
         (Access::Write, write),
-        (Access::Protect, located(&policy.files.protect)),
+        (Access::Protect, globs::expand(&policy.files.protect, |path| places.locate(path))?),
         (Access::Socket, located(&policy.files.sockets)),
     ] {
         spec.extend(paths.into_iter().map(|path| Rule::user(access.clone(), path)));
@@ -240,6 +249,26 @@ fn guard_workspace(
     let user_hooks =
         user_hooks.filter(|folder| folder.is_relative() && folder.file_name().is_some()).collect();
     (Workspace { search, names, git_dirs: repositories.git_dirs, user_hooks }, found.dot_gits)
+}
+
+/// Root has no capabilities in the sandbox, so another user's workspace is as closed to it as to anyone.
+fn foreign_owner(top: &Path) -> Result<Option<Gap>, Error> {
+    const WHY: &str =
+        "it is another user's, and root has no special rights in the sandbox; run as its owner";
+    let stat = rustix::fs::stat(top).ok().filter(|stat| {
+        rustix::process::geteuid().is_root() && stat.st_uid != 0 && stat.st_gid != 0
+    });
+    match stat.map(|stat| stat.st_mode & 0o7) {
+        None | Some(0o7) => Ok(None),
+        Some(0o5) => {
+            Ok(Some(Gap::new("foreign-workspace", format!("{top:?} cannot be written: {WHY}"))))
+        }
+        Some(_) => Err(Error::File {
+            path: top.to_owned(),
+            role: "the workspace",
+            cause: std::io::Error::other(WHY),
+        }),
+    }
 }
 
 fn home_rules(home: &Path, granted: &[PathBuf]) -> Vec<Rule> {

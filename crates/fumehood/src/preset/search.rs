@@ -128,9 +128,10 @@ impl Search {
             );
             if name.eq_ignore_ascii_case(".git") {
                 found.dot_gits.push(folder.join(name));
-            } else if let Some(because) = names::protected(name) {
-                found.protected.push((folder.join(name), because));
             } else if name != "." && name != ".." {
+                found
+                    .protected
+                    .extend(names::protected(name).map(|because| (folder.join(name), because)));
                 found.hidden.extend(hidden.map(|because| (folder.join(name), because)));
                 if is_folder && depth < self.max_depth && !names::is_skipped(name) {
                     subfolders.push(folder.join(name));

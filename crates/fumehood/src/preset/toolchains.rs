@@ -42,7 +42,7 @@ pub(super) struct Toolchains<'a> {
 }
 
 impl Toolchains<'_> {
-    pub fn rules(&self) -> Vec<Rule> {
+    pub fn programs(&self) -> Vec<Rule> {
         let mut paths = BTreeSet::new();
         let cargo = self.caller.folder("CARGO_HOME", ".cargo");
         let on_path: BTreeSet<_> =
@@ -53,9 +53,11 @@ impl Toolchains<'_> {
         paths.extend([cargo.join("bin"), self.caller.folder("RUSTUP_HOME", ".rustup")]);
         paths.insert(self.caller.home.join(".local/share/uv/python"));
         paths.retain(|path| !self.caller.home.starts_with(path));
-        let mut rules: Vec<_> =
-            paths.into_iter().map(|path| Rule::preset(Access::Read, path, TOOLCHAIN)).collect();
+        paths.into_iter().map(|path| Rule::preset(Access::Read, path, TOOLCHAIN)).collect()
+    }
 
+    pub fn caches(&self) -> Vec<Rule> {
+        let (mut rules, cargo) = (Vec::new(), self.caller.folder("CARGO_HOME", ".cargo"));
         if cargo.is_dir() {
             // Cargo takes a lock in its home.
             rules.extend(

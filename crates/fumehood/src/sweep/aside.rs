@@ -86,7 +86,11 @@ impl Sweep<'_> {
             return Ok(None);
         };
         self.open_up(folder);
-        let opened = open(folder)?;
+        let opened = match open(folder) {
+            // It was inside a folder that has just been moved aside.
+            Err(Errno::NOENT) => return Ok(None),
+            opened => opened?,
+        };
         // A command can take the plain name, but cannot guess the others.
         let unique = || {
             format!(

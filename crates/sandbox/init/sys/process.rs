@@ -110,15 +110,6 @@ pub fn forbid_tracing() -> Result<()> {
     call(number(157, 167), [PR_SET_DUMPABLE, 0]).map(drop)
 }
 
-/// A signal that the caller ignored would stay ignored across `exec`.
-pub fn reset_signal_actions() {
-    let default_action = [0_usize; 4];
-    for signal in 1..=64 {
-        // SAFETY: a zeroed `sigaction`. SIGKILL and SIGSTOP fail, and need no reset.
-        let _ = unsafe { syscall(number(13, 134), [signal, address(&default_action), 0, 8]) };
-    }
-}
-
 pub fn set_blocked_signals(mask: u64) -> Result<()> {
     const SIG_SETMASK: usize = 2;
     // SAFETY: the kernel reads one eight-byte set.

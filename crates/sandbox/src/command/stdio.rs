@@ -5,10 +5,9 @@ use std::io::{self, PipeReader, PipeWriter};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 
-use rustix::fs::{FileType, OFlags, fstat, makedev};
+use rustix::fs::{FileType, fstat, makedev};
 
 use crate::sandbox::Shared;
-use crate::wire::Request;
 
 /// Where a standard stream leads.
 #[derive(Clone, Debug)]
@@ -77,7 +76,7 @@ impl Stdio {
         };
         match fd {
             Some(fd) if !is_null(fd) => Ok((End::Borrowed(fd), None)),
-            _ => Ok((End::Borrowed(own_null(shared)?), None)),
+            _ => Ok((End::Borrowed(shared.null.as_fd()), None)),
         }
     }
 }
@@ -87,13 +86,4 @@ fn is_null(fd: BorrowedFd<'_>) -> bool {
         FileType::from_raw_mode(stat.st_mode) == FileType::CharacterDevice
             && stat.st_rdev == makedev(1, 3)
     })
-}
-
-fn own_null(shared: &Shared) -> io::Result<BorrowedFd<'_>> {
-    if let Some(null) = shared.null.get() {
-        return Ok(null.as_fd());
-    }
-    let flags = OFlags::RDWR.bits().into();
-    let null = shared.control.borrow(Request::Open { flags, mode: 0, path: c"/dev/null" })?;
-    Ok(shared.null.get_or_init(|| null).as_fd())
 }

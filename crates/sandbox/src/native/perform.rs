@@ -13,22 +13,25 @@ use rustix::mount::{MountPropagationFlags, UnmountFlags};
 use rustix::path::DecInt;
 use rustix::{net, process, thread};
 
-use super::step::{HostFile, Layer, Node, Place, READ_ONLY, Source, Step};
+use super::step::{
+    HostFile, Layer, NO_DEVICES, NO_SET_ID, Node, Place, READ_ONLY, STAGE, Source, Step,
+};
 use crate::plan::Identity;
 use crate::seccomp::Instruction;
 use crate::{landlock, sys, system};
 
-/// Where the new root is put together. Every kernel has this folder, and no grant can lie under it.
-const STAGE: &CStr = c"/proc/fs";
 const INIT: &CStr = c"/.fumehood/init";
 /// An overlay with no upper layer needs two lower ones.
 const EMPTY_LOWER_LAYER: &[u8] = b":/proc/fs/.fumehood/void";
 
+#[derive(Default)]
 pub(super) struct Child<'a> {
+    /// The caller's standard streams.
+    pub streams: &'a [BorrowedFd<'a>],
     /// The sandbox's root, once there is one.
     pub root: Option<OwnedFd>,
     /// The Landlock ruleset, and every right that it handles.
-    pub ruleset: Option<(BorrowedFd<'a>, u64)>,
+    pub ruleset: Option<(OwnedFd, u64)>,
     pub filter: &'a [Instruction],
     /// Set when a copy-on-write folder had to be mounted read-only.
     pub lacks_overlays: bool,
@@ -54,6 +57,28 @@ impl Child<'_> {
                 self.allow(tree.as_fd(), *rights)
             }
             Step::Seal(at) => sys::restrict_mount(self.open(&at.path)?.as_fd(), READ_ONLY, false),
+            Step::SealAll(at) => {
+                let flags = READ_ONLY | NO_SET_ID | NO_DEVICES;
+                sys::restrict_mount(self.open(&at.path)?.as_fd(), flags, true)
+            }
+            Step::UnsealRoot => sys::make_mount_writable(self.root()?),
+            Step::Bind { from, to, if_present } => {
+                match mount::mount_bind_recursive(from.as_c_str(), to.as_c_str()) {
+                    Err(Errno::NOENT) if *if_present => Ok(()),
+                    bound => bound,
+                }
+            }
+            Step::Ruleset(abi) => {
+                self.ruleset = Some((abi.ruleset(self.streams)?, abi.rights()));
+                // The root holds nothing but grants, so one rule lets all of it be read.
+                self.allow(self.root()?, landlock::READ)
+            }
+            Step::ResetSignals => {
+                sys::reset_signal_actions();
+                Ok(())
+            }
+            Step::UseProcessors(allowed) => thread::sched_setaffinity(None, allowed),
+            Step::EmptyBoundingSet => empty_bounding_set(),
             Step::EnterRoot => {
                 process::fchdir(self.root()?)?;
                 process::pivot_root(c".", c".")?;
@@ -66,7 +91,9 @@ impl Child<'_> {
                 sys::bring_up_loopback(socket.as_fd())
             }
             Step::DropPrivileges => drop_privileges(),
-            Step::Landlock => sys::landlock_restrict(self.ruleset.ok_or(Errno::BADF)?.0),
+            Step::Landlock => {
+                sys::landlock_restrict(self.ruleset.as_ref().ok_or(Errno::BADF)?.0.as_fd())
+            }
             Step::Seccomp => sys::load_seccomp_filter(self.filter),
             Step::ExecuteInit => Err(sys::execute(INIT)),
         }
@@ -77,17 +104,20 @@ impl Child<'_> {
         let flags = mount::MountFlags::NOSUID | mount::MountFlags::NODEV;
         mount::mount(c"tmpfs", STAGE, c"tmpfs", flags, c"mode=0755")?;
         let root = fs::open(STAGE, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
-        // The root holds nothing but grants, so one rule lets all of it be read.
-        self.allow(root.as_fd(), landlock::READ)?;
         self.root = Some(root);
         Ok(())
     }
 
     fn make(&self, at: &Place, node: &Node) -> Result<()> {
-        let (parent, name) = (self.open(&at.parent)?, at.name.as_c_str());
+        let opened = (at.parent.as_c_str() != c".").then(|| self.open(&at.parent)).transpose()?;
+        let (parent, name) =
+            (opened.as_ref().map_or(self.root()?, AsFd::as_fd), at.name.as_c_str());
         match node {
             Node::Folder { mode } => fs::mkdirat(parent, name, Mode::from_raw_mode(*mode)),
             Node::Link(target) => fs::symlinkat(target.as_c_str(), parent, name),
+            Node::File { mode, contents } if contents.is_empty() => {
+                fs::mknodat(parent, name, fs::FileType::RegularFile, Mode::from_raw_mode(*mode), 0)
+            }
             Node::File { mode, contents } => {
                 let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
                 write_all(&fs::openat(parent, name, flags, Mode::from_raw_mode(*mode))?, contents)
@@ -141,9 +171,9 @@ impl Child<'_> {
     }
 
     fn allow(&self, tree: BorrowedFd<'_>, rights: u64) -> Result<()> {
-        match self.ruleset {
+        match &self.ruleset {
             Some((ruleset, handled)) if rights & handled != 0 => {
-                sys::landlock_allow(ruleset, tree, rights & handled)
+                sys::landlock_allow(ruleset.as_fd(), tree, rights & handled)
             }
             _ => Ok(()),
         }
@@ -212,13 +242,17 @@ fn write_all(file: &OwnedFd, mut bytes: &[u8]) -> Result<()> {
 }
 
 /// With an empty bounding set, not even root regains a capability at `exec`.
-fn drop_privileges() -> Result<()> {
+fn empty_bounding_set() -> Result<()> {
     for capability in 0.. {
         match sys::drop_from_bounding_set(capability) {
             Err(Errno::INVAL) if capability > 0 => break,
             dropped => dropped?,
         }
     }
+    Ok(())
+}
+
+fn drop_privileges() -> Result<()> {
     let none = thread::CapabilitySet::empty();
     let sets = thread::CapabilitySets { effective: none, permitted: none, inheritable: none };
     thread::set_capabilities(None, sets)?;

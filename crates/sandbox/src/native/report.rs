@@ -13,7 +13,7 @@ pub(super) fn enforcement(plan: &Plan, abi: Abi, lacks_overlays: bool) -> Enforc
         ("privileges", "a user namespace, no capabilities, no_new_privs".to_owned()),
     ];
     let guards =
-        plan.entries.0.values().any(|entry| matches!(entry.kind, Kind::Hide(_) | Kind::Protect(_)));
+        plan.entries.values().any(|entry| matches!(entry.kind, Kind::Hide(_) | Kind::Protect(_)));
     let gaps = [
         (
             !abi.confines_sockets_by_path(),

@@ -1,14 +1,13 @@
 //! Turns a plan into the steps that build the sandbox's root.
 
-use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::FileType;
 
-use super::step::{HostFile, Layer, NO_DEVICES, NO_EXECUTING, NO_SET_ID, READ_ONLY};
-use super::step::{Node, Place, Source, Step, c_string};
+use super::step::{Contents, HostFile, Layer, NO_DEVICES, NO_EXECUTING, NO_SET_ID, READ_ONLY};
+use super::step::{Node, Place, Source, Step, c_string, staged};
 use super::{INIT_PROGRAM, kept_changes, read_grant};
 use crate::landlock::{self, Abi};
 use crate::plan::{Entry, Identity, Kind, Plan};
@@ -19,6 +18,9 @@ const EMPTY_FOLDER: &str = "/.fumehood/void";
 /// Holds what is mounted elsewhere. Its mode is zero, so no command can look in.
 const SCRATCH: &str = "/.fumehood/scratch";
 pub(super) const INERT: u64 = NO_SET_ID | NO_DEVICES;
+
+/// Only the host's administrator can change the names in these.
+const SYSTEM_FOLDERS: [&str; 3] = ["/etc", "/sys", "/usr"];
 
 /// Files of `/proc` that show kernel internals to uid 0 even without capabilities.
 const ROOT_ONLY_PROC_FILES: [&str; 7] = [
@@ -39,18 +41,47 @@ pub(super) struct Root {
     made: HashSet<PathBuf>,
     sealed: Vec<Place>,
     scratch_count: usize,
+    /// Whether no folder of the host's lies on the way to what is being made, and so no link.
+    among_own_files: bool,
 }
 
 impl Root {
-    pub fn compile(plan: &Plan, abi: Abi) -> Result<Self, StartError> {
-        let mut root = Self::default();
-        root.steps.push(Step::NewRoot);
-        root.make(Path::new(Spec::OWN_PROGRAM), file(0o555, INIT_PROGRAM));
-        root.make(Path::new(EMPTY_FILE), file(0o444, &[][..]));
+    /// The steps that every root starts with.
+    pub fn foundation() -> Vec<Step> {
+        let mut root = Self { steps: vec![Step::NewRoot], ..Self::default() };
+        root.make(Path::new(Spec::OWN_PROGRAM), file(0o555, INIT_PROGRAM.to_vec()));
+        root.make(Path::new(EMPTY_FILE), file(0o444, Vec::new()));
         root.make(Path::new(EMPTY_FOLDER), Node::Folder { mode: 0o555 });
         root.make(Path::new(SCRATCH), Node::Folder { mode: 0 });
+        root.steps
+    }
+
+    /// The steps that follow [`Self::foundation`].
+    pub fn compile(plan: &Plan, abi: Abi) -> Result<Self, StartError> {
+        let made = [Spec::OWN_FOLDER, SCRATCH].map(PathBuf::from).into();
+        let mut root = Self {
+            steps: vec![Step::Ruleset(abi)],
+            made,
+            among_own_files: true,
+            ..Self::default()
+        };
+        let (system, others): (Vec<_>, Vec<_>) = plan.entries.iter().partition(|(path, entry)| {
+            matches!(entry, Entry { kind: Kind::Read(_), origin: Origin::Preset(_) })
+                && SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder))
+                && plan.entries.around(path).is_none()
+        });
+        for (path, entry) in system {
+            root.make(path, mount_point(is_folder(&entry.kind)));
+            root.steps.push(Step::Bind {
+                from: c_string(path),
+                to: staged(path),
+                if_present: false,
+            });
+        }
+        root.steps.extend([Step::SealAll(Place::new(Path::new("/"))), Step::UnsealRoot]);
+
         let pins = pins(plan);
-        for (path, entry) in &plan.entries.0 {
+        for (path, entry) in others {
             root.add(plan, abi, path, entry, pins.get(path.as_path()))?;
         }
         root.sealed.push(Place::new(Path::new("/")));
@@ -67,6 +98,9 @@ impl Root {
         pins: Option<&BTreeSet<&Path>>,
     ) -> Result<(), StartError> {
         let outer = plan.entries.around(path);
+        self.among_own_files = outer.is_none_or(|(at, outer)| {
+            outer.kind == Kind::Private && plan.entries.around(at).is_none()
+        });
         match (outer, kind) {
             (None, Kind::Generated(contents)) => {
                 self.make(path, file(0o444, contents.clone()));
@@ -142,11 +176,12 @@ impl Root {
             }
             Kind::Proc => {
                 self.mount(Source::Proc, path, INERT | NO_EXECUTING | READ_ONLY, 0);
-                let exposed =
-                    ROOT_ONLY_PROC_FILES.iter().filter(|_| rustix::process::geteuid().is_root());
-                let exposed =
-                    exposed.chain(&["/proc/keys"]).map(Path::new).filter(|path| path.exists());
-                self.steps.extend(exposed.map(|path| mask(path, false)));
+                let is_root = rustix::process::geteuid().is_root();
+                for file in ROOT_ONLY_PROC_FILES.iter().filter(|_| is_root).chain(&["/proc/keys"]) {
+                    let (from, to) = (staged(Path::new(EMPTY_FILE)), staged(Path::new(file)));
+                    self.steps.push(Step::Bind { from, to, if_present: true });
+                }
+                self.steps.push(Step::SealAll(Place::new(path)));
             }
         }
         Ok(())
@@ -179,7 +214,11 @@ impl Root {
             self.make(parent, mount_point(true));
         }
         self.made.insert(path.to_owned());
-        self.steps.push(Step::Make { at: Place::new(path), node });
+        let mut at = Place::new(path);
+        if self.among_own_files {
+            (at.parent, at.name) = (c".".to_owned(), at.path.clone());
+        }
+        self.steps.push(Step::Make { at, node });
     }
 
     fn scratch(&mut self, node: Node) -> Place {
@@ -199,14 +238,14 @@ pub(super) fn mask(path: &Path, is_folder: bool) -> Step {
 }
 
 pub(super) fn mount_point(is_folder: bool) -> Node {
-    if is_folder { Node::Folder { mode: 0o755 } } else { file(0o444, &[][..]) }
+    if is_folder { Node::Folder { mode: 0o755 } } else { file(0o444, Vec::new()) }
 }
 
 /// For each writable tree, the folders and links in it that lead to a mount. Renaming one would carry
 /// the mount away and leave the name open.
 pub(super) fn pins(plan: &Plan) -> BTreeMap<&Path, BTreeSet<&Path>> {
     let mut pins = BTreeMap::<_, BTreeSet<_>>::new();
-    for path in plan.entries.0.keys().chain(&plan.pinned_links) {
+    for path in plan.entries.keys().chain(&plan.pinned_links) {
         if let Some((tree, Entry { kind: Kind::Write(_), .. })) = plan.entries.around(path) {
             let first = usize::from(!plan.pinned_links.contains(path));
             for above in path.ancestors().skip(first).take_while(|above| *above != tree) {
@@ -217,7 +256,7 @@ pub(super) fn pins(plan: &Plan) -> BTreeMap<&Path, BTreeSet<&Path>> {
     pins
 }
 
-fn file(mode: u32, contents: impl Into<Cow<'static, [u8]>>) -> Node {
+fn file(mode: u32, contents: impl Into<Contents>) -> Node {
     Node::File { mode, contents: contents.into() }
 }
 

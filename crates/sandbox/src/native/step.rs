@@ -1,11 +1,15 @@
 //! One thing to do between `clone` and `exec`, prepared so that doing it allocates nothing.
 
-use std::ffi::{CString, OsStr};
+use std::ffi::{CStr, CString, OsStr};
 use std::fmt;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use crate::landlock::Abi;
 use crate::plan::Identity;
+
+/// Where the new root is put together. Every kernel has this folder, and no grant can lie under it.
+pub(super) const STAGE: &CStr = c"/proc/fs";
 
 pub(super) const READ_ONLY: u64 = 1;
 pub(super) const NO_SET_ID: u64 = 2;
@@ -31,8 +35,24 @@ pub(super) enum Step {
         flags: u64,
         rights: u64,
     },
+    /// Makes the Landlock ruleset that the mounts add their rights to.
+    Ruleset(Abi),
+    /// A bind by name, in a fraction of the time of a `Mount`. It checks nothing and sets no flags,
+    /// so it is for paths that no command can replace, and a `SealAll` must follow.
+    Bind {
+        from: CString,
+        to: CString,
+        if_present: bool,
+    },
     /// Makes a mount read-only, once the mount points in it exist.
     Seal(Place),
+    /// Makes the mounts beneath a place read-only and inert.
+    SealAll(Place),
+    /// Lets mount points be made in the root again.
+    UnsealRoot,
+    EmptyBoundingSet,
+    ResetSignals,
+    UseProcessors(Box<rustix::thread::CpuSet>),
     EnterRoot,
     NameHost,
     Loopback,
@@ -50,11 +70,14 @@ pub(super) struct Place {
     pub name: CString,
 }
 
+/// Shared, since a bundle of certificates is long.
+pub(super) type Contents = std::sync::Arc<Vec<u8>>;
+
 /// Something to make, unless its name is taken.
 #[derive(Debug)]
 pub(super) enum Node {
     Folder { mode: u32 },
-    File { mode: u32, contents: std::borrow::Cow<'static, [u8]> },
+    File { mode: u32, contents: Contents },
     Link(CString),
 }
 
@@ -98,6 +121,11 @@ impl Place {
     }
 }
 
+/// A path of the sandbox's, as it is reached before the root is entered.
+pub(super) fn staged(path: &Path) -> CString {
+    c_string(OsStr::from_bytes(&[STAGE.to_bytes(), path.as_os_str().as_bytes()].concat()))
+}
+
 impl HostFile {
     pub fn new(path: &Path, identity: Identity) -> Self {
         Self { path: c_string(path), identity }
@@ -124,13 +152,17 @@ impl fmt::Display for Step {
                 return write!(formatter, "mount an overlay of {at}");
             }
             Self::Mount { at, .. } => return write!(formatter, "mount {at}"),
-            Self::Seal(at) => return write!(formatter, "make {at} read-only"),
+            Self::Bind { from, .. } => return write!(formatter, "mount {from:?}"),
+            Self::Seal(at) | Self::SealAll(at) => return write!(formatter, "make {at} read-only"),
             Self::MapIds { .. } => "map its user and group ids",
-            Self::NewRoot => "mount its root",
+            Self::NewRoot | Self::UnsealRoot => "mount its root",
+            Self::Ruleset(_) => "make its Landlock ruleset",
             Self::EnterRoot => "enter its root",
+            Self::ResetSignals => "reset its signals",
+            Self::UseProcessors(_) => "use the caller's processors",
             Self::NameHost => "set its host name",
             Self::Loopback => "bring up its loopback",
-            Self::DropPrivileges => "drop its capabilities",
+            Self::EmptyBoundingSet | Self::DropPrivileges => "drop its capabilities",
             Self::Landlock => "apply its Landlock rules",
             Self::Seccomp => "load its seccomp filter",
             Self::ExecuteInit => "start its init",

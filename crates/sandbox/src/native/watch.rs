@@ -37,7 +37,7 @@ enum Role {
 impl Watch {
     pub fn new(plan: &Plan) -> Self {
         let guard = |path: &Path, role, covered| Guard { path: path.to_owned(), role, covered };
-        let mut guards: Vec<_> = (plan.entries.0.iter())
+        let mut guards: Vec<_> = (plan.entries.iter())
             .filter_map(|(path, entry)| match entry.kind {
                 Kind::Hide(identity) => Some(guard(path, Role::Hidden, Some(identity))),
                 Kind::Protect(identity) => Some(guard(path, Role::Protected, Some(identity))),
@@ -130,8 +130,7 @@ fn in_namespace(init: BorrowedFd<'_>, steps: &[Step]) -> Result<(), Errno> {
         let namespaces = ThreadNameSpaceType::USER | ThreadNameSpaceType::MOUNT;
         result = move_into_thread_name_spaces(init, namespaces).and_then(|()| {
             let root = rustix::fs::open(c"/", OFlags::PATH, Mode::empty())?;
-            let mut child =
-                Child { root: Some(root), ruleset: None, filter: &[], lacks_overlays: false };
+            let mut child = Child { root: Some(root), ..Child::default() };
             steps.iter().try_for_each(|step| child.perform(step))
         });
     })?;

@@ -6,6 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use rustix::fs::{Access as Permission, AtFlags, CWD, accessat};
 
 use super::{Entry, Kind, Plan};
+use crate::landlock::Abi;
 use crate::{Origin, Spec};
 
 /// What a command wants to do with a path.
@@ -52,6 +53,9 @@ impl Plan {
         let (mut allowed, mut state) = match (kind, intent) {
             (Kind::Hide(_), _) => (false, "hidden"),
             (Kind::Socket(_), _) => (intent == Intent::Connect, "granted as a socket"),
+            (Kind::Write(_) | Kind::Protect(_), Intent::Connect) if !self.confines_sockets() => {
+                (true, "in a writable grant, whose sockets this kernel cannot shut off")
+            }
             (_, Intent::Connect) => (false, "not granted as a socket"),
             (Kind::Protect(_), _) => (intent == Intent::Read, "protected"),
             (Kind::Write(_) | Kind::Terminals, _) => (true, "writable"),
@@ -84,6 +88,10 @@ impl Plan {
             _ if path.parent().is_none() => None,
             _ => Some("not granted"),
         }
+    }
+
+    fn confines_sockets(&self) -> bool {
+        Abi::detect(self.landlock_cap).is_ok_and(Abi::confines_sockets_by_path)
     }
 
     /// Follows only the links that exist inside the sandbox.

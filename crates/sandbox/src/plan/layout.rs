@@ -55,18 +55,19 @@ pub(super) fn settle(mut rules: Vec<Rule>) -> Result<Layout, PlanError> {
             _ => {}
         }
     }
-    let granted = Entries(draft.candidates.clone());
+    let mut granted = Entries::default();
+    draft.candidates.iter().for_each(|(path, entry)| granted.insert(path.clone(), entry.clone()));
     guards.into_iter().try_for_each(|rule| draft.guard(rule, &granted))?;
 
     let mut entries = Entries::default();
     for (path, entry) in draft.candidates {
         if let Some(entry) = entry.within(&entries, &path) {
-            entries.0.insert(path, entry);
+            entries.insert(path, entry);
         }
     }
     add_own_entries(&mut entries);
-    if entries.0.len() > MAX_ENTRIES {
-        return Err(PlanError::TooManyPaths { count: entries.0.len(), most: MAX_ENTRIES });
+    if entries.len() > MAX_ENTRIES {
+        return Err(PlanError::TooManyPaths { count: entries.len(), most: MAX_ENTRIES });
     }
     let changeable = |path: &Path| {
         matches!(entries.covering(path), Some((_, Entry { kind: Kind::Write(_), .. })))
@@ -93,7 +94,7 @@ impl Draft {
             Access::Write => Kind::Write(not_a_socket(&path, identity?)?),
             Access::Socket => Kind::Socket(socket(&path, identity?)?),
             Access::Private => Kind::Private,
-            Access::Generated(contents) => Kind::Generated(contents),
+            Access::Generated(contents) => Kind::Generated(contents.into()),
             Access::Mapped(from) => {
                 let Resolved { path: from, identity, .. } = self.resolve_grant(&from)?;
                 let identity =
@@ -237,11 +238,11 @@ impl Entry {
 
 fn add_own_entries(entries: &mut Entries) {
     let origin = Origin::Preset("the sandbox's own processes and terminals");
-    entries.0.insert("/proc".into(), Entry { kind: Kind::Proc, origin });
-    entries.0.insert("/dev/pts".into(), Entry { kind: Kind::Terminals, origin });
-    if !entries.0.contains_key(Path::new("/dev")) {
+    entries.insert("/proc".into(), Entry { kind: Kind::Proc, origin });
+    entries.insert("/dev/pts".into(), Entry { kind: Kind::Terminals, origin });
+    if !entries.contains_key(Path::new("/dev")) {
         for (link, target) in DEVICE_LINKS {
-            entries.0.insert(link.into(), Entry { kind: Kind::Link(target.into()), origin });
+            entries.insert(link.into(), Entry { kind: Kind::Link(target.into()), origin });
         }
     }
 }

@@ -6,8 +6,9 @@ mod resolve;
 mod validate;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fmt;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 pub use explain::{Intent, Verdict};
@@ -39,7 +40,11 @@ pub struct Plan {
 
 /// By real path. The order puts a folder before what is in it.
 #[derive(Clone, Default)]
-pub(crate) struct Entries(pub BTreeMap<PathBuf, Entry>);
+pub(crate) struct Entries {
+    ordered: BTreeMap<PathBuf, Entry>,
+    /// The same paths. Most look-ups miss, and comparing bytes is far cheaper than comparing paths.
+    known: BTreeSet<OsString>,
+}
 
 #[derive(Clone, Debug)]
 pub(crate) struct Entry {
@@ -55,7 +60,7 @@ pub(crate) enum Kind {
     Private,
     Mapped { from: PathBuf, identity: Identity },
     CopyOnWrite { identity: Identity, keep_in: Option<PathBuf> },
-    Generated(Vec<u8>),
+    Generated(std::sync::Arc<Vec<u8>>),
     Protect(Identity),
     Hide(Identity),
     Link(PathBuf),
@@ -106,14 +111,26 @@ impl Plan {
 
     /// Whether a command's change to this real path would reach the host at that same path.
     pub fn writes_through(&self, path: &Path) -> bool {
-        matches!(self.entries.covering(path), Some((_, Entry { kind: Kind::Write(_), .. })))
+        matches!(
+            self.entries.covering(&path.components().collect::<PathBuf>()),
+            Some((_, Entry { kind: Kind::Write(_), .. }))
+        )
     }
 }
 
 impl Entries {
-    /// The entry at `path` or nearest above it.
+    pub fn insert(&mut self, path: PathBuf, entry: Entry) {
+        self.known.insert(path.clone().into());
+        self.ordered.insert(path, entry);
+    }
+
+    /// The entry at `path`, which is normal, or nearest above it.
     pub fn covering(&self, path: &Path) -> Option<(&Path, &Entry)> {
-        let (path, entry) = path.ancestors().find_map(|path| self.0.get_key_value(path))?;
+        let mut bytes = path.as_os_str().as_bytes();
+        while !self.known.contains(OsStr::from_bytes(bytes)) {
+            bytes = &bytes[..bytes.iter().rposition(|byte| *byte == b'/')?];
+        }
+        let (path, entry) = self.ordered.get_key_value(Path::new(OsStr::from_bytes(bytes)))?;
         Some((path, entry))
     }
 
@@ -124,8 +141,16 @@ impl Entries {
 
     pub fn has_any_beneath(&self, path: &Path) -> bool {
         use std::ops::Bound::{Excluded, Unbounded};
-        let next = self.0.range::<Path, _>((Excluded(path), Unbounded)).next();
+        let next = self.ordered.range::<Path, _>((Excluded(path), Unbounded)).next();
         next.is_some_and(|(next, _)| next.starts_with(path))
+    }
+}
+
+impl std::ops::Deref for Entries {
+    type Target = BTreeMap<PathBuf, Entry>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.ordered
     }
 }
 
@@ -141,7 +166,7 @@ impl fmt::Debug for Plan {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter
             .debug_struct("Plan")
-            .field("paths", &self.entries.0.keys())
+            .field("paths", &self.entries.keys())
             .field("env", &self.env.keys())
             .finish_non_exhaustive()
     }

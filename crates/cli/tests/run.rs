@@ -1,0 +1,166 @@
+//! `fumehood run`, `doctor`, `explain` and `policy`. The conformance suite tests the sandbox itself.
+#![cfg(target_os = "linux")]
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use tempfile::TempDir;
+
+/// A scratch home, with a project folder in it.
+struct User(TempDir);
+
+impl User {
+    fn new() -> Self {
+        let user = Self(tempfile::tempdir().unwrap());
+        user.save("project/.env", "KEY=canary");
+        user
+    }
+
+    fn save(&self, name: &str, contents: &str) {
+        let path = self.0.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, contents).unwrap();
+    }
+
+    /// The exit status, and all that was printed.
+    fn fumehood<'a>(&self, arguments: impl IntoIterator<Item = &'a str>) -> (i32, String) {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_fumehood"));
+        command.args(arguments).current_dir(self.0.path().join("project")).env_clear();
+        let output =
+            command.env("HOME", self.0.path()).env("PATH", "/usr/bin:/bin").output().unwrap();
+        let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        (output.status.code().unwrap(), text.replace(self.0.path().to_str().unwrap(), "HOME"))
+    }
+
+    fn types(&self, line: &str) -> (i32, String) {
+        self.fumehood(line.split(' '))
+    }
+}
+
+#[test]
+fn bad_policy_flag_or_path_exits_125_and_runs_nothing() {
+    let user = User::new();
+    user.save("unknown.toml", "version = 1\n\n[files]\nreed = []\n");
+    user.save("newer.toml", "version = 2\nlater = true\n");
+    user.save("bare.toml", "preset = 'empty'\n");
+    for (options, message) in [
+        ("--policy ../unknown.toml", "4 | reed = []"),
+        ("--policy ../newer.toml", "reads `version = 1`, not 2"),
+        ("--policy ../bare.toml", "make its first line `version = 1`"),
+        ("--policy absent.toml", "No such file"),
+        ("--nonsense", "unexpected argument"),
+        ("--preset all", "expected one of `workspace`, `system`, `empty`"),
+        ("--preset empty --workspace .", "--write or --read"),
+        ("--timeout 30", "such as 30s"),
+        ("--memory 512", "such as 512MiB"),
+        ("--read absent", "create it, or remove the rule"),
+        ("--write /proc/sys", "is the sandbox's own"),
+        ("--socket .env", "is not a unix socket"),
+        ("--workspace .env", "name a folder"),
+        ("--hide .", "is hidden"),
+        ("--allow 127.0.0.1", "name one port"),
+        ("--allow 127.0.0.1:8000 --publish 8000", "both published and allowed"),
+        ("--extra-ca .env", "project/.env\" as an extra authority"),
+        ("--secret KEY@a.test", "export that variable"),
+        ("--secret PATH@a.test", "add --allow a.test"),
+    ] {
+        let (status, text) = user.types(&format!("run {options} -- touch ran"));
+        assert!(status == 125 && text.contains(message), "{options}: {status} {text}");
+        assert!(!user.0.path().join("project/ran").exists());
+    }
+}
+
+#[test]
+fn flags_add_to_the_users_policy_file_however_it_was_saved() {
+    let user = User::new();
+    let file = "version = 1\n[files]\nread = [\"~/données\"]\n[limits]\ntimeout = \"15m\"\n";
+    let expected = "version = 1\npreset = \"workspace\"\n\n[files]\nread = [\"~/données\", \
+                    \"HOME/project/b\"]\n\n[limits]\ntimeout = \"15m\"\nmemory = \"512MiB\"\n";
+    user.save("project/fumehood/policy.toml", "a repository's own is never read");
+    for saved in [file.to_owned(), format!("\u{feff}\r\n{}", file.replace('\n', "\r\n\r\n"))] {
+        user.save(".config/fumehood/policy.toml", &saved);
+        assert_eq!(user.types("policy show --read b --memory 512mib"), (0, expected.to_owned()));
+    }
+}
+
+#[test]
+fn policy_in_the_manual_opens_and_its_keys_are_the_schemas() {
+    let manual = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/policy.md");
+    let manual = fs::read_to_string(manual).unwrap();
+    let example = manual.split("```toml\n").nth(1).unwrap().split("```").next().unwrap();
+    let user = User::new();
+    user.save("policy.toml", example);
+    assert_eq!(user.types("policy show --policy ../policy.toml").0, 0);
+    let schema: serde_json::Value = serde_json::from_str(&user.types("policy schema").1).unwrap();
+    for (table, name) in [
+        ("files", "Files"),
+        ("env", "Env"),
+        ("network", "Network"),
+        ("limits", "Limits"),
+        ("output", "Output"),
+    ] {
+        for key in schema["$defs"][name]["properties"].as_object().unwrap().keys() {
+            assert!(
+                manual.contains(&format!("`{table}.{key}`")),
+                "{table}.{key} is not documented"
+            );
+        }
+    }
+}
+
+#[test]
+fn explain_names_the_rule_and_the_flag() {
+    let user = User::new();
+    for (question, status, message) in [
+        ("write new", 0, "the workspace"),
+        ("read .env", 1, "it usually holds keys); to allow it, add --read \"HOME/project/.env\""),
+        ("--read .env read .env", 0, "your rule"),
+        ("write .envrc", 1, "moved aside"),
+        ("connect a.test", 1, "--allow a.test"),
+        ("--allow *.a.test connect https://b.a.test/", 0, "allow *.a.test"),
+    ] {
+        let answer = user.types(&format!("explain {question}"));
+        assert!(answer.0 == status && answer.1.contains(message), "{question}: {answer:?}");
+    }
+}
+
+#[test]
+fn doctor_prints_an_apparmor_profile() {
+    let (status, text) = User::new().types("doctor --apparmor .env");
+    assert!(
+        status == 0 && text.contains("\"HOME/project/.env\" flags=(unconfined) {\n  userns,"),
+        "{text}"
+    );
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn run_exits_as_the_command_did_and_says_nothing_of_its_own() {
+    let user = User::new();
+    for (script, status) in [("cat .env", 0), ("exit 2", 2), ("kill -INT $$", 130)] {
+        assert_eq!(user.fumehood(["run", "--", "sh", "-c", script]), (status, String::new()));
+    }
+    for (line, status) in [("--timeout 50ms sleep 600", 124), ("./.env", 126), ("absent", 127)] {
+        assert_eq!(user.types(&format!("run {line}")).0, status);
+    }
+    assert!(user.types("run touch .envrc").1.contains("appeared during the run"));
+    assert_eq!(user.types("run --quiet touch .envrc"), (0, String::new()));
+    let (status, report) = user.types("doctor --json");
+    let report: serde_json::Value = serde_json::from_str(&report).unwrap();
+    assert_eq!((status, &report["enforcement"]["backend"]), (0, &"native".into()));
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn this_repositorys_own_tests_pass_inside() {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_fumehood"));
+    // The build folder of the run that is going on is locked.
+    command.args(
+        "run --env CARGO_TARGET_DIR=/tmp/target -- cargo test --offline -p fumehood-contain"
+            .split(' '),
+    );
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    assert!(String::from_utf8_lossy(&output.stdout).contains("test result: ok"));
+}
