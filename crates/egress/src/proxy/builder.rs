@@ -41,13 +41,15 @@ pub enum ProxyError {
         cause: String,
     },
     /// A key names a host that no rule allows. A key grants no network by itself.
-    #[error("the secret {key:?} names {hosts}, which is not allowed; add --allow {hosts}")]
+    #[error("the secret {key:?} names {hosts}, which is not allowed; {remedy}")]
     #[non_exhaustive]
     KeyHostNotAllowed {
         /// The key's name.
         key: String,
         /// The host.
         hosts: HostPattern,
+        /// The flag to add, or the rule to remove.
+        remedy: String,
     },
     /// The system gave no random bytes, or the certificate authority could not be made.
     #[error("could not make the sandbox's certificate authority or placeholders: {0}")]

@@ -140,11 +140,15 @@ fn read_page(gate: &Gate, location: &Location, response: Response) -> Result<Pag
 }
 
 fn stated_charset(content_type: &str) -> Option<&'static Encoding> {
+    Encoding::for_label(charset_label(content_type)?.as_bytes())
+}
+
+pub(super) fn charset_label(content_type: &str) -> Option<&str> {
     let (_, label) = content_type
         .split(';')
         .filter_map(|parameter| parameter.split_once('='))
         .find(|(name, _)| name.trim().eq_ignore_ascii_case("charset"))?;
-    Encoding::for_label(label.trim().trim_matches('"').as_bytes())
+    Some(label.trim().trim_matches('"'))
 }
 
 fn decompress(headers: &HeaderMap, body: Vec<u8>, max_bytes: usize) -> Result<Vec<u8>, FetchError> {

@@ -59,8 +59,14 @@ pub enum RulesError {
     #[error("--allow-private `{0}` would open every private network; name the hosts")]
     EveryPrivateHost(HostPattern),
     /// A request rule restricts a host and port that nothing allows.
-    #[error("the request rule `{0}` names a host and port that are not allowed; add --allow {hosts}", hosts = .0.hosts())]
-    RequestHostNotAllowed(RequestRule),
+    #[error("the request rule `{rule}` names a host and port that are not allowed; {remedy}")]
+    #[non_exhaustive]
+    RequestHostNotAllowed {
+        /// The rule.
+        rule: RequestRule,
+        /// The flag to add, or the rule to remove.
+        remedy: String,
+    },
 }
 
 /// Headers with which common frameworks let a client replace the method or path.
@@ -117,7 +123,10 @@ impl Rules {
             return Err(RulesError::EveryPrivateHost(pattern.clone()));
         }
         match self.requests.iter().find(|rule| !self.allows_some_of(rule.hosts())) {
-            Some(rule) => Err(RulesError::RequestHostNotAllowed(rule.clone())),
+            Some(rule) => Err(RulesError::RequestHostNotAllowed {
+                rule: rule.clone(),
+                remedy: self.remedy_for(rule.hosts()),
+            }),
             None => Ok(()),
         }
     }
@@ -148,6 +157,17 @@ impl Rules {
         ports.sort_unstable();
         ports.dedup();
         ports
+    }
+
+    /// What to change when none of `hosts` is allowed.
+    pub(crate) fn remedy_for(&self, hosts: &HostPattern) -> String {
+        let shared = self.grants().chain([hosts]).flat_map(|other| other.shared_with(hosts));
+        let samples: Vec<_> = shared.collect();
+        match samples.first().and_then(|target| self.allowing_rule(target).err()) {
+            Some(Reason::DenyRule(rule)) => format!("remove the rule `{rule}`"),
+            Some(Reason::NotPublic(_)) => format!("add --allow-private {hosts}"),
+            _ => format!("add --allow {hosts}"),
+        }
     }
 
     pub(crate) fn allowing_rule(&self, target: &Target) -> Result<Rule, Reason> {

@@ -26,6 +26,7 @@ use super::text::{ParseError, serde_as_text};
 ///
 /// The path is matched byte for byte as it is sent. One that servers read in different ways (dot
 /// segments, `//`, `\`, `;`, or an escaped `/`, `\`, `;`, `%`, `?`, `#` or control character) is refused.
+/// So is a `GET`, `HEAD` or `OPTIONS` with a body, which some servers read as another request.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct RequestRule {
     /// Empty means any.

@@ -192,3 +192,16 @@ fn a_key_that_cannot_work_is_refused_with_the_cause() {
         assert!(!format!("{error} {error:?}").contains(&real), "{cause}");
     }
 }
+
+#[test]
+fn a_key_for_a_refused_host_names_the_change_that_helps() {
+    for (entries, hosts, remedy) in [
+        ("allow a.test; deny a.test", "a.test", "; remove the rule `deny a.test`"),
+        ("allow b.a.test; deny b.a.test", "*.a.test", "; remove the rule `deny b.a.test`"),
+        ("allow 10.0.0.7", "10.0.0.7", "; add --allow-private 10.0.0.7"),
+        ("deny b.test", "a.test", "; add --allow a.test"),
+    ] {
+        let error = proxy(entries).key(key(&canary(), hosts)).build().unwrap_err();
+        assert!(error.to_string().ends_with(remedy), "{error}");
+    }
+}

@@ -161,6 +161,8 @@ async fn a_reply_that_cannot_be_read_is_refused() {
         "200 OK\r\nContent-Encoding: gzip\r\nContent-Length: 5",
         "200 OK\r\nContent-Encoding: identity\r\nContent-Encoding: br\r\nContent-Length: 5",
         "200 OK\r\nTransfer-Encoding: gzip, chunked",
+        "200 OK\r\nContent-Type: application/json; charset=UTF-16\r\nContent-Length: 5",
+        "200 OK\r\nContent-Type: text/plain;Charset=\"ibm037\"\r\nContent-Length: 5",
         "101 OK\r\nConnection: upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Extensions: permessage-deflate",
         "101 OK\r\nConnection: upgrade\r\nUpgrade: other",
     ] {
@@ -171,6 +173,29 @@ async fn a_reply_that_cannot_be_read_is_refused() {
         it.origin.send(format!("HTTP/1.1 {head}\r\n\r\n0\r\n\r\n")).await;
         assert_eq!(it.client.message().await.unwrap().status(), 502, "{head}");
     }
+}
+
+#[tokio::test]
+async fn the_sandbox_cannot_ask_for_a_charset_and_ordinary_ones_pass() {
+    for charset in ["UTF-8", "\"iso-8859-1\"", "binary"] {
+        let server = Server::http(move |_| {
+            let kind = format!("Content-Type: text/plain; charset={charset}");
+            format!("HTTP/1.1 200 OK\r\n{kind}\r\nContent-Length: 2\r\n\r\nhi").into_bytes()
+        });
+        let rig = rig_for(&server, &canary());
+        let mut wire = rig.brokered(API).await;
+        assert_eq!(wire.ask(get(API, "/", "Accept-Charset: utf-16\r\n")).await.text(), "hi");
+        assert_eq!(server.take_requests()[0].header("accept-charset"), None);
+    }
+}
+
+#[tokio::test]
+async fn the_sandbox_cannot_ask_for_part_of_an_echo() {
+    let server = Server::hello();
+    let rig = rig_for(&server, &canary());
+    let mut wire = rig.brokered(API).await;
+    assert_eq!(wire.ask(get(API, "/", "Range: bytes=0-2\r\n")).await.text(), "hello");
+    assert_eq!(server.take_requests()[0].header("range"), None);
 }
 
 #[tokio::test]

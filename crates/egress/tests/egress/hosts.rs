@@ -171,6 +171,7 @@ fn mistaken_rules_name_the_cause() {
         ("allow 127.0.0.1:*", "name one port"),
         ("private *", "every private network"),
         ("allow a.test:8443; request GET a.test/", "add --allow a.test"),
+        ("allow a.test; deny a.test; request GET a.test/", "remove the rule `deny a.test`"),
     ] {
         assert!(rules(entries).validate().unwrap_err().to_string().contains(cause), "{entries}");
     }

@@ -71,6 +71,32 @@ async fn request_rules_hold_for_each_request_of_a_connection() {
 }
 
 #[tokio::test]
+async fn a_request_cannot_ride_in_the_body_of_a_get() {
+    let server = Server::hello();
+    let rig = Rig::start(&Network::to(&server), proxy(RULES));
+    let hidden = get(API, "/admin", "");
+    let length = format!("Content-Length: {}\r\n", hidden.len());
+    for headers in [length.clone(), format!("Connection: content-length\r\n{length}")] {
+        let request = get(API, "/public/a", &headers) + &hidden;
+        assert_eq!(rig.brokered(API).await.ask(request).await.status(), 403);
+        assert_eq!(rig.take_reasons(), [Reason::AmbiguousRequest]);
+    }
+    assert!(server.take_requests().is_empty());
+    let empty = get(API, "/public/a", "Content-Length: 0\r\n");
+    assert_eq!(rig.brokered(API).await.ask(empty).await.text(), "hello");
+}
+
+#[tokio::test]
+async fn a_refusal_does_not_show_the_client_what_the_redactor_made_of_its_path() {
+    let server = Server::hello();
+    let rig = Rig::start(&Network::to(&server), proxy(RULES));
+    let reply = rig.brokered(API).await.ask(get(API, "/a-guess", "")).await;
+    assert!(reply.text().contains("no request rule allows"));
+    assert!(!reply.head.contains("a-guess") && !reply.text().contains("a-guess"));
+    assert!(rig.take_events().pop().unwrap().to_string().contains("GET /a-guess"));
+}
+
+#[tokio::test]
 async fn a_server_cannot_open_a_raw_channel_unasked() {
     let server = Server::http(|_| {
         b"HTTP/1.1 101 OK\r\nConnection: upgrade\r\nUpgrade: websocket\r\n\r\n".into()

@@ -112,6 +112,20 @@ async fn an_upstream_proxy_is_sent_names_only_when_asked_for_by_name() {
 }
 
 #[tokio::test]
+async fn the_sandbox_cannot_have_the_upstream_password_traced_back() {
+    let origin = Server::hello();
+    let company = Company::before(&origin);
+    let upstream = UpstreamProxy::new(COMPANY_URL).unwrap().danger_let_proxy_resolve();
+    let transport = company.network.transport().upstream_proxy(upstream);
+    let rig = Rig::serve(proxy("allow api.example.test").transport(transport));
+    for method in ["TRACE", "trace"] {
+        let request = get(API, "http://api.example.test/", "Max-Forwards: 0\r\n");
+        assert_eq!(rig.wire().await.ask(request.replace("GET", method)).await.status(), 400);
+    }
+    assert!(company.take_lines().is_empty());
+}
+
+#[tokio::test]
 async fn a_failing_upstream_proxy_is_named_and_never_gone_around() {
     let origin = Server::hello();
     let company = Company::before(&origin);

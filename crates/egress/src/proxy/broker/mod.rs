@@ -116,7 +116,8 @@ impl Brokered {
             return Err(refuse(cause));
         }
         if let Some(hosts) = hosts.iter().find(|hosts| !rules.allows_some_of(hosts)) {
-            return Err(ProxyError::KeyHostNotAllowed { key: name, hosts: hosts.clone() });
+            let remedy = rules.remedy_for(hosts);
+            return Err(ProxyError::KeyHostNotAllowed { key: name, hosts: hosts.clone(), remedy });
         }
         let parse = |header: &String| {
             HeaderName::try_from(header.trim())

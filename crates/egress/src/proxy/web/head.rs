@@ -1,11 +1,13 @@
 //! Reading where a request goes, and rewriting heads for the next hop.
 
+use encoding_rs::Encoding;
 use http::header::{
-    CONNECTION, CONTENT_LENGTH, HOST, PROXY_AUTHENTICATE, PROXY_AUTHORIZATION, TE, TRAILER,
-    TRANSFER_ENCODING, UPGRADE,
+    CONNECTION, CONTENT_LENGTH, CONTENT_TYPE, HOST, PROXY_AUTHENTICATE, PROXY_AUTHORIZATION, TE,
+    TRAILER, TRANSFER_ENCODING, UPGRADE,
 };
 use http::{HeaderMap, HeaderName, HeaderValue, Request, Uri, Version};
 
+use crate::proxy::fetch::charset_label;
 use crate::proxy::gate::Refusal;
 use crate::transport::Scheme;
 use crate::{Denial, Reason, Target};
@@ -60,6 +62,10 @@ pub(super) fn prepare_request<B>(
     request: &mut Request<B>,
     target: &Target,
 ) -> Result<bool, Refusal> {
+    // Whoever answers it, a company's proxy included, sends back the credentials that it was given.
+    if request.method().as_str().eq_ignore_ascii_case("TRACE") {
+        return Err(Refusal::Malformed("TRACE is not passed on"));
+    }
     let path = match request.uri().query() {
         Some(query) => format!("{}?{query}", request.uri().path()),
         None => request.uri().path().to_owned(),
@@ -116,6 +122,18 @@ pub(super) fn has_unknown_transfer_coding(headers: &HeaderMap) -> bool {
     tokens(headers, TRANSFER_ENCODING)
         .enumerate()
         .any(|(index, token)| index > 0 || !token.eq_ignore_ascii_case(b"chunked"))
+}
+
+/// Whether the body may spell ASCII with other bytes, as UTF-16 and EBCDIC do.
+pub(super) fn has_unreadable_charset(headers: &HeaderMap) -> bool {
+    let is_readable = |label: &str| {
+        label.eq_ignore_ascii_case("binary")
+            || Encoding::for_label(label.as_bytes()).is_some_and(Encoding::is_ascii_compatible)
+    };
+    headers.get_all(CONTENT_TYPE).iter().any(|value| {
+        let content_type = String::from_utf8_lossy(value.as_bytes());
+        charset_label(&content_type).is_some_and(|label| !is_readable(label))
+    })
 }
 
 pub(super) fn tokens(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &[u8]> {

@@ -22,7 +22,7 @@ use super::broker::websocket;
 use super::gate::{Gate, Refusal};
 use super::limits::{MAX_HEAD_BYTES, MAX_HEADERS};
 use super::peer::Peer;
-use super::{Limit, tunnel};
+use super::{Event, Limit, tunnel};
 use crate::transport::{Cleared, Scheme};
 
 /// Serves CONNECT, and requests that state a whole URL.
@@ -107,7 +107,12 @@ fn refusal_for(error: &hyper::Error, has_answered: bool) -> Option<Refusal> {
 
 /// Reports the refusal, and explains it to the client.
 fn refuse(gate: &Gate, refusal: &Refusal) -> Response<Reply> {
-    let line = format!("fumehood: {}", gate.report(refusal));
+    let mut event = gate.report(refusal);
+    if let Event::Denied(denial) = &mut event {
+        // It is redacted, so it would tell the client whether its path held part of a secret.
+        denial.request = None;
+    }
+    let line = format!("fumehood: {event}");
     let mut response = Response::new(Reply::text(format!("{line}\n")));
     *response.status_mut() = match refusal {
         Refusal::Denied(_) => StatusCode::FORBIDDEN,

@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use http::header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_LENGTH, SEC_WEBSOCKET_EXTENSIONS};
+use http::header::{
+    ACCEPT_CHARSET, ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_LENGTH, RANGE,
+    SEC_WEBSOCKET_EXTENSIONS,
+};
 use http::{HeaderValue, Method, Request, Response, StatusCode, Version};
 use hyper::body::{Body, Incoming};
 use hyper::ext::ReasonPhrase;
@@ -13,7 +16,7 @@ use super::body::Reply;
 use super::head;
 use crate::proxy::gate::{Gate, Refusal};
 use crate::transport::{Cleared, Exchange, Scheme};
-use crate::{ConnectError, Target};
+use crate::{ConnectError, Denial, Reason, Target};
 
 pub(super) struct Relay {
     pub(super) gate: Arc<Gate>,
@@ -95,12 +98,22 @@ impl Relay {
         let target = link.cleared.target().clone();
         let asks_for_websocket = head::prepare_request(&mut request, &target)?;
         gate.check_request(&target, &request)?;
+        // Servers that expect no body leave it unread, and then take it for the next request.
+        if request.method().is_safe()
+            && !request.body().is_end_stream()
+            && gate.rules.restricts_requests_to(&target)
+        {
+            return Err(Refusal::Denied(Denial::new(&target, Reason::AmbiguousRequest)).into());
+        }
 
         let swaps_echo = gate.broker.serves(&target);
         if swaps_echo {
             let headers = request.headers_mut();
             headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+            headers.remove(ACCEPT_CHARSET);
             headers.remove(SEC_WEBSOCKET_EXTENSIONS);
+            // The sandbox could otherwise fetch an echo in parts, none of which is a whole key.
+            headers.remove(RANGE);
         }
         let client = asks_for_websocket.then(|| upgrade::on(&mut request));
         let mut response = link.send(&gate, request).await?;
@@ -210,6 +223,9 @@ fn prepare_response(
             return Err(
                 "it compressed its reply unasked, so the reply cannot be checked for the key",
             );
+        }
+        if has_body && head::has_unreadable_charset(headers) {
+            return Err("its reply is in a charset that cannot be checked for the key");
         }
         if has_body {
             // A swap may change the length.
