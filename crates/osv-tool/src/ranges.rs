@@ -81,7 +81,7 @@ impl AffectedVersions {
         let own_order = Order::of(ecosystem);
         for text in &entry.versions {
             match own_order.and_then(|order| order.rank(text)) {
-                Some(rank) => self.listed.push(rank),
+                Some(rank) => self.listed.push(rank.without_local()),
                 None => self.listed_unranked.push(text.clone()),
             }
         }
@@ -95,6 +95,13 @@ impl AffectedVersions {
             match Timeline::new(range, own_order) {
                 Some(timeline) => self.timelines.push(timeline),
                 None => self.partial = true,
+            }
+            if own_order == Some(Order::Pep440) {
+                // `1.0+cpu` is asked about as `1.0`, which is below a range that starts at it.
+                let starts = range.events.iter().filter_map(|event| event.introduced.as_deref());
+                let labelled = starts.filter(|text| text.contains('+'));
+                let ranks = labelled.filter_map(|text| Order::Pep440.rank(text));
+                self.listed.extend(ranks.map(Rank::without_local));
             }
             let fixes = range.events.iter().filter_map(|event| event.fixed.as_deref());
             self.fixes.extend(fixes.filter_map(|text| {

@@ -85,7 +85,11 @@ pub(crate) struct DatabaseSpecific {
 
 impl Record {
     pub fn parse(json: &[u8]) -> serde_json::Result<Self> {
-        serde_json::from_slice(json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json))
+        let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
+        let mut record: Self = serde_json::from_slice(json)?;
+        // Some encoders write a time that is not set as an empty string.
+        record.withdrawn = record.withdrawn.filter(|time| !time.trim().is_empty());
+        Ok(record)
     }
 
     /// Aliases that are not ids could not be fetched, so they are left out.

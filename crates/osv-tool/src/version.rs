@@ -73,6 +73,16 @@ impl Version {
     }
 }
 
+impl Rank {
+    /// A question loses its local label, so a record's label must not put a version out of its reach.
+    pub fn without_local(self) -> Self {
+        match self {
+            Self::Pep440(version) => Self::Pep440(version.without_local()),
+            other => other,
+        }
+    }
+}
+
 impl Order {
     pub fn of(ecosystem: Ecosystem) -> Option<Self> {
         match ecosystem {

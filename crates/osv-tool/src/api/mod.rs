@@ -41,6 +41,7 @@ pub struct Api {
 }
 
 #[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 struct Batch {
     results: [Page; 1],
 }

@@ -78,7 +78,14 @@ impl ScopeBuilder {
         let public = public.ok_or(ScopeError::RegistryUrl)?;
         let lockfiles =
             self.lockfiles.into_iter().map(|(path, text)| Lockfile::read(path, text, &public));
-        let lockfiles = lockfiles.collect::<Result<Vec<_>, _>>()?;
+        let mut lockfiles = lockfiles.collect::<Result<Vec<_>, _>>()?;
+
+        // pip uses an index for every requirements file that it reads, whichever of them names it.
+        if lockfiles.iter().any(|file| file.pins.has_private_index) {
+            for file in lockfiles.iter_mut().filter(|file| file.ecosystem == Ecosystem::PyPi) {
+                file.pins.distrust_unproven();
+            }
+        }
 
         // One file's word that a name is private outweighs another's silence.
         let mut private = HashSet::new();
@@ -147,7 +154,7 @@ impl Lockfile {
     }
 
     fn add_to(self, scope: &mut Scope, excludes: &[Pattern], private: &HashSet<PackageKey>) {
-        let Self { path, ecosystem, pins: Pins { pins, unpinned_lines }, unlisted_registries } =
+        let Self { path, ecosystem, pins: Pins { pins, unpinned_lines, .. }, unlisted_registries } =
             self;
         let unlisted = |url| Caveat::UnlistedRegistry { lockfile: path.clone(), url };
         scope.caveats.extend(unlisted_registries.into_iter().map(unlisted));

@@ -104,6 +104,8 @@ impl Reader<'_, '_> {
                 Some((registry, _)) => self.registries.origin(registry),
                 None => Origin::of_non_registry(url),
             };
-        self.shown.add(name, version, origin);
+        // npm's own registry serves private scoped packages at the same addresses as public ones.
+        let floor = if name.starts_with('@') { Origin::Unproven } else { Origin::Public };
+        self.shown.add(name, version, origin.max(floor));
     }
 }

@@ -18,6 +18,8 @@ pub(super) struct Pins {
     pub pins: Vec<Pin>,
     /// Lines that ask for something other than one exact version.
     pub unpinned_lines: Vec<usize>,
+    /// A requirements file adds a source that is not known to be public.
+    pub has_private_index: bool,
 }
 
 /// Ordered from most to least certainly public.

@@ -7,11 +7,10 @@ const SOURCE_OPTIONS: &[&str] = &["--index-url", "--pypi-url", "--extra-index-ur
 
 pub(super) fn read(text: &str, registries: &mut Registries<'_>) -> Result<Pins, String> {
     let mut pins = Pins::default();
-    let mut has_private_source = false;
     for (number, line) in logical_lines(text) {
         if line.starts_with('-') {
             let words: Vec<&str> = line.split_whitespace().collect();
-            has_private_source |=
+            pins.has_private_index |=
                 (0..words.len()).any(|at| is_private_source(&words[at..], registries));
             if ["-r", "-e", "--requirem", "--ed"].iter().any(|option| line.starts_with(option)) {
                 pins.unpinned_lines.push(number);
@@ -32,9 +31,6 @@ pub(super) fn read(text: &str, registries: &mut Registries<'_>) -> Result<Pins, 
             Some(version) if !version.contains('*') => pins.add(name, version, Origin::Unproven),
             _ => pins.unpinned_lines.push(number),
         }
-    }
-    if has_private_source {
-        pins.distrust_unproven();
     }
     Ok(pins)
 }

@@ -221,6 +221,15 @@ fn no_registry_is_public_until_it_is_named_by_its_whole_address() {
 }
 
 #[test]
+fn a_scoped_npm_package_is_unproven_even_on_a_public_registry() {
+    let text = r#"{"lockfileVersion": 3, "packages": {
+"node_modules/@acme/a": {"version": "1.0.0", "resolved": "NPM/@acme/a/-/a-1.0.0.tgz"}}}"#;
+    let scope = scope("package-lock.json", &text.replace("NPM", NPM));
+    assert_eq!(listed(&scope), "@acme/a@1.0.0");
+    assert!(matches!(scope.caveats(), [Caveat::Unproven { .. }]));
+}
+
+#[test]
 fn npm_entries_without_an_address_are_unproven() {
     let scope = scope(
         "package-lock.json",
@@ -238,6 +247,17 @@ fn a_name_that_one_lockfile_shows_private_is_not_admitted_by_another() {
         builder().lockfile_text("r.txt", pins).lockfile_text("uv.lock", uv).build().unwrap();
     assert_eq!(listed(&scope), "idna@3.4 requests@2.30.0");
     assert!(matches!(scope.locked(Ecosystem::PyPi, "acme.index"), Err(Refusal::NotPublic(_))));
+}
+
+#[test]
+fn an_index_in_one_requirements_file_counts_for_all_of_them() {
+    let scope = builder()
+        .lockfile_text("dev.txt", "-r base.txt\nacme-dev==1.0")
+        .lockfile_text("base.txt", "--extra-index-url https://py.corp.example/simple")
+        .lockfile_text("go.mod", "module m\nrequire golang.org/x/text v0.3.6")
+        .build()
+        .unwrap();
+    assert_eq!(listed(&scope), "golang.org/x/text@0.3.6");
 }
 
 #[test]

@@ -27,6 +27,19 @@ fn events(notation: &str) -> Value {
 }
 
 #[tokio::test]
+async fn a_local_label_in_a_record_does_not_hide_its_release() {
+    let ranged = record("A-1", "PyPI", "demo", events("[2.6.0+cu124 2.6.0+cu124]"));
+    let mut listed = ranged.clone();
+    listed["affected"][0]["ranges"] = json!([]);
+    listed["affected"][0]["versions"] = json!(["2.6.0+cu124"]);
+    for each in [ranged, listed] {
+        let (osv, _folder) = offline(&[each]);
+        assert_eq!(status(&osv, PyPi, "demo", "2.6.0+cu124").await, Status::Affected);
+        assert_eq!(status(&osv, PyPi, "demo", "2.6.1").await, Status::Clean);
+    }
+}
+
+#[tokio::test]
 async fn ranges_follow_each_ecosystems_order() {
     let cases: &[(Ecosystem, &str, &str, &str)] = &[
         (Npm, "[0 1.0.0)", "0.0.0-0 1.0.0-rc.1", "1.0.0 1.0.0+build"),
