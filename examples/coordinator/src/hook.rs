@@ -15,7 +15,7 @@ use crate::projection::News;
 use crate::receipt::{self, Failure, State};
 use crate::report::{self, CAUTION};
 use crate::resource::Resource;
-use crate::session::{self, IS_LIVE, Identity};
+use crate::session::{self, Identity};
 use crate::store::{self, Patience, Store};
 use crate::{claim, program};
 
@@ -110,6 +110,8 @@ impl Call {
                 Some(identity) if self.input.source == "compact" || self.given.is_some() => {
                     identity
                 }
+                // A client compacts by itself, so that must not take a name back.
+                None if self.input.source == "compact" => self.attach_if_free(db)?,
                 _ => self.attach(db)?,
             };
             let name = identity.verify(db)?.name().clone();
@@ -146,11 +148,7 @@ impl Call {
     fn start_late(&self, store: &mut Store) -> Result<()> {
         let name = self.name()?;
         let text = store.transact(|db| {
-            let sql = format!("SELECT 1 FROM participants WHERE name = ?1 AND {IS_LIVE}");
-            if db.prepare(&sql)?.exists([&name])? {
-                return Err(Error::Conflict("a newer session has this participant's name".into()));
-            }
-            let text = introduction(&name, &self.attach(db)?)?;
+            let text = introduction(&name, &self.attach_if_free(db)?)?;
             if text.len() > self.hook.budget {
                 return Err(Error::Data("the budget has no room for the introduction".into()));
             }
@@ -197,6 +195,16 @@ impl Call {
         }
         let workspace = session::workspace_around(self.cwd())?;
         session::open(db, &self.name()?, &workspace, Some(&self.input.session_id))
+    }
+
+    /// A session that has been quiet for long still owns its name, inbox and claims.
+    fn attach_if_free(&self, db: &Connection) -> Result<Identity> {
+        let name = self.name()?;
+        let sql = "SELECT 1 FROM participants WHERE name = ?1 AND session IS NOT NULL";
+        if db.prepare(sql)?.exists([&name])? {
+            return Err(Error::Conflict("a newer session has this participant's name".into()));
+        }
+        self.attach(db)
     }
 
     fn name(&self) -> Result<Address> {

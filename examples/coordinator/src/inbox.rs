@@ -13,8 +13,11 @@ use crate::session::{Caller, Identity};
 use crate::store::{Store, all_rows};
 
 const PAGE: usize = 20;
+/// Claude Code shortens a command's output past 30,000 characters, which would cut a frame and hide
+/// messages that then count as retrieved.
+const PAGE_BYTES: usize = 24_000;
 
-/// Read your unread messages and those you still owe a response, 20 at a time
+/// Read your unread messages and those you still owe a response, up to 20 at a time
 #[derive(clap::Args, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Inbox {
@@ -43,8 +46,9 @@ pub fn read(
         Some(id) => Ok(vec![find(db, caller, id)?]),
         None => pending(db, caller),
     })?;
-    let more = messages.len() > PAGE;
-    messages.truncate(PAGE);
+    let length = page_length(&messages)?;
+    let more = messages.len() > length;
+    messages.truncate(length);
     let delivered = deliver(describe(&messages, more)?);
     let numbers: Vec<_> = messages.iter().map(|message| message.number).collect();
     identity.act(store, |db, caller| match delivered {
@@ -112,6 +116,17 @@ fn pending(db: &Connection, caller: &Caller) -> Result<Vec<Message>> {
         Message::from_row,
     )?);
     Ok(messages)
+}
+
+/// How many of `messages` fit on a page. The first always does, so that the inbox drains.
+fn page_length(messages: &[Message]) -> Result<usize> {
+    let framer = report::framer()?;
+    let mut bytes = 0;
+    let fitting = messages.iter().take(PAGE).take_while(|message| {
+        bytes += framer.frame(&message.attribution(), &message.content.body).as_str().len();
+        bytes <= PAGE_BYTES
+    });
+    Ok(fitting.count().max(1))
 }
 
 fn select(condition: &str) -> String {

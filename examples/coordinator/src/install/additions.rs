@@ -67,6 +67,14 @@ pub fn remove(document: &mut Document, additions: &[Addition]) -> Result<usize, 
     Ok(changed)
 }
 
+/// Whether a hook in the settings runs `program`, whoever wrote it there.
+pub fn runs_hooks(document: &Document, program: &str) -> bool {
+    Event::value_variants().iter().any(|event| {
+        let command = Value::from(format!("{program} hook {event:?}")).to_string();
+        document.text().contains(command.as_str())
+    })
+}
+
 impl Addition {
     fn find(&self, document: &Document) -> Result<Option<(Container, usize)>, String> {
         let Some(parent) = document.container(&self.parent)? else { return Ok(None) };

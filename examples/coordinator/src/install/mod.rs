@@ -97,6 +97,13 @@ pub fn uninstall(store: &mut Store, target: &Target) -> Result<Report> {
                 "Entries that you had changed or removed, left as they are: {changed}."
             ));
         }
+        // The record goes with the store, which may have been moved aside since.
+        let ours = program::full_path()?;
+        let left = settings.read()?.is_some_and(|document| additions::runs_hooks(&document, &ours));
+        if left {
+            report.line("Coordinator hooks remain there. Remove them and any allow rules by hand.");
+        }
+        report.json["hooks_left"] = left.into();
         Ok(report)
     })
 }

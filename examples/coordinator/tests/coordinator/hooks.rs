@@ -43,6 +43,24 @@ fn a_missed_start_is_made_up_for_but_a_replaced_client_stays_out() {
 }
 
 #[test]
+fn a_replaced_client_cannot_take_its_name_back_by_compacting_or_waiting() {
+    let world = World::new();
+    world.start("bob");
+    let newer = world.attach("bob");
+    newer.line("claim --resource file:a").ok();
+    for quiet_seconds in [0_u32, 1801] {
+        let sql = "UPDATE participants SET seen_at = seen_at - ?1";
+        world.db().execute(sql, [quiet_seconds]).unwrap();
+        let before = world.dump();
+        let compacted = json!({ "source": "compact" });
+        world.hook("SessionStart", "bob", compacted).failed_open("newer session");
+        world.hook("UserPromptSubmit", "bob", json!({})).failed_open("newer session");
+        assert_eq!(world.dump(), before);
+    }
+    assert_eq!(newer.json("release")["released"], 1);
+}
+
+#[test]
 fn a_hook_fails_open_on_bad_input_and_never_quotes_it() {
     let world = World::new();
     for input in

@@ -77,6 +77,18 @@ fn later_edits_survive_uninstall() {
 }
 
 #[test]
+fn uninstall_says_so_when_it_has_no_record_of_hooks_that_remain() {
+    let world = World::new();
+    settings(&world, "{}");
+    world.run(&["install"]).ok();
+    assert_eq!(world.run(&["uninstall", "--json"]).json()["hooks_left"], false);
+
+    world.run(&["install"]).ok();
+    fs::rename(world.store_folder(), world.base.join("aside")).unwrap();
+    assert!(world.run(&["uninstall"]).ok().contains("hooks remain"));
+}
+
+#[test]
 fn a_file_that_cannot_be_parsed_is_left_alone() {
     let world = World::new();
     let cases: [(&[u8], &str); 8] = [

@@ -127,6 +127,18 @@ fn a_failed_delivery_stays_queued_with_a_code() {
 }
 
 #[test]
+fn long_messages_are_paged_so_that_a_client_does_not_cut_them() {
+    let world = World::new();
+    let (alice, bob) = (world.attach("alice"), world.attach("bob"));
+    let ids: Vec<_> = (0..8).map(|_| alice.send("bob", "note", &"x".repeat(4000))).collect();
+    let first = bob.line("inbox").ok();
+    assert!(first.len() < 30_000 && first.contains("More are waiting"));
+    assert_eq!(alice.receipt(&ids[7]), "queued");
+    let second = bob.line("inbox").ok();
+    assert!(ids.iter().all(|id| first.contains(id.as_str()) != second.contains(id.as_str())));
+}
+
+#[test]
 fn a_backlog_drains_through_the_inbox_and_the_hook() {
     let world = World::new();
     let (alice, bob, _carol) = (world.attach("alice"), world.attach("bob"), world.start("carol"));
