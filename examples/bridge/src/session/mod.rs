@@ -32,7 +32,7 @@ pub struct Session {
     audit: Audit,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
     Prepared,
@@ -75,8 +75,8 @@ pub struct Turn {
 /// A request that does not fit the session's status.
 #[derive(Debug)]
 pub struct WrongStatus {
-    needed: Value,
-    found: Value,
+    needed: Status,
+    found: Status,
 }
 
 struct State {
@@ -237,7 +237,7 @@ impl Session {
             result = (found == needed).then(|| change(state));
             result.is_some()
         });
-        result.ok_or_else(|| WrongStatus { needed: json!(needed), found: json!(found) })
+        result.ok_or_else(|| WrongStatus { needed, found })
     }
 }
 
@@ -257,7 +257,12 @@ impl Turn {
 
 impl fmt::Display for WrongStatus {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "this needs a session that is {}, and it is {}", self.needed, self.found)
+        write!(
+            f,
+            "this needs a session that is {}, and it is {}",
+            json!(self.needed),
+            json!(self.found)
+        )
     }
 }
 
