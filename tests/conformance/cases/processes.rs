@@ -51,9 +51,9 @@ fn outcomes_tell_exits_signals_and_bad_programs_apart(lab: &Lab) {
     assert!(matches!(run("./plain"), Err(SpawnError::NotExecutable { .. })));
     assert!(matches!(run("mine"), Err(SpawnError::NotFound { .. })));
     assert!(matches!(run("a\0b"), Err(SpawnError::Invalid(_))));
-    let long = lab
-        .runtime
-        .block_on(session.hood.command("sh").args(["-c", "echo $#"]).args(["x"; 50_001]).output());
+    let long = lab.runtime.block_on(
+        session.hood.command("sh").args(["-c", "echo $#"]).args(vec!["x"; 50_001]).output(),
+    );
     assert_eq!(long.unwrap().stdout.to_string(), "50000\n");
 }
 

@@ -30,7 +30,7 @@ pub(crate) fn configure(profile: &Profile, mode: Mode, site: &Site, launch: &mut
         launch.arg("--permission-mode=bypassPermissions");
         // Its own sandbox cannot start inside another.
         let settings =
-            json!({ "skipDangerousModePermissionPrompt": true, "sandbox": { "enabled": false } });
+            json!({ "sandbox": { "enabled": false }, "skipDangerousModePermissionPrompt": true });
         launch.arg(format!("--settings={settings}"));
     } else {
         restrict(profile, site, launch);
