@@ -33,6 +33,8 @@ pub use policy::{Bytes, Policy, PolicyError, Preset, Time, Upstream};
 #[cfg(all(feature = "agent", target_os = "linux"))]
 pub mod agent;
 #[cfg(all(feature = "hood", target_os = "linux"))]
+pub mod checkout;
+#[cfg(all(feature = "hood", target_os = "linux"))]
 mod error;
 #[cfg(all(feature = "hood", target_os = "linux"))]
 mod git;

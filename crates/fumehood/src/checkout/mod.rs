@@ -1,0 +1,1 @@
+//! A hardened git checkout.
