@@ -237,7 +237,7 @@ impl Session {
             result = (found == needed).then(|| change(state));
             result.is_some()
         });
-        result.ok_or_else(|| WrongStatus { needed, found })
+        result.ok_or(WrongStatus { needed, found })
     }
 }
 
