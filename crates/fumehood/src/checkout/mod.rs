@@ -1,1 +1,36 @@
-//! A hardened git checkout.
+//! Gets the files of a git repository that is not trusted, and runs nothing of it.
+//!
+//! ```no_run
+//! use fumehood::checkout::{Limits, Repository, Source};
+//!
+//! # async fn get(token: String) -> Result<(), Box<dyn std::error::Error>> {
+//! let source = Source::remote("https://git.example.com/acme/app.git")?.token(token);
+//! let repository = Repository::new(source, std::env::temp_dir(), Limits::default()).await?;
+//! let commit = repository.fetch_default().await?; // or `fetch`, for a commit that you expect
+//! let checkout = repository.check_out(&commit).await?;
+//! assert!(!checkout.path().join(".git").exists());
+//! # Ok(()) }
+//! ```
+//!
+//! # Security
+//!
+//! Fetches are shallow. Git reads no global or system configuration, asks no question, follows no
+//! redirect, and runs no hook, filter, submodule or LFS. The repository's attributes are ignored, so
+//! each file has the bytes that were committed. A symbolic link becomes a file that holds its target.
+//! A token is in no URL, argument, file or error.
+//!
+//! Git itself runs on the host, so keep it patched; it must be 2.32 or later. The host is not checked
+//! against any rule. Only repositories with SHA-1 ids are supported.
+
+mod changes;
+mod error;
+mod folder;
+mod git;
+mod repository;
+mod source;
+
+pub use self::changes::Change;
+pub use self::error::CheckoutError;
+pub use self::folder::Checkout;
+pub use self::repository::{Limits, Repository};
+pub use self::source::{CommitId, Source};
