@@ -1,0 +1,78 @@
+//! The one way by which an author's or an agent's words reach the database or GitHub.
+
+use fumehood::publish::{self, publishable};
+use fumehood::redact::Redactor;
+use fumehood::sanitize::{self, Kind, Sanitizer};
+
+/// A redactor and a sanitizer, used together. The default knows no secret but recognises tokens,
+/// and keeps no link.
+#[derive(Clone, Debug)]
+pub struct Cleaner {
+    redactor: Redactor,
+    sanitizer: Sanitizer,
+}
+
+impl Default for Cleaner {
+    fn default() -> Self {
+        Self::new(&Redactor::empty(), Sanitizer::new())
+    }
+}
+
+impl Cleaner {
+    /// Masks what `secrets` does, and recognisable tokens too.
+    pub fn new(secrets: &Redactor, sanitizer: Sanitizer) -> Self {
+        Self { redactor: secrets.with_token_kinds(), sanitizer }
+    }
+
+    /// Markdown that is safe to post, cut to `max_chars`.
+    pub fn markdown(&self, text: &str, max_chars: usize) -> Result<String, publish::Error> {
+        let capped = self.sanitizer.clone().max_chars(max_chars);
+        let clean = publishable(&self.redactor, &capped, text)?.into_string();
+        // The sanitizer only reports a `/command` in code, and some bots obey it there.
+        let found = self.sanitizer.markdown(&clean)?;
+        let commands = found.findings().iter().filter(|finding| finding.kind == Kind::Command);
+        let mut marked = clean.clone();
+        for command in commands.rev() {
+            marked.insert(command.range.start, '·');
+        }
+        if marked == clean {
+            return Ok(clean);
+        }
+        Ok(publishable(&self.redactor, &capped, &marked)?.into_string())
+    }
+
+    /// Markdown that can follow other words on a line, unless it cannot be made safe as one.
+    pub fn line(&self, text: &str, max_chars: usize) -> Option<String> {
+        // After a word, nothing can start a block.
+        const WORD: &str = "A ";
+        let line = format!("{WORD}{}", self.plain(text, usize::MAX));
+        let clean = self.markdown(&line, max_chars.saturating_add(WORD.len())).ok()?;
+        Some(clean.strip_prefix(WORD).filter(|line| !line.contains('\n'))?.to_owned())
+    }
+
+    /// One redacted line for a log or a stored error. It is not for use as Markdown.
+    pub fn plain(&self, text: &str, max_chars: usize) -> String {
+        let line = sanitize::title(&self.redactor.redact(text));
+        let capped = Sanitizer::new().max_chars(max_chars);
+        capped.title(&self.redactor.redact(line.as_str())).into_string()
+    }
+
+    /// A path as inline code, without its start if it is long.
+    pub fn path(&self, path: &str) -> String {
+        const MAX_CHARS: usize = 200;
+        let path = self.redactor.redact(path);
+        let shown = match path.char_indices().nth_back(MAX_CHARS) {
+            Some((start, _)) => format!("…{}", &path[start..]),
+            None => path.into_owned(),
+        };
+        sanitize::code_span(&shown).into_string()
+    }
+
+    /// `code` in a suggestion's fence. One click commits it, so it is offered whole or not at all.
+    pub fn suggestion(&self, code: &str) -> Option<String> {
+        let fenced = sanitize::suggestion(code).ok().filter(|it| it.findings().is_empty())?;
+        // A mask means that a secret was taken out earlier.
+        let had_secret = self.redactor.is_match(code) || code.contains("[REDACTED");
+        (!had_secret).then(|| fenced.into_string())
+    }
+}
