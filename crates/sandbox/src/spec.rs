@@ -57,6 +57,10 @@ pub enum Access {
     /// This other folder of the host's, writable.
     Mapped(PathBuf),
     /// The host's folder, which the sandbox can change without changing the host's.
+    ///
+    /// A user's rule is refused while another sandbox has `keep_in`, or if the host refuses an
+    /// overlay, and an [`Access::Write`] directly beneath it is copy-on-write too. A preset's rule
+    /// falls back: to changes that are not kept, or to a read-only folder.
     CopyOnWrite {
         /// A folder of the host's that keeps the changes for a later sandbox. It is made if absent.
         keep_in: Option<PathBuf>,

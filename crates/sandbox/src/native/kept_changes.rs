@@ -9,12 +9,15 @@ use rustix::fs::{Mode, OFlags, mkdirat, open, openat};
 use rustix::io::Errno;
 
 use super::step::HostFile;
-use crate::StartError;
 use crate::plan::Identity;
+use crate::{Origin, StartError};
 
-/// The upper and work folders, and a lock on them. Two overlays cannot share a work folder, so this
-/// is `None` while another sandbox has them, and the changes are then temporary.
-pub(super) fn open_layers(folder: &Path) -> Result<Option<([HostFile; 2], File)>, StartError> {
+/// The upper and work folders, and a lock on them. Two overlays cannot share a work folder, so
+/// while another sandbox has them a user's rule is refused, and a preset's gets `None`.
+pub(super) fn open_layers(
+    folder: &Path,
+    origin: Origin,
+) -> Result<Option<([HostFile; 2], File)>, StartError> {
     let layer = |name| -> io::Result<_> {
         let path = folder.join(name);
         let opened = make_without_links(&path)?;
@@ -24,6 +27,9 @@ pub(super) fn open_layers(folder: &Path) -> Result<Option<([HostFile; 2], File)>
         let ((upper, _), (work, lock)) = (layer("upper")?, layer("work")?);
         match lock.try_lock() {
             Ok(()) => Ok(Some(([upper, work], lock))),
+            Err(TryLockError::WouldBlock) if origin == Origin::User => {
+                Err(io::Error::new(io::ErrorKind::ResourceBusy, "another sandbox is using it"))
+            }
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(error),
         }

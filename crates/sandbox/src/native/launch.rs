@@ -144,6 +144,12 @@ fn diagnose(step: &Step, errno: Errno) -> StartError {
         (Step::Mount { .. } | Step::Make { .. }, Errno::LOOP) => {
             setup(std::io::Error::other("a link is in the way; remove it"))
         }
+        (Step::Mount { source: Source::Overlay { changes: Some(_), .. }, .. }, _) => {
+            setup(std::io::Error::other(format!(
+                "{errno}; it takes overlayfs in a user namespace, a folder with no mounts in it, \
+                 and a local file system to keep the changes on"
+            )))
+        }
         _ => setup(errno.into()),
     }
 }

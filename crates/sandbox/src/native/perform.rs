@@ -133,10 +133,10 @@ impl Child<'_> {
             Source::Inside(place, Some(identity)) => {
                 clone_tree(&same_file(self.open(&place.path)?, *identity)?)?
             }
-            Source::Overlay { lower, changes } => {
+            Source::Overlay { lower, changes, may_fall_back } => {
                 let lower = open_on_host(lower)?;
                 match self.overlay(&lower, changes.as_deref()) {
-                    Err(_) if changes.is_some() => {
+                    Err(_) if *may_fall_back => {
                         self.lacks_overlays = true;
                         return Ok((clone_tree(&lower)?, flags | READ_ONLY));
                     }

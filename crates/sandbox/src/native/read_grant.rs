@@ -65,7 +65,8 @@ fn mount_folder(
         return Ok(());
     }
     if within.next().is_none() {
-        root.mount(Source::Overlay { lower: folder, changes: None }, path, INERT | READ_ONLY, 0);
+        let overlay = Source::Overlay { lower: folder, changes: None, may_fall_back: false };
+        root.mount(overlay, path, INERT | READ_ONLY, 0);
         return Ok(());
     }
     root.empty_frame(path);

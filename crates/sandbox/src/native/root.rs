@@ -157,7 +157,9 @@ impl Root {
                 self.mount(source, path, INERT | READ_ONLY, 0);
             }
             Kind::CopyOnWrite { identity, keep_in } => {
-                let kept = keep_in.as_deref().map(kept_changes::open_layers).transpose()?.flatten();
+                let may_fall_back = *origin != Origin::User;
+                let open = |folder| kept_changes::open_layers(folder, *origin);
+                let kept = keep_in.as_deref().map(open).transpose()?.flatten();
                 let layers = match kept {
                     Some((layers, lock)) => {
                         self.locks.push(lock);
@@ -166,7 +168,8 @@ impl Root {
                     None => [(); 2].map(|()| Layer::Inside(self.scratch(mount_point(true)))),
                 };
                 let (lower, changes) = (HostFile::new(path, *identity), Some(Box::new(layers)));
-                self.mount(Source::Overlay { lower, changes }, path, INERT, landlock::WRITE_TREE);
+                let overlay = Source::Overlay { lower, changes, may_fall_back };
+                self.mount(overlay, path, INERT, landlock::WRITE_TREE);
             }
             Kind::Hide(_) if plan.entries.has_any_beneath(path) => self.empty_frame(path),
             Kind::Hide(identity) => self.steps.push(mask(path, identity.is_folder())),

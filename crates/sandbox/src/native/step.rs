@@ -92,6 +92,8 @@ pub(super) enum Source {
     Overlay {
         lower: HostFile,
         changes: Option<Box<[Layer; 2]>>,
+        /// Whether the folder itself, read-only, will do on a host that refuses the overlay.
+        may_fall_back: bool,
     },
     Proc,
     Terminals,

@@ -32,13 +32,22 @@ enum Role {
     Hidden,
     Protected,
     Pinned,
+    /// Hidden or protected on a name of an overlay's, which stays when the host replaces its own.
+    OnOverlay,
 }
 
 impl Watch {
     pub fn new(plan: &Plan) -> Self {
         let guard = |path: &Path, role, covered| Guard { path: path.to_owned(), role, covered };
+        let is_on_overlay = |path| {
+            let outer = plan.entries.around(path);
+            outer.is_some_and(|(_, outer)| matches!(outer.kind, Kind::CopyOnWrite { .. }))
+        };
         let mut guards: Vec<_> = (plan.entries.iter())
             .filter_map(|(path, entry)| match entry.kind {
+                Kind::Hide(_) | Kind::Protect(_) if is_on_overlay(path) => {
+                    Some(guard(path, Role::OnOverlay, None))
+                }
                 Kind::Hide(identity) => Some(guard(path, Role::Hidden, Some(identity))),
                 Kind::Protect(identity) => Some(guard(path, Role::Protected, Some(identity))),
                 _ => None,
@@ -73,6 +82,9 @@ impl Watch {
 
 impl Guard {
     fn restore(&mut self, root: BorrowedFd<'_>, init: BorrowedFd<'_>) -> Result<bool, Errno> {
+        if self.role == Role::OnOverlay {
+            return if self.is_mounted_on(root) { Ok(false) } else { Err(Errno::STALE) };
+        }
         // The host may replace the file again while this runs.
         const ATTEMPTS: usize = 20;
         for _ in 0..ATTEMPTS {

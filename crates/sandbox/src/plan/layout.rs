@@ -45,6 +45,10 @@ pub(super) fn settle(mut rules: Vec<Rule>) -> Result<Layout, PlanError> {
         if let (Access::Write, path) | (Access::Mapped(path), _) = (&rule.access, &rule.path) {
             draft.writable.push(draft.resolver.resolve(path).path);
         }
+        // Changes that were kept may have been copied to the host since.
+        if let (Access::CopyOnWrite { .. }, Origin::User) = (&rule.access, rule.origin) {
+            draft.writable.push(draft.resolver.resolve(&rule.path).path);
+        }
     }
     let (guards, grants): (Vec<_>, _) =
         rules.into_iter().partition(|rule| matches!(rule.access, Access::Hide | Access::Protect));
@@ -228,6 +232,10 @@ impl Entry {
             (Kind::Write(_), Kind::Write(inner)) if inner.is_folder() => return None,
             (Kind::Write(_), Kind::Read(_) | Kind::CopyOnWrite { .. }) if !by_user => return None,
             (Kind::CopyOnWrite { .. }, Kind::Read(_)) if !by_user => return None,
+            (Kind::CopyOnWrite { .. }, Kind::Write(_)) if outer_by_user => return None,
+            (Kind::CopyOnWrite { .. }, Kind::CopyOnWrite { .. }) if outer_by_user && !by_user => {
+                return None;
+            }
             (outer, Kind::Link(_)) if outer.shows_host() => return None,
             (outer, Kind::Generated(_)) if outer.shows_host() && !by_user => return None,
             _ => {}
