@@ -3,6 +3,7 @@
 use std::env;
 use std::process::ExitCode;
 
+use fumehood::stage::{Conflicts, Stage};
 use fumehood::{Hood, Policy};
 
 pub fn run(command: &[String]) -> ExitCode {
@@ -20,4 +21,10 @@ pub fn run(command: &[String]) -> ExitCode {
             }
         }
     })
+}
+
+/// A small `fumehood stage apply`.
+pub fn apply(stage: &str) -> ExitCode {
+    Stage::open(stage).and_then(|stage| stage.apply(Conflicts::Refuse)).unwrap();
+    ExitCode::SUCCESS
 }

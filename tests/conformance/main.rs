@@ -2,7 +2,7 @@
 //!
 //! Each trial is a process of its own with a scratch home, so this program has three roles: the
 //! harness, one case (`--case`), and a caller for a case to signal, starve or give a terminal
-//! (`--caller`). A trial that this host cannot run is ignored with the reason, or fails if
+//! (`--caller`, or `--apply` for a stage). A trial that this host cannot run is ignored with the reason, or fails if
 //! `FUMEHOOD_TEST_STRICT` is set.
 #![forbid(unsafe_code)]
 
@@ -27,6 +27,7 @@ fn main() -> std::process::ExitCode {
             std::process::ExitCode::SUCCESS
         }
         [role, command @ ..] if role == "--caller" => caller::run(command),
+        [role, stage] if role == "--apply" => caller::apply(stage),
         _ => harness::run(),
     }
 }

@@ -164,3 +164,23 @@ fn this_repositorys_own_tests_pass_inside() {
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     assert!(String::from_utf8_lossy(&output.stdout).contains("test result: ok"));
 }
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn staged_run_is_shown_and_then_applied_or_discarded() {
+    let user = User::new();
+    let run = |script| user.fumehood(["run", "--stage", "../stage", "sh", "-c", script]);
+    assert_eq!(run("echo new > one; touch two .envrc"), (0, String::new()));
+    assert!(user.types("stage diff ../stage").1.contains("add    one\n@@ -0,0 +1 @@\n+new\n"));
+    assert!(user.types("stage diff --summary ../stage").1.contains("add    one\nadd    two\n"));
+
+    user.save("project/two", "mine");
+    let (status, text) = user.types("stage apply ../stage");
+    assert!(status == 1 && text.contains("two [conflict: the host has made it]"), "{text}");
+    let (status, text) = user.types("stage apply --skip-conflicts ../stage");
+    assert!(status == 0 && text.contains("applied 1 of 3 changes"), "{text}");
+    assert_eq!(fs::read_to_string(user.0.path().join("project/one")).unwrap(), "new\n");
+
+    assert_eq!(user.types("stage discard ../stage"), (0, String::new()));
+    assert_eq!(user.types("stage diff ../stage").0, 125);
+}

@@ -20,6 +20,8 @@ pub enum Error {
     Sandbox(#[from] StartError),
     #[error(transparent)]
     Proxy(#[from] ProxyError),
+    #[error(transparent)]
+    Stage(#[from] crate::stage::Error),
     #[error("{0}; change your https_proxy, or add --upstream none")]
     Transport(TransportError),
     #[error("cannot use {path:?} as the workspace: {cause}; name a folder that exists")]

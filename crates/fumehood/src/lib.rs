@@ -43,6 +43,8 @@ mod hood;
 #[cfg(all(feature = "hood", target_os = "linux"))]
 mod preset;
 #[cfg(all(feature = "hood", target_os = "linux"))]
+pub mod stage;
+#[cfg(all(feature = "hood", target_os = "linux"))]
 mod sweep;
 
 #[cfg(all(feature = "hood", target_os = "linux"))]

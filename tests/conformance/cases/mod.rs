@@ -32,6 +32,7 @@ mod hosts;
 mod isolation;
 mod limits;
 mod processes;
+mod stage;
 mod terminal;
 mod tools;
 mod work;
@@ -45,6 +46,7 @@ pub fn all() -> impl Iterator<Item = &'static Case> {
         isolation::CASES,
         limits::CASES,
         processes::CASES,
+        stage::CASES,
         terminal::CASES,
         tools::CASES,
         work::CASES,

@@ -14,6 +14,8 @@ mod redact;
 #[cfg(target_os = "linux")]
 mod run;
 mod sanitize;
+#[cfg(target_os = "linux")]
+mod stage;
 
 use std::process::ExitCode;
 
@@ -27,6 +29,8 @@ pub enum Command {
     Doctor(doctor::Args),
     #[cfg(target_os = "linux")]
     Explain(explain::Args),
+    #[cfg(target_os = "linux")]
+    Stage(stage::Args),
     Policy(policy::Args),
     Redact(redact::Args),
     Sanitize(sanitize::Args),
@@ -54,6 +58,8 @@ impl Command {
             Self::Doctor(args) => doctor::run(args),
             #[cfg(target_os = "linux")]
             Self::Explain(args) => explain::run(args),
+            #[cfg(target_os = "linux")]
+            Self::Stage(args) => stage::run(args),
             Self::Policy(args) => policy::run(args),
             Self::Redact(args) => redact::run(args),
             Self::Sanitize(args) => sanitize::run(args),

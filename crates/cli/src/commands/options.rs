@@ -27,6 +27,9 @@ pub struct Options {
     /// Keep the sandbox's home and package caches here between runs
     #[arg(long, value_name = "DIR", help_heading = FILES)]
     home: Option<PathBuf>,
+    /// Keep changes to the workspace here, for `fumehood stage` to show, apply or discard
+    #[arg(long, value_name = "DIR", help_heading = FILES)]
+    stage: Option<PathBuf>,
     /// Let the command read this, even if the preset hides it
     #[arg(long, value_name = "PATH", help_heading = FILES)]
     read: Vec<PathBuf>,
@@ -113,9 +116,10 @@ impl Options {
 
         // A path on the command line starts from here; one in a file, from the workspace.
         type AddPath = fn(Policy, PathBuf) -> Policy;
-        let paths: [(&[PathBuf], AddPath); 8] = [
+        let paths: [(&[PathBuf], AddPath); 9] = [
             (self.workspace.as_slice(), Policy::workspace_dir),
             (self.home.as_slice(), Policy::home),
+            (self.stage.as_slice(), Policy::stage),
             (&self.read, Policy::read),
             (&self.write, Policy::write),
             (&self.socket, Policy::socket),

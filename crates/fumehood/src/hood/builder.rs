@@ -152,6 +152,7 @@ impl HoodBuilder {
         spec = network_env.iter().fold(spec, |spec, (name, value)| spec.env(name, value));
         spec.extend(route.iter_mut().flat_map(|route| route.rules.drain(..)));
 
+        let stage = crate::stage::InUse::begin(&policy, &places, &spec)?;
         let plan = Arc::new(Plan::new(spec)?);
         let sandbox_journal = Arc::clone(&journal);
         let sandbox = Arc::new(
@@ -159,6 +160,7 @@ impl HoodBuilder {
         );
         let mut enforcement = sandbox.enforcement().clone();
         enforcement.gaps.extend(gaps);
+        stage.iter().for_each(|stage| stage.describe(&mut enforcement));
         if let Some(route) = &route {
             route.open(&proxy, &policy, &sandbox)?;
             enforcement
@@ -168,8 +170,16 @@ impl HoodBuilder {
         network::publish(&proxy, &policy, &sandbox)?;
         journal.audit(|| serde_json::json!({"event": "started", "enforcement": enforcement}));
         let sweeper = Mutex::new(Sweeper::new(Arc::clone(&plan), workspace));
-        let shared =
-            Arc::new(Shared { sandbox, plan, sweeper, journal, redactor, swap, network_env });
+        let shared = Arc::new(Shared {
+            sandbox,
+            plan,
+            sweeper,
+            journal,
+            redactor,
+            swap,
+            network_env,
+            _stage: stage,
+        });
         Ok(Hood { shared, proxy, enforcement, sanitizer })
     }
 }

@@ -68,6 +68,8 @@ struct Shared {
     /// For what goes in: each secret becomes its placeholder, or a marker if it has none.
     swap: Redactor,
     network_env: Vec<(String, OsString)>,
+    /// Keeps the stage from being applied or discarded for as long as it can change.
+    _stage: Option<crate::stage::InUse>,
 }
 
 impl Hood {

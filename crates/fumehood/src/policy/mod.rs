@@ -45,6 +45,10 @@ pub struct Policy {
     /// A folder that keeps the sandbox's home and package caches between runs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) home: Option<PathBuf>,
+    /// A folder outside the workspace that keeps commands' changes to the workspace, until
+    /// `fumehood stage apply` lands them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) stage: Option<PathBuf>,
     /// Where commands start.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) current_dir: Option<PathBuf>,
@@ -103,6 +107,13 @@ impl Policy {
     /// Keeps the sandbox's home and package caches in `folder`, which is made if absent.
     pub fn home(self, folder: impl Into<PathBuf>) -> Self {
         Self { home: Some(folder.into()), ..self }
+    }
+
+    /// Makes the workspace copy-on-write, and keeps the changes in `folder` until they are applied
+    /// or discarded: see the `stage` module. The folder lies outside all that commands can write,
+    /// and is made if absent.
+    pub fn stage(self, folder: impl Into<PathBuf>) -> Self {
+        Self { stage: Some(folder.into()), ..self }
     }
 
     /// Where commands start. It must be granted; it grants nothing.
@@ -302,13 +313,15 @@ impl Policy {
         let mut paths = [read, write, hide, protect, sockets].into_iter().flatten();
         let is_empty = |path: &PathBuf| path == Path::new("");
         let conflict = if paths.any(is_empty)
-            || self.workspace.iter().chain(&self.home).any(is_empty)
+            || self.workspace.iter().chain(&self.home).chain(&self.stage).any(is_empty)
         {
             "a path is empty; write `.` for the folder itself"
         } else if self.preset != Preset::Workspace && self.workspace.is_some() {
             "only the `workspace` preset has a workspace; grant the folder with --write or --read"
         } else if self.preset != Preset::Workspace && self.files.search_depth.is_some() {
             "only the `workspace` preset searches; remove `search_depth`"
+        } else if self.preset != Preset::Workspace && self.stage.is_some() {
+            "only the `workspace` preset has a workspace to stage"
         } else if self.network.publish.contains(&0) {
             "port 0 cannot be published; name the port that the server inside listens on"
         } else if self

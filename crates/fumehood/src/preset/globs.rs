@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use globset::{Glob, GlobBuilder, GlobSet, GlobSetBuilder};
 
 use crate::Error;
 
@@ -22,19 +22,10 @@ pub(super) fn expand(
         Error::Glob(fumehood_sanitize::terminal(&error.to_string()).into_string())
     };
     for pattern in patterns {
-        let is_plain =
-            |name: &&std::ffi::OsStr| !name.to_string_lossy().contains(['*', '?', '[', '{']);
-        let start: PathBuf = pattern.iter().take_while(is_plain).collect();
-        let rest =
-            pattern.iter().skip_while(is_plain).collect::<PathBuf>().to_string_lossy().into_owned();
-        let glob = match pattern.iter().count() {
-            _ if rest.is_empty() => continue,
-            1 => format!("**/{rest}"),
-            _ => rest,
-        };
+        let Some((start, glob)) = split(pattern) else { continue };
         let (set, depth) =
             walks.entry(locate(&start)).or_insert_with(|| (GlobSetBuilder::new(), 0));
-        set.add(GlobBuilder::new(&glob).literal_separator(true).build().map_err(invalid)?);
+        set.add(compile(&glob).map_err(invalid)?);
         *depth =
             (*depth).max(if glob.contains("**") { MAX_DEPTH } else { glob.split('/').count() });
     }
@@ -42,6 +33,23 @@ pub(super) fn expand(
         walk(&start, Path::new(""), &set.build().map_err(invalid)?, depth, &mut paths);
     }
     Ok(paths)
+}
+
+/// The folder that a pattern starts from and the glob for paths in it, unless it is a plain path.
+pub(crate) fn split(pattern: &Path) -> Option<(PathBuf, String)> {
+    let is_plain = |name: &&std::ffi::OsStr| !name.to_string_lossy().contains(['*', '?', '[', '{']);
+    let start = pattern.iter().take_while(is_plain).collect();
+    let rest =
+        pattern.iter().skip_while(is_plain).collect::<PathBuf>().to_string_lossy().into_owned();
+    match pattern.iter().count() {
+        _ if rest.is_empty() => None,
+        1 => Some((start, format!("**/{rest}"))),
+        _ => Some((start, rest)),
+    }
+}
+
+pub(crate) fn compile(glob: &str) -> Result<Glob, globset::Error> {
+    GlobBuilder::new(glob).literal_separator(true).build()
 }
 
 fn walk(start: &Path, relative: &Path, globs: &GlobSet, depth: usize, paths: &mut Vec<PathBuf>) {

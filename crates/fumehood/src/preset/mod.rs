@@ -2,7 +2,7 @@
 
 pub(crate) mod caller;
 mod git_settings;
-mod globs;
+pub(crate) mod globs;
 pub(crate) mod names;
 mod repositories;
 pub(crate) mod search;
@@ -97,7 +97,7 @@ impl Places {
     }
 
     /// The real paths of the host's trees that commands can write.
-    fn writable(&self, policy: &Policy) -> Vec<PathBuf> {
+    pub fn writable(&self, policy: &Policy) -> Vec<PathBuf> {
         let named = policy.files.write.iter().chain(&policy.home);
         let named = named.filter_map(|path| self.locate(path).canonicalize().ok());
         named.chain(self.workspace().map(Path::to_owned)).collect()
@@ -142,7 +142,10 @@ pub(crate) fn resolve(policy: &Policy, places: &Places) -> Result<Resolved, Erro
         env.extend(caller.harmless_variables().map(|(name, value)| (name.clone(), value.clone())));
     }
     if let Some((spelled, top)) = &places.workspace {
-        spec.extend([Rule::preset(Access::Write, spelled, "the workspace")]);
+        let stage = policy.stage.as_deref().map(|folder| places.locate(folder));
+        spec.extend(workspace_rules(spelled, top, stage));
+        // Or `git status` would stage a new index, which conflicts as soon as the host's changes.
+        env.extend(policy.stage.iter().map(|_| ("GIT_OPTIONAL_LOCKS".into(), "0".into())));
         spec.extend(toolchains.caches());
         env.extend(caller.git_identity().map(|(name, value)| (name.into(), value.into())));
         env.insert("GIT_CONFIG_SYSTEM".into(), git_settings::CONFIG_FILE.into());
@@ -206,6 +209,17 @@ pub(crate) fn resolve(policy: &Policy, places: &Places) -> Result<Resolved, Erro
     Ok(Resolved { spec, env, gaps, workspace })
 }
 
+/// A stage keeps only what is in the workspace, so a git directory outside it is then read-only.
+fn workspace_rules(spelled: &Path, top: &Path, stage: Option<PathBuf>) -> Vec<Rule> {
+    let (workspace, git_access) = match stage {
+        None => (Rule::preset(Access::Write, spelled, "the workspace"), Access::Write),
+        keep_in => (Rule::user(Access::CopyOnWrite { keep_in }, spelled), Access::Read),
+    };
+    let git_dir = layout::outside_git_dir(top)
+        .map(|folder| Rule::preset(git_access, folder, "the workspace's git directory"));
+    git_dir.into_iter().chain([workspace]).collect()
+}
+
 /// Also returns the `.git` entries that it found.
 fn guard_workspace(
     top: &Path,
@@ -220,10 +234,6 @@ fn guard_workspace(
     let mut repositories = Repositories::new(home, user_config);
     found.dot_gits.iter().for_each(|dot_git| repositories.add_worktree(dot_git));
     found.bare.iter().for_each(|git_dir| repositories.add_git_dir(git_dir, None));
-    let outside = layout::outside_git_dir(top);
-    spec.extend(
-        outside.map(|folder| Rule::preset(Access::Write, folder, "the workspace's git directory")),
-    );
     spec.extend(repositories.rules);
     spec.extend(
         found.protected.iter().map(|(path, because)| Rule::preset(Access::Protect, path, because)),

@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use fumehood_sandbox::Plan;
 
+pub(crate) use self::new_repository::is_inert;
 use crate::Event;
 use crate::git::layout;
 use crate::preset::Workspace;

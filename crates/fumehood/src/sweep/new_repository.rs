@@ -124,7 +124,7 @@ impl Sweep<'_> {
     }
 }
 
-fn is_inert(Setting { section, key, value, .. }: &Setting) -> bool {
+pub(crate) fn is_inert(Setting { section, key, value, .. }: &Setting) -> bool {
     // `NAME::` makes git run a helper program, and a leading dash can pass for an option.
     let is_plain = !value.starts_with(b"-") && !value.windows(2).any(|pair| pair == b"::");
     is_plain && INERT.iter().any(|(listed, keys)| listed == section && keys.contains(&key.as_str()))

@@ -1,0 +1,37 @@
+//! Why a stage cannot be used. Paths are printed with `{:?}`, which escapes control characters.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::Change;
+
+/// A stage that cannot be made, read, applied or discarded.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message documents its variant")]
+pub enum Error {
+    #[error("cannot use {folder:?} as a stage: {why}")]
+    Unusable { folder: PathBuf, why: String },
+    #[error("the stage {folder:?} is in use; try again when that run has ended")]
+    InUse { folder: PathBuf },
+    #[error("nothing was applied, because the host has changed {} of the same paths", .0.len())]
+    Conflicts(Vec<Change>),
+    #[error("cannot {doing} {path:?}: {cause}")]
+    Io { doing: &'static str, path: PathBuf, cause: io::Error },
+    #[error("cannot write the diff: {0}")]
+    Output(io::Error),
+}
+
+impl Error {
+    pub(super) fn unusable(folder: &Path, why: impl Into<String>) -> Self {
+        Self::Unusable { folder: folder.to_owned(), why: why.into() }
+    }
+
+    /// For `map_err`.
+    pub(super) fn io<E: Into<io::Error>>(
+        doing: &'static str,
+        path: &Path,
+    ) -> impl FnOnce(E) -> Self {
+        move |cause| Self::Io { doing, path: path.to_owned(), cause: cause.into() }
+    }
+}

@@ -1,0 +1,139 @@
+//! Lists a workspace, and the overlay's upper layer that holds the changes to it.
+
+use std::collections::BTreeMap;
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use rustix::fs::{self, AtFlags, FileType, Stat};
+use rustix::io::Errno;
+
+use super::Error;
+use super::tree::{self, Kind, Stamp, Tree};
+
+const MAX_NAMES: usize = 10_000_000;
+const OPAQUE: &str = "user.overlay.opaque";
+
+/// The workspace as commands first saw it.
+pub(super) type Baseline = BTreeMap<PathBuf, Stamp>;
+
+#[derive(Default)]
+pub(super) struct Layer(pub BTreeMap<PathBuf, Staged>);
+
+#[derive(Clone, Copy)]
+pub(super) enum Staged {
+    /// A whiteout: the name was removed.
+    Gone,
+    /// A folder through which the workspace's own names show.
+    Merged(Stamp),
+    /// A file, a link, or an opaque folder: one made where another had been removed.
+    Own(Stamp),
+}
+
+impl Layer {
+    /// Makes whatever a command shut readable to its owner again.
+    pub fn scan(upper: &Tree) -> Result<Self, Error> {
+        let mut layer = Self::default();
+        let top = Path::new("");
+        if let Some(stamp) = upper.stamp(top)?.filter(|stamp| stamp.mode != stamp.readable_mode()) {
+            upper.set_mode(top, stamp.readable_mode()).map_err(upper.failed("open", top))?;
+        }
+        walk(upper, &[], |path, stat| {
+            let mut stamp = Stamp::of(stat);
+            if stamp.kind != Kind::Special && stamp.mode != stamp.readable_mode() {
+                stamp.mode = stamp.readable_mode();
+                upper.set_mode(path, stamp.mode)?;
+            }
+            let is_device = FileType::from_raw_mode(stat.st_mode) == FileType::CharacterDevice;
+            let staged = match stamp.kind {
+                Kind::Special if is_device && stat.st_rdev == 0 => Staged::Gone,
+                Kind::Folder if !is_opaque(&upper.folder(path)?)? => Staged::Merged(stamp),
+                _ => Staged::Own(stamp),
+            };
+            layer.0.insert(path.to_owned(), staged);
+            Ok(())
+        })?;
+        Ok(layer)
+    }
+
+    pub fn stamp(&self, path: &Path) -> Option<Stamp> {
+        match self.0.get(path)? {
+            Staged::Gone => None,
+            Staged::Merged(stamp) | Staged::Own(stamp) => Some(*stamp),
+        }
+    }
+
+    /// Whether commands get the layer's answer at this path, and not the workspace's.
+    pub fn covers(&self, path: &Path) -> bool {
+        let blocks = |above| matches!(self.0.get(above), Some(Staged::Gone | Staged::Own(_)));
+        self.0.contains_key(path) || path.ancestors().skip(1).any(blocks)
+    }
+}
+
+/// Returns only when a further change to any of the files would show in its stamp.
+pub(super) fn baseline(workspace: &Tree) -> Result<Baseline, Error> {
+    let mut baseline = Baseline::new();
+    // Commands cannot change what is in such a folder unnoticed: it would be a conflict.
+    let passed_over = [Errno::ACCESS, Errno::NOENT, Errno::NOTDIR, Errno::LOOP, Errno::NAMETOOLONG];
+    walk(workspace, &passed_over, |path, stat| {
+        baseline.insert(path.to_owned(), Stamp::of(stat));
+        Ok(())
+    })?;
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    let rest_of_tick = |stamp: &Stamp| {
+        let (seconds, nanoseconds) = stamp.changed;
+        let tick = Duration::from_millis(if nanoseconds == 0 { 2000 } else { 20 });
+        let changed = Duration::new(seconds.try_into().unwrap_or(0), nanoseconds);
+        tick.saturating_sub(now.saturating_sub(changed))
+    };
+    std::thread::sleep(baseline.values().map(rest_of_tick).max().unwrap_or_default());
+    Ok(baseline)
+}
+
+/// Fails where an overlay could not mark a folder, which it would find out only in mid-run.
+pub(super) fn check_marks(folder: &OwnedFd) -> Result<(), Errno> {
+    fs::fsetxattr(folder, OPAQUE, b"y", fs::XattrFlags::empty())?;
+    fs::fremovexattr(folder, OPAQUE)
+}
+
+fn is_opaque(folder: &OwnedFd) -> Result<bool, Errno> {
+    let mut value = [0; 1];
+    match fs::fgetxattr(folder, OPAQUE, &mut value) {
+        Ok(_) => Ok(value == *b"y"),
+        Err(Errno::NODATA) => Ok(false),
+        Err(errno) => Err(errno),
+    }
+}
+
+/// Visits each folder before what is in it.
+fn walk(
+    tree: &Tree,
+    passed_over: &[Errno],
+    mut visit: impl FnMut(&Path, &Stat) -> Result<(), Errno>,
+) -> Result<(), Error> {
+    let (mut pending, mut count) = (vec![PathBuf::new()], 0);
+    while let Some(folder) = pending.pop() {
+        let listed = tree.folder(&folder).and_then(|opened| Ok((tree::names(&opened)?, opened)));
+        let (names, opened) = match listed {
+            Err(errno) if passed_over.contains(&errno) => continue,
+            listed => listed.map_err(tree.failed("list", &folder))?,
+        };
+        count += names.len();
+        if count > MAX_NAMES {
+            let cause = std::io::Error::other("it has more than ten million names");
+            return Err(Error::io("list", tree.path())(cause));
+        }
+        for name in names {
+            let path = folder.join(&name);
+            let stat = match fs::statat(&opened, &name, AtFlags::SYMLINK_NOFOLLOW) {
+                Err(errno) if passed_over.contains(&errno) => continue,
+                stat => stat.map_err(tree.failed("inspect", &path))?,
+            };
+            visit(&path, &stat).map_err(tree.failed("inspect", &path))?;
+            if FileType::from_raw_mode(stat.st_mode).is_dir() {
+                pending.push(path);
+            }
+        }
+    }
+    Ok(())
+}
