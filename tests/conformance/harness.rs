@@ -3,7 +3,7 @@
 use std::os::unix::fs::{PermissionsExt, chown};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::process::{Command, ExitCode, Stdio};
 use std::sync::{Arc, OnceLock};
 use std::{env, fs, process};
 
@@ -60,7 +60,7 @@ pub fn run() -> ExitCode {
             _ if mode.user.is_some() && others_blocked => {
                 Some("needs user namespaces for all users".to_owned())
             }
-            Need::Cgroups if !has_cgroups || (mode.user.is_some() && own_v1_groups().len() < 3) => {
+            Need::Cgroups if !has_cgroups || (mode.user.is_some() && own_groups().is_empty()) => {
                 Some("needs a delegated cgroup".to_owned())
             }
             _ => None,
@@ -100,17 +100,24 @@ impl Bench {
             .env("HOME", top.join("home"))
             .env("PATH", env::join_paths(path)?)
             .env("CANARY", crate::lab::CANARY);
+        command.envs(env::var_os(crate::lab::SLOWDOWN).map(|by| (crate::lab::SLOWDOWN, by)));
         command.envs(mode.landlock_cap.map(|abi| ("LANDLOCK_CAP", abi.to_string())));
         let mut groups = Vec::new();
         if let Some(user) = mode.user {
             command.uid(user).gid(user);
             if case.needs == Need::Cgroups {
                 groups = delegate_groups(&top, user)?;
-                command.env("JOIN_CGROUPS", env::join_paths(&groups)?);
             }
         }
-        let output = command.output()?;
+        let case =
+            command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
+        // Under cgroup v2 only root can do this. The case waits for the end of its input.
+        for group in &groups {
+            fs::write(group.join("cgroup.procs"), case.id().to_string())?;
+        }
+        let output = case.wait_with_output()?;
         for group in groups {
+            let _ = fs::remove_dir(group.join("caller"));
             fs::remove_dir(group)?;
         }
         // Overlays leave folders that their owner cannot enter.
@@ -168,8 +175,12 @@ fn link_or_copy(from: &Path, to: &Path) {
     assert!(copy("-alT") || copy("-aT"), "cannot copy {from:?}");
 }
 
-fn own_v1_groups() -> Vec<PathBuf> {
+/// One under cgroup v2, and one a controller under v1.
+fn own_groups() -> Vec<PathBuf> {
     let memberships = fs::read_to_string("/proc/self/cgroup").unwrap();
+    if let Some(group) = memberships.trim_end().strip_prefix("0::") {
+        return vec![format!("/sys/fs/cgroup{group}").into()];
+    }
     let groups = memberships.lines().filter_map(|line| line.split_once(':')?.1.split_once(':'));
     let wanted = groups.filter(|(names, _)| {
         names.split(',').any(|name| ["memory", "pids", "cpu"].contains(&name))
@@ -183,10 +194,10 @@ fn delegate_groups(scratch: &Path, user: u32) -> std::io::Result<Vec<PathBuf>> {
     let delegate = |own: PathBuf| {
         let group = own.join(&name);
         fs::create_dir(&group)?;
-        [group.clone(), group.join("cgroup.procs")]
-            .iter()
-            .try_for_each(|path| chown(path, Some(user), None))?;
+        let files = ["", "cgroup.procs", "cgroup.subtree_control"].map(|name| group.join(name));
+        let mut present = files.iter().filter(|path| path.exists());
+        present.try_for_each(|path| chown(path, Some(user), None))?;
         Ok(group)
     };
-    own_v1_groups().into_iter().map(delegate).collect()
+    own_groups().into_iter().map(delegate).collect()
 }

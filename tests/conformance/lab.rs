@@ -11,6 +11,9 @@ use tokio::runtime::Runtime;
 /// In the caller's environment, and in every file that must stay out of reach.
 pub const CANARY: &str = "canary-7f3a9c51e2";
 
+/// How many times slower than usual this machine is, as under emulation.
+pub const SLOWDOWN: &str = "FUMEHOOD_TEST_SLOWDOWN";
+
 /// The process's working folder is the workspace. `../home` and `../outside` are beside it.
 pub struct Lab {
     pub top: PathBuf,
@@ -51,12 +54,17 @@ pub fn exists(path: impl AsRef<Path>) -> bool {
     path.as_ref().symlink_metadata().is_ok()
 }
 
+/// Time for something that a case needs to have happened.
+pub fn scaled(milliseconds: u64) -> Duration {
+    Duration::from_millis(milliseconds) * env::var(SLOWDOWN).map_or(1, |by| by.parse().unwrap())
+}
+
 /// The bound only keeps a failure from hanging.
 #[track_caller]
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     let started = Instant::now();
     while !holds() {
-        assert!(started.elapsed() < Duration::from_secs(60), "never: {what}");
+        assert!(started.elapsed() < scaled(60_000), "never: {what}");
         thread::sleep(Duration::from_millis(5));
     }
 }
@@ -69,11 +77,7 @@ pub fn assert_has(text: impl ToString, part: &str) {
 
 impl Lab {
     pub fn new() -> Self {
-        for group in env::split_paths(&env::var_os("JOIN_CGROUPS").unwrap_or_default())
-            .filter(|group| group.is_absolute())
-        {
-            fs::write(group.join("cgroup.procs"), "0").unwrap();
-        }
+        std::io::read_to_string(std::io::stdin()).unwrap();
         let top = env::current_dir().unwrap();
         ["work", "home", "outside"].iter().for_each(|name| fs::create_dir(name).unwrap());
         fs::write(
