@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 mod commands;
+mod filter;
 
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;

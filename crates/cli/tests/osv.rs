@@ -127,12 +127,9 @@ fn lockfiles_exclusions_and_goprivate_keep_names_from_the_service() {
         "--lockfile go.mod --lockfile requirements.txt --exclude acme-* --base-url {}",
         mock.url
     );
-    for question in [
-        "query Go git.corp.example/a 1.0.0",
-        "query PyPI acme-billing 1.0",
-        "query npm a 1.0.0",
-        "get A-1",
-    ] {
+    for question in
+        ["query Go git.corp.example/a 1.0.0", "query PyPI acme-billing 1.0", "query npm a 1.0.0"]
+    {
         let (status, text) = project.run(&format!("{question} {options}"));
         assert!(status == 125 && text.contains("is out of scope"), "{text}");
     }
@@ -144,6 +141,35 @@ fn lockfiles_exclusions_and_goprivate_keep_names_from_the_service() {
         "{text}"
     );
     assert_eq!((status, mock.seen().len()), (0, 1));
+}
+
+#[test]
+fn get_refuses_a_lockfile_and_says_why() {
+    let (project, mock) = (Project::new(), Mock::serving(vec![]));
+    let (status, text) = project.run(&format!("get A-1 --lockfile go.mod --base-url {}", mock.url));
+    assert!(status == 125 && text.contains("`osv get` takes no --lockfile"), "{text}");
+    assert_eq!(mock.seen().len(), 0);
+}
+
+#[test]
+fn go_modules_and_the_standard_library_are_named_as_the_readme_says() {
+    let project = Project::new();
+    for (id, name) in [("A-2", "stdlib"), ("A-3", "example.com/lib/v2")] {
+        let mut record = record();
+        record["id"] = json!(id);
+        record["affected"][0]["package"] = json!({ "ecosystem": "Go", "name": name });
+        record["affected"][0]["ranges"][0]["events"][1]["fixed"] = json!("2.1.0");
+        project.write(&format!("db/{id}.json"), &record.to_string());
+    }
+    for (question, status) in [
+        ("stdlib 1.22.1", 1),
+        ("stdlib go1.22.1", 1),
+        ("stdlib 1.22", 2),
+        ("example.com/lib/v2 v2.0.0", 1),
+        ("example.com/lib/v2 2.0.0", 1),
+    ] {
+        assert_eq!(project.run(&format!("query Go {question} --db db")).0, status, "{question}");
+    }
 }
 
 #[test]

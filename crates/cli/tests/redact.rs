@@ -144,3 +144,17 @@ fn report_does_not_overwrite_the_file_on_standard_input() {
     assert_eq!(output.status.code(), Some(125));
     assert_eq!(fs::read_to_string(path).unwrap(), "text");
 }
+
+#[cfg(unix)]
+#[test]
+fn report_does_not_replace_an_input_under_another_name() {
+    let folder = folder("text", "A=correct-horse");
+    for input in ["input", "secrets"] {
+        fs::hard_link(folder.path().join(input), folder.path().join(format!("{input}.link")))
+            .unwrap();
+        let message =
+            refusal(&folder, &format!("--secrets-file secrets --report {input}.link input"));
+        assert!(message.contains("which is an input"), "{message}");
+    }
+    assert_eq!(stdout(&folder, "--secrets-file secrets --no-patterns input"), "text");
+}

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::Context;
 use fumehood::frame::{Attribution, Budget, Framer, Untrusted};
 
-use super::sanitize::filter;
+use crate::filter;
 
 /// Wrap untrusted text for a prompt, in markers that it cannot forge
 #[derive(clap::Args)]

@@ -2,11 +2,13 @@
 
 #[cfg(target_os = "linux")]
 mod agent;
+mod completions;
 #[cfg(target_os = "linux")]
 mod doctor;
 #[cfg(target_os = "linux")]
 mod explain;
 mod frame;
+mod man;
 mod options;
 mod osv;
 mod policy;
@@ -36,6 +38,8 @@ pub enum Command {
     Sanitize(sanitize::Args),
     Frame(frame::Args),
     Osv(osv::Args),
+    Completions(completions::Args),
+    Man(man::Args),
 }
 
 /// Parses a command line whose first argument is `run`.
@@ -65,6 +69,8 @@ impl Command {
             Self::Sanitize(args) => sanitize::run(args),
             Self::Frame(args) => frame::run(args),
             Self::Osv(args) => osv::run(args),
+            Self::Completions(args) => completions::run(args),
+            Self::Man(args) => man::run(args),
         }
     }
 }

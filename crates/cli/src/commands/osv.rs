@@ -1,6 +1,5 @@
 //! `fumehood osv`.
 
-use std::io::{ErrorKind, Write};
 use std::net::{SocketAddr, TcpListener};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -9,6 +8,8 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use fumehood::egress::{Transport, UpstreamProxy};
 use fumehood::osv::{Api, Caveat, Database, GetError, IndexState, Osv, Scope, Server, Status};
+
+use crate::{filter, say};
 
 const AFFECTED: u8 = 1;
 const INCOMPLETE: u8 = 2;
@@ -42,8 +43,9 @@ enum Action {
     Get {
         /// Such as GHSA-35jh-r3h4-6jhm
         id: String,
-        #[command(flatten)]
-        scope: ScopeArgs,
+        /// Taken only to say why it is refused
+        #[arg(long, hide = true)]
+        lockfile: Vec<PathBuf>,
     },
     /// Serve the MCP tools `query` and `get_vulnerability` on standard input and output
     Serve {
@@ -96,7 +98,7 @@ struct ScopeArgs {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let offline = args.source.db.is_some();
-    let scope = args.action.scope().clone().build()?;
+    let scope = args.action.scope()?;
     if let Action::Serve { danger_any_package, .. } = args.action {
         ensure!(
             offline || scope.is_some() || danger_any_package,
@@ -106,12 +108,12 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     for caveat in scope.iter().flat_map(Scope::caveats) {
         match caveat {
             Caveat::Unproven { .. } if offline => {}
-            Caveat::Unproven { .. } => eprintln!("fumehood: {caveat} (use --exclude GLOB)"),
+            Caveat::Unproven { .. } => say(format_args!("{caveat} (use --exclude GLOB)")),
             Caveat::UnlistedRegistry { url, .. } => {
                 let url = shell_word(url);
-                eprintln!("fumehood: {caveat}; if it is public, add --public-registry {url}");
+                say(format_args!("{caveat}; if it is public, add --public-registry {url}"));
             }
-            _ => eprintln!("fumehood: {caveat}"),
+            _ => say(caveat),
         }
     }
     let osv = args.source.open(scope)?;
@@ -123,10 +125,16 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 impl Action {
-    fn scope(&self) -> &ScopeArgs {
+    fn scope(&self) -> anyhow::Result<Option<Scope>> {
         match self {
-            Self::Query { scope, .. } | Self::Get { scope, .. } | Self::Serve { scope, .. } => {
-                scope
+            Self::Query { scope, .. } | Self::Serve { scope, .. } => scope.clone().build(),
+            Self::Get { lockfile, .. } => {
+                ensure!(
+                    lockfile.is_empty(),
+                    "`osv get` takes no --lockfile: a scope admits only the ids that its own queries \
+                     returned. Leave the flag out, and add --db PATH to send nothing"
+                );
+                Ok(None)
             }
         }
     }
@@ -144,7 +152,7 @@ impl Action {
             }
             Self::Get { id, .. } => match osv.get(&id.parse()?).await {
                 Err(GetError::Incomplete(gap)) => {
-                    eprintln!("fumehood: {gap}");
+                    say(gap);
                     return Ok(ExitCode::from(INCOMPLETE));
                 }
                 advisory => print(&advisory?, json)?,
@@ -157,7 +165,7 @@ impl Action {
                 );
                 let listener = TcpListener::bind(address)
                     .with_context(|| format!("cannot listen on {address}"))?;
-                eprintln!("fumehood: serving http://{}/mcp", listener.local_addr()?);
+                say(format_args!("serving http://{}/mcp", listener.local_addr()?));
                 Server::new(osv)?.serve_http(listener).await?;
             }
         }
@@ -175,9 +183,9 @@ impl SourceArgs {
                     None => Database::open(path)?,
                 };
                 if let IndexState::NotSaved(error) = database.index_state() {
-                    eprintln!(
-                        "fumehood: cannot keep the index: {error}; set XDG_CACHE_HOME or add --no-cache"
-                    );
+                    say(format_args!(
+                        "cannot keep the index: {error}; set XDG_CACHE_HOME or add --no-cache"
+                    ));
                 }
                 Osv::offline(database)
             }
@@ -242,11 +250,6 @@ fn cache_folder() -> Option<PathBuf> {
     )
 }
 
-/// A reader that stops early, as `head` does, leaves the exit status as it is.
 fn print(answer: &(impl std::fmt::Display + serde::Serialize), json: bool) -> anyhow::Result<()> {
-    let text = if json { serde_json::to_string(answer)? + "\n" } else { answer.to_string() };
-    match std::io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(()),
-    }
+    filter::write(&if json { serde_json::to_string(answer)? + "\n" } else { answer.to_string() })
 }

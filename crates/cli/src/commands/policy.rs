@@ -1,11 +1,11 @@
 //! `fumehood policy`.
 
-use std::io::{self, Write};
 use std::process::ExitCode;
 
 use fumehood::Policy;
 
 use super::options::Options;
+use crate::filter;
 
 /// Print the policy, or the schema of its file
 #[derive(clap::Args)]
@@ -23,9 +23,9 @@ enum Verb {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    match args.verb {
-        Verb::Show(options) => write!(io::stdout(), "{}", options.policy()?.to_toml()?)?,
-        Verb::Schema => writeln!(io::stdout(), "{:#}", Policy::json_schema())?,
-    }
+    filter::write(&match args.verb {
+        Verb::Show(options) => options.policy()?.to_toml()?,
+        Verb::Schema => format!("{:#}\n", Policy::json_schema()),
+    })?;
     Ok(ExitCode::SUCCESS)
 }

@@ -1,7 +1,5 @@
 //! `fumehood sanitize`.
 
-pub(super) mod filter;
-
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{BufWriter, Write};
@@ -10,6 +8,8 @@ use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use fumehood::sanitize::{Finding, MAX_MARKDOWN_BYTES, Sanitized, Sanitizer};
+
+use crate::filter;
 
 /// Make untrusted text safe to post or print
 #[derive(clap::Args)]

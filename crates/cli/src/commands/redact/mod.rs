@@ -1,3 +1,5 @@
+//! `fumehood redact`.
+
 mod secrets_file;
 
 use std::fs::{self, File};
@@ -8,6 +10,8 @@ use std::process::ExitCode;
 use anyhow::{Context, bail, ensure};
 use fumehood::redact::{Finding, Redactor, Secret, Stream};
 use serde_json::json;
+
+use crate::filter;
 
 const REPORT_VERSION: u32 = 1;
 
@@ -35,7 +39,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut stream = args.redactor()?.stream();
-    let input: Box<dyn Read> = match args.input_file() {
+    let input: Box<dyn Read> = match filter::named(args.file.as_deref()) {
         Some(path) if path.is_dir() => bail!("{}: it is a folder", cannot("read", path)),
         Some(path) => Box::new(File::open(path).with_context(|| cannot("read", path))?),
         None => Box::new(io::stdin()),
@@ -44,15 +48,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     if report.is_some() {
         stream = stream.record_findings();
     }
-    filter(stream, input, report)?;
+    copy_masked(stream, input, report)?;
     Ok(ExitCode::SUCCESS)
 }
 
 impl Args {
-    fn input_file(&self) -> Option<&Path> {
-        self.file.as_deref().filter(|path| *path != Path::new("-"))
-    }
-
     fn redactor(&self) -> anyhow::Result<Redactor> {
         let mut secrets =
             self.env.iter().map(|name| from_environment(name)).collect::<Result<Vec<_>, _>>()?;
@@ -69,11 +69,9 @@ impl Args {
 
     fn create_report(&self) -> anyhow::Result<Option<BufWriter<File>>> {
         let Some(path) = &self.report else { return Ok(None) };
-        // On Linux this name leads to the file that standard input was redirected from.
-        let input = self.input_file().unwrap_or(Path::new("/dev/stdin"));
-        let inputs = self.secrets_file.iter().map(PathBuf::as_path).chain([input]);
-        let inputs: Vec<PathBuf> = inputs.flat_map(fs::canonicalize).collect();
-        if path.is_file() && fs::canonicalize(path).is_ok_and(|report| inputs.contains(&report)) {
+        let mut inputs =
+            self.secrets_file.iter().map(|file| Some(&**file)).chain([self.file.as_deref()]);
+        if inputs.any(|input| filter::is_input(path, input)) {
             bail!("--report would overwrite {}, which is an input", path.display());
         }
         Ok(Some(BufWriter::new(File::create(path).with_context(|| cannot("write", path))?)))
@@ -92,7 +90,7 @@ fn from_environment(name: &str) -> anyhow::Result<Secret> {
 }
 
 /// Output is flushed after each read, so that a prompt with no line feed gets through.
-fn filter(
+fn copy_masked(
     mut stream: Stream,
     mut input: impl Read,
     mut report: Option<impl Write>,

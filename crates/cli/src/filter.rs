@@ -55,7 +55,8 @@ pub fn is_input(path: &Path, file: Option<&Path>) -> bool {
     path.is_file() && path.canonicalize().is_ok_and(|path| Some(path) == input)
 }
 
-fn named(file: Option<&Path>) -> Option<&Path> {
+/// `file`, unless it stands for standard input.
+pub fn named(file: Option<&Path>) -> Option<&Path> {
     file.filter(|path| *path != Path::new("-"))
 }
 

@@ -1,0 +1,25 @@
+//! `fumehood man`.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Context;
+use clap::CommandFactory;
+
+use crate::Cli;
+
+/// Write the manual pages: fumehood.1, and one for each subcommand
+#[derive(clap::Args)]
+pub struct Args {
+    /// The folder, such as ~/.local/share/man/man1; it is made if absent
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+}
+
+pub fn run(Args { folder }: Args) -> anyhow::Result<ExitCode> {
+    fs::create_dir_all(&folder)
+        .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder))
+        .with_context(|| format!("cannot write the manual pages to {}", folder.display()))?;
+    Ok(ExitCode::SUCCESS)
+}
