@@ -9,7 +9,7 @@ use fumehood_fuzz::assert_printable;
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let names: Vec<_> =
-        data.split(|&byte| byte == b'/').filter(|name| !matches!(name, [] | b".")).collect();
+        data.split(|&byte| byte == b'/').filter(|name| !matches!(*name, [] | b".")).collect();
     let is_name = |name: &&[u8]| name != b".." && name.len() <= 255 && !name.contains(&0);
     let is_safe = (1..=4096).contains(&data.len()) && data[0] != b'/' && names.iter().all(is_name);
 
