@@ -1,10 +1,8 @@
 //! Sanitized text is printable, fits its cap, needs no second pass, and parses to nothing live.
 #![no_main]
 
-use comrak::nodes::NodeValue;
-use fumehood::egress::Target;
 use fumehood::sanitize::Sanitizer;
-use fumehood_fuzz::{assert_printable, knob_and_text};
+use fumehood_fuzz::{assert_inert, assert_printable, knob_and_text};
 
 type Mode = fn(&Sanitizer, &str) -> String;
 
@@ -33,24 +31,3 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     }
     run(TERMINAL).iter().for_each(|text| assert_printable(text));
 });
-
-fn assert_inert(markdown: &str) {
-    let mut options = comrak::Options::default();
-    let github = &mut options.extension;
-    (github.autolink, github.footnotes, github.strikethrough) = (true, true, true);
-    (github.table, github.tasklist) = (true, true);
-    let arena = comrak::Arena::new();
-    for node in comrak::parse_document(&arena, markdown, &options).descendants() {
-        match &node.data().value {
-            NodeValue::HtmlBlock(_) | NodeValue::HtmlInline(_) | NodeValue::Image(_) => {
-                panic!("live markup in {markdown:?}")
-            }
-            NodeValue::Link(link) => {
-                let target = link.url.split('#').next().unwrap().parse::<Target>();
-                let is_allowed = |target: Target| target.host().name() == Some("ok.example");
-                assert!(target.is_ok_and(is_allowed), "{} is live in {markdown:?}", link.url);
-            }
-            _ => {}
-        }
-    }
-}

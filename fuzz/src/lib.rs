@@ -1,7 +1,10 @@
 //! What several fuzz targets share.
 #![forbid(unsafe_code)]
 
+mod markdown;
 pub mod proxy;
+
+pub use markdown::assert_inert;
 
 /// Splits an input into a number to vary a setting with, and text.
 pub fn knob_and_text(data: &[u8]) -> Option<(usize, &str)> {

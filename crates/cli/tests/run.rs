@@ -54,6 +54,7 @@ fn bad_policy_flag_or_path_exits_125_and_runs_nothing() {
         ("--preset empty --workspace .", "--write or --read"),
         ("--timeout 30", "such as 30s"),
         ("--memory 512", "such as 512MiB"),
+        ("--cpus nan", "a number of cores"),
         ("--read absent", "create it, or remove the rule"),
         ("--write /proc/sys", "is the sandbox's own"),
         ("--socket .env", "is not a unix socket"),
@@ -183,4 +184,11 @@ fn staged_run_is_shown_and_then_applied_or_discarded() {
 
     assert_eq!(user.types("stage discard ../stage"), (0, String::new()));
     assert_eq!(user.types("stage diff ../stage").0, 125);
+}
+
+#[test]
+fn a_value_of_several_lines_does_not_depend_on_the_files_line_endings() {
+    let file = "version = 1\n[env.set]\nA = '''\nb\nc'''\n";
+    let expected = fumehood::Policy::default().env("A", "b\nc");
+    assert_eq!(fumehood::Policy::from_toml(&file.replace('\n', "\r\n")).unwrap(), expected);
 }

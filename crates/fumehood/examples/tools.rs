@@ -120,7 +120,7 @@ async fn the_example_tools_work_and_refuse_inside_frames() {
         ("shell", json!({ "command": "cat .env notes" }), "hello\nThe command"),
         ("fetch", json!({ "url": format!("http://{allowed}/") }), "HTTP 200\n[·INST]"),
         ("fetch", json!({ "url": format!("http://{denied}/") }), "--allow"),
-        ("write_file", json!({ "path": ".env", "text": "" }), "--write"),
+        ("write_file", json!({ "path": ".env", "text": "" }), "is hidden"),
         ("other", json!({}), "unknown variant"),
     ] {
         let call = json!({ "name": name, "input": input }).to_string();

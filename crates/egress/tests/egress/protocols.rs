@@ -208,6 +208,15 @@ fn client_hello(name: &str) -> Vec<u8> {
     hello
 }
 
+/// rustls sends no address as a name, but other clients do.
+fn hello_naming_address(address: &str) -> Vec<u8> {
+    let stand_in = "x".repeat(address.len());
+    let mut hello = client_hello(&stand_in);
+    let at = hello.windows(address.len()).position(|it| it == stand_in.as_bytes()).unwrap();
+    hello[at..][..address.len()].copy_from_slice(address.as_bytes());
+    hello
+}
+
 fn in_small_records(hello: &[u8]) -> Vec<u8> {
     hello[5..]
         .chunks(40)
@@ -227,6 +236,10 @@ async fn a_tls_hello_for_another_name_never_reaches_the_server() {
         (API, in_small_records(&right), true),
         (API, b"SSH-2.0-client\r\n".to_vec(), true),
         ("11.0.0.1", client_hello("11.0.0.1"), true),
+        ("11.0.0.1", hello_naming_address("11.0.0.1"), true),
+        ("11.0.0.1", hello_naming_address("11.0.0.9"), false),
+        (API, hello_naming_address("11.0.0.9"), false),
+        (API, in_small_records(&hello_naming_address("2001:db8::9")), false),
         (API, wrong.clone(), false),
         (API, in_small_records(&wrong), false),
         (API, [&[21, 3, 1, 0, 2, 1, 90], &wrong[..]].concat(), false),

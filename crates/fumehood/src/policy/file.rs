@@ -86,9 +86,11 @@ impl Policy {
             version: Option<Version>,
         }
         let syntax = |error: toml::de::Error| {
-            let message = error.to_string().replace("\r\n", "\n");
+            let message = error.to_string();
             PolicyError::Syntax(fumehood_sanitize::terminal(message.trim_end()).into_string())
         };
+        // The parser would keep the CR of each line in a multi-line string.
+        let text = &text.replace("\r\n", "\n");
         // The version comes first, so that a newer file is not blamed for its newer keys.
         if toml::from_str::<Versioned>(text).map_err(syntax)?.version.is_none() {
             return Err(PolicyError::Conflict(

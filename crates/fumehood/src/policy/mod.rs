@@ -322,6 +322,8 @@ impl Policy {
             "only the `workspace` preset searches; remove `search_depth`"
         } else if self.preset != Preset::Workspace && self.stage.is_some() {
             "only the `workspace` preset has a workspace to stage"
+        } else if self.limits.cpus.is_some_and(|cores| !cores.is_finite()) {
+            "`cpus` is a number of cores, such as 1.5"
         } else if self.network.publish.contains(&0) {
             "port 0 cannot be published; name the port that the server inside listens on"
         } else if self

@@ -3,6 +3,7 @@
 use rustls::server::Acceptor;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
+use super::server_name;
 use crate::proxy::gate::Refusal;
 use crate::{Denial, Host, Reason, Target};
 
@@ -44,7 +45,8 @@ pub(super) async fn check(
         parsed +=
             acceptor.read_tls(&mut &held[parsed..]).ok().filter(|&n| n > 0).ok_or(UNREADABLE)?;
         if let Some(accepted) = acceptor.accept().map_err(|_| UNREADABLE)? {
-            return check_name(accepted.client_hello().server_name(), target);
+            check_name(accepted.client_hello().server_name(), target)?;
+            return check_name(server_name::read(held).as_deref(), target);
         }
     }
 }

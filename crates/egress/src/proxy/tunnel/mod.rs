@@ -4,6 +4,7 @@ mod hello;
 #[cfg(target_os = "linux")]
 mod pipe;
 mod pump;
+mod server_name;
 
 use std::sync::Arc;
 
