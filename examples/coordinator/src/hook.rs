@@ -134,7 +134,8 @@ impl Call {
             text => self.answer(json!({ "additionalContext": text })),
         };
         identity.act(store, |db, caller| {
-            receipt::fail(db, caller.name(), &projected.withheld, Failure::OverBudget)?;
+            receipt::fail(db, caller.name(), &projected.over_budget, Failure::OverBudget)?;
+            receipt::fail(db, caller.name(), &projected.deferred, Failure::Deferred)?;
             match written {
                 Ok(()) => receipt::advance(db, caller, &projected.shown, State::Offered),
                 Err(_) => receipt::fail(db, caller.name(), &projected.shown, Failure::OutputFailed),

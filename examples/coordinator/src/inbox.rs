@@ -89,6 +89,25 @@ pub fn at(db: &Connection, caller: &Caller, state: State, limit: usize) -> Resul
     all_rows(db, &sql, (caller.name(), state as u8), Message::from_row)
 }
 
+/// The oldest queued messages that have not been found too large for a prompt: first up to `limit`
+/// that are owed a reply, and then others, to make up `limit`.
+pub fn showable(db: &Connection, caller: &Caller, limit: usize) -> Result<Vec<Message>> {
+    let mut messages = Vec::new();
+    for debt in ["owed != 'none' AND owed = 'reply'", "owed != 'reply'"] {
+        let room = limit - messages.len();
+        let sql = select(&format!(
+            "{debt} AND state = ?2 AND error IS NOT 'over_budget' ORDER BY message LIMIT {room}"
+        ));
+        messages.extend(all_rows(
+            db,
+            &sql,
+            (caller.name(), State::Queued as u8),
+            Message::from_row,
+        )?);
+    }
+    Ok(messages)
+}
+
 /// Messages that are still owed `debt`: the least seen first, then the oldest.
 pub fn owed(
     db: &Connection,

@@ -23,13 +23,17 @@ pub struct News {
     owed_acknowledgements: Vec<String>,
     /// Never yet shown. Those that are owed a reply come first.
     queued: Vec<Message>,
+    /// Whether messages that were over the budget are left out, to make way for `queued`.
+    has_set_aside: bool,
 }
 
 pub struct Projected {
     pub text: String,
     /// Messages whose whole frame is in the text.
     pub shown: Vec<i64>,
-    pub withheld: Vec<i64>,
+    pub over_budget: Vec<i64>,
+    /// Messages that may fit in the next prompt.
+    pub deferred: Vec<i64>,
 }
 
 impl News {
@@ -46,6 +50,13 @@ impl News {
         let mut others = inbox::at(db, caller, State::Queued, limit)?;
         others.retain(|message| !news.owed_replies.contains(&message.id));
         news.queued.extend(others);
+        if !news.queued.is_empty() {
+            let showable = inbox::showable(db, caller, limit)?;
+            if !showable.is_empty() {
+                news.has_set_aside = news.queued.len() > showable.len();
+                news.queued = showable;
+            }
+        }
         Ok(news)
     }
 
@@ -69,7 +80,7 @@ impl News {
         if !self.queued.is_empty() {
             items.push(Item::note(None, CAUTION));
         }
-        if self.queued.len() > MESSAGES_AT_ONCE {
+        if self.has_set_aside || self.queued.len() > MESSAGES_AT_ONCE {
             items.push(Item::note(None, &format!("More messages are waiting. {read_all}")));
         }
         items.extend(self.queued.iter().take(MESSAGES_AT_ONCE).map(|message| {
@@ -84,11 +95,19 @@ impl News {
             .priority(if owed { Priority::Urgent } else { Priority::Normal })
         }));
         let rest = framer.project(items, &Budget::bytes(bytes - conflicts.len()), &read_all);
-        Projected {
-            text: conflicts + &rest.text,
-            shown: rest.shown.into_iter().flatten().collect(),
-            withheld: rest.pointed_to.into_iter().chain(rest.left_out).flatten().collect(),
+        let shown: Vec<_> = rest.shown.into_iter().flatten().collect();
+        let (mut over_budget, mut deferred) = (Vec::new(), Vec::new());
+        let offered = self.queued.iter().take(MESSAGES_AT_ONCE);
+        for message in offered.filter(|message| !shown.contains(&message.number)) {
+            let frame = framer.frame(&message.attribution(), &message.content.body);
+            let list = if frame.as_str().len() > bytes { &mut over_budget } else { &mut deferred };
+            list.push(message.number);
         }
+        // Every prompt shows a message or sets one aside, so the queue always moves.
+        if shown.is_empty() && over_budget.is_empty() {
+            over_budget = std::mem::take(&mut deferred);
+        }
+        Projected { text: conflicts + &rest.text, shown, over_budget, deferred }
     }
 
     fn project_conflicts(&self, framer: &Framer, program: &str, bytes: usize) -> String {
@@ -104,7 +123,14 @@ impl News {
         let frames =
             frames.map(|(claim, body)| Item::framed((), claim.attribution(), body, &pointer));
         let items = std::iter::once(Item::note((), &note)).chain(frames);
-        framer.project(items, &Budget::bytes(bytes), &pointer).text
+        let budget = Budget::bytes(bytes);
+        let all = framer.project(items, &budget, &pointer).text;
+        // A long path in the line that counts what is left out must not take the note's room.
+        if all.starts_with("[note]") {
+            all
+        } else {
+            framer.project([Item::note((), &note)], &budget, &pointer).text
+        }
     }
 }
 
@@ -137,6 +163,13 @@ mod tests {
     }
 
     #[test]
+    fn a_long_path_to_the_program_does_not_displace_a_conflict() {
+        let projected =
+            conflict().project(&crate::report::framer().unwrap(), &"/bin".repeat(20), 150);
+        assert!(projected.text.starts_with("[note] Claim conflict"), "{}", projected.text);
+    }
+
+    #[test]
     fn at_every_budget_no_frame_is_cut_and_no_body_displaces_a_conflict() {
         let message = |(number, kind, repeats): (i64, Kind, usize)| Message {
             number,
@@ -163,7 +196,8 @@ mod tests {
             let is_message =
                 |frame: &&fumehood::frame::ParsedFrame<'_>| frame.attribution[1].0 == "sender";
             assert_eq!(frames.iter().filter(is_message).count(), projected.shown.len());
-            assert_eq!(projected.shown.len() + projected.withheld.len(), 3);
+            let withheld = projected.over_budget.len() + projected.deferred.len();
+            assert_eq!(projected.shown.len() + withheld, 3);
             assert!(projected.shown.is_empty() || outside.contains("You owe a reply to m-1"));
             counts_seen.insert(projected.shown.len());
         }

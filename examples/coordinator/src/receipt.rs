@@ -23,7 +23,10 @@ pub enum State {
 /// Why a message is still queued. The set is closed, so no path or peer text can get in.
 #[derive(Clone, Copy)]
 pub enum Failure {
+    /// It does not fit in a prompt, so it waits behind the messages that may.
     OverBudget,
+    /// Other messages took its room. It keeps its place for the next prompt.
+    Deferred,
     OutputFailed,
     WakeSessionChanged,
     #[cfg(target_os = "linux")]
@@ -44,6 +47,7 @@ impl Failure {
     fn code(self) -> &'static str {
         match self {
             Self::OverBudget => "over_budget",
+            Self::Deferred => "deferred",
             Self::OutputFailed => "output_failed",
             Self::WakeSessionChanged => "wake_session_changed",
             #[cfg(target_os = "linux")]

@@ -6,10 +6,12 @@ use std::path::Path;
 use fumehood::contain::RelPath;
 
 use crate::error::{Error, Result};
+use crate::screen::without_tokens;
 
 #[derive(Clone, PartialEq)]
 pub struct Resource {
-    /// Absolute and canonical, so that claims made from nested workspaces meet.
+    /// Absolute and canonical, so that claims made from nested workspaces meet. It is for comparing
+    /// and showing, never for opening: tokens in it are redacted.
     pub path: String,
     pub tree: bool,
 }
@@ -23,23 +25,16 @@ impl Resource {
         if path.contains(['*', '?']) {
             return Err(invalid("the only glob is a trailing /**, as in file:src/** or file:./**"));
         }
-        let real = Self::locate(workspace, Path::new(path))?;
-        if !tree && (path.ends_with('/') || Path::new(&real.path).is_dir()) {
+        let real = locate(workspace, Path::new(path))?;
+        if !tree && (path.ends_with('/') || Path::new(&real).is_dir()) {
             return Err(invalid("that is a folder; end it with /** to mean everything in it"));
         }
-        Ok(Self { tree, ..real })
+        Ok(Self { path: without_tokens(&real), tree })
     }
 
     /// The file that `path` really names, in any workspace or none.
     pub fn anywhere(path: &Path) -> Result<Self> {
-        let path = std::path::absolute(path)?;
-        Self::locate(path.ancestors().last().unwrap_or(&path), &path)
-    }
-
-    fn locate(base: &Path, path: &Path) -> Result<Self> {
-        let inside = RelPath::resolve(base, path)?;
-        let real = if inside.is_root() { base.to_owned() } else { base.join(inside) };
-        Ok(Self { path: real.to_string_lossy().into_owned(), tree: false })
+        Ok(Self { path: without_tokens(&real_path(path)?), tree: false })
     }
 
     pub fn overlaps(&self, other: &Self) -> bool {
@@ -55,4 +50,16 @@ impl fmt::Display for Resource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "file:{}{}", self.path, if self.tree { "/**" } else { "" })
     }
+}
+
+/// Where `path` really leads, whether or not anything is there.
+pub fn real_path(path: &Path) -> Result<String> {
+    let path = std::path::absolute(path)?;
+    locate(path.ancestors().last().unwrap_or(&path), &path)
+}
+
+fn locate(base: &Path, path: &Path) -> Result<String> {
+    let inside = RelPath::resolve(base, path)?;
+    let real = if inside.is_root() { base.to_owned() } else { base.join(inside) };
+    Ok(real.to_string_lossy().into_owned())
 }

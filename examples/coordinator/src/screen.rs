@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use fumehood::frame::Attribution;
 use fumehood::redact::Redactor;
+use sha2::{Digest, Sha256};
 
 use crate::error::{Error, Result};
 use crate::report::Report;
@@ -58,6 +59,13 @@ impl Screen {
         Ok(self.redactor.redact(text).into_owned())
     }
 
+    /// Remembers what [`without_tokens`] takes out of a resource.
+    pub fn note_resource(&mut self, resource: &str) {
+        let redactor = Redactor::new();
+        let found = resource.split('/').flat_map(|name| redactor.find(name));
+        self.removed.extend(found.map(|found| found.name().to_owned()));
+    }
+
     /// Tells the sender which kinds of secret its peers will not see.
     pub fn tell(self, mut report: Report) -> Report {
         let removed = Vec::from_iter(self.removed);
@@ -67,4 +75,19 @@ impl Screen {
         report.json["redacted"] = removed.into();
         report
     }
+}
+
+/// Redacts a path name by name, and adds a short hash to each that changed, so that paths still
+/// equal and contain each other just as the real ones do. No switch turns it off: a participant who
+/// spelled paths differently would miss others' claims.
+pub fn without_tokens(path: &str) -> String {
+    let redactor = Redactor::new();
+    let names = path.split('/').map(|name| match redactor.redact(name) {
+        same if same == name => name.to_owned(),
+        redacted => {
+            let hash = Sha256::digest(name);
+            format!("{redacted}#{:08x}", u32::from_be_bytes([hash[0], hash[1], hash[2], hash[3]]))
+        }
+    });
+    names.collect::<Vec<_>>().join("/")
 }

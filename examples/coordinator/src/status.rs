@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::error::{Error, Result};
 use crate::report::{self, CAUTION, Report};
+use crate::screen::without_tokens;
 use crate::session::{IS_LIVE, Identity};
 use crate::store::{Store, all_rows};
 use crate::{claim, receipt};
@@ -67,7 +68,7 @@ fn participants(db: &Connection, framer: &Framer) -> Result<Vec<Value>> {
             .with("name", &name)
             .with("presence", if live { "live" } else { "away" })
             .with("edit-hook", if hooked { "yes" } else { "no" })
-            .with("workspace", text(3)?);
+            .with("workspace", without_tokens(&text(3)?));
         let frame = framer.frame(&header, &Untrusted::new(text(4)?));
         Ok(json!({ "name": name, "live": live, "edit_hook": hooked, "frame": frame.as_str() }))
     })
@@ -77,8 +78,7 @@ fn claims(db: &Connection, framer: &Framer) -> Result<Vec<Value>> {
     let unhooked = claim::unhooked_workspaces(db)?;
     let describe = |claim: &claim::Claim| {
         let mut json = claim.json(&claim.frame(framer));
-        if claim.guarded && unhooked.iter().any(|workspace| workspace.overlaps(&claim.resource)) {
-            let warning = format!("{} does not stop a participant who has no edit hook.", claim.id);
+        if let Some(warning) = claim.warning(&unhooked) {
             json["warning"] = warning.into();
         }
         json

@@ -49,6 +49,7 @@ pub fn start(store: &mut Store, identity: &Identity, work: Work) -> Result<Repor
     }
     let mut screen = Screen::new()?;
     let summary = screen.pass(Field::Summary, &work.summary)?;
+    work.resources.iter().for_each(|resource| screen.note_resource(resource));
     let conflicts = identity.act(store, |db, caller| {
         set_intent(db, caller, Some(&summary))?;
         for resource in &work.resources {

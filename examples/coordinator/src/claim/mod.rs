@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use crate::address::Address;
 use crate::error::Result;
 use crate::resource::Resource;
+use crate::screen::without_tokens;
 use crate::session::{Caller, IS_LIVE};
 use crate::store::all_rows;
 
@@ -51,6 +52,12 @@ impl Claim {
             "seconds_left": self.seconds_left,
             "frame": frame.as_str(),
         })
+    }
+
+    /// For a guard that someone who joined later, in one of the `unhooked` workspaces, is free of.
+    pub fn warning(&self, unhooked: &[Resource]) -> Option<String> {
+        (self.guarded && unhooked.iter().any(|workspace| workspace.overlaps(&self.resource)))
+            .then(|| format!("{} does not stop a participant who has no edit hook.", self.id))
     }
 
     fn mode(&self) -> &'static str {
@@ -129,5 +136,7 @@ fn stop_wanting(db: &Connection, caller: &Caller, resource: &Resource) -> Result
 /// The workspaces of live participants whose edits no hook would stop.
 pub fn unhooked_workspaces(db: &Connection) -> Result<Vec<Resource>> {
     let sql = format!("SELECT workspace FROM participants WHERE client IS NULL AND {IS_LIVE}");
-    all_rows(db, &sql, [], |row| Ok(Resource { path: row.get(0)?, tree: true }))
+    all_rows(db, &sql, [], |row| {
+        Ok(Resource { path: without_tokens(&row.get::<_, String>(0)?), tree: true })
+    })
 }

@@ -8,6 +8,7 @@ use super::Claim;
 use crate::error::{Error, Result};
 use crate::report::{self, CAUTION, Report};
 use crate::resource::Resource;
+use crate::screen::Screen;
 use crate::session::{Caller, Identity};
 use crate::store::{self, Store};
 
@@ -28,7 +29,8 @@ pub struct Take {
     /// Seconds until the claim ends: 1,800 by default and at most
     #[arg(long, value_name = "SECONDS")]
     lease: Option<u32>,
-    /// Have the edit hook deny others' edits; every live participant in the workspace must have it
+    /// Have the edit hook deny others' edits until the claim ends; every live participant in the
+    /// workspace must have the hook
     #[arg(long)]
     #[serde(skip)] // Not part of the MCP schema: claims made there stay advisory.
     guarded: bool,
@@ -39,11 +41,18 @@ pub fn take(store: &mut Store, identity: &Identity, take: Take) -> Result<Report
     if !(1..=LEASE_SECONDS).contains(&lease) {
         return Err(Error::Data(format!("a lease is 1 to {LEASE_SECONDS} seconds")));
     }
-    let framer = report::framer()?;
+    let (framer, mut screen) = (report::framer()?, Screen::new()?);
+    screen.note_resource(&take.resource);
     match identity.act(store, |db, caller| try_take(db, caller, &take, lease))? {
-        Outcome::Held(claim) => {
+        Outcome::Held { claim, warning } => {
             let frame = claim.frame(&framer);
-            Ok(Report::new(format!("Claimed as {}\n{frame}", claim.id), claim.json(&frame)))
+            let mut report =
+                Report::new(format!("Claimed as {}\n{frame}", claim.id), claim.json(&frame));
+            if let Some(warning) = warning {
+                report.line(&warning);
+                report.json["warning"] = warning.into();
+            }
+            Ok(screen.tell(report))
         }
         Outcome::BlockedBy(claim) => Err(Error::Conflict(format!(
             "another participant's claim is in the way. {CAUTION}\n{}",
@@ -54,7 +63,7 @@ pub fn take(store: &mut Store, identity: &Identity, take: Take) -> Result<Report
 
 /// Being blocked is not an `Err`, because the want that it records must commit.
 enum Outcome {
-    Held(Claim),
+    Held { claim: Claim, warning: Option<String> },
     BlockedBy(Claim),
 }
 
@@ -68,14 +77,17 @@ fn try_take(db: &Connection, caller: &Caller, take: &Take, lease: u32) -> Result
         super::want(db, caller, &resource)?;
         return Ok(Outcome::BlockedBy(blocker));
     }
-    if take.guarded && super::unhooked_workspaces(db)?.iter().any(|one| one.overlaps(&resource)) {
+    let renewed = mine.iter().find(|claim| claim.resource == resource);
+    let was_guarded = renewed.is_some_and(|claim| claim.guarded);
+    let (guarded, unhooked) = (take.guarded || was_guarded, super::unhooked_workspaces(db)?);
+    if guarded && !was_guarded && unhooked.iter().any(|one| one.overlaps(&resource)) {
         return Err(Error::Conflict(
             "a live participant in this workspace has no edit hook, so the claim cannot be guarded; \
              `status` shows which. Leave out --guarded for an advisory claim"
                 .into(),
         ));
     }
-    let id = match mine.iter().find(|claim| claim.resource == resource) {
+    let id = match renewed {
         Some(renewed) => renewed.id.clone(),
         None if mine.len() < MAX_CLAIMS_EACH => store::random_id(db, "c", 6)?,
         None => {
@@ -86,15 +98,16 @@ fn try_take(db: &Connection, caller: &Caller, take: &Take, lease: u32) -> Result
     db.execute("DELETE FROM claims WHERE expires_at <= unixepoch()", [])?;
     db.execute(
         "REPLACE INTO claims VALUES (?1, ?2, ?3, ?4, ?5, ?6, unixepoch() + ?7)",
-        (&id, caller.name(), &resource.path, resource.tree, take.shared, take.guarded, lease),
+        (&id, caller.name(), &resource.path, resource.tree, take.shared, guarded, lease),
     )?;
     super::stop_wanting(db, caller, &resource)?;
-    Ok(Outcome::Held(Claim {
+    let claim = Claim {
         id,
         holder: caller.name().clone(),
         resource,
         shared: take.shared,
-        guarded: take.guarded,
+        guarded,
         seconds_left: lease.into(),
-    }))
+    };
+    Ok(Outcome::Held { warning: claim.warning(&unhooked), claim })
 }

@@ -15,7 +15,7 @@ use self::splice::Document;
 use crate::error::{Error, Result};
 use crate::program;
 use crate::report::Report;
-use crate::resource::Resource;
+use crate::resource::real_path;
 use crate::store::{Store, all_rows, location};
 
 const MAX_SETTINGS_BYTES: u64 = 16 << 20;
@@ -131,7 +131,7 @@ impl Settings {
         if path.to_str().is_none() {
             return Err(Error::Data(format!("the path {path:?} is not UTF-8")));
         }
-        Ok(Self(Resource::anywhere(&path)?.path))
+        Ok(Self(real_path(&path)?))
     }
 
     fn folder(&self) -> &Path {

@@ -2,7 +2,7 @@ use std::os::unix::fs::symlink;
 
 use serde_json::{Value, json};
 
-use crate::world::World;
+use crate::world::{Outcome, World};
 
 #[test]
 fn claims_are_exclusive_or_shared_and_end_with_their_lease() {
@@ -113,5 +113,57 @@ fn a_forced_release_needs_an_authority_and_records_who_and_why() {
     );
     for told in [status["forced_releases"].to_string(), alice.line("inbox").ok()] {
         assert!(told.contains("dana") && told.contains("stuck"), "{told}");
+    }
+}
+
+#[test]
+fn a_guarded_claim_stays_guarded_when_it_is_renewed() {
+    let world = World::new();
+    let (alice, _bob) = (world.start("alice"), world.start("bob"));
+    let decision = || world.edit("bob", "a.rs").answer()["permissionDecision"].clone();
+    alice.line("claim --resource file:a.rs --guarded").ok();
+    let renewed = alice.json("claim --resource file:a.rs --lease 60");
+    assert_eq!(
+        (&renewed["enforcement"], &renewed["seconds_left"]),
+        (&json!("guarded"), &json!(60))
+    );
+    let over_mcp = json!({ "resource": "file:a.rs" });
+    world.mcp(&alice.flags(), "client").call("claim", over_mcp).unwrap();
+    assert_eq!(decision(), "deny");
+
+    world.attach("latecomer");
+    for flag in ["", " --guarded"] {
+        let renewed = alice.line(&format!("claim --resource file:a.rs{flag}")).ok();
+        assert!(renewed.contains("does not stop a participant who has no edit hook"), "{renewed}");
+        assert_eq!(decision(), "deny");
+    }
+    alice.line("release --resource file:a.rs").ok();
+    assert_eq!(alice.json("claim --resource file:a.rs")["enforcement"], "advisory");
+    assert_eq!(decision(), Value::Null);
+}
+
+#[test]
+fn a_token_in_a_claimed_path_is_redacted_and_the_claim_still_holds() {
+    let world = World::new();
+    let (alice, bob) = (world.start("alice"), world.start("bob"));
+    let [token, other] = ["aB3", "cD4"].map(|part| format!("ghp_{}", part.repeat(12)));
+    let claimed = alice.json(&format!("claim --resource file:keys/{token}/** --guarded"));
+    assert_eq!(claimed["redacted"], json!(["github-token"]));
+
+    let denial = world.edit("bob", &format!("keys/{token}/a.rs")).answer();
+    assert_eq!(denial["permissionDecision"], "deny");
+    assert_eq!(world.edit("bob", &format!("keys/{other}/a.rs")).answer(), Value::Null);
+    let mut switched_off =
+        bob.command(&["claim", "--resource", &format!("file:keys/{token}/a.rs")]);
+    let refusal =
+        Outcome::of(switched_off.env("COORDINATOR_REDACT", "off"), "").refused(5, "in the way");
+    let (prompt, status) = (world.prompt("bob"), bob.line("status").ok());
+    bob.line(&format!("release --resource file:keys/{token}/** --force --authority a --reason r"))
+        .ok();
+
+    for seen in
+        [denial.to_string(), refusal, prompt, status, alice.line("inbox").ok(), world.dump()]
+    {
+        assert!(seen.contains("keys/[REDACTED:github-token]") && !seen.contains("aB3"), "{seen}");
     }
 }

@@ -54,7 +54,7 @@ fn real_claude_code_gets_a_framed_message_and_cannot_edit_a_guarded_file() {
     let frames = fumehood::frame::parse(&seen).unwrap();
     let bodies: Vec<_> = frames.iter().map(|frame| *frame.body.danger_raw()).collect();
     assert_eq!(bodies[..3], [body, &"n".repeat(4000), &"n".repeat(3900)], "{seen}");
-    assert_eq!(notes.map(|id| alice.receipt(&id)), ["offered", "offered", "queued over_budget"]);
+    assert_eq!(notes.map(|id| alice.receipt(&id)), ["offered", "offered", "queued deferred"]);
     assert!(seen.contains("Another participant has claimed this file"), "{seen}");
     assert_eq!(
         [&guarded, &free].map(|file| fs::read_to_string(file).unwrap()),

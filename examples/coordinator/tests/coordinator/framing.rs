@@ -111,3 +111,40 @@ fn conflicts_and_owed_replies_come_first_and_a_large_body_becomes_a_pointer() {
     assert_eq!(alice.receipt(&large), "queued over_budget");
     assert!(bob.line(&format!("inbox --message {large}")).ok().contains(&"界".repeat(2000)));
 }
+
+#[test]
+fn messages_over_the_budget_do_not_hold_up_later_ones() {
+    // The second size is within the budget, but not with the hook's own lines beside it.
+    for (kind, characters) in [("note", 2000), ("question", 2000), ("note", 1900)] {
+        let world = World::new();
+        let (alice, bob) = (world.attach("alice"), world.start("bob"));
+        let large: Vec<_> =
+            (0..14).map(|_| alice.send("bob", kind, &"界".repeat(characters))).collect();
+        let later = ["note", "question"].map(|kind| alice.send("bob", kind, "small"));
+        let prompts = [(); 4].map(|()| world.prompt("bob")).concat();
+        assert_eq!(later.each_ref().map(|id| alice.receipt(id)), ["offered"; 2], "{kind}");
+        assert!(large.iter().all(|id| prompts.contains(&format!("inbox --message {id}"))));
+
+        assert!(world.prompt("bob").contains(&format!("inbox --message {}", large[0])));
+        let last = alice.send("bob", "note", &"x".repeat(4000));
+        assert!(world.prompt("bob").contains("More messages are waiting"));
+        assert_eq!(
+            [alice.receipt(&last), alice.receipt(&large[0])],
+            ["offered", "queued over_budget"]
+        );
+        assert!(bob.line("inbox").ok().contains('界'));
+    }
+}
+
+#[test]
+fn a_message_that_was_only_crowded_out_keeps_its_place() {
+    let world = World::new();
+    let (alice, _bob) = (world.attach("alice"), world.start("bob"));
+    let send = || alice.send("bob", "note", &"x".repeat(4000));
+    let (_first, second) = (send(), send());
+    world.prompt("bob");
+    assert_eq!(alice.receipt(&second), "queued deferred");
+    let third = send();
+    world.prompt("bob");
+    assert_eq!([alice.receipt(&second), alice.receipt(&third)], ["offered", "queued deferred"]);
+}
