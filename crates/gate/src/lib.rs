@@ -9,6 +9,8 @@ mod pairing;
 mod passes;
 mod private_file;
 mod seal;
+#[cfg(feature = "server")]
+mod server;
 mod sites;
 mod token;
 mod webhook;
@@ -22,6 +24,8 @@ pub use passes::Passes;
 pub use private_file::StoreError;
 pub use seal::{SealError, Sealer};
 pub use secrecy::{ExposeSecret, SecretSlice, SecretString};
+#[cfg(feature = "server")]
+pub use server::serve;
 pub use sites::{Site, Sites};
 pub use token::{Token, TokenHash};
 pub use webhook::{Verified, WebhookError, WebhookSecret};

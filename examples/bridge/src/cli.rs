@@ -5,15 +5,15 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
-use fumehood::gate::{Origin, Pairing};
+use fumehood::gate::{self, Origin, Pairing};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::agent::{self, Installed};
 use crate::app::App;
 use crate::control::{self, Request};
+use crate::routes;
 use crate::state::StateFolder;
-use crate::{http, routes};
 
 const MAX_CONNECTIONS: usize = 512;
 
@@ -115,10 +115,10 @@ async fn serve(state: StateFolder, options: Serve) -> Result<()> {
     println!("Bridge: http://127.0.0.1:{port}\nAgent:  {}", app.agent);
     if let Some((listener, demo_port)) = demo {
         println!("Demo:   http://127.0.0.1:{demo_port}");
-        tokio::spawn(http::serve(listener, routes::demo::site(port), MAX_CONNECTIONS));
+        tokio::spawn(gate::serve(listener, routes::demo::site(port), MAX_CONNECTIONS));
     }
     tokio::select! {
-        () = http::serve(listener, routes::bridge(&app), MAX_CONNECTIONS) => {}
+        () = gate::serve(listener, routes::bridge(&app), MAX_CONNECTIONS) => {}
         () = control::serve(control, &app) => {}
         _ = terminate.recv() => {}
         _ = tokio::signal::ctrl_c() => {}

@@ -14,8 +14,6 @@ mod cli;
 #[cfg(target_os = "linux")]
 mod control;
 #[cfg(target_os = "linux")]
-mod http;
-#[cfg(target_os = "linux")]
 mod routes;
 #[cfg(target_os = "linux")]
 mod session;

@@ -8,6 +8,9 @@
  * @property {(input: any) => unknown} run
  */
 
+// The bridge closes a socket that sends more, which would take away all of its tools.
+const MAX_MESSAGE_BYTES = 256 << 10;
+
 export function makeNonce() {
   return crypto.getRandomValues(new Uint32Array(4)).reduce((nonce, part) => {
     return nonce + part.toString(16).padStart(8, "0");
@@ -130,7 +133,9 @@ async function offerTools(url, registrationToken, tools) {
     const response = { type: "toolResponse", id: call.id };
     try {
       const result = await tools.find(({ name }) => name === call.tool)?.run(call.arguments);
-      channel.send(JSON.stringify({ ...response, result }));
+      const message = JSON.stringify({ ...response, result });
+      if (new Blob([message]).size > MAX_MESSAGE_BYTES) throw new Error("the result is too large");
+      channel.send(message);
     } catch (error) {
       channel.send(JSON.stringify({ ...response, error: String(error) }));
     }

@@ -4,6 +4,8 @@ mod door;
 mod limits;
 mod pairing;
 mod seal;
+#[cfg(feature = "server")]
+mod server;
 #[cfg(unix)]
 mod stores;
 mod webhook;

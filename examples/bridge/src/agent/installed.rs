@@ -39,7 +39,8 @@ impl Installed {
             let tested = std::fs::read_to_string(&self.tested).unwrap_or_default();
             ensure!(
                 tested == self.fingerprint()?,
-                "the agent or its settings have not passed `bridge test` as they are now; run it"
+                "the agent or its settings have not passed `bridge test` as they are now; run it, \
+                 and if the settings changed, start the bridge again"
             );
         }
         Ok(())

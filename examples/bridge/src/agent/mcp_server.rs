@@ -47,12 +47,15 @@ impl PageServer {
         if !self.session.page.has(tool) {
             return Err("the page has no such tool".into());
         }
-        if !self.updates.announce_call(tool, &mut arguments) {
+        let cancelled = self.session.turn_cancelled();
+        if cancelled.is_cancelled() || !self.updates.announce_call(tool, &mut arguments) {
             return Err("tools can be called only during a turn".into());
         }
         let source = Attribution::new(self.session.origin.as_str()).with("tool", tool);
         let frame = |text| self.framer.frame(&source, &text).into_string();
-        let answer = self.session.page.call(tool.into(), arguments).await;
+        // An agent that is waiting for the page could not end its turn in time.
+        let call = cancelled.run_until_cancelled(self.session.page.call(tool.into(), arguments));
+        let answer = call.await.ok_or("the turn was cancelled")?;
         answer.ok_or("the page did not answer")?.map(frame).map_err(frame)
     }
 }

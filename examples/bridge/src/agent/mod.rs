@@ -28,8 +28,8 @@ use self::confine::Confined;
 pub use self::installed::Installed;
 use self::mcp_server::PageServer;
 use self::updates::{ToolUse, Updates};
-use crate::http;
 use crate::session::Session;
+use fumehood::gate;
 
 /// The name of the agent's only MCP server.
 const SERVER: &str = "webmcp";
@@ -58,7 +58,7 @@ pub async fn drive(agent: &Installed, session: &Arc<Session>) -> Result<ToolUse>
     let tools = PageServer::new(Arc::clone(session), Arc::clone(&updates), framer).router();
     listener.set_nonblocking(true)?;
     let mut server = JoinSet::new();
-    server.spawn(http::serve(TcpListener::from_std(listener)?, tools, MAX_MCP_CONNECTIONS));
+    server.spawn(gate::serve(TcpListener::from_std(listener)?, tools, MAX_MCP_CONNECTIONS));
 
     let talk = conversation::hold(lines(stdout, stdin), session, &updates, setup, preamble);
     let outcome = session.ended.run_until_cancelled(talk).await;

@@ -78,7 +78,8 @@ impl Updates {
         let option = |kind| request.options.iter().find(|option| option.kind == kind);
         let tool = self.page_tool(call);
         let allow = tool.and(option(PermissionOptionKind::AllowOnce));
-        self.session.record("permission", json!({ "tool": tool, "allowed": allow.is_some() }));
+        self.session
+            .record_of_agent("permission", json!({ "tool": tool, "allowed": allow.is_some() }));
         self.heard().reported.entry(call.tool_call_id.to_string()).or_default().refused =
             allow.is_none();
         RequestPermissionResponse::new(match allow.or(option(PermissionOptionKind::RejectOnce)) {
@@ -94,7 +95,7 @@ impl Updates {
         self.redactor.redact_json(arguments);
         let sent = self.session.emit("tool_call", &json!({ "tool": tool, "arguments": arguments }));
         if sent {
-            self.session.record("tool_call", json!({ "tool": tool }));
+            self.session.record_of_agent("tool_call", json!({ "tool": tool }));
             self.heard().page_calls += 1;
         }
         sent

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::DefaultBodyLimit;
+use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::{MethodRouter, get, post};
 use axum::{Json, Router};
@@ -51,6 +52,13 @@ pub fn bridge(app: &Arc<App>) -> Router {
         .route("/webmcp/register", get(webmcp::register))
         .route("/webmcp/channel/{id}", get(webmcp::channel))
         .fallback(async || Problem::not_found("there is no such route"))
+        .method_not_allowed_fallback(async || {
+            Problem::new(
+                StatusCode::METHOD_NOT_ALLOWED,
+                "bad_method",
+                "this route has no such method",
+            )
+        })
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .with_state(Arc::clone(app));
     Router::new().fallback_service(routes).layer(door)

@@ -49,6 +49,11 @@ pub async fn prepare(
     }
     let (prompt, instructions) = (not_blank(body.prompt)?, body.system_prompt.unwrap_or_default());
     let session = app.sessions.prepare(origin, prompt, instructions, max_turns)?;
+    // The door admitted the request before its body came, and so perhaps before a revocation.
+    if !app.pairing.sites().contains(&session.origin) {
+        app.sessions.end_all(&session.origin);
+        return Err(Problem::new(StatusCode::UNAUTHORIZED, "not_paired", "the site was revoked"));
+    }
     let reply = json!({
         "sessionId": session.id,
         "registrationToken": app.registrations.issue(&session.id).expose(),

@@ -134,8 +134,16 @@ fn handle(message: FromPage, session: &Session, unanswered: &mut Unanswered) -> 
 /// The next message, or `None` once the socket has closed or broken a limit.
 async fn receive(socket: &mut WebSocket) -> Option<serde_json::Result<FromPage>> {
     loop {
-        if let message @ (Message::Text(_) | Message::Binary(_)) = socket.recv().await?.ok()? {
-            return Some(serde_json::from_slice(&message.into_data()));
+        match socket.recv().await? {
+            Ok(message @ (Message::Text(_) | Message::Binary(_))) => {
+                return Some(serde_json::from_slice(&message.into_data()));
+            }
+            Ok(_) => {}
+            Err(error) => {
+                let why = refusal(&format!("closing the socket: {error}"));
+                let _ = socket.send(why.to_string().into()).await;
+                return None;
+            }
         }
     }
 }

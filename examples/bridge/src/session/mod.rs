@@ -5,6 +5,7 @@ mod registry;
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use fumehood::gate::{Origin, Slot, Token};
 use futures_util::{Stream, stream};
@@ -20,6 +21,7 @@ use crate::audit::Audit;
 const MAX_EVENT_BYTES: usize = 4 << 20;
 /// What an event costs to keep besides its data.
 const EVENT_OVERHEAD: usize = 48;
+const MAX_AGENT_RECORDS: u64 = 2000;
 
 pub struct Session {
     pub id: String,
@@ -30,6 +32,7 @@ pub struct Session {
     pub ended: CancellationToken,
     state: watch::Sender<State>,
     audit: Audit,
+    agent_records: AtomicU64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -110,6 +113,11 @@ impl Session {
 
     pub fn cancel_turn(&self) -> Result<(), WrongStatus> {
         self.when(Status::Running, |state| state.turn.cancelled.cancel())
+    }
+
+    /// Cancelled when the site cancels the present turn.
+    pub fn turn_cancelled(&self) -> CancellationToken {
+        self.state.borrow().turn.cancelled.clone()
     }
 
     /// Waits for a turn to be asked for, and announces it. `None` means that there will be no more.
@@ -194,7 +202,16 @@ impl Session {
         })
     }
 
-    pub fn record(&self, event: &str, mut details: Value) {
+    /// For what the agent causes, and so could fill the disk with.
+    pub fn record_of_agent(&self, event: &str, details: Value) {
+        match self.agent_records.fetch_add(1, Ordering::Relaxed) {
+            ..MAX_AGENT_RECORDS => self.record(event, details),
+            MAX_AGENT_RECORDS => self.record("log_full", json!({ "limit": MAX_AGENT_RECORDS })),
+            _ => {}
+        }
+    }
+
+    fn record(&self, event: &str, mut details: Value) {
         details["session"] = json!(self.id);
         self.audit.record(&self.origin, event, details);
     }
@@ -222,6 +239,7 @@ impl Session {
             ended: CancellationToken::new(),
             state: watch::Sender::new(state),
             audit,
+            agent_records: AtomicU64::new(0),
         }
     }
 

@@ -93,6 +93,11 @@ def ask(tool_call, kinds):
     say(outcome.get("optionId", outcome["outcome"]))
 
 
+def nag(times):
+    for _ in range(times):
+        ask({}, ["reject_once"])
+
+
 def crash(message):
     sys.exit(message)
 

@@ -183,6 +183,17 @@ fn an_agent_that_crashes_floods_or_hangs_fails_only_its_session() {
 
 #[test]
 #[ignore = "needs user namespaces and Python"]
+fn an_agent_cannot_fill_the_log() {
+    let (bridge, site) = rogue("");
+    answer(&site, &json!(["nag", 2100]));
+    let log = bridge.audit();
+    let events: Vec<_> = log.iter().map(|line| line["event"].as_str().unwrap()).collect();
+    assert_eq!(events.iter().filter(|event| **event == "permission").count(), 2000);
+    assert!(events.ends_with(&["permission", "log_full", "session_ended"]));
+}
+
+#[test]
+#[ignore = "needs user namespaces and Python"]
 fn revoking_a_site_kills_its_running_agent() {
     let (bridge, site) = rogue("");
     let script = bridge.visitor.home.path().join("agent.py");

@@ -160,3 +160,24 @@ fn the_approval_page_shows_a_name_as_text_and_warns_of_plain_http() {
     browser.wait_for(CHOICES_SHOWN);
     assert_eq!(browser.run("return document.querySelector('#warning').hidden"), true);
 }
+
+#[test]
+#[ignore = "needs Chromium and user namespaces"]
+fn a_tools_oversized_result_costs_the_page_only_that_call() {
+    let (bridge, site, browser) = (Bridge::start(), blank_site(), Browser::start());
+    let token = bridge.pair(&site.origin()).token;
+    browser.open(&site.origin());
+    let converse = format!(
+        "const tools = [{{ name: 'large', run: () => 'é'.repeat(140000) }}, {{ name: 'small', run: () => 'fine' }}];
+         const {{ Session }} = await import('/client.js');
+         const session = await Session.start(bridge, '{token}', {{ prompt: 'Hi', maxTurns: 1 }}, tools);
+         let answer = '';
+         for await (const {{ data }} of session.events()) answer += data.text ?? '';
+         return answer"
+    );
+    let answer = browser.run(&script(&bridge, &converse)).to_string();
+    assert!(
+        answer.contains("the result is too large") && answer.contains("says: fine"),
+        "{answer}"
+    );
+}

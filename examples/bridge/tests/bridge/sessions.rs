@@ -1,3 +1,6 @@
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpStream;
+
 use serde_json::{Value, json};
 
 use crate::running::Bridge;
@@ -25,6 +28,7 @@ fn a_session_belongs_to_its_site_alone() {
             assert_eq!(site.get(&format!("/session/{}{view}", session.id)).status, refusal);
         }
     }
+    assert_eq!(shop.get("/session/prepare").problem(), (405, "bad_method".into()));
     assert_eq!(session.status(), "prepared");
 }
 
@@ -58,6 +62,27 @@ fn revoking_a_site_ends_its_sessions_streams_and_sockets() {
     assert_eq!(socket.receive(), Value::Null);
     assert_eq!(ours.site.get("/health").status, 403);
     assert_eq!(theirs.status(), "prepared");
+}
+
+#[test]
+fn a_request_that_is_under_way_when_its_site_is_revoked_makes_no_session() {
+    let bridge = Bridge::start();
+    let (token, address) = (bridge.pair(SHOP).token, bridge.url.trim_start_matches("http://"));
+    let (mut stream, body) = (TcpStream::connect(address).unwrap(), hello().to_string());
+    let head = format!(
+        "POST /session/prepare HTTP/1.1\r\nhost: {address}\r\norigin: {SHOP}\r\n\
+         authorization: Bearer {token}\r\ncontent-type: application/json\r\n\
+         expect: 100-continue\r\ncontent-length: {}\r\n\r\n",
+        body.len()
+    );
+    let lines = BufReader::new(stream.try_clone().unwrap()).lines().map(Result::unwrap);
+    let mut statuses = lines.filter(|line| line.starts_with("HTTP/"));
+    stream.write_all(head.as_bytes()).unwrap();
+    assert_eq!(statuses.next().unwrap(), "HTTP/1.1 100 Continue");
+    bridge.visitor.run(&["sites", "revoke", SHOP]).unwrap();
+    stream.write_all(body.as_bytes()).unwrap();
+    assert_eq!(statuses.next().unwrap(), "HTTP/1.1 401 Unauthorized");
+    assert_eq!(bridge.audit().last().unwrap()["cause"], "revoked");
 }
 
 #[test]
@@ -95,7 +120,9 @@ fn bad_tools_and_messages_are_refused_with_their_cause() {
     ] {
         assert!(socket.exchange(message)["error"].as_str().unwrap().contains(cause), "{cause}");
     }
-    assert_eq!(socket.exchange(" ".repeat(300_000)), Value::Null);
+    let refusal = socket.exchange(" ".repeat(300_000));
+    assert!(refusal["error"].as_str().unwrap().contains("262144"), "{refusal}");
+    assert_eq!(socket.receive(), Value::Null);
 }
 
 #[test]
@@ -137,6 +164,22 @@ fn a_cancelled_turn_leaves_the_session_usable() {
     drop(page);
     session.post("prompt", hello());
     assert!(events.text_until("turn_completed").contains("the page did not answer"));
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn cancelling_a_turn_ends_the_call_in_progress_and_lets_no_other_reach_the_page() {
+    let bridge = Bridge::start();
+    let session = bridge.pair(SHOP).prepare(hello());
+    let mut page = session.offer("first");
+    page.exchange(json!({ "type": "registerTool", "name": "second" }));
+    let mut events = session.approve();
+    assert_eq!(page.receive()["tool"], "first");
+    assert_eq!(session.post("cancel-turn", json!({})).status, 200);
+    events.text_until("turn_completed");
+
+    session.post("prompt", hello());
+    assert_eq!(page.receive()["tool"], "first", "the next turn's, and not this turn's second");
 }
 
 fn names(session: &Session, seen: usize) -> Vec<String> {
