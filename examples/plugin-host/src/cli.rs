@@ -1,0 +1,148 @@
+//! The command line.
+
+use std::io::{self, IsTerminal, Read};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow};
+use clap::{Parser, Subcommand};
+use fumehood::egress::HostPattern;
+use fumehood::gate::SecretString;
+use fumehood::sanitize;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::store::{MAX_SECRETS_BYTES, Plugin, SecretKey, Store};
+use crate::{install, log, serve};
+
+/// Runs third-party plugins that need not be trusted.
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    /// Where the plugins, their data and their secrets are kept
+    /// [default: ~/.local/state/fumehood-plugin-host]
+    #[arg(long, global = true, env = "PLUGIN_HOST_STATE", value_name = "DIR")]
+    state: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Fetch and build a plugin, in sandboxes
+    Install(install::Options),
+    /// List the plugins, and say why any cannot be used
+    List,
+    /// Stop a plugin, and delete it with its data and secrets
+    Remove { name: String },
+    /// Change the secrets that a plugin's server gets with each RPC
+    Secret {
+        #[command(subcommand)]
+        change: SecretChange,
+    },
+    /// Set the hosts that a plugin's server may reach; with none, it has no network
+    Allow {
+        name: String,
+        /// Such as api.example.com, *.example.com or 127.0.0.1:5432
+        hosts: Vec<HostPattern>,
+    },
+    /// Serve the host page and the API on 127.0.0.1
+    Serve(serve::Options),
+}
+
+#[derive(Subcommand)]
+enum SecretChange {
+    /// Read a secret's value from standard input, and seal it
+    Set { name: String, key: String },
+    /// Delete a secret
+    Remove { name: String, key: String },
+}
+
+#[tokio::main]
+pub async fn run() -> Result<()> {
+    let cli = Cli::parse();
+    let store = Store::open(cli.state.as_deref())?;
+    match cli.command {
+        Command::Install(options) => {
+            let interrupted = told_to_stop()?;
+            let plugin = tokio::select! {
+                installed = install::run(&store, options) => installed?,
+                () = interrupted => return Err(anyhow!("interrupted; nothing was installed")),
+            };
+            println!("Installed {}", describe(&plugin));
+        }
+        Command::List => list(&store)?,
+        Command::Remove { name } => {
+            store.remove(&store.folder_of(&name)?)?;
+            println!("Removed {name}, with its data and secrets.");
+        }
+        Command::Secret { change: SecretChange::Set { name, key } } => {
+            let (plugin, key): (_, SecretKey) = (store.find(&name)?, key.parse()?);
+            store.set_secret(&plugin, &key, &read_secret()?)?;
+            println!("{name} gets it as {}.", key.header());
+        }
+        Command::Secret { change: SecretChange::Remove { name, key } } => {
+            let key: SecretKey = key.parse()?;
+            store.change(&store.find(&name)?, |settings| {
+                settings.secrets.remove(&key).context("it has no such secret; see `list`").map(drop)
+            })?;
+            println!("{name} no longer gets {}.", key.header());
+        }
+        Command::Allow { name, hosts } => {
+            store.change(&store.find(&name)?, |settings| {
+                settings.hosts = hosts;
+                Ok(())
+            })?;
+            println!("{}", describe(&store.find(&name)?));
+        }
+        Command::Serve(options) => serve::run(store, options, told_to_stop()?).await?,
+    }
+    Ok(())
+}
+
+fn told_to_stop() -> Result<impl Future<Output = ()>> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
+fn list(store: &Store) -> Result<()> {
+    let scan = store.scan()?;
+    if scan.plugins.is_empty() && scan.unusable.is_empty() {
+        println!("No plugin is installed.");
+    }
+    scan.plugins.iter().for_each(|plugin| println!("{}", describe(plugin)));
+    scan.unusable.iter().for_each(log::note);
+    Ok(())
+}
+
+fn describe(Plugin { manifest, settings, .. }: &Plugin) -> String {
+    let joined =
+        |items: Vec<String>| if items.is_empty() { "none".into() } else { items.join(", ") };
+    let title = [&manifest.display_name].into_iter().chain(&manifest.version);
+    let title = title.flat_map(|text| text.split_whitespace()).collect::<Vec<_>>().join(" ");
+    format!(
+        "{}\t{}\t{}\thosts: {}\tsecrets: {}",
+        manifest.name,
+        sanitize::terminal(&title),
+        if settings.enabled { "enabled" } else { "disabled" },
+        joined(settings.hosts.iter().map(ToString::to_string).collect()),
+        joined(settings.secrets.keys().map(ToString::to_string).collect()),
+    )
+}
+
+/// Never an argument, which other users can see and the shell remembers.
+fn read_secret() -> Result<SecretString> {
+    let mut text = String::new();
+    if io::stdin().is_terminal() {
+        text = rpassword::prompt_password("Value: ")?;
+    } else {
+        // Enough to tell that a value is too long.
+        let mut input = io::stdin().take(2 * MAX_SECRETS_BYTES as u64);
+        input.read_to_string(&mut text).context("cannot read the value from standard input")?;
+    }
+    Ok(text.trim_start_matches('\u{feff}').trim().into())
+}

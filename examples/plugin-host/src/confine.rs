@@ -1,0 +1,65 @@
+//! What every sandbox of a plugin's starts from.
+
+use std::env;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use bytesize::ByteSize;
+use fumehood::egress::proxy;
+use fumehood::{Command, Event, Hood, Policy, sandbox};
+
+/// The options that limit a sandbox.
+#[derive(clap::Args)]
+pub struct Limits {
+    /// Memory for each sandbox [default: 512MiB for a server, 2GiB for an install]
+    #[arg(long, value_name = "SIZE")]
+    memory: Option<ByteSize>,
+    /// Processes and threads for each sandbox
+    #[arg(long, value_name = "N", default_value_t = 256)]
+    pids: u32,
+    /// Run without memory and pid limits, where no cgroup is delegated. A plugin can then use up both
+    #[arg(long, conflicts_with_all = ["memory", "pids"])]
+    danger_no_limits: bool,
+}
+
+impl Limits {
+    /// The system's programs, and nothing of the operator's. Call it once: it may move this process
+    /// to another cgroup.
+    pub fn policy(&self, default_memory: ByteSize) -> Policy {
+        if self.danger_no_limits {
+            return Policy::system();
+        }
+        let memory = self.memory.unwrap_or(default_memory).as_u64();
+        let policy = Policy::system().memory(memory).pids(self.pids);
+        sandbox::delegate_own_cgroup().into_iter().fold(policy, Policy::cgroup)
+    }
+}
+
+/// Fails with the cause and the fix if this host cannot enforce `policy`.
+pub async fn check(policy: &Policy) -> Result<()> {
+    match Hood::start(policy.clone()).await {
+        Err(error @ fumehood::Error::Sandbox(sandbox::StartError::Limit { .. })) => Err(error)
+            .context("cannot limit plugins (delegate a cgroup, or add --danger-no-limits)"),
+        started => started.map(drop).context("cannot confine plugins"),
+    }
+}
+
+/// A command whose only variables are `PATH` and, if it has hosts, the proxy's.
+pub fn command(hood: &Hood, program: &str) -> Command {
+    // A relative entry would find a plugin's own `npm` in the working folder.
+    let path = env::var_os("PATH").unwrap_or_default();
+    let absolute: Vec<PathBuf> = env::split_paths(&path).filter(|it| it.is_absolute()).collect();
+    let mut command = hood.command(program);
+    command.env_clear().env("PATH", env::join_paths(absolute).unwrap_or_default());
+    command
+}
+
+pub fn describe(event: &Event) -> String {
+    match event {
+        // Its own text goes on to name an option of `fumehood run`.
+        Event::Network(proxy::Event::Denied(denial)) => {
+            format!("denied {}: {}", denial.target, denial.reason)
+        }
+        _ => event.to_string(),
+    }
+}

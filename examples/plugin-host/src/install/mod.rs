@@ -1,0 +1,110 @@
+//! `plugin-host install`.
+
+mod npm;
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use bytesize::ByteSize;
+use fumehood::checkout::{self, Repository, Source};
+use fumehood::contain::{RelPath, Root};
+use fumehood::{Hood, Policy};
+
+use self::npm::Registry;
+use crate::confine::{self, Limits};
+use crate::store::{Draft, Manifest, Plugin, Store};
+
+const STEP_TIMEOUT: Duration = Duration::from_secs(600);
+/// How much of a failed step's output is shown.
+const MAX_OUTPUT_BYTES: usize = 16 << 10;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Its git repository: https://HOST/PATH or git@HOST:PATH
+    url: OsString,
+    /// Take URL to be a folder on this machine, and copy it
+    #[arg(long)]
+    local: bool,
+    /// The only server that `npm install` can reach [default: the one that npm is configured with]
+    #[arg(long, value_name = "URL")]
+    registry: Option<String>,
+    #[command(flatten)]
+    limits: Limits,
+}
+
+pub async fn run(store: &Store, options: Options) -> Result<Plugin> {
+    let registry = options.registry.as_deref().map(Registry::parse).transpose()?;
+    let policy = options.limits.policy(ByteSize::gib(2)).timeout(STEP_TIMEOUT);
+    let draft = store.draft()?;
+    if options.local {
+        copy(store, options.url.as_ref(), &draft, &policy).await?;
+    } else {
+        clone(&options.url.to_string_lossy(), &draft).await?;
+    }
+    let files = draft.files()?;
+    let manifest = Manifest::read(&files)?;
+    store.require_free(&manifest)?;
+
+    if files.metadata(&RelPath::new("package.json")?).is_ok() {
+        store.require_unreadable(&policy)?;
+        confine::check(&policy).await?;
+        let registry = registry.map_or_else(Registry::configured, Ok)?;
+        npm::install_and_build(&files, &in_draft(&policy, &draft), &registry).await?;
+    }
+
+    // Otherwise a build could take a name that the operator means to give secrets to.
+    let built = Manifest::read(&files).context("after its build")?;
+    ensure!(built.name == manifest.name, "its build changed its name to {}", built.name);
+    for (member, path) in [("entry", Some(&built.entry)), ("server", built.server.as_ref())] {
+        let opened = path.map(|path| files.open_file(&path.0)).transpose();
+        opened.with_context(|| format!("the manifest's `{member}` is not one of its files"))?;
+    }
+    store.publish(&draft, &built)
+}
+
+async fn clone(url: &str, draft: &Draft) -> Result<()> {
+    let source = Source::remote(url).context("cannot install that (a folder needs --local)")?;
+    let beside = draft.path.parent().context("a draft is in a folder")?;
+    let repository = Repository::new(source, beside, checkout::Limits::default()).await?;
+    let commit = repository.fetch_default().await?;
+    Ok(fs::rename(repository.check_out(&commit).await?.path(), &draft.path)?)
+}
+
+async fn copy(store: &Store, folder: &Path, draft: &Draft, policy: &Policy) -> Result<()> {
+    let folder = folder.canonicalize().with_context(|| format!("cannot install {folder:?}"))?;
+    store.require_apart(&folder)?;
+    // Before copying what may be the wrong folder, and a large one.
+    store.require_free(&Manifest::read(&Root::open(&folder)?)?)?;
+    confine::check(policy).await?;
+    fs::create_dir(&draft.path)?;
+    // Links stay links. A read-only original must not make a copy that npm cannot fill.
+    let script = r#"cp -RP -- "$0"/. . && chmod -R u+rwX . && rm -rf .git"#;
+    let arguments = ["-c".as_ref(), script.as_ref(), folder.as_os_str()];
+    step("copying it", in_draft(policy, draft).read(&folder), "sh", arguments).await
+}
+
+fn in_draft(policy: &Policy, draft: &Draft) -> Policy {
+    policy.clone().write(&draft.path).current_dir(&draft.path)
+}
+
+/// Each step has a sandbox of its own, so nothing that one starts is there for the next.
+async fn step(
+    doing: &str,
+    policy: Policy,
+    program: &str,
+    arguments: impl IntoIterator<Item: AsRef<std::ffi::OsStr>>,
+) -> Result<()> {
+    let hood = Hood::start(policy).await?;
+    let mut command = confine::command(&hood, program);
+    command.args(arguments).env("HOME", "/tmp").merge_output().output_cap(MAX_OUTPUT_BYTES);
+    let output = command.output().await.with_context(|| format!("{doing} could not start"))?;
+    let events = hood.events().list.into_iter().filter(|event| !event.is_routine());
+    let events: String = events.take(5).map(|event| confine::describe(&event) + "\n").collect();
+    let printed = events + output.stdout.to_string().trim_end();
+    let printed = printed.replace('\n', "\n  | ");
+    ensure!(output.outcome.success(), "{doing} {}\n  | {printed}", output.outcome);
+    Ok(())
+}

@@ -1,0 +1,69 @@
+//! Listing, enabling and removing plugins.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::Uri;
+use fumehood::sanitize;
+use serde_json::{Value, json};
+use tokio::task::block_in_place;
+
+use super::extract::{Named, read_body};
+use super::{App, Problem};
+use crate::store::Plugin;
+
+const MAX_BODY_BYTES: usize = 4096;
+
+type Reply = Result<Json<Value>, Problem>;
+
+pub async fn list(State(app): State<Arc<App>>) -> Reply {
+    let scan = app.store.scan()?;
+    let plugins: Vec<_> = scan.plugins.iter().map(|plugin| describe(&app, plugin)).collect();
+    Ok(Json(json!({ "plugins": plugins, "unusable": scan.unusable })))
+}
+
+pub async fn manifest(State(app): State<Arc<App>>, Named(plugin): Named) -> Json<Value> {
+    Json(describe(&app, &plugin))
+}
+
+pub async fn enable(State(app): State<Arc<App>>, Named(plugin): Named, body: Body) -> Reply {
+    let body = serde_json::from_slice::<Value>(&read_body(body, MAX_BODY_BYTES).await?);
+    let enabled = body.ok().and_then(|body| body.get("enabled")?.as_bool()).ok_or_else(|| {
+        Problem::bad_request(r#"the body must be {"enabled": true} or {"enabled": false}"#)
+    })?;
+    block_in_place(|| {
+        app.store.change(&plugin, |settings| {
+            settings.enabled = enabled;
+            Ok(())
+        })
+    })?;
+    let name = plugin.manifest.name.as_str();
+    if enabled {
+        app.servers.start(&app.store.find(name)?);
+    } else {
+        app.frame_passes.revoke(name);
+        app.servers.stop(&plugin.folder).await;
+    }
+    Ok(Json(json!({ "success": true, "name": name, "enabled": enabled })))
+}
+
+pub async fn remove(State(app): State<Arc<App>>, uri: Uri) -> Reply {
+    let name = uri.path().rsplit('/').next().unwrap_or_default();
+    let folder = app.store.folder_of(name)?;
+    app.frame_passes.revoke(name);
+    app.servers.stop(&folder).await;
+    block_in_place(|| app.store.remove(&folder))?;
+    Ok(Json(json!({ "success": true, "name": name })))
+}
+
+fn describe(app: &App, Plugin { folder, manifest, settings, .. }: &Plugin) -> Value {
+    let mut described = json!(manifest);
+    described["displayName"] = sanitize::plain(&manifest.display_name).as_str().into();
+    described["dirName"] = json!(folder);
+    described["enabled"] = settings.enabled.into();
+    described["hosts"] = json!(settings.hosts);
+    described["serverRunning"] = app.servers.is_running(folder).into();
+    described
+}

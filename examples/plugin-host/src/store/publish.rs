@@ -1,0 +1,88 @@
+//! Plugins come and go by one rename, so no reader sees half of one.
+
+use std::fs::File;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use fumehood::contain::{DraftDir, Existing, RelPath, Root};
+
+use super::{Folder, Manifest, NotUsable, Plugin, Store, settings};
+
+/// A place for a plugin's folder outside the list of plugins. Dropping it deletes what is there.
+pub struct Draft {
+    holder: DraftDir,
+    /// Where the plugin's folder goes. No sandbox can write the folder above it.
+    pub path: PathBuf,
+    _in_use: File,
+}
+
+const PLUGIN: &str = "plugin";
+
+impl Draft {
+    pub fn files(&self) -> Result<Root> {
+        Ok(self.holder.root().open_dir(&RelPath::new(PLUGIN)?)?)
+    }
+}
+
+impl Store {
+    pub fn draft(&self) -> Result<Draft> {
+        let in_use = self.lock_file("drafts.lock")?;
+        if in_use.try_lock().is_ok() {
+            // Nobody else has a draft, so these are from a process that was killed.
+            for left in self.drafts.list(&RelPath::root())? {
+                self.drafts.remove_tree(&left.name.into())?;
+            }
+        }
+        in_use.lock_shared()?;
+        let holder = self.drafts.draft_dir(&RelPath::new(PLUGIN)?)?;
+        let path = self.path.join("drafts").join(holder.temporary_path()).join(PLUGIN);
+        Ok(Draft { holder, path, _in_use: in_use })
+    }
+
+    pub fn require_free(&self, Manifest { name, .. }: &Manifest) -> Result<()> {
+        let is_free = matches!(self.find(name.as_str()), Err(NotUsable::Missing))
+            && self.plugins.metadata(&name.folder().path()).is_err();
+        ensure!(is_free, "a plugin or a folder is already named {name}; remove that first");
+        Ok(())
+    }
+
+    pub fn publish(&self, draft: &Draft, manifest: &Manifest) -> Result<Plugin> {
+        let (_lock, folder) = (self.lock_for_change()?, manifest.name.folder());
+        self.require_free(manifest)?;
+        // A folder that was deleted by hand must not pass its secrets to the next of that name.
+        self.forget(&folder)?;
+        let from = RelPath::new(PLUGIN)?;
+        draft.holder.root().rename_into(&from, &self.plugins, &folder.path(), Existing::Keep)?;
+        Ok(self.find(manifest.name.as_str())?)
+    }
+
+    /// A running server holds this, so that `remove` can wait for it to stop.
+    pub fn hold_while_running(&self, plugin: &Plugin) -> Result<File> {
+        let folder = File::open(self.plugin_path(&plugin.folder))?;
+        folder.try_lock_shared()?;
+        self.reload(plugin).context("it was removed")?;
+        Ok(folder)
+    }
+
+    /// Blocks until its server has stopped, which that does on seeing that the plugin is gone.
+    pub fn remove(&self, folder: &Folder) -> Result<()> {
+        let (_lock, draft, to) = (self.lock_for_change()?, self.draft()?, RelPath::new(PLUGIN)?);
+        self.plugins.rename_into(&folder.path(), draft.holder.root(), &to, Existing::Keep)?;
+        if draft.files().is_ok() {
+            File::open(&draft.path)?.lock()?;
+        }
+        self.forget(folder)
+    }
+
+    fn forget(&self, folder: &Folder) -> Result<()> {
+        for (root, path) in
+            [(&self.settings, settings::file_of(folder)?), (&self.data, folder.path())]
+        {
+            match root.remove_tree(&path) {
+                Err(error) if error.is_not_found() => {}
+                removed => removed?,
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,112 @@
+//! What the operator has decided about one plugin: `settings/FOLDER.json`.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use fumehood::contain::{Existing, RelPath};
+use fumehood::egress::HostPattern;
+use fumehood::gate::{ExposeSecret, SecretString};
+use fumehood::redact::Secret;
+use serde::{Deserialize, Serialize};
+
+use super::{Folder, Plugin, SecretKey, Store};
+
+/// All of a plugin's secret headers together. Node refuses a request whose head is over 16 KiB.
+pub const MAX_SECRETS_BYTES: usize = 12 << 10;
+const MAX_FILE_BYTES: u64 = 1 << 20;
+const VERSION: u64 = 1;
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Settings {
+    version: u64,
+    pub enabled: bool,
+    pub hosts: Vec<HostPattern>,
+    /// Sealed, each for this plugin and its key.
+    pub secrets: BTreeMap<SecretKey, String>,
+}
+
+#[derive(Deserialize)]
+struct Versioned {
+    version: u64,
+}
+
+impl Store {
+    /// Changes the settings as they are now, and not as `plugin` last saw them.
+    pub fn change(
+        &self,
+        plugin: &Plugin,
+        change: impl FnOnce(&mut Settings) -> Result<()>,
+    ) -> Result<()> {
+        let _lock = self.lock_for_change()?;
+        let current =
+            self.reload(plugin).context("the plugin was removed or replaced meanwhile")?;
+        let mut settings = current.settings;
+        change(&mut settings)?;
+        let text = serde_json::to_string_pretty(&settings)? + "\n";
+        Ok(self.settings.write(&file_of(&plugin.folder)?, text, Existing::Replace)?)
+    }
+
+    pub fn set_secret(&self, plugin: &Plugin, key: &SecretKey, value: &SecretString) -> Result<()> {
+        // A value that cannot be redacted is refused now, and not at each RPC.
+        Secret::new(key.as_str(), value.clone())?;
+        let value = value.expose_secret();
+        ensure!(
+            value.bytes().all(|byte| matches!(byte, b' '..=b'~')),
+            "a secret travels in a header, so it must be one line of ASCII; encode it as base64"
+        );
+        self.change(plugin, |settings| {
+            let mut bytes = key.header().as_str().len() + value.len();
+            for (other, sealed) in settings.secrets.iter().filter(|(other, _)| *other != key) {
+                // One that no longer opens must not keep the operator from setting any again.
+                let value = self.open_secret(plugin, other, sealed).unwrap_or_default();
+                bytes += other.header().as_str().len() + value.expose_secret().len();
+            }
+            ensure!(
+                bytes <= MAX_SECRETS_BYTES,
+                "a plugin's secrets may have {MAX_SECRETS_BYTES} bytes in all"
+            );
+            settings.secrets.insert(key.clone(), self.sealer.seal(&context(plugin, key), value));
+            Ok(())
+        })
+    }
+
+    pub fn open_secret(
+        &self,
+        plugin: &Plugin,
+        key: &SecretKey,
+        sealed: &str,
+    ) -> Result<SecretString> {
+        let value = self.sealer.open_text(&context(plugin, key), sealed);
+        value.with_context(|| format!("cannot open the secret {key}"))
+    }
+
+    pub(super) fn read_settings(&self, folder: &Folder) -> Result<Settings> {
+        let file = file_of(folder)?;
+        match self.settings.read_to_string(&file, MAX_FILE_BYTES) {
+            Err(error) if error.is_not_found() => Ok(Settings {
+                version: VERSION,
+                enabled: true,
+                hosts: Vec::new(),
+                secrets: BTreeMap::new(),
+            }),
+            text => parse(&text?).with_context(|| format!("its settings, {file}")),
+        }
+    }
+}
+
+pub(super) fn file_of(folder: &Folder) -> Result<RelPath> {
+    Ok(RelPath::new(format!("{}.json", folder.as_str()))?)
+}
+
+fn parse(text: &str) -> Result<Settings> {
+    let text = text.trim_start_matches('\u{feff}');
+    let damaged = |cause| anyhow!("the file is damaged ({cause}); restore or delete it");
+    let Versioned { version } = serde_json::from_str(text).map_err(damaged)?;
+    ensure!(version == VERSION, "this release reads version {VERSION}, not {version}; upgrade");
+    serde_json::from_str(text).map_err(damaged)
+}
+
+fn context<'a>(plugin: &'a Plugin, key: &'a SecretKey) -> [&'a str; 2] {
+    [plugin.folder.as_str(), key.as_str()]
+}

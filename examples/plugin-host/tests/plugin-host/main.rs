@@ -1,0 +1,13 @@
+//! The `plugin-host` program, as operators, callers, browsers and plugins meet it.
+#![cfg(target_os = "linux")]
+
+mod browser;
+mod host;
+mod install;
+mod load;
+mod manifests;
+mod mocks;
+mod operator;
+mod routes;
+mod secrets;
+mod servers;
