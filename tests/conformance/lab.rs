@@ -56,7 +56,11 @@ pub fn exists(path: impl AsRef<Path>) -> bool {
 
 /// Time for something that a case needs to have happened.
 pub fn scaled(milliseconds: u64) -> Duration {
-    Duration::from_millis(milliseconds) * env::var(SLOWDOWN).map_or(1, |by| by.parse().unwrap())
+    Duration::from_millis(milliseconds) * slowdown()
+}
+
+pub fn slowdown() -> u32 {
+    env::var(SLOWDOWN).map_or(1, |by| by.parse().unwrap())
 }
 
 /// The bound only keeps a failure from hanging.

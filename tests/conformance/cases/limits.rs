@@ -14,7 +14,7 @@ cases![
     limit_leaves_the_callers_own_group_usable: Need::Cgroups,
 ];
 
-/// As the command line does it. Call it once.
+/// As the command line does it.
 fn delegated() -> Policy {
     delegate_own_cgroup().into_iter().fold(workspace(), Policy::cgroup)
 }
@@ -33,9 +33,8 @@ fn limit_that_cannot_be_enforced_is_refused_with_the_fix(lab: &Lab) {
 
 fn only_the_sandbox_runs_out_of_memory(lab: &Lab) {
     let hungry = "exec dd if=/dev/zero of=/dev/null bs=64M count=1";
-    let policy = delegated();
-    lab.start(policy.clone().memory(256 << 20)).ok(hungry);
-    let session = lab.start(policy.memory(32 << 20));
+    lab.start(delegated().memory(256 << 20)).ok(hungry);
+    let session = lab.start(delegated().memory(32 << 20));
     assert_has(session.hood.enforcement(), "cgroup v");
     assert_eq!(session.run(hungry).outcome, Outcome::OutOfMemory);
     assert_has(session.events(), "memory limit");
@@ -44,9 +43,8 @@ fn only_the_sandbox_runs_out_of_memory(lab: &Lab) {
 
 fn only_the_sandbox_runs_out_of_pids(lab: &Lab) {
     let forks = "for n in 1 2 3 4 5 6 7 8 9; do sleep 600 & done";
-    let policy = delegated();
-    lab.start(policy.clone().pids(10)).ok(forks);
-    let session = lab.start(policy.pids(9));
+    lab.start(delegated().pids(10)).ok(forks);
+    let session = lab.start(delegated().pids(9));
     assert!(matches!(session.run(forks).outcome, Outcome::OutOfPids(_)));
     assert_has(session.events(), "pid limit");
     lab.host("true");

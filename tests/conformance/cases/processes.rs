@@ -184,7 +184,7 @@ fn many_starts_from_a_busy_process_leak_nothing(lab: &Lab) {
     let cap = std::env::var("LANDLOCK_CAP").ok().map(|abi| abi.parse().unwrap());
     let spec = cap.into_iter().fold(Spec::new().system("/"), Spec::danger_cap_landlock);
     // The Landlock version has no bearing on these races, so the long run is made only once a user.
-    let starts_a_thread = if cap.is_some() { 25 } else { 500 };
+    let starts_a_thread = if cap.is_some() { 25 } else { 500 / crate::lab::slowdown() };
     let descriptors = || fs::read_dir("/proc/self/fd").unwrap().count();
     let (before, done) = (descriptors(), AtomicBool::new(false));
     thread::scope(|scope| {

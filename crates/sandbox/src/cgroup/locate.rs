@@ -1,6 +1,7 @@
 //! Finds the group beneath which a sandbox's own can be made.
 
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 use std::{fs, io, process};
 
 use crate::mounts;
@@ -17,7 +18,15 @@ pub(super) enum Version {
 /// A group that holds processes cannot give its children the memory controller, so this moves the
 /// calling process into a child. It does so only when the process is alone in a group that it may
 /// write, as under `systemd-run --user --scope -p Delegate=yes`; otherwise it returns `None`.
+/// Once it has worked, later calls return the same group.
 pub fn delegate_own_cgroup() -> Option<PathBuf> {
+    static DELEGATED: Mutex<Option<PathBuf>> = Mutex::new(None);
+    let mut delegated = DELEGATED.lock().unwrap_or_else(PoisonError::into_inner);
+    *delegated = delegated.take().or_else(move_to_leaf);
+    delegated.clone()
+}
+
+fn move_to_leaf() -> Option<PathBuf> {
     let (Version::Two, own) = own_group("pids").ok()? else { return None };
     let us = process::id().to_string();
     if fs::read_to_string(own.join("cgroup.procs")).ok()?.trim() != us {

@@ -73,7 +73,7 @@ impl Cgroup {
     fn add(&mut self, limit: Limit, version: Version, parent: &Path, name: &str) -> io::Result<()> {
         let (controls, controller) = limit.names();
         if version == Version::Two {
-            write(&parent.join("cgroup.subtree_control"), &format!("+{controller}"))?;
+            pass_down(controller, parent)?;
         }
         let folder = parent.join(name);
         if !self.folders.contains(&folder) {
@@ -182,6 +182,24 @@ impl Limit {
             }
         }
     }
+}
+
+/// Lets the children of a cgroup v2 group use `controller`.
+fn pass_down(controller: &str, group: &Path) -> io::Result<()> {
+    let refused = |why: &str| io::Error::other(format!("{group:?} {why}"));
+    let read = |file| {
+        let text = fs::read_to_string(group.join(file));
+        text.map_err(|error| refused(&format!("is no usable cgroup v2 group: {error}")))
+    };
+    if !read("cgroup.controllers")?.split_whitespace().any(|name| name == controller) {
+        return Err(refused(&format!("was not given the {controller} controller")));
+    }
+    // The kernel would accept `pids` and `cpu` there, and from then on let no child of the group
+    // hold a process. Only the root, which has no type, is exempt.
+    if group.join("cgroup.type").exists() && !read("cgroup.procs")?.is_empty() {
+        return Err(refused("holds processes, so its children can have no limits"));
+    }
+    write(&group.join("cgroup.subtree_control"), &format!("+{controller}"))
 }
 
 fn fix(version: Version, controller: &str) -> String {
