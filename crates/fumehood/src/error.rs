@@ -39,6 +39,8 @@ pub enum Error {
     Secret { name: String, cause: fumehood_redact::Error },
     #[error("cannot use {path:?} as {role}: {cause}")]
     File { path: PathBuf, role: &'static str, cause: io::Error },
+    #[error("host rules, secrets and published ports cannot be kept: {0}")]
+    NoLoopback(io::Error),
     #[error("cannot {purpose} port {port}: {cause}; free it or choose another")]
     Port { purpose: &'static str, port: u16, cause: io::Error },
 }

@@ -28,6 +28,8 @@ pub mod publish;
 #[cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
 mod policy;
 #[cfg(feature = "hood")]
+pub use fumehood_sandbox::Backend;
+#[cfg(feature = "hood")]
 pub use policy::{Bytes, Policy, PolicyError, Preset, Time, Upstream};
 
 #[cfg(all(feature = "agent", target_os = "linux"))]

@@ -16,7 +16,7 @@ impl From<Errno> for Reply {
 }
 
 /// Returns once the program is running, with its process id, which is also its group's.
-pub fn start(targets: &[u8], received: Received) -> Result<i32, Reply> {
+pub fn start(targets: &[u8], filter: &[u8], received: Received) -> Result<i32, Reply> {
     let [_, Some(program), descriptors @ ..] = &received else { return Err(sys::EINVAL.into()) };
     if descriptors.iter().flatten().count() != targets.len() {
         return Err(sys::EINVAL.into());
@@ -34,7 +34,7 @@ pub fn start(targets: &[u8], received: Received) -> Result<i32, Reply> {
     let failure = low_failure.copy_above(OUT_OF_THE_WAY)?;
     drop(low_failure);
     let Some(pid) = sys::fork()? else {
-        let Err(reply) = become_command(program, terminal, placed());
+        let Err(reply) = become_command(program, filter, terminal, placed());
         let _ = failure.write_all(&reply.encode());
         sys::exit(127)
     };
@@ -49,6 +49,7 @@ pub fn start(targets: &[u8], received: Received) -> Result<i32, Reply> {
 
 fn become_command<'a>(
     program: &Fd,
+    filter: &[u8],
     terminal: Option<&Fd>,
     placed: impl Iterator<Item = (u8, &'a Fd)>,
 ) -> Result<Infallible, Reply> {
@@ -66,6 +67,9 @@ fn become_command<'a>(
     }
     place(placed.filter(|(target, _)| *target != CONTROLLING_TERMINAL))?;
     sys::change_folder(folder).map_err(|errno| Reply::NoFolder { errno: errno.0 })?;
+    if !filter.is_empty() {
+        sys::load_filter(filter)?;
+    }
     sys::set_blocked_signals(0)?;
 
     let mut failure = Reply::NoProgram { errno: sys::ENOENT.0, candidate: 0 };

@@ -3,6 +3,7 @@
 //!
 //! It is already confined like any command when it starts. It serves requests on the control socket
 //! (descriptor 0), forks one shepherd for each command, and ends everything when that socket closes.
+//! As a container's entry point it is given `join`, and connects that socket itself.
 #![no_std]
 #![no_main]
 #![deny(unsafe_code, clippy::undocumented_unsafe_blocks)]
@@ -25,6 +26,10 @@ use core::ffi::CStr;
 fn main(arguments: &[&CStr]) -> sys::Result<Infallible> {
     match arguments {
         [_] => serve::run(),
+        [_, verb] if *verb == c"join" => {
+            sys::connect_packets(wire::CONTROL_SOCKET)?.copy_to(0)?;
+            serve::run()
+        }
         [_, verb, proxy_port, host, port] if *verb == c"tunnel" => {
             tunnel::run(proxy_port, host, port)
         }

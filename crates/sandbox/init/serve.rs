@@ -11,6 +11,8 @@ const MAX_COMMANDS: usize = 1024;
 struct Init {
     control: Fd,
     child_signals: Fd,
+    /// A seccomp filter for commands, or nothing.
+    filter: &'static [u8],
     /// Process ids; zero marks a free slot.
     shepherds: [i32; MAX_COMMANDS],
 }
@@ -24,6 +26,7 @@ pub fn run() -> Result<Infallible> {
     let mut init = Init {
         control: Fd::inherited(0),
         child_signals: sys::child_signals()?,
+        filter: &[],
         shepherds: [0; MAX_COMMANDS],
     };
     let asker = init.serve();
@@ -66,6 +69,13 @@ impl Init {
                 Some(Request::MakeFolder { path }) => sys::make_folder(path).map(done),
                 Some(Request::Remove { flags, path }) => sys::remove(path, flags).map(done),
                 Some(Request::Rename { from, to }) => sys::rename(from, to).map(done),
+                Some(Request::FilterCommands) => {
+                    let filter = received[1].take().ok_or(sys::EINVAL).and_then(|file| file.map());
+                    filter.map(|filter| self.filter = filter).map(done)
+                }
+                Some(Request::Restrict) => {
+                    received[1].take().ok_or(sys::EINVAL).and_then(sys::restrict).map(done)
+                }
                 None => Err(sys::EINVAL),
             };
             if let Err(errno) = result {
@@ -79,7 +89,7 @@ impl Init {
         let Some(pid) = sys::fork()? else {
             // The caller learns of the init's end from this socket, so only the init may hold it.
             drop(Fd::inherited(0));
-            let finished = shepherd::run(spawn, asker, &self.child_signals, received);
+            let finished = shepherd::run(spawn, self.filter, asker, &self.child_signals, received);
             sys::exit(usize::from(finished.is_err()))
         };
         *slot = pid;

@@ -28,10 +28,16 @@ enum Phase {
 }
 
 /// Returns when the command and all its descendants have ended.
-pub fn run(spawn: Spawn, caller: &Fd, child_signals: &Fd, received: Received) -> Result<()> {
+pub fn run(
+    spawn: Spawn,
+    filter: &[u8],
+    caller: &Fd,
+    child_signals: &Fd,
+    received: Received,
+) -> Result<()> {
     sys::adopt_orphans()?;
     let deadline_ms = sys::now_ms()?.checked_add(spawn.timeout_ms);
-    let pid = match exec::start(spawn.targets, received) {
+    let pid = match exec::start(spawn.targets, filter, received) {
         Ok(pid) => pid,
         Err(failure) => {
             caller.reply(failure, &[]);

@@ -13,16 +13,37 @@ pub const MAX_DESCRIPTORS: usize = 32;
 /// In [`Spawn::targets`], the descriptor that becomes the controlling terminal.
 pub const CONTROLLING_TERMINAL: u8 = u8::MAX;
 
+/// Where an init that a container runtime started finds its caller.
+pub const CONTROL_SOCKET: &str = "/.fumehood/control";
+
 /// Sent on the control socket. The first descriptor is the socket to reply on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Request<'a> {
     Spawn(Spawn<'a>),
-    TcpSocket { family: u64 },
-    Open { flags: u64, mode: u64, path: &'a CStr },
-    MakeFolder { path: &'a CStr },
-    Remove { flags: u64, path: &'a CStr },
-    Rename { from: &'a CStr, to: &'a CStr },
+    TcpSocket {
+        family: u64,
+    },
+    Open {
+        flags: u64,
+        mode: u64,
+        path: &'a CStr,
+    },
+    MakeFolder {
+        path: &'a CStr,
+    },
+    Remove {
+        flags: u64,
+        path: &'a CStr,
+    },
+    Rename {
+        from: &'a CStr,
+        to: &'a CStr,
+    },
     EndEverything,
+    /// The second descriptor is a file that holds a seccomp filter, which every later command loads.
+    FilterCommands,
+    /// The second descriptor is a Landlock ruleset, which the init takes on.
+    Restrict,
 }
 
 /// The second descriptor is a file that holds the [`Program`]; one for each target follows.
@@ -84,6 +105,8 @@ impl<'a> Request<'a> {
             Self::Remove { flags, path } => ([6, flags, 0, 0], [bytes(path), &[]]),
             Self::Rename { from, to } => ([7, 0, 0, 0], [bytes(from), bytes(to)]),
             Self::EndEverything => ([8, 0, 0, 0], [&[], &[]]),
+            Self::FilterCommands => ([15, 0, 0, 0], [&[], &[]]),
+            Self::Restrict => ([16, 0, 0, 0], [&[], &[]]),
         };
         (header(words), tail)
     }
@@ -105,6 +128,8 @@ impl<'a> Request<'a> {
                 Self::Rename { from, to }
             }
             [8, 0, 0, 0] if tail.is_empty() => Self::EndEverything,
+            [15, 0, 0, 0] if tail.is_empty() => Self::FilterCommands,
+            [16, 0, 0, 0] if tail.is_empty() => Self::Restrict,
             _ => return None,
         })
     }

@@ -2,17 +2,19 @@
 //! strictly, and any descriptors that come with it are closed unless one was asked for.
 
 use std::ffi::CStr;
-use std::io::{self, IoSlice, IoSliceMut};
+use std::fs::File;
+use std::io::{self, IoSlice, IoSliceMut, Write};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::fs::OFlags;
+use rustix::fs::{MemfdFlags, OFlags, memfd_create};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::net::{self, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
 
+use crate::seccomp::Instruction;
 use crate::wire::{HEADER_BYTES, MAX_DESCRIPTORS, MAX_MESSAGE_BYTES, Order, Reply, Request};
 
 /// The init answers at once unless a file system hangs or its CPU limit is used up.
@@ -47,7 +49,15 @@ impl Channel {
 
     /// Makes a request that has one reply, and returns the descriptor that came with it.
     pub fn ask(&self, request: Request<'_>) -> io::Result<Option<OwnedFd>> {
-        match self.request(request, &[])?.first_reply()? {
+        self.ask_with(request, &[])
+    }
+
+    pub fn ask_with(
+        &self,
+        request: Request<'_>,
+        attached: &[BorrowedFd<'_>],
+    ) -> io::Result<Option<OwnedFd>> {
+        match self.request(request, attached)?.first_reply()? {
             (Reply::Done, lent) => Ok(lent),
             (Reply::Failed { errno }, _) => Err(os_error(errno)),
             _ => Err(nonsense()),
@@ -67,6 +77,26 @@ impl Channel {
         let mut lent = lent.collect::<io::Result<Vec<_>>>()?;
         lent.reverse();
         lent.try_into().map_err(|_| nonsense())
+    }
+
+    /// Has every later command load this seccomp filter.
+    pub fn filter_commands(&self, filter: &[Instruction]) -> io::Result<()> {
+        let mut file = File::from(memfd_create(c"filter", MemfdFlags::CLOEXEC)?);
+        file.write_all(&filter.iter().flat_map(Instruction::to_bytes).collect::<Vec<_>>())?;
+        self.ask_with(Request::FilterCommands, &[file.as_fd()]).map(drop)
+    }
+
+    /// Returns whether the init confirmed in time that no process is left.
+    pub fn end_everything(&self, patience: Duration) -> bool {
+        let confirmed = self
+            .request(Request::EndEverything, &[])
+            .and_then(|replies| Ok(replies.wait(Some(patience))? && replies.receive()?.is_some()));
+        confirmed.unwrap_or(false)
+    }
+
+    /// The init takes this as the caller's death: it ends every process, and exits.
+    pub fn hang_up(&self) {
+        let _ = net::shutdown(self, net::Shutdown::Both);
     }
 
     pub fn borrow(&self, request: Request<'_>) -> io::Result<OwnedFd> {
@@ -127,6 +157,12 @@ impl Channel {
             Err(Errno::PIPE | Errno::CONNRESET | Errno::NOTCONN) => Err(ended()),
             sent => Ok(sent.map(drop)?),
         }
+    }
+}
+
+impl From<OwnedFd> for Channel {
+    fn from(socket: OwnedFd) -> Self {
+        Self(socket)
     }
 }
 

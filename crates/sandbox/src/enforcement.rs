@@ -55,6 +55,57 @@ pub enum Event {
     PidLimit,
 }
 
+#[cfg(supported)]
+impl Enforcement {
+    /// Adds the gaps that follow from the plan and the kernel. Each of `gaps` is whether it applies,
+    /// its name, its detail, and whether it is routine.
+    pub(crate) fn of(
+        backend: crate::Backend,
+        plan: &crate::Plan,
+        abi: Option<crate::landlock::Abi>,
+        mechanisms: impl IntoIterator<Item = (&'static str, String)>,
+        gaps: impl IntoIterator<Item = (bool, &'static str, &'static str, bool)>,
+    ) -> Self {
+        use crate::plan::Kind::{Hide, Protect};
+        let common = [
+            (
+                !plan.absent.is_empty(),
+                "absent-protected-names",
+                "a protected name that does not exist yet can be made while a command runs",
+                true,
+            ),
+            (
+                backend != crate::Backend::Landlock
+                    && plan
+                        .entries
+                        .values()
+                        .any(|entry| matches!(entry.kind, Hide(_) | Protect(_))),
+                "replaced-paths",
+                "a hidden or protected path that the host replaces is exposed until that is noticed",
+                true,
+            ),
+            (
+                abi.is_some_and(|abi| !abi.allows_moves_between_folders()),
+                "landlock-abi-1",
+                "before Linux 5.19, moving or linking a file into another folder fails with EXDEV",
+                false,
+            ),
+        ];
+        let gaps = gaps.into_iter().chain(common).filter(|(applies, ..)| *applies);
+        let gaps =
+            gaps.map(|(_, name, detail, routine)| Gap { name, detail: detail.into(), routine });
+        Self {
+            backend: backend.name(),
+            landlock_abi: abi.map(|abi| abi.0),
+            mechanisms: mechanisms
+                .into_iter()
+                .map(|(controls, by)| Mechanism { controls, by })
+                .collect(),
+            gaps: plan.gaps.iter().cloned().chain(gaps).collect(),
+        }
+    }
+}
+
 impl Mechanism {
     /// For a layer above the sandbox to add to its report.
     pub fn new(controls: &'static str, by: impl Into<String>) -> Self {

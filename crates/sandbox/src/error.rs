@@ -4,6 +4,11 @@ use std::ffi::OsString;
 use std::io;
 use std::path::PathBuf;
 
+use crate::Backend;
+
+const WEAKER: &str =
+    "Or add `--backend auto`, which falls back to Landlock alone and lists its gaps.";
+
 /// A [`Spec`](crate::Spec) that cannot be kept.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -28,6 +33,10 @@ pub enum PlanError {
     Variable { name: OsString },
     #[error("the {limit} limit must be {range}")]
     Limit { limit: &'static str, range: &'static str },
+    #[error("the {backend} backend cannot {what}: {why}; remove that rule, or use another backend")]
+    Unkept { backend: Backend, what: String, why: &'static str },
+    #[error("the docker backend needs an image; name one with --image")]
+    NoImage,
 }
 
 /// A sandbox that could not be started. No command has run.
@@ -39,18 +48,20 @@ pub enum StartError {
     Plan(#[from] PlanError),
     #[error("the sandbox needs Linux on x86-64 or arm64")]
     Unsupported,
-    #[error("user namespaces are blocked: {cause}\n{fix}")]
+    #[error("user namespaces are blocked: {cause}\n{fix}\n{WEAKER}")]
     NamespacesBlocked { cause: String, fix: String },
     #[error(
         "the sandbox cannot mount its own /proc, because parts of this one are masked, as a \
          container's are.\nStart the container with `--security-opt systempaths=unconfined` (Docker) \
-         or `--security-opt unmask=ALL` (Podman)."
+         or `--security-opt unmask=ALL` (Podman).\n{WEAKER}"
     )]
     MaskedProc,
     #[error("Landlock is not available: {cause}\n{fix}")]
     NoLandlock { cause: &'static str, fix: &'static str },
     #[error("the {limit} limit cannot be enforced: {cause}\n{fix}")]
     Limit { limit: &'static str, cause: String, fix: String },
+    #[error("Docker cannot be used: {cause}\n{fix}")]
+    Docker { cause: String, fix: String },
     #[error("the sandbox could not {step}: {cause}")]
     Setup { step: String, cause: io::Error },
 }

@@ -11,9 +11,9 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 
+use crate::Event;
 use crate::native::Watch;
 use crate::sandbox::Shared;
-use crate::{Event, Plan};
 
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(50);
 /// Timed checks take at most this share of one core, however many paths there are.
@@ -29,14 +29,13 @@ pub(crate) struct Keeper {
 }
 
 impl Keeper {
-    pub fn new(plan: &Plan, root: OwnedFd, mount_table: OwnedFd) -> Self {
-        let watch = Watch::new(plan);
+    pub fn new(watch: Watch, root: OwnedFd, mount_table: OwnedFd) -> Self {
         Self { guarded: watch.len(), watch: Mutex::new(watch), root, mount_table }
     }
 
     /// The thread ends with the init.
     pub fn start(shared: &Arc<Shared>) -> io::Result<Option<JoinHandle<()>>> {
-        if shared.keeper.guarded == 0 {
+        if shared.keeper.is_none() {
             return Ok(None);
         }
         let shared = Arc::clone(shared);
@@ -44,43 +43,46 @@ impl Keeper {
     }
 
     pub fn check_before_command(shared: &Shared) {
-        if shared.keeper.guarded <= MOST_CHECKED_BEFORE_A_COMMAND {
-            check(shared);
+        if let Some(keeper) = &shared.keeper
+            && keeper.guarded <= MOST_CHECKED_BEFORE_A_COMMAND
+        {
+            check(keeper, shared);
         }
     }
 }
 
 fn keep(shared: &Shared) {
+    let (Some(keeper), Ok(control)) = (&shared.keeper, shared.supervisor.control()) else { return };
     let mut interval = SHORTEST_INTERVAL;
     loop {
         let mut ready = [
-            PollFd::new(&shared.control, PollFlags::empty()),
-            PollFd::new(&shared.keeper.mount_table, PollFlags::PRI),
+            PollFd::new(control, PollFlags::empty()),
+            PollFd::new(&keeper.mount_table, PollFlags::PRI),
         ];
         match poll(&mut ready, Timespec::try_from(interval).ok().as_ref()) {
             Ok(_) if !ready[0].revents().is_empty() => return,
             Ok(_) | Err(Errno::INTR) => {}
             // Nothing would guard the paths any more.
-            Err(_) => return shared.init.kill(),
+            Err(_) => return shared.supervisor.kill(),
         }
         let started = Instant::now();
-        let cost = if check(shared) { started.elapsed() } else { Duration::ZERO };
+        let cost = if check(keeper, shared) { started.elapsed() } else { Duration::ZERO };
         interval =
             SHORTEST_INTERVAL.max(cost * IDLE_TIME_PER_CHECK_TIME).min(Duration::from_secs(2));
     }
 }
 
 /// Returns whether all was in place.
-fn check(shared: &Shared) -> bool {
-    let Keeper { watch, root, .. } = &shared.keeper;
+fn check(Keeper { watch, root, .. }: &Keeper, shared: &Shared) -> bool {
+    let has_ended = || shared.supervisor.control()?.wait(Some(Duration::ZERO));
     let mut watch = watch.lock().unwrap_or_else(PoisonError::into_inner);
-    match watch.check(root.as_fd(), shared.init.handle.as_fd()) {
+    match watch.check(root.as_fd()) {
         Ok(restored) if restored.is_empty() => return true,
         Ok(restored) => restored.into_iter().map(Event::Restored).for_each(&shared.report),
         // The init never writes here, so this is its end: there is nothing left to guard.
-        Err(_) if shared.control.wait(Some(Duration::ZERO)).unwrap_or(false) => {}
+        Err(_) if has_ended().unwrap_or(false) => {}
         Err(lost) => {
-            shared.init.kill();
+            shared.supervisor.kill();
             (shared.report)(Event::Lost(lost));
         }
     }

@@ -13,8 +13,11 @@ use crate::{StartError, sys};
 const EXECUTE: u64 = 1 << 0;
 const WRITE_FILE: u64 = 1 << 1;
 const READ_FILE: u64 = 1 << 2;
-const READ_FOLDER: u64 = 1 << 3;
+pub(crate) const READ_FOLDER: u64 = 1 << 3;
 const MAKE_DEVICES: u64 = 1 << 6 | 1 << 11;
+/// Moving or linking a file into another folder, which any ruleset forbids unless it grants it.
+#[cfg(feature = "docker")]
+pub(crate) const MOVE: u64 = 1 << 13;
 const TRUNCATE: u64 = 1 << 14;
 const DEVICE_IOCTL: u64 = 1 << 15;
 const CONNECT_BY_PATH: u64 = 1 << 16;
@@ -23,6 +26,8 @@ pub(crate) const READ: u64 = EXECUTE | READ_FILE | READ_FOLDER;
 pub(crate) const READ_DEVICE: u64 = READ_FILE | DEVICE_IOCTL;
 pub(crate) const WRITE_ONE_FILE: u64 = WRITE_FILE | TRUNCATE | DEVICE_IOCTL;
 pub(crate) const WRITE_TREE: u64 = !(MAKE_DEVICES | CONNECT_BY_PATH);
+/// Those that a rule on anything but a folder can have.
+pub(crate) const OF_A_FILE: u64 = EXECUTE | READ_FILE | WRITE_ONE_FILE | CONNECT_BY_PATH;
 /// Needed only for a server outside the sandbox.
 pub(crate) const CONNECT: u64 = CONNECT_BY_PATH;
 
@@ -70,6 +75,18 @@ impl Abi {
         self.rights() & CONNECT_BY_PATH != 0
     }
 
+    pub fn confines_truncation(self) -> bool {
+        self.rights() & TRUNCATE != 0
+    }
+
+    pub fn confines_device_requests(self) -> bool {
+        self.rights() & DEVICE_IOCTL != 0
+    }
+
+    pub fn confines_signals(self) -> bool {
+        self.0 >= 6
+    }
+
     pub fn allows_moves_between_folders(self) -> bool {
         self.0 >= 2
     }
@@ -77,7 +94,7 @@ impl Abi {
     /// A ruleset that allows nothing but what the caller's own standard streams are open for, so
     /// that a command that inherits a redirected one can open `/dev/stdout`.
     pub fn ruleset(self, streams: &[BorrowedFd<'_>]) -> Result<OwnedFd, Errno> {
-        let scopes = if self.0 >= 6 { ABSTRACT_SOCKET_AND_SIGNAL_SCOPES } else { 0 };
+        let scopes = if self.confines_signals() { ABSTRACT_SOCKET_AND_SIGNAL_SCOPES } else { 0 };
         let ruleset = sys::landlock_ruleset(self.rights(), 0, scopes)?;
         for stream in streams.iter().copied() {
             let kind = fstat(stream).map(|stat| FileType::from_raw_mode(stat.st_mode));

@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod backend;
 mod capture;
 mod enforcement;
 mod error;
@@ -7,6 +8,7 @@ mod limits;
 mod outcome;
 mod spec;
 
+pub use backend::{Backend, Container};
 pub use capture::{Captured, Output};
 pub use enforcement::{Enforcement, Event, Gap, Mechanism};
 pub use error::{PlanError, SpawnError, StartError};
@@ -20,6 +22,10 @@ mod cgroup;
 mod command;
 #[cfg(supported)]
 mod control;
+#[cfg(all(supported, feature = "docker"))]
+mod docker;
+#[cfg(supported)]
+mod files;
 #[cfg(supported)]
 mod host;
 #[cfg(supported)]
@@ -27,11 +33,15 @@ mod keeper;
 #[cfg(supported)]
 mod landlock;
 #[cfg(supported)]
+mod landlock_only;
+#[cfg(supported)]
 mod mounts;
 #[cfg(supported)]
 mod native;
 #[cfg(supported)]
 mod plan;
+#[cfg(supported)]
+mod privileges;
 #[cfg(all(supported, test))]
 mod properties;
 #[cfg(supported)]

@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::os::fd::OwnedFd;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::Duration;
@@ -14,15 +14,11 @@ use std::{fmt, io};
 use rustix::fs::OFlags;
 use rustix::net;
 
-use crate::cgroup::Cgroup;
-use crate::control::Channel;
+use crate::backend::{Started, Supervisor};
 use crate::keeper::Keeper;
-use crate::sys::Process;
-use crate::wire::Request;
-use crate::{Command, Enforcement, Event, Limits, Plan, Spec, StartError, Terminal, View, native};
+use crate::{Backend, Command, Enforcement, Event, Limits, Plan, Spec, StartError, Terminal, View};
+use crate::{landlock_only, native};
 
-/// How long the init gets to end every process by itself, before it is killed with them.
-const ENDING_PATIENCE: Duration = Duration::from_secs(2);
 const LISTEN_BACKLOG: i32 = 4096;
 
 /// A confined place in which any number of commands run, sharing its files and its loopback.
@@ -32,29 +28,23 @@ pub struct Sandbox {
     shared: Arc<Shared>,
     enforcement: Enforcement,
     keeper_thread: Option<JoinHandle<()>>,
-    _locks: Vec<File>,
 }
 
 /// What commands and views hold on to. It does not keep the sandbox alive.
 pub(crate) struct Shared {
-    pub control: Channel,
+    pub supervisor: Box<dyn Supervisor>,
     pub env: BTreeMap<OsString, OsString>,
     pub current_dir: PathBuf,
     pub limits: Limits,
-    pub init: Process,
-    pub cgroup: Cgroup,
-    pub keeper: Keeper,
+    pub keeper: Option<Keeper>,
     pub report: Box<dyn Fn(Event) + Send + Sync>,
     /// The sandbox's own `/dev/null`, which unlike the host's cannot be chmodded.
     pub null: OwnedFd,
 }
 
-/// A sandbox whose namespaces are being made. Nothing can run in it until it has a plan.
+/// A sandbox whose start has begun. Nothing can run in it until it has a plan.
 #[derive(Debug)]
-pub struct Prepared {
-    control: Channel,
-    launch: native::Launch,
-}
+pub struct Prepared(Option<native::Launch>);
 
 impl Prepared {
     /// Starts the sandbox. `report` is called, on any thread, with each [`Event`].
@@ -70,50 +60,57 @@ impl Prepared {
 impl Sandbox {
     /// Starts a sandbox. It can be called from any thread of a process of any size.
     pub fn start(spec: Spec) -> Result<Self, StartError> {
-        Self::prepare()?.start(&Plan::new(spec)?, drop)
+        Self::prepare(spec.backend)?.start(&Plan::new(spec)?, drop)
     }
 
-    /// Begins to start a sandbox on another thread, so that the caller can make its plan meanwhile.
-    pub fn prepare() -> Result<Prepared, StartError> {
-        let (control, theirs) =
-            Channel::pair().map_err(StartError::during("make its control socket"))?;
-        let launch = native::Launch::begin(theirs)
-            .map_err(StartError::during("create its first process"))?;
-        Ok(Prepared { control, launch })
+    /// Begins on another thread what `backend` can do with no plan, so that the caller can make one
+    /// meanwhile. It only saves time: the plan says which backend is used.
+    pub fn prepare(backend: Backend) -> Result<Prepared, StartError> {
+        Ok(Prepared((backend.resolve() == Backend::Native).then(launch).transpose()?))
     }
 
     fn finish(
-        Prepared { control, launch }: Prepared,
+        Prepared(launched): Prepared,
         plan: &Plan,
         report: Box<dyn Fn(Event) + Send + Sync>,
     ) -> Result<Self, StartError> {
-        let cgroup = Cgroup::create(&plan.limits)?;
-        let native::Started { init, mut enforcement, locks } = native::start(launch, plan)?;
-        cgroup.admit(init.id)?;
-        enforcement.mechanisms.extend(cgroup.mechanisms.iter().cloned());
+        let Started { supervisor, enforcement, watch, env, current_dir } = match plan.backend {
+            Backend::Landlock => landlock_only::start(plan)?,
+            #[cfg(feature = "docker")]
+            Backend::Docker => crate::docker::start(plan)?,
+            #[cfg(not(feature = "docker"))]
+            Backend::Docker => {
+                let (cause, fix) =
+                    ("it is not built in".into(), "Enable the Cargo feature `docker`.".into());
+                return Err(StartError::Docker { cause, fix });
+            }
+            Backend::Native | Backend::Auto => {
+                native::start(launched.map_or_else(launch, Ok)?, plan)?
+            }
+        };
         let files = [
             (c"/", OFlags::PATH),
             (c"/proc/self/mountinfo", OFlags::RDONLY),
             (c"/dev/null", OFlags::RDWR),
         ];
-        // The answers also prove that the init is running.
-        let [root, mount_table, null] =
-            control.open_all(files).map_err(StartError::during("reach its init"))?;
-        let keeper = Keeper::new(plan, root, mount_table);
-        let shared = Arc::new(Shared {
-            control,
-            env: plan.env.clone(),
-            current_dir: plan.current_dir.clone(),
-            limits: plan.limits.clone(),
-            init,
-            cgroup,
-            keeper,
-            report,
-            null,
-        });
+        let opened = match supervisor.control() {
+            // The answers also prove that the init is running.
+            Ok(control) => control.open_all(files).map(|[root, mount_table, null]| {
+                ((watch.len() > 0).then(|| Keeper::new(watch, root, mount_table)), null)
+            }),
+            Err(_) => File::options()
+                .read(true)
+                .write(true)
+                .open("/dev/null")
+                .map(|null| (None, null.into())),
+        };
+        let (keeper, null) = opened.map_err(StartError::during("reach its init"))?;
+        let limits = plan.limits.clone();
+        let shared =
+            Arc::new(Shared { supervisor, env, current_dir, limits, keeper, report, null });
         let keeper_thread =
             Keeper::start(&shared).map_err(StartError::during("watch its mounts"))?;
-        Ok(Self { shared, enforcement, keeper_thread, _locks: locks })
+        Ok(Self { shared, enforcement, keeper_thread })
     }
 
     /// Prepares a command. A `program` with no `/` is looked for on the command's own `PATH`.
@@ -126,6 +123,17 @@ impl Sandbox {
         &self.enforcement
     }
 
+    /// A variable as commands get it. It differs from the plan's where an image sets it, and where
+    /// the Landlock backend points it at a private folder.
+    pub fn variable(&self, name: impl AsRef<OsStr>) -> Option<&OsStr> {
+        self.shared.env.get(name.as_ref()).map(OsString::as_os_str)
+    }
+
+    /// Where commands start.
+    pub fn current_dir(&self) -> &Path {
+        &self.shared.current_dir
+    }
+
     /// The files, as a command sees them.
     pub fn view(&self) -> View {
         View::new(Arc::clone(&self.shared))
@@ -133,7 +141,7 @@ impl Sandbox {
 
     /// A new terminal of the sandbox's own, for [`Command::terminal`].
     pub fn terminal(&self) -> io::Result<Terminal> {
-        Terminal::open(&self.shared.control)
+        Terminal::new(self.shared.supervisor.open_terminal()?)
     }
 
     /// Listens on the sandbox's own loopback. Commands connect to the caller there with no relay,
@@ -161,37 +169,26 @@ impl Sandbox {
     /// Ends every process in the sandbox, and returns once none of them can act any more. Dropping
     /// the sandbox does this too, and then waits for the kernel to take the namespaces apart.
     pub fn end(&self) {
-        self.shared.end();
+        self.shared.supervisor.end();
     }
 
     fn socket(&self, address: SocketAddr) -> io::Result<OwnedFd> {
         let family =
             if address.is_ipv4() { net::AddressFamily::INET } else { net::AddressFamily::INET6 };
-        self.shared.control.borrow(Request::TcpSocket { family: family.as_raw().into() })
+        self.shared.supervisor.socket(family)
     }
 }
 
-impl Shared {
-    pub fn end(&self) {
-        let confirmed = self.control.request(Request::EndEverything, &[]).and_then(|replies| {
-            Ok(replies.wait(Some(ENDING_PATIENCE))? && replies.receive()?.is_some())
-        });
-        if !confirmed.unwrap_or(false) || self.cgroup.is_used() {
-            self.init.kill();
-            self.init.wait();
-            self.cgroup.remove();
-        }
-    }
+fn launch() -> Result<native::Launch, StartError> {
+    native::Launch::begin().map_err(StartError::during("create its first process"))
 }
 
 impl Drop for Sandbox {
     fn drop(&mut self) {
-        self.shared.init.kill();
-        self.shared.init.wait();
+        self.shared.supervisor.destroy();
         if let Some(thread) = self.keeper_thread.take() {
             let _ = thread.join();
         }
-        self.shared.cgroup.remove();
     }
 }
 

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use crate::Limits;
+use crate::{Backend, Container, Limits};
 
 /// The files, environment and limits of a sandbox. A new one grants nothing.
 ///
@@ -21,6 +21,10 @@ use crate::Limits;
 pub struct Spec {
     pub(crate) rules: Vec<Rule>,
     pub(crate) env: BTreeMap<OsString, OsString>,
+    /// Variables that an image's own replace.
+    pub(crate) default_env: BTreeMap<OsString, OsString>,
+    pub(crate) backend: Backend,
+    pub(crate) container: Option<Container>,
     pub(crate) current_dir: Option<PathBuf>,
     pub(crate) limits: Limits,
     pub(crate) landlock_cap: Option<u32>,
@@ -143,6 +147,18 @@ impl Spec {
         self
     }
 
+    /// Chooses what confines the sandbox.
+    pub fn backend(mut self, backend: Backend) -> Self {
+        self.backend = backend;
+        self
+    }
+
+    /// What [`Backend::Docker`] runs. With another backend it is an error.
+    pub fn container(mut self, container: Container) -> Self {
+        self.container = Some(container);
+        self
+    }
+
     /// Uses no Landlock feature past this ABI, to test what users of older kernels get.
     pub fn danger_cap_landlock(mut self, abi: u32) -> Self {
         self.landlock_cap = Some(abi);
@@ -166,6 +182,7 @@ impl fmt::Debug for Spec {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter
             .debug_struct("Spec")
+            .field("backend", &self.backend)
             .field("rules", &self.rules)
             .field("env", &self.env.keys())
             .field("current_dir", &self.current_dir)

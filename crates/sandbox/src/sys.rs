@@ -156,6 +156,12 @@ pub(crate) fn make_mount_writable(mount: BorrowedFd<'_>) -> Result<()> {
     change_mount(mount, [0, libc::MOUNT_ATTR_RDONLY, 0, 0], false)
 }
 
+/// Makes a detached mount show its files' owners as the user namespace `ids` maps them.
+#[cfg(feature = "docker")]
+pub(crate) fn map_mount_owners(mount: BorrowedFd<'_>, ids: BorrowedFd<'_>) -> Result<()> {
+    change_mount(mount, [libc::MOUNT_ATTR_IDMAP, 0, 0, ids.as_raw_fd() as u64], false)
+}
+
 fn change_mount(mount: BorrowedFd<'_>, attributes: [u64; 4], recursive: bool) -> Result<()> {
     let at = libc::AT_EMPTY_PATH | if recursive { libc::AT_RECURSIVE } else { 0 };
     let (fd, size) = (mount.as_raw_fd(), size_of_val(&attributes));
@@ -260,6 +266,25 @@ pub(crate) fn execute(program: &CStr) -> Errno {
         unsafe { libc::execve(program.as_ptr(), arguments.as_ptr(), arguments[1..].as_ptr()) }
             .into(),
     )
+    .err()
+    .unwrap_or(Errno::IO)
+}
+
+/// Like [`execute`], for an open file.
+pub(crate) fn execute_file(program: BorrowedFd<'_>) -> Errno {
+    let arguments = [c"fumehood-init".as_ptr(), ptr::null()];
+    let (fd, none) = (program.as_raw_fd(), arguments[1..].as_ptr());
+    // SAFETY: an empty C string, and two null-terminated arrays of C strings.
+    checked(unsafe {
+        libc::syscall(
+            libc::SYS_execveat,
+            fd,
+            c"".as_ptr(),
+            arguments.as_ptr(),
+            none,
+            libc::AT_EMPTY_PATH,
+        )
+    })
     .err()
     .unwrap_or(Errno::IO)
 }

@@ -116,7 +116,8 @@ impl Spec {
                 "names the caller and the loopback only",
             )
         }));
-        self.env("PATH", "/usr/local/bin:/usr/bin:/bin")
+        self.default_env.insert("PATH".into(), "/usr/local/bin:/usr/bin:/bin".into());
+        self
     }
 }
 

@@ -4,12 +4,8 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 
-use rustix::fs::OFlags;
 use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, unlockpt};
 use rustix::termios::{Winsize, tcsetwinsize};
-
-use crate::control::Channel;
-use crate::wire::Request;
 
 /// The caller's side of a pseudo-terminal: reading gives what a command shows, and writing types.
 /// Reading ends when no process has the other side open.
@@ -17,9 +13,7 @@ use crate::wire::Request;
 pub struct Terminal(File);
 
 impl Terminal {
-    pub(crate) fn open(control: &Channel) -> io::Result<Self> {
-        let flags = (OFlags::RDWR | OFlags::NOCTTY).bits().into();
-        let master = control.borrow(Request::Open { flags, mode: 0, path: c"/dev/pts/ptmx" })?;
+    pub(crate) fn new(master: OwnedFd) -> io::Result<Self> {
         unlockpt(&master)?;
         let terminal = Self(master.into());
         terminal.resize(24, 80)?;

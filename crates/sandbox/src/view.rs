@@ -94,8 +94,11 @@ impl View {
     fn open_with(&self, path: &Path, flags: OFlags, mode: u64) -> io::Result<File> {
         Keeper::check_before_command(&self.0);
         let flags = (flags | OFlags::NONBLOCK | OFlags::NOCTTY).bits().into();
-        let file =
-            self.0.control.borrow(Request::Open { flags, mode, path: &self.absolute(path)? })?;
+        let file = self.0.supervisor.control()?.borrow(Request::Open {
+            flags,
+            mode,
+            path: &self.absolute(path)?,
+        })?;
         // The init opened it, so `/proc/self` would be the init's, which no command may read.
         if fstatfs(&file)?.f_type == PROC_SUPER_MAGIC {
             return Err(io::Error::new(
@@ -108,7 +111,7 @@ impl View {
 
     fn ask(&self, request: Request<'_>) -> io::Result<()> {
         Keeper::check_before_command(&self.0);
-        self.0.control.ask(request).map(drop)
+        self.0.supervisor.control()?.ask(request).map(drop)
     }
 
     fn absolute(&self, path: &Path) -> io::Result<CString> {

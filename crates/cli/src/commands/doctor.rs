@@ -6,11 +6,11 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use fumehood::sandbox::{
-    Enforcement, Limits, Sandbox, Spec, apparmor_profile, delegate_own_cgroup,
+    Backend, Enforcement, Limits, Sandbox, Spec, apparmor_profile, delegate_own_cgroup,
 };
 use serde::Serialize;
 
-/// Show what this host can enforce, and how to fix what it cannot. Exits 1 if no sandbox can start
+/// Show what this host can enforce, and how to fix what it cannot. Exits 1 if the native backend cannot start
 #[derive(clap::Args)]
 pub struct Args {
     /// Print JSON
@@ -74,6 +74,9 @@ fn examine() -> Report {
     };
     let enforcement = start(Limits::default()).map_err(|error| error.to_string());
     let mut checks = vec![check("sandbox", enforcement.clone().map(|_| "it starts".to_owned()))];
+    let fallback = Sandbox::start(Spec::new().backend(Backend::Landlock));
+    let fallback = fallback.map(|_| "it starts, with `--backend landlock` or `auto`".to_owned());
+    checks.push(check("landlock alone", fallback.map_err(|error| error.to_string())));
     if enforcement.is_ok() {
         let cgroup = delegate_own_cgroup();
         type Set = fn(&mut Limits);

@@ -4,8 +4,9 @@ use std::path::{self, Path, PathBuf};
 use std::{env, io};
 
 use anyhow::Result;
-use fumehood::{Bytes, Policy, Preset, Time, Upstream};
+use fumehood::{Backend, Bytes, Policy, Preset, Time, Upstream};
 
+const BACKEND: &str = "Backend";
 const FILES: &str = "Files";
 const ENVIRONMENT: &str = "Environment";
 const NETWORK: &str = "Network";
@@ -20,6 +21,19 @@ pub struct Options {
     /// The grants to start from: workspace, system or empty [default: workspace]
     #[arg(long, value_name = "NAME")]
     preset: Option<Preset>,
+
+    /// native, landlock, docker, or auto for native where it works and else landlock [default: native]
+    #[arg(long, value_name = "NAME", help_heading = BACKEND)]
+    backend: Option<Backend>,
+    /// The Docker image, which supplies the programs
+    #[arg(long, value_name = "NAME", help_heading = BACKEND)]
+    image: Option<String>,
+    /// A Docker runtime, such as runsc
+    #[arg(long, value_name = "NAME", help_heading = BACKEND)]
+    docker_runtime: Option<String>,
+    /// A Docker network to join, in place of host rules
+    #[arg(long, value_name = "NAME", help_heading = BACKEND)]
+    docker_network: Option<String>,
 
     /// The writable folder [default: this git repository, or else this folder]
     #[arg(long, value_name = "DIR", help_heading = FILES)]
@@ -154,6 +168,10 @@ impl Options {
         policy = self.deny.iter().fold(policy, Policy::deny);
         policy = self.publish.iter().copied().fold(policy, Policy::publish);
         policy = self.preset.into_iter().fold(policy, Policy::preset);
+        policy = self.backend.into_iter().fold(policy, Policy::backend);
+        policy = self.image.iter().fold(policy, Policy::image);
+        policy = self.docker_runtime.iter().fold(policy, Policy::docker_runtime);
+        policy = self.docker_network.iter().fold(policy, Policy::docker_network);
         policy = self.search_depth.into_iter().fold(policy, Policy::search_depth);
         policy = self.upstream.into_iter().fold(policy, Policy::upstream);
         policy = self.timeout.map(Into::into).into_iter().fold(policy, Policy::timeout);

@@ -8,7 +8,7 @@ use std::{env, mem};
 
 use anyhow::{Result, bail};
 use fumehood::egress::proxy::Limits;
-use fumehood::{Command, Event, Hood, HoodBuilder, Outcome, Policy, SpawnError};
+use fumehood::{Backend, Command, Event, Hood, HoodBuilder, Outcome, Policy, SpawnError};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::options::Options;
@@ -103,6 +103,14 @@ pub(super) fn start(builder: HoodBuilder, policy: &Policy) -> Result<Hood> {
     // Only now, so that commands keep the limit that the user has.
     let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
+    if policy.requested_backend() == Backend::Auto && !policy.is_quiet() {
+        say(match hood.enforcement().backend {
+            "native" => "using the native backend",
+            _ => {
+                "using the landlock backend, since this host blocks namespaces; `fumehood doctor` has the fix"
+            }
+        });
+    }
     let gaps = hood.enforcement().gaps.iter().filter(|gap| !gap.routine && !policy.is_quiet());
     gaps.for_each(|gap| say(&gap.detail));
     Ok(hood)

@@ -97,7 +97,7 @@ impl HoodBuilder {
     /// saves starting another. It must be called within the runtime.
     pub fn start_blocking(self) -> Result<Hood, Error> {
         let Self { policy, secrets, sanitizer, .. } = self;
-        let prepared = Sandbox::prepare()?;
+        let prepared = Sandbox::prepare(policy.backend)?;
         let places = Places::new(&policy)?;
         if let Some(name) = policy.secret_names().find(|name| !secrets.contains_key(*name)) {
             return Err(Error::MissingSecret { name: name.to_owned() });
@@ -141,7 +141,7 @@ impl HoodBuilder {
         let swap = Redactor::empty().with_secrets(swaps.collect::<Result<Vec<_>, Error>>()?);
 
         let Resolved { mut spec, env, gaps, workspace } = preset::resolve(&policy, &places)?;
-        let has_network = self.asks || policy.network_rules() != fumehood_egress::Rules::new();
+        let has_network = network::needs_route(&policy, self.asks)?;
         let mut route =
             has_network.then(|| Route::new(&proxy, &policy, &places, &extra_authorities));
         let env: BTreeMap<_, _> =
@@ -154,6 +154,7 @@ impl HoodBuilder {
 
         let stage = crate::stage::InUse::begin(&policy, &places, &spec)?;
         let plan = Arc::new(Plan::new(spec)?);
+        let sweeper = Mutex::new(Sweeper::new(Arc::clone(&plan), workspace));
         let sandbox_journal = Arc::clone(&journal);
         let sandbox = Arc::new(
             prepared.start(&plan, move |event| sandbox_journal.record(Event::Sandbox(event)))?,
@@ -161,6 +162,9 @@ impl HoodBuilder {
         let mut enforcement = sandbox.enforcement().clone();
         enforcement.gaps.extend(gaps);
         stage.iter().for_each(|stage| stage.describe(&mut enforcement));
+        if enforcement.backend != "native" && (has_network || !policy.network.publish.is_empty()) {
+            network::check_loopback(&sandbox)?;
+        }
         if let Some(route) = &route {
             route.open(&proxy, &policy, &sandbox)?;
             enforcement
@@ -169,7 +173,6 @@ impl HoodBuilder {
         }
         network::publish(&proxy, &policy, &sandbox)?;
         journal.audit(|| serde_json::json!({"event": "started", "enforcement": enforcement}));
-        let sweeper = Mutex::new(Sweeper::new(Arc::clone(&plan), workspace));
         let shared = Arc::new(Shared {
             sandbox,
             plan,

@@ -200,16 +200,21 @@ impl Command {
         let callers = [stdin(), stdout(), stderr()];
         let inherits_input = matches!(streams[0], Some(Stdio::Inherit));
         let keys = callers.into_iter().find(|fd| inherits_input && fd.is_terminal());
-        let on_terminal = [0, 1, 2].map(|number| {
-            let is_merged = number == 2 && self.merge_output;
-            streams[number]
-                .take_if(|stream| matches!(stream, Stdio::Inherit) && callers[number].is_terminal())
-                .is_some()
-                && !is_merged
+        let inherits_terminal = [0, 1, 2].map(|number| {
+            matches!(streams[number], Some(Stdio::Inherit)) && callers[number].is_terminal()
         });
-        let terminal = (on_terminal.contains(&true) && !self.has_own_terminal)
-            .then(|| self.stand_in(on_terminal[0]))
-            .transpose()?;
+        let mut on_terminal = inherits_terminal;
+        on_terminal[2] &= !self.merge_output;
+        let wants_stand_in = on_terminal.contains(&true) && !self.has_own_terminal;
+        let terminal = match wants_stand_in.then(|| self.stand_in(on_terminal[0])).transpose() {
+            // Such a backend copies each stream, so the command never holds the caller's terminal.
+            Err(error) if error.kind() == io::ErrorKind::Unsupported => None,
+            terminal => {
+                let unset = streams.iter_mut().zip(inherits_terminal).filter(|(_, unset)| *unset);
+                unset.for_each(|(stream, _)| *stream = None);
+                terminal?
+            }
+        };
         if let Some(terminal) = &terminal {
             inner.terminal(Arc::clone(terminal));
         }

@@ -140,12 +140,12 @@ impl Hood {
 
     /// A variable as commands get it.
     pub fn variable(&self, name: impl AsRef<OsStr>) -> Option<&OsStr> {
-        self.shared.plan.variable(name)
+        self.shared.sandbox.variable(name)
     }
 
     /// Where commands start.
     pub fn current_dir(&self) -> &Path {
-        self.shared.plan.current_dir()
+        self.shared.sandbox.current_dir()
     }
 
     /// What is in force, by which mechanism, and every gap.

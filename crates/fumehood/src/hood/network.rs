@@ -8,8 +8,8 @@ use std::sync::{Arc, Weak};
 use std::{fs, io};
 
 use fumehood_egress::proxy::{Inside, Proxy, java_trust_store};
-use fumehood_egress::{Host, Transport, UpstreamProxy};
-use fumehood_sandbox::{Access, Rule, Sandbox, Spec};
+use fumehood_egress::{Host, Rules, Transport, UpstreamProxy};
+use fumehood_sandbox::{Access, Backend, Rule, Sandbox, Spec};
 use memchr::memmem;
 
 use crate::preset::Places;
@@ -93,7 +93,7 @@ impl Route {
             {
                 append_certificates(&mut bundle, pem);
             }
-            if has_java(places) {
+            if has_java(places) || policy.backend == Backend::Docker {
                 rules.push(file(JAVA_TRUST_STORE, java_trust_store(&bundle)));
                 inside = inside.java_trust_store(JAVA_TRUST_STORE);
             }
@@ -133,6 +133,25 @@ impl Route {
                 .and_then(|listener| proxy.forward(listener, at))
                 .map_err(failed("forward", at))
         })
+    }
+}
+
+/// Whether commands get a proxy. With a backend that has no network at all, denials need none.
+pub(super) fn needs_route(policy: &Policy, asks: bool) -> Result<bool, Error> {
+    if asks && policy.docker.network.is_some() {
+        let why = "a Docker network cannot be combined with asking about hosts";
+        return Err(crate::PolicyError::Conflict(why).into());
+    }
+    let rules = policy.network_rules();
+    let grants = asks || !rules.allow.is_empty() || !rules.allow_private.is_empty();
+    Ok(grants || (rules != Rules::new() && policy.backend.resolve() == Backend::Native))
+}
+
+/// Refuses a backend that cannot lend sockets.
+pub(super) fn check_loopback(sandbox: &Sandbox) -> Result<(), Error> {
+    match sandbox.listen((Ipv4Addr::LOCALHOST, 0).into()) {
+        Err(cause) if cause.kind() == io::ErrorKind::Unsupported => Err(Error::NoLoopback(cause)),
+        _ => Ok(()),
     }
 }
 

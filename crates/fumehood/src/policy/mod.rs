@@ -1,5 +1,6 @@
 //! What a sandbox is granted. A policy holds names and hosts, never a secret's value.
 
+mod backend;
 mod file;
 mod sections;
 mod units;
@@ -8,11 +9,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use fumehood_egress::{HostPattern, ParseError, Rules};
+use fumehood_sandbox::Backend;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::file::PolicyError;
-pub(crate) use self::sections::{Env, Files, Limits, Network, Output, SecretUse};
+pub(crate) use self::sections::{Docker, Env, Files, Limits, Network, Output, SecretUse};
 pub use self::sections::{Preset, Upstream};
 pub use self::units::{Bytes, Time};
 
@@ -38,6 +40,10 @@ pub struct Policy {
     /// The grants to start from.
     #[serde(default)]
     pub(crate) preset: Preset,
+    /// What confines commands. `auto` is `native` where the host allows it, and else `landlock`.
+    #[serde(default, skip_serializing_if = "sections::is_default")]
+    #[schemars(with = "String", extend("enum" = ["native", "landlock", "docker", "auto"]))]
+    pub(crate) backend: Backend,
     /// The writable folder. By default, the git repository that holds the working folder, or else
     /// the working folder.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -65,6 +71,8 @@ pub struct Policy {
     pub(crate) limits: Limits,
     #[serde(default, skip_serializing_if = "sections::is_default")]
     pub(crate) output: Output,
+    #[serde(default, skip_serializing_if = "sections::is_default")]
+    pub(crate) docker: Docker,
     #[serde(skip)]
     pub(crate) context: Context,
 }
@@ -286,7 +294,9 @@ impl Policy {
     /// Whether it sets a limit that needs a cgroup, and names none.
     pub fn needs_own_cgroup(&self) -> bool {
         let Limits { memory, pids, cpus, cgroup, .. } = &self.limits;
-        cgroup.is_none() && (memory.is_some() || pids.is_some() || cpus.is_some())
+        self.backend != Backend::Docker
+            && cgroup.is_none()
+            && (memory.is_some() || pids.is_some() || cpus.is_some())
     }
 
     /// The names of its secrets.
@@ -336,6 +346,8 @@ impl Policy {
              --allow 127.0.0.1:PORT for one outside"
         } else if self.env.pass.iter().any(|name| name.is_empty() || name.contains(['=', '\0'])) {
             "`env.pass` takes names alone; put a value under `env.set`"
+        } else if let Some(conflict) = self.backend_conflict() {
+            conflict
         } else {
             return Ok(self.network_rules().validate()?);
         };

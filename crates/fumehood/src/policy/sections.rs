@@ -42,6 +42,21 @@ pub enum Upstream {
     DangerResolving,
 }
 
+/// What the `docker` backend runs.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Docker {
+    /// An image that the daemon already has. It supplies the programs.
+    #[serde(skip_serializing_if = "is_default")]
+    pub image: Option<String>,
+    /// A runtime that the daemon knows, such as `runsc`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub runtime: Option<String>,
+    /// A Docker network to join, in place of host rules.
+    #[serde(skip_serializing_if = "is_default")]
+    pub network: Option<String>,
+}
+
 /// Files beyond the preset's.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]

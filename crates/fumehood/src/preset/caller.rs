@@ -5,14 +5,18 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::{env, io};
 
+use fumehood_sandbox::Backend;
+
 /// For a caller with no usable home of its own.
 const STAND_IN_HOME: &str = "/home/fumehood";
 
 /// Passed on by the `workspace` and `system` presets, with every `LC_` variable.
+const HARMLESS_VARIABLES: &[&str] =
+    &["USER", "LOGNAME", "TERM", "COLORTERM", "NO_COLOR", "LANG", "LANGUAGE", "TZ"];
+/// These too, except to a container, since they name the host's programs.
 #[rustfmt::skip]
-const HARMLESS_VARIABLES: &[&str] = &[
-    "PATH", "USER", "LOGNAME", "SHELL", "EDITOR", "VISUAL", "PAGER",
-    "TERM", "COLORTERM", "NO_COLOR", "LANG", "LANGUAGE", "TZ",
+const PROGRAM_VARIABLES: &[&str] = &[
+    "PATH", "SHELL", "EDITOR", "VISUAL", "PAGER",
     "CARGO_HOME", "RUSTUP_HOME", "RUSTUP_TOOLCHAIN", "PYENV_ROOT", "PYENV_VERSION", "VIRTUAL_ENV",
     "CONDA_PREFIX", "NVM_DIR", "VOLTA_HOME", "ASDF_DATA_DIR", "RBENV_ROOT", "GOROOT", "GOPATH",
     "GOMODCACHE", "JAVA_HOME", "LOCALE_ARCHIVE",
@@ -51,9 +55,15 @@ impl Caller {
         named.unwrap_or_else(|| self.home.join(in_home))
     }
 
-    pub fn harmless_variables(&self) -> impl Iterator<Item = (&OsString, &OsString)> {
-        let is_harmless =
-            |name: &str| HARMLESS_VARIABLES.contains(&name) || name.starts_with("LC_");
+    pub fn harmless_variables(
+        &self,
+        backend: Backend,
+    ) -> impl Iterator<Item = (&OsString, &OsString)> {
+        let is_harmless = move |name: &str| {
+            HARMLESS_VARIABLES.contains(&name)
+                || name.starts_with("LC_")
+                || (backend != Backend::Docker && PROGRAM_VARIABLES.contains(&name))
+        };
         let set = self.variables.iter().filter(|(_, value)| !value.is_empty());
         set.filter(move |(name, _)| name.to_str().is_some_and(is_harmless))
     }

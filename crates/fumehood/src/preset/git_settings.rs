@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use fumehood_sandbox::{Access, Gap, Rule};
+use fumehood_sandbox::{Access, Backend, Gap, Rule};
 use globset::GlobBuilder;
 
 use super::caller::Caller;
@@ -44,13 +44,20 @@ pub(super) fn user_config(caller: &Caller, applies: Applies<'_>) -> Config {
 pub(super) struct GitSettings {
     settings: Vec<Setting>,
     ignores: Vec<u8>,
+    /// Without mounts no file is hidden from git, and the config can name no other generated file.
+    has_mounts: bool,
     pub rules: Vec<Rule>,
     pub gaps: Vec<Gap>,
 }
 
 impl GitSettings {
     /// `unconditional` is the user's config with every include.
-    pub fn new(caller: &Caller, unconditional: &Config, workspace: &Path) -> Self {
+    pub fn new(
+        caller: &Caller,
+        unconditional: &Config,
+        workspace: &Path,
+        backend: Backend,
+    ) -> Self {
         let git_dir = layout::git_dir(&workspace.join(".git"));
         let applies = |condition: &[u8], file: &Path| {
             git_dir
@@ -68,20 +75,23 @@ impl GitSettings {
             .next_back()
             .map_or(default_ignores, |file| file.path(&caller.home));
         // A file in the workspace could be a link to anything.
-        let ignores =
+        let ignores_file =
             Some(ignores).filter(|file| file.is_absolute() && !file.starts_with(workspace));
-        let ignores =
-            ignores.and_then(|file| git::read(&file, git::MAX_TEXT_BYTES)).unwrap_or_default();
+        let ignores = ignores_file
+            .as_ref()
+            .and_then(|file| git::read(file, git::MAX_TEXT_BYTES))
+            .unwrap_or_default();
 
         let carried =
             |setting: &&Setting| CARRIED.iter().any(|(section, key)| setting.is(section, key));
         let mut settings: Vec<_> = user.settings.iter().filter(carried).cloned().collect();
         // The repository's other worktrees are out of sight, not gone.
         settings.push(Setting::new("gc", None, "worktreepruneexpire", "never"));
-        let mut this =
-            Self { settings, ignores: ignores.clone(), rules: Vec::new(), gaps: Vec::new() };
-        if !ignores.is_empty() {
-            let file = this.generate("ignore", ignores);
+        let (has_mounts, rules, gaps) = (backend != Backend::Landlock, Vec::new(), Vec::new());
+        let mut this = Self { settings, ignores: ignores.clone(), has_mounts, rules, gaps };
+        if let Some(own) = ignores_file.filter(|_| !ignores.is_empty()) {
+            this.rules.extend((!has_mounts).then(|| Rule::preset(Access::Read, &own, BECAUSE)));
+            let file = if has_mounts { this.generate("ignore", ignores) } else { own };
             this.settings.push(Setting::new("core", None, "excludesfile", file));
         }
         this
@@ -89,6 +99,9 @@ impl GitSettings {
 
     /// Adds the rules that hide `hidden`, less the preset's for files whose contents git holds anyway.
     pub fn hide(&mut self, hidden: Vec<Rule>, worktrees: &HashSet<&Path>, workspace: &Path) {
+        if !self.has_mounts {
+            return self.rules.extend(hidden);
+        }
         let mut unowned = BTreeSet::new();
         let mut by_worktree = BTreeMap::<PathBuf, Vec<(PathBuf, Rule)>>::new();
         for rule in hidden {

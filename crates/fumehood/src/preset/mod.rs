@@ -127,19 +127,25 @@ pub(crate) fn resolve(policy: &Policy, places: &Places) -> Result<Resolved, Erro
         return Err(Error::File { path, role: "the kept home", cause });
     }
 
-    let mut spec = Spec::new().limits(limits(policy, places));
+    let backend = policy.backend.resolve();
+    let spec = Spec::new().backend(backend).limits(limits(policy, places));
+    let mut spec = policy.container().into_iter().fold(spec, Spec::container);
     let mut env = BTreeMap::new();
     let mut hidden: Vec<_> = globs::expand(&policy.files.hide, |path| places.locate(path))?
         .into_iter()
         .map(|path| Rule::user(Access::Hide, path))
         .collect();
     let (mut workspace, mut gaps) = (None, Vec::new());
-    let toolchains = Toolchains { caller, writable: &writable, kept_home: kept_home.as_deref() };
+    let toolchains =
+        Toolchains { caller, backend, writable: &writable, kept_home: kept_home.as_deref() };
     if policy.preset != Preset::Empty {
         spec = spec.system(&caller.home);
         spec.extend(toolchains.programs());
         spec.extend(home_rules(&caller.home, &granted));
-        env.extend(caller.harmless_variables().map(|(name, value)| (name.clone(), value.clone())));
+        env.extend(toolchains.homes());
+        env.extend(
+            caller.harmless_variables(backend).map(|(name, value)| (name.clone(), value.clone())),
+        );
     }
     if let Some((spelled, top)) = &places.workspace {
         let stage = policy.stage.as_deref().map(|folder| places.locate(folder));
@@ -150,7 +156,7 @@ pub(crate) fn resolve(policy: &Policy, places: &Places) -> Result<Resolved, Erro
         env.extend(caller.git_identity().map(|(name, value)| (name.into(), value.into())));
         env.insert("GIT_CONFIG_SYSTEM".into(), git_settings::CONFIG_FILE.into());
         let user_config = git_settings::user_config(caller, &|_, _| true);
-        let mut git = GitSettings::new(caller, &user_config, top);
+        let mut git = GitSettings::new(caller, &user_config, top, backend);
         let depth = policy.files.search_depth.unwrap_or(search::DEFAULT_DEPTH);
         let (guarded, dot_gits) =
             guard_workspace(top, depth, &caller.home, &user_config, &mut spec, &mut hidden);

@@ -1,12 +1,12 @@
 //! Grants for the toolchains that the caller's `PATH` reaches, without their credential files.
 
 use std::collections::BTreeSet;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use fumehood_sandbox::{Access, Rule};
+use fumehood_sandbox::{Access, Backend, Rule};
 
 use super::caller::Caller;
 use crate::git;
@@ -36,6 +36,7 @@ const CARGO_KEYS_WITH_SECRETS: &[&str] = &["token", "secret-key", "env", "proxy"
 
 pub(super) struct Toolchains<'a> {
     pub caller: &'a Caller,
+    pub backend: Backend,
     /// Trees in which an earlier command could have left links.
     pub writable: &'a [PathBuf],
     pub kept_home: Option<&'a Path>,
@@ -43,6 +44,9 @@ pub(super) struct Toolchains<'a> {
 
 impl Toolchains<'_> {
     pub fn programs(&self) -> Vec<Rule> {
+        if self.backend == Backend::Docker {
+            return Vec::new();
+        }
         let mut paths = BTreeSet::new();
         let cargo = self.caller.folder("CARGO_HOME", ".cargo");
         let on_path: BTreeSet<_> =
@@ -56,7 +60,17 @@ impl Toolchains<'_> {
         paths.into_iter().map(|path| Rule::preset(Access::Read, path, TOOLCHAIN)).collect()
     }
 
+    /// With Landlock alone, a kept home has no links to the toolchains, so they must be named.
+    pub fn homes(&self) -> impl Iterator<Item = (OsString, OsString)> {
+        let is_needed = self.backend == Backend::Landlock && self.kept_home.is_some();
+        let rustup = self.caller.folder("RUSTUP_HOME", ".rustup");
+        (is_needed && rustup.is_dir()).then(|| ("RUSTUP_HOME".into(), rustup.into())).into_iter()
+    }
+
     pub fn caches(&self) -> Vec<Rule> {
+        if self.backend == Backend::Docker {
+            return Vec::new();
+        }
         let (mut rules, cargo) = (Vec::new(), self.caller.folder("CARGO_HOME", ".cargo"));
         if cargo.is_dir() {
             // Cargo takes a lock in its home.
@@ -64,7 +78,7 @@ impl Toolchains<'_> {
                 (!cargo.starts_with(&self.caller.home))
                     .then(|| Rule::preset(Access::Private, &cargo, CACHE)),
             );
-            rules.extend(cargo_config(&cargo));
+            rules.extend(cargo_config(&cargo, self.backend));
             rules.extend(self.cache(cargo.join("registry"), "cargo-registry", Some("src")));
             rules.extend(self.cache(cargo.join("git"), "cargo-git", Some("checkouts")));
         }
@@ -142,6 +156,14 @@ impl Toolchains<'_> {
     /// An overlay cannot change another user's files. There, only `unpacked` becomes writable.
     fn cache(&self, folder: PathBuf, name: &str, unpacked: Option<&str>) -> Vec<Rule> {
         let Ok(metadata) = folder.metadata() else { return Vec::new() };
+        if self.backend == Backend::Landlock && unpacked.is_some() {
+            // The stand-in for cargo's home links to these, and has room to unpack beside them.
+            let kept = fs::read_dir(&folder).into_iter().flatten().flatten();
+            let kept = kept
+                .filter(|entry| Some(entry.file_name().as_os_str()) != unpacked.map(OsStr::new));
+            let kept = kept.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+            return kept.map(|entry| Rule::preset(Access::Read, entry.path(), CACHE)).collect();
+        }
         if metadata.uid() == rustix::process::geteuid().as_raw() {
             let keep_in = self.kept_home.map(|home| home.join(".cache/fumehood").join(name));
             return vec![Rule::preset(Access::CopyOnWrite { keep_in }, folder, CACHE)];
@@ -152,11 +174,15 @@ impl Toolchains<'_> {
     }
 }
 
-fn cargo_config(cargo: &Path) -> Option<Rule> {
+fn cargo_config(cargo: &Path, backend: Backend) -> Option<Rule> {
     let path = cargo.join("config.toml");
     let mut config: toml::Table = toml::from_slice(&git::read(&path, git::MAX_TEXT_BYTES)?).ok()?;
+    let (written, because) = (config.clone(), "cargo's settings, without its tokens");
     remove_secrets(&mut config);
-    let because = "cargo's settings, without its tokens";
+    // Cargo also finds the host's file from a workspace in the home, and stops if it cannot read it.
+    if backend == Backend::Landlock && config == written {
+        return Some(Rule::preset(Access::Read, path, because));
+    }
     Some(Rule::preset(Access::Generated(toml::to_string(&config).ok()?.into()), path, because))
 }
 

@@ -34,6 +34,18 @@ impl Sweep<'_> {
         }
     }
 
+    /// Puts a link back, if something else is in its place.
+    pub(super) fn keep_link(&mut self, link: &Path, text: &Path) {
+        let (Some(folder), Some(name)) = (link.parent(), link.file_name()) else { return };
+        if link.read_link().is_ok_and(|found| found == text) {
+            return;
+        }
+        self.move_aside(link);
+        if let Err(errno) = open(folder).and_then(|folder| fs::symlinkat(text, folder, name)) {
+            self.fail(link, &errno.into());
+        }
+    }
+
     pub(super) fn move_aside(&mut self, path: &Path) {
         match self.rename(path) {
             Ok(Some(to)) => self.events.push(Event::Moved { from: path.to_owned(), to }),

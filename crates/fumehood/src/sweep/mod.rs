@@ -4,7 +4,7 @@
 mod aside;
 mod new_repository;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -24,6 +24,8 @@ pub(crate) struct Sweeper {
     /// `.git` entries and bare repositories made since the start. They can change at any time.
     new_dot_gits: BTreeSet<PathBuf>,
     new_bare: BTreeSet<PathBuf>,
+    /// Links that no mount holds in place, and their text at the start.
+    links: BTreeMap<PathBuf, PathBuf>,
 }
 
 /// One sweep's changes to the host, all of them inside what commands can write.
@@ -34,11 +36,17 @@ struct Sweep<'a> {
 
 impl Sweeper {
     pub fn new(plan: Arc<Plan>, workspace: Option<Workspace>) -> Self {
-        Self { plan, workspace, new_dot_gits: BTreeSet::new(), new_bare: BTreeSet::new() }
+        let links = plan.replaceable_links();
+        let links =
+            links.filter_map(|link| Some((link.to_owned(), link.read_link().ok()?))).collect();
+        Self { plan, workspace, new_dot_gits: BTreeSet::new(), new_bare: BTreeSet::new(), links }
     }
 
     pub fn sweep(&mut self) -> Vec<Event> {
         let mut sweep = Sweep { plan: &self.plan, events: Vec::new() };
+        for (link, text) in &self.links {
+            sweep.keep_link(link, text);
+        }
         for path in self.plan.absent_protected_paths() {
             sweep.keep_absent(path);
         }

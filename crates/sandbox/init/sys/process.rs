@@ -110,6 +110,19 @@ pub fn forbid_tracing() -> Result<()> {
     call(number(157, 167), [PR_SET_DUMPABLE, 0]).map(drop)
 }
 
+pub fn load_filter(instructions: &[u8]) -> Result<()> {
+    const SECCOMP_SET_MODE_FILTER: usize = 1;
+    let count = u16::try_from(instructions.len() / 8).map_err(|_| EINVAL)?;
+    let program = [usize::from(count), address(instructions)];
+    // SAFETY: a `sock_fprog`, on a little-endian processor, of that many eight-byte instructions.
+    unsafe { syscall(number(317, 277), [SECCOMP_SET_MODE_FILTER, 0, address(&program)]) }.map(drop)
+}
+
+/// Takes on a Landlock ruleset.
+pub fn restrict(ruleset: Fd) -> Result<()> {
+    call(446, [ruleset.0, 0]).map(drop)
+}
+
 pub fn set_blocked_signals(mask: u64) -> Result<()> {
     const SIG_SETMASK: usize = 2;
     // SAFETY: the kernel reads one eight-byte set.

@@ -37,6 +37,20 @@ pub fn tcp_socket(family: u64) -> Result<Fd> {
     call(number(41, 198), [family as usize, SOCK_STREAM | O_CLOEXEC as usize, 0]).map(Fd)
 }
 
+/// Connects to a unix packet socket.
+pub fn connect_packets(path: &str) -> Result<Fd> {
+    const AF_UNIX: u16 = 1;
+    const SOCK_SEQPACKET: usize = 5;
+    let kind = SOCK_SEQPACKET | O_CLOEXEC as usize;
+    let socket = call(number(41, 198), [AF_UNIX.into(), kind, 0]).map(Fd)?;
+    let mut peer = [0; 110];
+    let bytes = AF_UNIX.to_ne_bytes().into_iter().chain(path.bytes());
+    peer.iter_mut().zip(bytes).for_each(|(slot, byte)| *slot = byte);
+    // SAFETY: a `sockaddr_un` of the stated size.
+    unsafe { syscall(number(42, 203), [socket.0, address(&peer), peer.len()]) }?;
+    Ok(socket)
+}
+
 impl Fd {
     pub fn connect_to_loopback(&self, port: u16) -> Result<()> {
         let ([f0, f1], [p0, p1]) = ((AF_INET as u16).to_ne_bytes(), port.to_be_bytes());

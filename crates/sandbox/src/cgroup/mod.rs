@@ -15,9 +15,9 @@ use rustix::process::Pid;
 use crate::{Limits, Mechanism, StartError};
 
 const PREFIX: &str = "fumehood-";
-const CPU_PERIOD_MICROSECONDS: f64 = 100_000.0;
+pub(crate) const CPU_PERIOD_MICROSECONDS: f64 = 100_000.0;
 /// The init, and the first command's shepherd.
-const OWN_PROCESSES: u32 = 2;
+pub(crate) const OWN_PROCESSES: u32 = 2;
 
 /// The groups of one sandbox: one under v2, and one a controller under v1.
 #[derive(Debug, Default)]
@@ -121,15 +121,9 @@ impl Cgroup {
 
     /// The last counts are remembered, for commands that are waited for after the groups are gone.
     pub fn strikes(&self) -> Strikes {
-        let count = |file: &Option<PathBuf>, key: &str| {
-            let text = fs::read_to_string(file.as_ref()?).ok()?;
-            text.lines().find_map(|line| line.strip_prefix(key)?.parse().ok())
-        };
+        let text = |file: &Option<PathBuf>| fs::read_to_string(file.as_ref()?).ok();
         let mut last = self.last_strikes.lock().unwrap_or_else(PoisonError::into_inner);
-        *last = Strikes {
-            memory: count(&self.memory_events, "oom_kill ").unwrap_or(last.memory),
-            pids: count(&self.pid_events, "max ").unwrap_or(last.pids),
-        };
+        *last = last.updated(text(&self.memory_events), text(&self.pid_events));
         *last
     }
 
@@ -142,6 +136,19 @@ impl Cgroup {
         self.strikes();
         for folder in &self.folders {
             let _ = fs::remove_dir(folder);
+        }
+    }
+}
+
+impl Strikes {
+    /// With the counts in a group's event files, where those could be read.
+    pub fn updated(self, memory_events: Option<String>, pid_events: Option<String>) -> Self {
+        let count = |text: Option<String>, key: &str| {
+            text?.lines().find_map(|line| line.strip_prefix(key)?.parse().ok())
+        };
+        Self {
+            memory: count(memory_events, "oom_kill ").unwrap_or(self.memory),
+            pids: count(pid_events, "max ").unwrap_or(self.pids),
         }
     }
 }

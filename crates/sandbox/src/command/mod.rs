@@ -21,6 +21,7 @@ pub use async_child::AsyncChild;
 pub use child::Child;
 pub use pipes::Stream;
 pub use running::Signaller;
+pub(crate) use spawn::Job;
 pub use stdio::Stdio;
 
 use crate::sandbox::Shared;
@@ -31,17 +32,17 @@ use crate::{Captured, Outcome, Output, SpawnError, Terminal};
 #[derive(Clone)]
 pub struct Command {
     shared: Arc<Shared>,
-    program: OsString,
-    arguments: Vec<OsString>,
-    env: BTreeMap<OsString, OsString>,
-    current_dir: PathBuf,
+    pub(crate) program: OsString,
+    pub(crate) arguments: Vec<OsString>,
+    pub(crate) env: BTreeMap<OsString, OsString>,
+    pub(crate) current_dir: PathBuf,
     streams: [Option<Stdio>; 3],
     more_descriptors: BTreeMap<u8, Arc<OwnedFd>>,
     terminal: Option<Arc<Terminal>>,
     merge_output: bool,
     output_cap: usize,
-    timeout: Option<Duration>,
-    grace: Duration,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) grace: Duration,
     kill_on_drop: bool,
 }
 

@@ -91,7 +91,7 @@ impl Running {
     }
 
     fn blame_limits(&self, outcome: Outcome) -> Outcome {
-        let (before, now) = (self.strikes_before, self.shared.cgroup.strikes());
+        let (before, now) = (self.strikes_before, self.shared.supervisor.strikes());
         let (memory, pids) = (now.memory > before.memory, now.pids > before.pids);
         let struck = [memory.then_some(Event::MemoryLimit), pids.then_some(Event::PidLimit)];
         struck.into_iter().flatten().for_each(&self.shared.report);

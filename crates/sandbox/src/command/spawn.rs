@@ -15,12 +15,27 @@ use super::running::Running;
 use super::stdio::End;
 use super::{Child, Command, Stdio};
 use crate::SpawnError;
-use crate::control::{nonsense, os_error};
+use crate::control::{Channel, nonsense, os_error};
 use crate::keeper::Keeper;
 use crate::wire::{CONTROLLING_TERMINAL, MAX_DESCRIPTORS, Program, Reply, Request, Spawn};
 
 /// What `execvp` searches when there is no `PATH`.
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+
+/// A command with its streams open.
+pub(crate) struct Job<'a> {
+    pub command: &'a Command,
+    /// The number that each descriptor gets.
+    pub placed: &'a [(u8, BorrowedFd<'a>)],
+    pub kill_on_close: bool,
+}
+
+impl Job<'_> {
+    /// The socket to the command's shepherd, and its process id.
+    pub fn start_under(&self, init: &Channel) -> Result<(Channel, u32), SpawnError> {
+        self.command.execute(init, self.placed, self.kill_on_close)
+    }
+}
 
 impl Command {
     pub(super) fn start(
@@ -55,15 +70,19 @@ impl Command {
             return Err(SpawnError::Invalid("it can be given at most 26 more descriptors"));
         }
         Keeper::check_before_command(&self.shared);
-        let running = self.execute(&placed, kill_on_close)?;
+        let strikes = self.shared.supervisor.strikes();
+        let job = Job { command: self, placed: &placed, kill_on_close };
+        let (channel, id) = self.shared.supervisor.spawn(&job)?;
+        let running = Running::new(Arc::clone(&self.shared), channel, id, strikes);
         Ok(Child::new(running, ours, self.output_cap))
     }
 
     fn execute(
         &self,
+        init: &Channel,
         placed: &[(u8, BorrowedFd<'_>)],
         kill_on_close: bool,
-    ) -> Result<Running, SpawnError> {
+    ) -> Result<(Channel, u32), SpawnError> {
         let milliseconds = |time: Duration| u64::try_from(time.as_millis()).unwrap_or(u64::MAX);
         let (targets, descriptors): (Vec<_>, Vec<_>) = placed.iter().copied().unzip();
         let request = Request::Spawn(Spawn {
@@ -73,23 +92,13 @@ impl Command {
             targets: &targets,
         });
         let (mut candidates, mut first_arguments) = (self.candidates(), vec![self.program.clone()]);
-        let strikes = self.shared.cgroup.strikes();
         loop {
             let program = self.program_file(&first_arguments, &candidates)?;
-            let channel = self
-                .shared
-                .control
-                .request(request, &[&[program.as_fd()], &descriptors[..]].concat())?;
+            let channel =
+                init.request(request, &[&[program.as_fd()], &descriptors[..]].concat())?;
             let program = self.program.clone();
             return Err(match channel.first_reply()?.0 {
-                Reply::Started { pid } => {
-                    return Ok(Running::new(
-                        Arc::clone(&self.shared),
-                        channel,
-                        pid as u32,
-                        strikes,
-                    ));
-                }
+                Reply::Started { pid } => return Ok((channel, pid as u32)),
                 // As in a shell, a file with no `#!` line is a script for `sh`.
                 Reply::NoProgram { errno, candidate }
                     if errno == libc::ENOEXEC as u64 && first_arguments.len() == 1 =>

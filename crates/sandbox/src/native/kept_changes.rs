@@ -2,13 +2,10 @@
 
 use std::fs::{File, TryLockError};
 use std::io;
-use std::os::fd::OwnedFd;
 use std::path::Path;
 
-use rustix::fs::{Mode, OFlags, mkdirat, open, openat};
-use rustix::io::Errno;
-
 use super::step::HostFile;
+use crate::files::make_without_links;
 use crate::plan::Identity;
 use crate::{Origin, StartError};
 
@@ -35,21 +32,4 @@ pub(super) fn open_layers(
         }
     };
     both().map_err(|cause| StartError::Setup { step: format!("keep changes in {folder:?}"), cause })
-}
-
-fn make_without_links(path: &Path) -> Result<OwnedFd, Errno> {
-    let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-    let mut folder = open("/", flags | OFlags::PATH, Mode::empty())?;
-    for name in path.iter().skip(1) {
-        folder =
-            openat(&folder, name, flags | OFlags::PATH, Mode::empty()).or_else(
-                |_| match mkdirat(&folder, name, Mode::RWXU) {
-                    Ok(()) | Err(Errno::EXIST) => {
-                        openat(&folder, name, flags | OFlags::PATH, Mode::empty())
-                    }
-                    Err(errno) => Err(errno),
-                },
-            )?;
-    }
-    openat(folder, ".", flags, Mode::empty())
 }

@@ -2,7 +2,7 @@
 //! it starts first, on a thread of its own, and is handed the plan's steps when they are ready.
 
 use std::io::{self, PipeWriter, Write};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle};
 
@@ -14,8 +14,9 @@ use rustix::thread::CpuSet;
 use super::perform::Child;
 use super::root::Root;
 use super::step::{Source, Step};
+use crate::control::Channel;
 use crate::sys::{self, Process};
-use crate::{StartError, host, seccomp};
+use crate::{StartError, files, host, seccomp};
 
 const NAMESPACES: i32 = libc::CLONE_NEWUSER
     | libc::CLONE_NEWNS
@@ -31,6 +32,7 @@ type Launched = Result<(Process, bool), StartError>;
 /// A child that is waiting for its steps. If this is dropped, or the caller dies, it exits.
 #[derive(Debug)]
 pub(crate) struct Launch {
+    control: Option<Channel>,
     steps: Arc<OnceLock<Vec<Step>>>,
     /// The caller's, which the sandbox gets back.
     processors: Option<CpuSet>,
@@ -41,8 +43,8 @@ pub(crate) struct Launch {
 }
 
 impl Launch {
-    /// `control` becomes the init's control socket.
-    pub fn begin(control: OwnedFd) -> io::Result<Self> {
+    pub fn begin() -> io::Result<Self> {
+        let (ours, control) = Channel::pair()?;
         let (signal, go) = io::pipe()?;
         let (signal, steps) = (Arc::new(signal), Arc::new(OnceLock::new()));
         let shared = (Arc::clone(&signal), Arc::clone(&steps));
@@ -57,14 +59,25 @@ impl Launch {
         // A scheduler may otherwise run the two threads one after the other.
         let processors = sys::run_elsewhere(&thread);
         placed.get_or_init(|| ());
-        Ok(Self { steps, processors, go, _signal: signal, thread: Some(thread) })
+        Ok(Self {
+            control: Some(ours),
+            steps,
+            processors,
+            go,
+            _signal: signal,
+            thread: Some(thread),
+        })
     }
 
-    pub(super) fn finish(mut self, mut steps: Vec<Step>) -> Launched {
+    pub(super) fn finish(
+        mut self,
+        mut steps: Vec<Step>,
+    ) -> Result<(Channel, Process, bool), StartError> {
         steps.splice(0..0, self.processors.map(|allowed| Step::UseProcessors(Box::new(allowed))));
         self.steps.get_or_init(|| steps);
         let lost = || StartError::during("create its first process")(Errno::SRCH);
-        self.release().unwrap_or_else(|| Err(lost()))
+        let (init, lacks_overlays) = self.release().ok_or_else(lost)??;
+        Ok((self.control.take().ok_or_else(lost)?, init, lacks_overlays))
     }
 
     fn release(&mut self) -> Option<Launched> {
@@ -138,9 +151,7 @@ fn diagnose(step: &Step, errno: Errno) -> StartError {
         (Step::Mount { source: Source::Proc, .. }, Errno::PERM) if host::proc_is_masked() => {
             StartError::MaskedProc
         }
-        (Step::Mount { .. }, Errno::STALE) => setup(std::io::Error::other(
-            "it was replaced while the sandbox was starting; try again",
-        )),
+        (Step::Mount { .. }, Errno::STALE) => setup(std::io::Error::other(files::REPLACED)),
         (Step::Mount { .. } | Step::Make { .. }, Errno::LOOP) => {
             setup(std::io::Error::other("a link is in the way; remove it"))
         }

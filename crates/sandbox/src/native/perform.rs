@@ -4,7 +4,7 @@
 use std::ffi::CStr;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 
-use rustix::fs::{self, CWD, Mode, OFlags, ResolveFlags};
+use rustix::fs::{self, CWD, Mode, OFlags};
 use rustix::io::{Errno, Result};
 use rustix::mount::{
     self, FsMountFlags, FsOpenFlags, MountAttrFlags, MoveMountFlags, OpenTreeFlags,
@@ -16,9 +16,9 @@ use rustix::{net, process, thread};
 use super::step::{
     HostFile, Layer, NO_DEVICES, NO_SET_ID, Node, Place, READ_ONLY, STAGE, Source, Step,
 };
-use crate::plan::Identity;
+use crate::files::{open_without_links, same_file};
 use crate::seccomp::Instruction;
-use crate::{landlock, sys, system};
+use crate::{landlock, privileges, sys, system};
 
 const INIT: &CStr = c"/.fumehood/init";
 /// An overlay with no upper layer needs two lower ones.
@@ -78,7 +78,7 @@ impl Child<'_> {
                 Ok(())
             }
             Step::UseProcessors(allowed) => thread::sched_setaffinity(None, allowed),
-            Step::EmptyBoundingSet => empty_bounding_set(),
+            Step::EmptyBoundingSet => privileges::empty_bounding_set(),
             Step::EnterRoot => {
                 process::fchdir(self.root()?)?;
                 process::pivot_root(c".", c".")?;
@@ -90,7 +90,7 @@ impl Child<'_> {
                 let socket = net::socket(net::AddressFamily::INET, net::SocketType::DGRAM, None)?;
                 sys::bring_up_loopback(socket.as_fd())
             }
-            Step::DropPrivileges => drop_privileges(),
+            Step::DropPrivileges => privileges::drop_all(),
             Step::Landlock => {
                 sys::landlock_restrict(self.ruleset.as_ref().ok_or(Errno::BADF)?.0.as_fd())
             }
@@ -188,21 +188,8 @@ impl Child<'_> {
     }
 }
 
-/// A link as the last name is opened itself; one anywhere else is an error.
-pub(super) fn open_without_links(from: BorrowedFd<'_>, path: &CStr) -> Result<OwnedFd> {
-    let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-    fs::openat2(from, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)
-}
-
 fn open_on_host(file: &HostFile) -> Result<OwnedFd> {
-    same_file(open_without_links(CWD, &file.path)?, file.identity)
-}
-
-fn same_file(file: OwnedFd, identity: Identity) -> Result<OwnedFd> {
-    let stat = fs::fstat(&file)?;
-    let found = (stat.st_dev, stat.st_ino, fs::FileType::from_raw_mode(stat.st_mode));
-    let expected = (identity.device, identity.inode, identity.kind);
-    if found == expected { Ok(file) } else { Err(Errno::STALE) }
+    same_file(open_without_links(CWD, file.path.as_c_str())?, file.identity)
 }
 
 fn clone_tree(top: &OwnedFd) -> Result<OwnedFd> {
@@ -239,22 +226,4 @@ fn write_all(file: &OwnedFd, mut bytes: &[u8]) -> Result<()> {
         bytes = bytes.get(rustix::io::write(file, bytes)?..).unwrap_or_default();
     }
     Ok(())
-}
-
-/// With an empty bounding set, not even root regains a capability at `exec`.
-fn empty_bounding_set() -> Result<()> {
-    for capability in 0.. {
-        match sys::drop_from_bounding_set(capability) {
-            Err(Errno::INVAL) if capability > 0 => break,
-            dropped => dropped?,
-        }
-    }
-    Ok(())
-}
-
-fn drop_privileges() -> Result<()> {
-    let none = thread::CapabilitySet::empty();
-    let sets = thread::CapabilitySets { effective: none, permitted: none, inheritable: none };
-    thread::set_capabilities(None, sets)?;
-    thread::set_no_new_privs(true)
 }

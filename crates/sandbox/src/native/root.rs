@@ -1,6 +1,6 @@
 //! Turns a plan into the steps that build the sandbox's root.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
@@ -8,15 +8,16 @@ use rustix::fs::FileType;
 
 use super::step::{Contents, HostFile, Layer, NO_DEVICES, NO_EXECUTING, NO_SET_ID, READ_ONLY};
 use super::step::{Node, Place, Source, Step, c_string, staged};
-use super::{INIT_PROGRAM, kept_changes, read_grant};
+use super::{kept_changes, read_grant};
+use crate::backend::INIT_PROGRAM;
 use crate::landlock::{self, Abi};
 use crate::plan::{Entry, Identity, Kind, Plan};
 use crate::{Origin, Spec, StartError};
 
-const EMPTY_FILE: &str = "/.fumehood/empty";
-const EMPTY_FOLDER: &str = "/.fumehood/void";
+pub(crate) const EMPTY_FILE: &str = "/.fumehood/empty";
+pub(crate) const EMPTY_FOLDER: &str = "/.fumehood/void";
 /// Holds what is mounted elsewhere. Its mode is zero, so no command can look in.
-const SCRATCH: &str = "/.fumehood/scratch";
+pub(crate) const SCRATCH: &str = "/.fumehood/scratch";
 pub(super) const INERT: u64 = NO_SET_ID | NO_DEVICES;
 
 /// Only the host's administrator can change the names in these.
@@ -71,7 +72,7 @@ impl Root {
                 && plan.entries.around(path).is_none()
         });
         for (path, entry) in system {
-            root.make(path, mount_point(is_folder(&entry.kind)));
+            root.make(path, mount_point(entry.kind.is_folder()));
             root.steps.push(Step::Bind {
                 from: c_string(path),
                 to: staged(path),
@@ -80,7 +81,7 @@ impl Root {
         }
         root.steps.extend([Step::SealAll(Place::new(Path::new("/"))), Step::UnsealRoot]);
 
-        let pins = pins(plan);
+        let pins = plan.pins();
         for (path, entry) in others {
             root.add(plan, abi, path, entry, pins.get(path.as_path()))?;
         }
@@ -108,7 +109,7 @@ impl Root {
             }
             (Some((_, outer)), _) if outer.kind.shows_host() => {}
             (_, Kind::Link(target)) => self.make(path, Node::Link(c_string(target))),
-            _ => self.make(path, mount_point(is_folder(kind))),
+            _ => self.make(path, mount_point(kind.is_folder())),
         }
         self.made.insert(path.to_owned());
         let host = |identity: &Identity| Source::Host(HostFile::new(path, *identity));
@@ -244,35 +245,8 @@ pub(super) fn mount_point(is_folder: bool) -> Node {
     if is_folder { Node::Folder { mode: 0o755 } } else { file(0o444, Vec::new()) }
 }
 
-/// For each writable tree, the folders and links in it that lead to a mount. Renaming one would carry
-/// the mount away and leave the name open.
-pub(super) fn pins(plan: &Plan) -> BTreeMap<&Path, BTreeSet<&Path>> {
-    let mut pins = BTreeMap::<_, BTreeSet<_>>::new();
-    for path in plan.entries.keys().chain(&plan.pinned_links) {
-        if let Some((tree, Entry { kind: Kind::Write(_), .. })) = plan.entries.around(path) {
-            let first = usize::from(!plan.pinned_links.contains(path));
-            for above in path.ancestors().skip(first).take_while(|above| *above != tree) {
-                pins.entry(tree).or_default().insert(above);
-            }
-        }
-    }
-    pins
-}
-
 fn file(mode: u32, contents: impl Into<Contents>) -> Node {
     Node::File { mode, contents: contents.into() }
-}
-
-fn is_folder(kind: &Kind) -> bool {
-    match kind {
-        Kind::Read(identity)
-        | Kind::Write(identity)
-        | Kind::Socket(identity)
-        | Kind::Protect(identity)
-        | Kind::Hide(identity) => identity.is_folder(),
-        Kind::Generated(_) | Kind::Link(_) => false,
-        _ => true,
-    }
 }
 
 /// A device node, or a folder of them.

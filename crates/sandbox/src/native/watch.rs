@@ -3,7 +3,7 @@
 //! A mount belongs to a file, not to its name. When the host saves a file by replacing it, as
 //! `git config` and most editors do, the sandbox sees the new one uncovered.
 
-use std::os::fd::BorrowedFd;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, StatxAttributes, StatxFlags, statx};
@@ -11,13 +11,20 @@ use rustix::io::Errno;
 use rustix::thread::{ThreadNameSpaceType, move_into_thread_name_spaces};
 
 use super::perform::Child;
-use super::root::{INERT, mask, pins};
+use super::root::{INERT, mask};
 use super::step::{Place, READ_ONLY, Source, Step};
+use crate::Backend;
 use crate::plan::{Identity, Kind, Plan};
 use crate::sys::Process;
 
+/// A handle on the init, and those of its namespaces that must be entered in order to mount.
+type Entrance = (OwnedFd, ThreadNameSpaceType);
+
+#[derive(Default)]
 pub(crate) struct Watch {
     guards: Vec<Guard>,
+    /// With none, a path that is uncovered stays so.
+    entrance: Option<Entrance>,
 }
 
 struct Guard {
@@ -37,7 +44,7 @@ enum Role {
 }
 
 impl Watch {
-    pub fn new(plan: &Plan) -> Self {
+    pub fn new(plan: &Plan, entrance: Option<Entrance>) -> Self {
         let guard = |path: &Path, role, covered| Guard { path: path.to_owned(), role, covered };
         let is_on_overlay = |path| {
             let outer = plan.entries.around(path);
@@ -53,10 +60,12 @@ impl Watch {
                 _ => None,
             })
             .collect();
-        let pins = pins(plan).into_values().flatten();
+        let links_are_left = plan.backend == Backend::Docker;
+        let pins = plan.pins().into_values().flatten();
+        let pins = pins.filter(|pin| !(links_are_left && plan.pinned_links.contains(*pin)));
         guards.extend(pins.map(|path| guard(path, Role::Pinned, Identity::of(path).ok())));
         guards.sort_by(|a, b| a.path.cmp(&b.path));
-        Self { guards }
+        Self { guards, entrance }
     }
 
     pub fn len(&self) -> usize {
@@ -64,15 +73,11 @@ impl Watch {
     }
 
     /// Covers again whatever the host has replaced, and says which paths those were; or fails with
-    /// one that stays uncovered. `root` is the sandbox's root, and `init` a handle on its init.
-    pub fn check(
-        &mut self,
-        root: BorrowedFd<'_>,
-        init: BorrowedFd<'_>,
-    ) -> Result<Vec<PathBuf>, PathBuf> {
+    /// one that stays uncovered. `root` is the sandbox's root.
+    pub fn check(&mut self, root: BorrowedFd<'_>) -> Result<Vec<PathBuf>, PathBuf> {
         let mut restored = Vec::new();
         for guard in &mut self.guards {
-            if guard.restore(root, init).map_err(|_| guard.path.clone())? {
+            if guard.restore(root, self.entrance.as_ref()).map_err(|_| guard.path.clone())? {
                 restored.push(guard.path.clone());
             }
         }
@@ -81,7 +86,11 @@ impl Watch {
 }
 
 impl Guard {
-    fn restore(&mut self, root: BorrowedFd<'_>, init: BorrowedFd<'_>) -> Result<bool, Errno> {
+    fn restore(
+        &mut self,
+        root: BorrowedFd<'_>,
+        entrance: Option<&Entrance>,
+    ) -> Result<bool, Errno> {
         if self.role == Role::OnOverlay {
             return if self.is_mounted_on(root) { Ok(false) } else { Err(Errno::STALE) };
         }
@@ -101,7 +110,7 @@ impl Guard {
             if now.kind == FileType::Symlink && self.role != Role::Pinned {
                 return Err(Errno::LOOP);
             }
-            match in_namespace(init, &self.steps(now)) {
+            match in_namespace(entrance.ok_or(Errno::PERM)?, &self.steps(now)) {
                 Ok(()) => {
                     self.covered = Some(now);
                     return Ok(self.role != Role::Pinned);
@@ -136,11 +145,10 @@ impl Guard {
 }
 
 /// Nothing inside can mount any more. The caller owns the namespaces, so a child of its own can.
-fn in_namespace(init: BorrowedFd<'_>, steps: &[Step]) -> Result<(), Errno> {
+fn in_namespace((init, namespaces): &Entrance, steps: &[Step]) -> Result<(), Errno> {
     let mut result = Err(Errno::INTR);
     Process::spawn(0, &mut || {
-        let namespaces = ThreadNameSpaceType::USER | ThreadNameSpaceType::MOUNT;
-        result = move_into_thread_name_spaces(init, namespaces).and_then(|()| {
+        result = move_into_thread_name_spaces(init.as_fd(), *namespaces).and_then(|()| {
             let root = rustix::fs::open(c"/", OFlags::PATH, Mode::empty())?;
             let mut child = Child { root: Some(root), ..Child::default() };
             steps.iter().try_for_each(|step| child.perform(step))

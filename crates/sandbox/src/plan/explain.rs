@@ -7,7 +7,7 @@ use rustix::fs::{Access as Permission, AtFlags, CWD, accessat};
 
 use super::{Entry, Kind, Plan};
 use crate::landlock::Abi;
-use crate::{Origin, Spec};
+use crate::{Backend, Origin, Spec};
 
 /// What a command wants to do with a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,14 +47,24 @@ impl Plan {
         }
         let Some((at, Entry { kind, origin })) = self.entries.covering(&path) else {
             let own = path.starts_with(Spec::OWN_FOLDER) && intent == Intent::Read;
-            let state = if own { "the sandbox's own" } else { "not granted" };
+            let own = own && self.backend != Backend::Landlock;
+            let state = match self.backend {
+                _ if own => "the sandbox's own",
+                Backend::Docker => "not granted: the image's is there, read-only, if it has one",
+                _ => "not granted",
+            };
             return Verdict { allowed: own, path, rule: None, guarded: false, state };
         };
         let (mut allowed, mut state) = match (kind, intent) {
             (Kind::Hide(_), _) => (false, "hidden"),
             (Kind::Socket(_), _) => (intent == Intent::Connect, "granted as a socket"),
-            (Kind::Write(_) | Kind::Protect(_), Intent::Connect) if !self.confines_sockets() => {
+            (Kind::Write(_) | Kind::Protect(_), Intent::Connect) if self.reaches_sockets() => {
                 (true, "in a writable grant, whose sockets this kernel cannot shut off")
+            }
+            (Kind::Read(_), Intent::Connect)
+                if self.backend == Backend::Docker && self.reaches_sockets() =>
+            {
+                (true, "in a grant, whose sockets this kernel cannot shut off")
             }
             (_, Intent::Connect) => (false, "not granted as a socket"),
             (Kind::Protect(_), _) => (intent == Intent::Read, "protected"),
@@ -90,8 +100,9 @@ impl Plan {
         }
     }
 
-    fn confines_sockets(&self) -> bool {
-        Abi::detect(self.landlock_cap).is_ok_and(Abi::confines_sockets_by_path)
+    fn reaches_sockets(&self) -> bool {
+        self.backend != Backend::Landlock
+            && !Abi::detect(self.landlock_cap).is_ok_and(Abi::confines_sockets_by_path)
     }
 
     /// Follows only the links that exist inside the sandbox.
@@ -110,6 +121,7 @@ impl Plan {
                         Some(to.clone())
                     }
                     Some((_, entry)) if entry.kind.shows_host() => real.read_link().ok(),
+                    _ if self.backend == Backend::Landlock => real.read_link().ok(),
                     _ => None,
                 };
                 if let Some(target) = target {

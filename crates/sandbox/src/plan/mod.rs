@@ -1,6 +1,8 @@
 //! Decides what a sandbox holds at each path. It reads the host's file tree and changes nothing.
 
 mod explain;
+mod for_docker;
+mod for_landlock;
 mod layout;
 mod resolve;
 mod validate;
@@ -14,7 +16,7 @@ use std::path::{Path, PathBuf};
 pub use explain::{Intent, Verdict};
 pub(crate) use resolve::Identity;
 
-use crate::{Limits, Origin, PlanError, Spec};
+use crate::{Backend, Container, Gap, Limits, Origin, PlanError, Spec};
 
 /// A [`Spec`] checked against this host: links resolved, overlaps settled, each file identified.
 ///
@@ -28,7 +30,17 @@ use crate::{Limits, Origin, PlanError, Spec};
 /// ```
 #[derive(Clone)]
 pub struct Plan {
+    /// Never `Auto`.
+    pub(crate) backend: Backend,
+    pub(crate) container: Option<Container>,
     pub(crate) entries: Entries,
+    /// Under Landlock alone, the entries as they would be with mounts.
+    pub(crate) displaced: Entries,
+    /// The presets' rules that this backend cannot keep.
+    pub(crate) gaps: Vec<Gap>,
+    /// The names in `env` that an image's own variables replace.
+    #[cfg_attr(not(feature = "docker"), allow(dead_code))]
+    pub(crate) default_variables: BTreeSet<OsString>,
     /// Links on the way to a hidden or protected path, which must not be replaced.
     pub(crate) pinned_links: BTreeSet<PathBuf>,
     pub(crate) absent: BTreeMap<PathBuf, Origin>,
@@ -75,20 +87,46 @@ impl Plan {
     ///
     /// A grant that leads through a link in a writable tree is refused, since an earlier command
     /// may have left that link. The sandbox mounts a path only if it still names the same file.
-    pub fn new(spec: Spec) -> Result<Self, PlanError> {
+    pub fn new(mut spec: Spec) -> Result<Self, PlanError> {
         validate::variables(&spec.env)?;
         validate::limits(&spec.limits)?;
+        let backend = spec.backend.resolve();
+        if backend == Backend::Docker {
+            spec.rules.retain(|rule| !for_docker::is_left_to_the_image(rule));
+        } else if let Some(Container { image, .. }) = spec.container {
+            return Err(unkept(
+                backend,
+                format!("run the image {image:?}"),
+                "that takes `--backend docker`",
+            ));
+        }
         let layout::Layout { entries, pinned_links, absent } = layout::settle(spec.rules)?;
-        let Spec { env, limits, landlock_cap, .. } = spec;
-        let current_dir = PathBuf::from("/");
-        let mut plan =
-            Self { entries, pinned_links, absent, env, current_dir, limits, landlock_cap };
+        spec.default_env.retain(|name, _| !spec.env.contains_key(name));
+        let mut plan = Self {
+            backend,
+            container: spec.container,
+            entries,
+            displaced: Entries::default(),
+            gaps: Vec::new(),
+            default_variables: spec.default_env.keys().cloned().collect(),
+            pinned_links,
+            absent,
+            env: spec.default_env.into_iter().chain(spec.env).collect(),
+            current_dir: PathBuf::from("/"),
+            limits: spec.limits,
+            landlock_cap: spec.landlock_cap,
+        };
         if let Some(path) = spec.current_dir {
             let path = resolve::Resolver::default().resolve(&path).path;
             if let Some(why) = plan.why_not_a_working_folder(&path) {
                 return Err(PlanError::WorkingFolder { path, why });
             }
             plan.current_dir = path;
+        }
+        match backend {
+            Backend::Landlock => for_landlock::lower(&mut plan)?,
+            Backend::Docker => for_docker::lower(&mut plan)?,
+            Backend::Native | Backend::Auto => {}
         }
         Ok(plan)
     }
@@ -107,6 +145,27 @@ impl Plan {
     /// can keep a command from making them: look for them when it ends.
     pub fn absent_protected_paths(&self) -> impl Iterator<Item = &Path> {
         self.absent.keys().map(PathBuf::as_path)
+    }
+
+    /// The links that lead to a hidden or protected path and that this backend cannot keep a command
+    /// from replacing: look at them when it ends.
+    pub fn replaceable_links(&self) -> impl Iterator<Item = &Path> {
+        self.pinned_links.iter().filter(|_| self.backend == Backend::Docker).map(PathBuf::as_path)
+    }
+
+    /// For each writable tree, the folders and links in it that lead to a mount. Renaming one would
+    /// carry the mount away and leave the name open.
+    pub(crate) fn pins(&self) -> BTreeMap<&Path, BTreeSet<&Path>> {
+        let mut pins = BTreeMap::<_, BTreeSet<_>>::new();
+        for path in self.entries.keys().chain(&self.pinned_links) {
+            if let Some((tree, Entry { kind: Kind::Write(_), .. })) = self.entries.around(path) {
+                let first = usize::from(!self.pinned_links.contains(path));
+                for above in path.ancestors().skip(first).take_while(|above| *above != tree) {
+                    pins.entry(tree).or_default().insert(above);
+                }
+            }
+        }
+        pins
     }
 
     /// Whether a command's change to this real path would reach the host at that same path.
@@ -140,10 +199,18 @@ impl Entries {
     }
 
     pub fn has_any_beneath(&self, path: &Path) -> bool {
-        use std::ops::Bound::{Excluded, Unbounded};
-        let next = self.ordered.range::<Path, _>((Excluded(path), Unbounded)).next();
-        next.is_some_and(|(next, _)| next.starts_with(path))
+        self.beneath(path).next().is_some()
     }
+
+    pub fn beneath(&self, path: &Path) -> impl Iterator<Item = (&PathBuf, &Entry)> {
+        use std::ops::Bound::{Excluded, Unbounded};
+        let after = self.ordered.range::<Path, _>((Excluded(path), Unbounded));
+        after.take_while(move |(next, _)| next.starts_with(path))
+    }
+}
+
+fn unkept(backend: Backend, what: String, why: &'static str) -> PlanError {
+    PlanError::Unkept { backend, what, why }
 }
 
 impl std::ops::Deref for Entries {
@@ -155,6 +222,18 @@ impl std::ops::Deref for Entries {
 }
 
 impl Kind {
+    pub fn is_folder(&self) -> bool {
+        match self {
+            Self::Read(identity)
+            | Self::Write(identity)
+            | Self::Socket(identity)
+            | Self::Protect(identity)
+            | Self::Hide(identity) => identity.is_folder(),
+            Self::Generated(_) | Self::Link(_) => false,
+            _ => true,
+        }
+    }
+
     /// Whether the names beneath this entry are the host's own at the same paths.
     pub fn shows_host(&self) -> bool {
         matches!(self, Self::Read(_) | Self::Write(_) | Self::Protect(_) | Self::CopyOnWrite { .. })

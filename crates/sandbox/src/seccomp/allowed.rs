@@ -84,19 +84,24 @@ pub(super) const THIS_PROCESSOR: &[c_long] = &[38, 71, 84, 163, 164, 223];
 
 /// A condition on the low 32 bits of an argument, which is all that the kernel reads of these.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Test {
+pub(crate) enum Test {
+    Is(u32),
     OneOf(&'static [u32]),
     NoneOf(&'static [u32]),
     AnyBit(u32),
+    NoBit(u32),
     /// On all 64 bits.
     NotNull,
 }
 
-/// An allowed call fails with `errno` when all the tests hold, each on the argument it numbers.
+/// An argument's number, and a test of it.
+pub(crate) type Condition = (u8, Test);
+
+/// An allowed call fails with `errno` when all the conditions hold.
 #[derive(Debug)]
 pub(super) struct Refusal {
     pub call: c_long,
-    pub when: &'static [(u8, Test)],
+    pub when: &'static [Condition],
     pub errno: c_int,
 }
 

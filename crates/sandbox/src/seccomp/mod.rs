@@ -7,7 +7,8 @@ mod allowed;
 #[cfg(test)]
 mod tests;
 
-use allowed::{EVERYWHERE, REFUSALS, Refusal, THIS_PROCESSOR, Test};
+pub(crate) use allowed::{Condition, Test};
+use allowed::{EVERYWHERE, REFUSALS, THIS_PROCESSOR};
 
 /// `struct sock_filter`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,6 +53,24 @@ pub(crate) fn filter() -> Vec<Instruction> {
     program
 }
 
+/// A filter to load on top of [`filter`], which has dealt with other architectures. Each call fails
+/// with its error when all its conditions hold.
+pub(crate) fn refusing(refusals: &[(libc::c_long, Vec<Condition>, i32)]) -> Vec<Instruction> {
+    let each = refusals.iter().flat_map(|(call, when, errno)| {
+        let rest = refuse(when, *errno);
+        let is_call = branch(JUMP_IF_EQUAL, *call as u32, 0, rest.len() as u8);
+        [plain(LOAD, NUMBER), is_call].into_iter().chain(rest)
+    });
+    each.chain([plain(RETURN, libc::SECCOMP_RET_ALLOW)]).collect()
+}
+
+impl Instruction {
+    pub fn to_bytes(&self) -> [u8; 8] {
+        let ([c0, c1], [k0, k1, k2, k3]) = (self.code.to_ne_bytes(), self.operand.to_ne_bytes());
+        [c0, c1, self.if_true, self.if_false, k0, k1, k2, k3]
+    }
+}
+
 /// Where each treatment starts. The last range is `Absent` and has no end, so it holds x32's calls.
 fn ranges() -> Vec<(u32, Treatment)> {
     let mut table = [Treatment::Absent; 512];
@@ -84,20 +103,25 @@ fn treat(treatment: Treatment) -> Vec<Instruction> {
         Treatment::Absent => vec![fail(libc::ENOSYS)],
         Treatment::Allowed => vec![allow],
         Treatment::Inspected(call) => {
-            let refusals = REFUSALS.iter().filter(|refusal| refusal.call == call.into());
-            refusals.flat_map(refuse).chain([allow]).collect()
+            let refusals = REFUSALS.iter().filter(|refusal| refusal.call == libc::c_long::from(call));
+            refusals
+                .flat_map(|refusal| refuse(refusal.when, refusal.errno))
+                .chain([allow])
+                .collect()
         }
     }
 }
 
 /// Built from the end: a test that does not hold jumps over the `rest`, to the next refusal.
-fn refuse(refusal: &Refusal) -> Vec<Instruction> {
-    refusal.when.iter().rev().fold(vec![fail(refusal.errno)], |rest, &(argument, test)| {
+fn refuse(when: &[Condition], errno: i32) -> Vec<Instruction> {
+    when.iter().rev().fold(vec![fail(errno)], |rest, &(argument, test)| {
         let (low_half, skip) = (ARGUMENTS + 8 * u32::from(argument), rest.len() as u8);
         let countdown = |values: &'static [u32]| values.iter().zip((0..values.len() as u8).rev());
         let mut code = vec![plain(LOAD, low_half)];
         match test {
             Test::AnyBit(bits) => code.push(branch(JUMP_IF_ANY_BIT, bits, 0, skip)),
+            Test::NoBit(bits) => code.push(branch(JUMP_IF_ANY_BIT, bits, skip, 0)),
+            Test::Is(value) => code.push(branch(JUMP_IF_EQUAL, value, 0, skip)),
             Test::OneOf(values) => code.extend(countdown(values).map(|(&value, left)| {
                 branch(JUMP_IF_EQUAL, value, left, if left == 0 { skip } else { 0 })
             })),

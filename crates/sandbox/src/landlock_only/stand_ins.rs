@@ -1,0 +1,72 @@
+//! With no mounts, a private folder or a generated file lives in the scratch folder, and the
+//! variables that name it are pointed there.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use crate::plan::{Entry, Kind};
+use crate::{Plan, landlock};
+
+#[derive(Default)]
+pub(super) struct StandIns {
+    /// By the path that they stand in for.
+    places: BTreeMap<PathBuf, PathBuf>,
+    /// Paths in the scratch folder, and the rights that commands need there.
+    pub grants: Vec<(PathBuf, u64)>,
+}
+
+impl StandIns {
+    /// What is granted inside a private folder, such as `~/.cargo/bin`, is linked into its stand-in.
+    pub fn make(plan: &Plan, scratch: &Path) -> io::Result<Self> {
+        let mut this = Self::default();
+        for (path, Entry { kind, .. }) in plan.displaced.iter() {
+            let inside = plan.displaced.around(path).and_then(|(outer, entry)| {
+                let folder = this.places.get(outer).filter(|_| entry.kind == Kind::Private)?;
+                Some(folder.join(path.strip_prefix(outer).ok()?))
+            });
+            if let Some(parent) = inside.as_deref().and_then(Path::parent) {
+                fs::create_dir_all(parent)?;
+            }
+            let is_named = plan.env.values().any(|value| value == path);
+            let apart = || scratch.join(this.places.len().to_string());
+            let (place, rights) = match (kind, inside) {
+                (Kind::Mapped { from, .. }, _) => (from.clone(), None),
+                (Kind::Private, inside) => {
+                    let place = inside.unwrap_or_else(apart);
+                    fs::create_dir(&place)?;
+                    (place, Some(landlock::READ | landlock::WRITE_TREE))
+                }
+                (Kind::Generated(contents), inside) if inside.is_some() || is_named => {
+                    let place = inside.unwrap_or_else(apart);
+                    fs::write(&place, &**contents)?;
+                    (place, Some(landlock::READ))
+                }
+                (Kind::Hide(_), _) | (_, None) => continue,
+                (_, Some(place)) => {
+                    symlink(path, place)?;
+                    continue;
+                }
+            };
+            this.grants.extend(rights.map(|rights| (place.clone(), rights)));
+            this.places.insert(path.clone(), place);
+        }
+        Ok(this)
+    }
+
+    pub fn point_at(&self, env: &mut BTreeMap<OsString, OsString>, current_dir: &mut PathBuf) {
+        if self.places.contains_key(Path::new("/tmp")) {
+            env.entry("TMPDIR".into()).or_insert_with(|| "/tmp".into());
+        }
+        for value in env.values_mut() {
+            if let Some(place) = self.places.get(Path::new(value)) {
+                *value = place.into();
+            }
+        }
+        if let Some(place) = self.places.get(current_dir) {
+            current_dir.clone_from(place);
+        }
+    }
+}

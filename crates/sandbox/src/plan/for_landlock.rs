@@ -1,0 +1,100 @@
+//! What is left of a plan with no mounts. Landlock only adds rights, so nothing inside a writable
+//! tree can be withheld.
+
+use std::path::{Path, PathBuf};
+
+use super::{Entries, Entry, Identity, Kind, Plan, unkept};
+use crate::landlock::Abi;
+use crate::{Backend, Gap, Origin, PlanError};
+
+/// Leaves `Read`, `Write`, `Socket`, `Proc`, and `Hide` for what must be cut out of a read grant.
+pub(super) fn lower(plan: &mut Plan) -> Result<(), PlanError> {
+    let written = std::mem::take(&mut plan.entries);
+    let confines_sockets = Abi::detect(plan.landlock_cap).is_ok_and(Abi::confines_sockets_by_path);
+    let (mut exposed, mut unprotected) = (Vec::new(), Vec::new());
+    let mut kept = Entries::default();
+    for entry in written.values() {
+        if let Kind::Mapped { from, identity } = &entry.kind {
+            kept.insert(from.clone(), Entry { kind: Kind::Write(*identity), ..*entry });
+        }
+    }
+    for (path, Entry { kind, origin }) in written.iter() {
+        let by_user = *origin == Origin::User;
+        let refuse = |what: &str, why| unkept(Backend::Landlock, format!("{what} {path:?}"), why);
+        let above = || path.ancestors().skip(1).filter_map(|above| kept.get(above));
+        let in_writable = above().any(|outer| matches!(outer.kind, Kind::Write(_)));
+        let in_readable = above().any(|outer| matches!(outer.kind, Kind::Read(_)));
+        let kind = match kind {
+            Kind::Hide(_) if in_writable && by_user => return Err(refuse("hide", IN_WRITABLE)),
+            Kind::Protect(_) | Kind::Read(_) if in_writable && by_user => {
+                return Err(refuse("prevent writes to", IN_WRITABLE));
+            }
+            Kind::CopyOnWrite { .. } if by_user => {
+                return Err(refuse("stage changes to", NO_MOUNTS));
+            }
+            Kind::Generated(_) if by_user && !plan.env.values().any(|value| value == path) => {
+                return Err(refuse("put a file at", NO_MOUNTS));
+            }
+            Kind::Socket(_) if !confines_sockets => {
+                return Err(refuse(
+                    "grant the socket",
+                    "before Linux 7.1, that would grant them all",
+                ));
+            }
+            Kind::Hide(_) | Kind::Private | Kind::Mapped { .. } if in_writable => {
+                exposed.push(path);
+                continue;
+            }
+            Kind::Protect(_) if in_writable => {
+                unprotected.push(path);
+                continue;
+            }
+            Kind::Read(_) | Kind::CopyOnWrite { .. } | Kind::Generated(_) if in_writable => {
+                continue;
+            }
+            Kind::Read(identity) | Kind::Protect(identity) | Kind::CopyOnWrite { identity, .. } => {
+                Kind::Read(*identity)
+            }
+            Kind::Generated(_) if NAME_DATABASES.iter().any(|name| path == Path::new(name)) => {
+                let Ok(real) = path.canonicalize() else { continue };
+                let Ok(identity) = Identity::of(&real) else { continue };
+                kept.insert(real, Entry { kind: Kind::Read(identity), origin: *origin });
+                continue;
+            }
+            Kind::Private | Kind::Mapped { .. } | Kind::Generated(_) | Kind::Terminals => {
+                match Identity::of(path) {
+                    Ok(identity) if in_readable => Kind::Hide(identity),
+                    _ => continue,
+                }
+            }
+            Kind::Link(_) => continue,
+            Kind::Write(_) | Kind::Socket(_) | Kind::Hide(_) | Kind::Proc => kind.clone(),
+        };
+        if !matches!(kept.get(path), Some(Entry { kind: Kind::Write(_), .. })) {
+            kept.insert(path.clone(), Entry { kind, origin: *origin });
+        }
+    }
+    plan.gaps.extend(gap("hidden-paths-exposed", &exposed, "read and changed"));
+    plan.gaps.extend(gap(
+        "protected-paths-writable",
+        &unprotected,
+        "changed, and the host may run",
+    ));
+    plan.entries = kept;
+    plan.displaced = written;
+    plan.pinned_links.clear();
+    Ok(())
+}
+
+const IN_WRITABLE: &str = "Landlock cannot withhold part of a writable folder";
+const NO_MOUNTS: &str = "that needs a mount";
+/// libc reads these by name, so the host's must do.
+const NAME_DATABASES: [&str; 4] = ["/etc/passwd", "/etc/group", "/etc/hosts", "/etc/nsswitch.conf"];
+
+fn gap(name: &'static str, paths: &[&PathBuf], can_be: &str) -> Option<Gap> {
+    const NAMED: usize = 3;
+    let mut names: Vec<_> = paths.iter().take(NAMED).map(|path| format!("{path:?}")).collect();
+    names.extend((paths.len() > NAMED).then(|| format!("{} more", paths.len() - NAMED)));
+    let detail = format!("with Landlock alone these can be {can_be}: {}", names.join(", "));
+    (!paths.is_empty()).then(|| Gap::new(name, detail))
+}
