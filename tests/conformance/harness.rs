@@ -7,14 +7,14 @@ use std::process::{Command, ExitCode, Stdio};
 use std::sync::{Arc, OnceLock};
 use std::{env, fs, process};
 
-use fumehood::sandbox::{Limits, Sandbox, Spec};
+use fumehood::Backend;
 use libtest_mimic::{Arguments, Failed, Trial};
 use tempfile::TempDir;
 
 use crate::cases::{self, Case, Need};
-
-const NOBODY: u32 = 65534;
-const LANDLOCK_CAPS: [Option<u32>; 4] = [None, Some(2), Some(4), Some(6)];
+use crate::differences;
+use crate::image::Image;
+use crate::modes::{Host, Mode};
 
 /// What the trials share. It is in the temporary folder, because another user may not be able to
 /// reach the checkout or the toolchain.
@@ -22,60 +22,45 @@ struct Bench {
     folder: TempDir,
     tools: OnceLock<PathBuf>,
     toolchain: OnceLock<PathBuf>,
-}
-
-#[derive(Clone, Copy)]
-struct Mode {
-    /// The user to become, if not the harness's own.
-    user: Option<u32>,
-    landlock_cap: Option<u32>,
+    image: OnceLock<Image>,
 }
 
 pub fn run() -> ExitCode {
-    let is_root = rustix::process::geteuid().is_root();
-    let start = |limits| Sandbox::start(Spec::new().limits(limits)).err();
-    let blocked =
-        start(Limits::default()).map(|error| error.to_string().lines().next().unwrap().to_owned());
-    let mut limits = Limits::default();
-    (limits.memory, limits.pids, limits.cpus) = (Some(64 << 20), Some(64), Some(1.0));
-    let has_cgroups = start(limits).is_none();
-    let others_blocked =
-        fs::read_to_string("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
-            .is_ok_and(|value| value.trim() == "1");
-    let is_strict = env::var_os("FUMEHOOD_TEST_STRICT").is_some();
-
+    let (host, is_strict) = (Host::examine(), env::var_os("FUMEHOOD_TEST_STRICT").is_some());
     let folder =
         tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o755)).tempdir().unwrap();
-    let bench = Arc::new(Bench { folder, tools: OnceLock::new(), toolchain: OnceLock::new() });
-    let mut trials = Vec::new();
-    for (case, as_root, landlock_cap) in cases::all().flat_map(|case| {
-        [true, false]
-            .into_iter()
-            .flat_map(move |as_root| LANDLOCK_CAPS.map(|cap| (case, as_root, cap)))
-    }) {
-        let mode = Mode { user: (is_root && !as_root).then_some(NOBODY), landlock_cap };
-        let lacking = match case.needs {
-            _ if blocked.is_some() => blocked.clone(),
-            _ if as_root && !is_root => Some("needs root".to_owned()),
-            _ if mode.user.is_some() && others_blocked => {
-                Some("needs user namespaces for all users".to_owned())
-            }
-            Need::Cgroups if !has_cgroups || (mode.user.is_some() && own_groups().is_empty()) => {
-                Some("needs a delegated cgroup".to_owned())
-            }
-            _ => None,
-        };
-        let (ignored, reason) = match (lacking, case.needs) {
+    let bench = Arc::new(Bench {
+        folder,
+        tools: OnceLock::new(),
+        toolchain: OnceLock::new(),
+        image: OnceLock::new(),
+    });
+    let mut trials = vec![Trial::test("docs_show_every_difference_between_the_backends", || {
+        let docs = fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/backends.md"))?;
+        let table = differences::table();
+        if docs.contains(&format!("\n{table}\n")) {
+            Ok(())
+        } else {
+            Err(format!("docs/backends.md needs:\n{table}").into())
+        }
+    })];
+    for (case, mode) in
+        cases::all().flat_map(|case| Mode::all_for(case).map(move |mode| (case, mode)))
+    {
+        let (ignored, reason) = match (host.lacks(case, mode), case.needs) {
+            _ if mode.backend == Backend::Docker => (true, "needs Docker".to_owned()),
             (Some(reason), _) => (!is_strict, reason),
             (None, Need::Programs(programs)) => (true, format!("needs {programs}")),
             (None, _) => (false, String::new()),
         };
-        let user = if as_root { "root" } else { "user" };
-        let landlock = landlock_cap.map_or("newest".to_owned(), |abi| abi.to_string());
-        let name = format!("native::{user}::landlock_{landlock}::{}", case.name);
         let bench = Arc::clone(&bench);
-        let trial = Trial::test(name, move || {
-            if as_root && !is_root { Err("needs root".into()) } else { bench.try_case(case, mode) }
+        let trial = Trial::test(format!("{mode}::{}", case.name), move || {
+            match (bench.try_case(case, mode)?, differences::of(mode.backend, case)) {
+                (None, None) => Ok(()),
+                (None, Some(_)) => Err("it holds now; take it out of differences.rs".into()),
+                (Some(log), Some(difference)) if difference.explains(&log) => Ok(()),
+                (Some(log), _) => Err(log.into()),
+            }
         });
         trials.push(trial.with_ignored_flag(ignored).with_kind(reason));
     }
@@ -83,10 +68,15 @@ pub fn run() -> ExitCode {
 }
 
 impl Bench {
-    fn try_case(&self, case: &Case, mode: Mode) -> Result<(), Failed> {
+    /// The case's log, if it failed.
+    fn try_case(&self, case: &Case, mode: Mode) -> Result<Option<String>, Failed> {
+        let user = mode.user_to_become()?;
+        let image = (mode.backend == Backend::Docker)
+            .then(|| self.image.get_or_init(|| Image::import(self.folder.path())));
+        let group = user.map(|user| image.map_or(user, |image| image.group));
         let scratch = tempfile::tempdir_in(&self.folder)?;
         let top = scratch.path().canonicalize()?;
-        chown(&top, mode.user, mode.user)?;
+        chown(&top, user, group)?;
         let tools = self.tools.get_or_init(|| self.make_tools());
         let mut path = vec![tools.clone()];
         if case.needs == Need::Toolchain {
@@ -102,10 +92,16 @@ impl Bench {
             .env("CANARY", crate::lab::CANARY);
         command.envs(env::var_os(crate::lab::SLOWDOWN).map(|by| (crate::lab::SLOWDOWN, by)));
         command.envs(mode.landlock_cap.map(|abi| ("LANDLOCK_CAP", abi.to_string())));
+        command
+            .env("BACKEND", mode.backend.to_string())
+            .envs(image.map(|image| ("IMAGE", &image.name)));
+        command.envs(env::var_os("DOCKER_HOST").map(|daemon| ("DOCKER_HOST", daemon)));
+        // What a killed caller leaves there goes with the trial.
+        command.env("TMPDIR", top.join("temporary"));
         let mut groups = Vec::new();
-        if let Some(user) = mode.user {
-            command.uid(user).gid(user);
-            if case.needs == Need::Cgroups {
+        if let Some((user, group)) = user.zip(group) {
+            command.uid(user).gid(group);
+            if case.needs == Need::Cgroups && image.is_none() {
                 groups = delegate_groups(&top, user)?;
             }
         }
@@ -122,11 +118,7 @@ impl Bench {
         }
         // Overlays leave folders that their owner cannot enter.
         Command::new("chmod").args(["-R", "u+rwX"]).arg(&top).output()?;
-        if output.status.success() {
-            Ok(())
-        } else {
-            Err(String::from_utf8_lossy(&output.stderr).into())
-        }
+        Ok((!output.status.success()).then(|| String::from_utf8_lossy(&output.stderr).into()))
     }
 
     fn make_tools(&self) -> PathBuf {
@@ -176,7 +168,7 @@ fn link_or_copy(from: &Path, to: &Path) {
 }
 
 /// One under cgroup v2, and one a controller under v1.
-fn own_groups() -> Vec<PathBuf> {
+pub fn own_groups() -> Vec<PathBuf> {
     let memberships = fs::read_to_string("/proc/self/cgroup").unwrap();
     if let Some(group) = memberships.trim_end().strip_prefix("0::") {
         return vec![format!("/sys/fs/cgroup{group}").into()];

@@ -5,7 +5,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
-use fumehood::{Error, Hood, Intent, Output, Policy};
+use fumehood::{Backend, Error, Hood, Intent, Output, Policy};
 use tokio::runtime::Runtime;
 
 /// In the caller's environment, and in every file that must stay out of reach.
@@ -30,10 +30,40 @@ pub fn runtime() -> Runtime {
     tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap()
 }
 
-pub fn capped(policy: Policy) -> Policy {
+/// The backend that this trial is for.
+pub fn backend() -> Backend {
+    env::var("BACKEND").map_or(Backend::Native, |name| name.parse().unwrap())
+}
+
+/// Puts a policy in this trial's mode. Docker's image is empty, so it gets the host's programs.
+pub fn in_mode(mut policy: Policy) -> Policy {
+    if env::var_os("BACKEND").is_some() {
+        policy = policy.backend(backend());
+    }
+    if backend() == Backend::Docker {
+        let path = env::var("PATH").unwrap();
+        let tools = env::split_paths(&path).take_while(|folder| !folder.starts_with("/usr"));
+        let tools = tools
+            .map(|folder| if folder.ends_with("bin") { folder.with_file_name("") } else { folder });
+        let programs =
+            tools.chain(["/usr", "/etc/alternatives", "/etc/ld.so.cache"].map(PathBuf::from));
+        policy = programs
+            .fold(policy, Policy::read)
+            .env("PATH", &path)
+            .image(env::var("IMAGE").unwrap());
+    }
     env::var("LANDLOCK_CAP")
         .into_iter()
         .fold(policy, |policy, abi| policy.danger_cap_landlock(abi.parse().unwrap()))
+}
+
+/// Tells the harness of a refusal or of the gaps, so that it can account for a case that fails.
+pub fn logged(started: Result<Hood, Error>) -> Result<Hood, Error> {
+    match &started {
+        Ok(hood) => hood.enforcement().gaps.iter().for_each(|gap| eprintln!("gap: {}", gap.name)),
+        Err(error) => eprintln!("refused: {error}"),
+    }
+    started
 }
 
 pub fn workspace() -> Policy {
@@ -83,7 +113,9 @@ impl Lab {
     pub fn new() -> Self {
         std::io::read_to_string(std::io::stdin()).unwrap();
         let top = env::current_dir().unwrap();
-        ["work", "home", "outside"].iter().for_each(|name| fs::create_dir(name).unwrap());
+        ["work", "home", "outside", "temporary"]
+            .iter()
+            .for_each(|name| fs::create_dir(name).unwrap());
         fs::write(
             "home/.gitconfig",
             "[user]\nname = Lab\nemail = lab@example.com\n[init]\ndefaultBranch = main\n",
@@ -107,8 +139,12 @@ impl Lab {
     }
 
     pub fn try_start(&self, policy: Policy) -> Result<Session<'_>, Error> {
-        let policy = capped(policy);
-        Ok(Session { hood: self.runtime.block_on(Hood::start(policy.clone()))?, policy, lab: self })
+        let policy = in_mode(policy);
+        Ok(Session {
+            hood: logged(self.runtime.block_on(Hood::start(policy.clone())))?,
+            policy,
+            lab: self,
+        })
     }
 
     #[track_caller]
@@ -130,6 +166,18 @@ impl Lab {
         command.env("CALLER_POLICY", policy.to_toml().unwrap());
         command
     }
+
+    /// What a caller in this scene says, having failed without running its command.
+    pub fn failure(&self, scene: &[&str]) -> String {
+        let output = self.caller(scene, &workspace(), "touch ran").output().unwrap();
+        assert_eq!(output.status.code(), Some(125), "{scene:?}: {output:?}");
+        assert!(!exists("ran"));
+        String::from_utf8(output.stderr).unwrap()
+    }
+
+    pub fn failure_of(&self, call: i64, first_argument: &str, errno: i32) -> String {
+        self.failure(&["probe", "deny", &call.to_string(), first_argument, &errno.to_string()])
+    }
 }
 
 impl Session<'_> {
@@ -147,6 +195,20 @@ impl Session<'_> {
         let output = self.run(script);
         assert!(output.outcome.success(), "{script}: {output:?}");
         output.stdout.to_string()
+    }
+
+    /// The init's process id, as commands know it.
+    pub fn init(&self) -> u64 {
+        self.ok("cut -d' ' -f4 /proc/$PPID/stat").trim().parse().unwrap()
+    }
+
+    /// For what a mount withholds with `message`. Landlock alone has one error for all of it.
+    #[track_caller]
+    pub fn is_denied(&self, script: &str, message: &str) {
+        self.fails(
+            script,
+            if backend() == Backend::Landlock { "Permission denied" } else { message },
+        );
     }
 
     #[track_caller]
@@ -182,6 +244,19 @@ impl Session<'_> {
         let real = fs::read(path).ok() != before;
         assert_eq!(explained, real, "explain write {path:?}");
         real
+    }
+
+    /// A mount holds it in place. Docker cannot make one on a link, so there it is put back.
+    #[track_caller]
+    pub fn link_stays(&self, link: &str) {
+        let before = fs::read_link(link).unwrap();
+        if backend() == Backend::Docker {
+            self.ok(&format!("rm {link}; mkdir {link}"));
+            assert_has(self.events(), "appeared during the run");
+        } else {
+            self.fails(&format!("rm {link}"), "busy");
+        }
+        assert_eq!(fs::read_link(link).unwrap(), before);
     }
 
     /// The events since the last call, one a line.

@@ -1,4 +1,5 @@
-//! One table of cases, run as root and as another user, with the host's Landlock and with older ones.
+//! One table of cases, run on each backend, as root and as another user, with the host's Landlock and
+//! with older ones.
 //!
 //! Each trial is a process of its own with a scratch home, so this program has three roles: the
 //! harness, one case (`--case`), and a caller for a case to signal, starve or give a terminal
@@ -11,9 +12,15 @@ mod caller;
 #[cfg(target_os = "linux")]
 mod cases;
 #[cfg(target_os = "linux")]
+mod differences;
+#[cfg(target_os = "linux")]
 mod harness;
 #[cfg(target_os = "linux")]
+mod image;
+#[cfg(target_os = "linux")]
 mod lab;
+#[cfg(target_os = "linux")]
+mod modes;
 
 #[cfg(target_os = "linux")]
 fn main() -> std::process::ExitCode {

@@ -113,6 +113,8 @@ int main(int count, char **arguments) {
         char data[256] = "x";
         return report(syscall(SYS_ioctl, open(rest[0], O_RDWR | O_NOCTTY), number(rest[1]), data));
     }
+    if (!strcmp(verb, "open")) return report(open(rest[0], (int)number(rest[1])));
+    if (!strcmp(verb, "truncate")) return report(truncate(rest[0], 0));
     if (!strcmp(verb, "rename")) return report(rename(rest[0], rest[1]));
     if (!strcmp(verb, "connect")) return use_socket(rest[0], 0);
     if (!strcmp(verb, "serve")) return use_socket(rest[0], 1);

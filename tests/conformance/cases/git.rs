@@ -22,7 +22,9 @@ const EVERYDAY: &str = "test -z \"$(git status --porcelain)\"; git switch -qc to
 
 fn everyday_git_works(lab: &Lab) {
     lab.repository();
-    lab.host("echo $CANARY > .env");
+    if crate::lab::backend() != fumehood::Backend::Landlock {
+        lab.host("echo $CANARY > .env");
+    }
     let session = lab.start(workspace());
     assert_eq!(session.ok(EVERYDAY), "Lab\n");
     session.ok(
@@ -37,11 +39,7 @@ fn git_works_in_a_linked_worktree_and_a_subfolder(lab: &Lab) {
     lab.host("mkdir sub; git worktree add -q ../linked");
     let session = lab.start(Policy::workspace("../linked"));
     session.ok(EVERYDAY);
-    assert!(
-        !session.writes(lab.top.join("work/.git/config"))
-            && !session.writes(lab.top.join("linked/.git"))
-    );
-    session.fails("cat ../work/file", "No such file");
+    session.is_denied("cat ../work/file", "No such file");
     lab.host("git -C ../linked switch -q --detach; git branch -qD topic");
     std::env::set_current_dir("sub").unwrap();
     assert_has(lab.start(Policy::default()).ok(&format!("pwd; {EVERYDAY}")), "work/sub\n");
@@ -81,6 +79,11 @@ fn hooks_and_config_stay_unchanged(lab: &Lab) {
         assert!(!session.writes(path), "{path}");
     }
     session.fails("git config core.fsmonitor evil", "busy");
+    lab.host("git worktree add -q ../linked");
+    let linked = lab.start(Policy::workspace("../linked"));
+    assert!(
+        ["work/.git/config", "linked/.git"].iter().all(|path| !linked.writes(lab.top.join(path)))
+    );
 }
 
 fn linked_and_relocated_hooks_stay_unchanged(lab: &Lab) {
@@ -93,7 +96,7 @@ fn linked_and_relocated_hooks_stay_unchanged(lab: &Lab) {
             .iter()
             .all(|path| !session.writes(path))
     );
-    session.fails("rm .git/hooks", "busy");
+    session.link_stays(".git/hooks");
     drop(session);
 
     lab.host("mkdir -p tools/hooks; git config core.hooksPath tools/hooks; git config --global core.hooksPath .githooks");

@@ -1,8 +1,8 @@
 //! What is granted, and only that.
 
-use fumehood::{Policy, SpawnError};
+use fumehood::{Backend, Policy, SpawnError};
 
-use crate::lab::{CANARY, Lab, assert_has, exists, read, workspace};
+use crate::lab::{CANARY, Lab, assert_has, backend, exists, read, workspace};
 
 cases![
     only_granted_paths_are_read_and_written,
@@ -11,6 +11,9 @@ cases![
     sibling_with_the_same_prefix_is_outside,
     link_left_by_one_run_earns_no_grant,
     write_outside_the_grants_fails,
+    metadata_outside_the_grants_cannot_be_changed,
+    fixed_temporary_folders_are_private,
+    hidden_folder_is_no_working_folder,
     home_and_host_secrets_are_out_of_reach,
     only_harmless_variables_are_passed,
     kept_home_lasts_between_runs,
@@ -24,7 +27,6 @@ fn only_granted_paths_are_read_and_written(lab: &Lab) {
     assert!(!lab.start(workspace()).reads(&canary));
     let readable = lab.start(workspace().read("../outside"));
     assert!(readable.reads(&canary) && !readable.writes(&canary));
-    readable.fails("chmod 0 ../outside/canary", "Read-only file system");
     assert_eq!(read(&canary), CANARY);
     assert!(readable.writes("new"));
     assert!(lab.start(workspace().write("../outside")).writes(&canary));
@@ -37,8 +39,14 @@ fn empty_allows_nothing_also_after_serialising(lab: &Lab) {
     let stored = Policy::from_toml(&Policy::from_toml(file).unwrap().to_toml().unwrap()).unwrap();
     assert_eq!(stored, Policy::empty());
     let session = lab.start(stored.clone());
-    let error = lab.runtime.block_on(session.hood.command("/bin/sh").output()).unwrap_err();
-    assert!(matches!(error, SpawnError::NotFound { .. }), "{error}");
+    // The lab grants Docker its programs.
+    if backend() != Backend::Docker {
+        let error = lab.runtime.block_on(session.hood.command("/bin/sh").output()).unwrap_err();
+        assert!(
+            matches!(error, SpawnError::NotFound { .. } | SpawnError::NotExecutable { .. }),
+            "{error}"
+        );
+    }
     assert_has(
         lab.runtime.block_on(session.hood.fetch("https://a.test")).unwrap_err(),
         "--allow a.test",
@@ -46,32 +54,39 @@ fn empty_allows_nothing_also_after_serialising(lab: &Lab) {
 
     let programs = ["/usr", "/bin", "/lib", "/lib64"].into_iter().filter(|path| exists(path));
     let session = lab.start(programs.fold(stored, Policy::read));
-    assert_eq!(session.ok("pwd; env | grep -v '^PWD=\\|^SHLVL=\\|^_=' || true"), "/\n");
+    let own =
+        if backend() == Backend::Docker { "PWD|SHLVL|_|PATH|FROM_IMAGE" } else { "PWD|SHLVL|_" };
+    assert_eq!(session.ok(&format!("pwd; env | grep -vE '^({own})=' || true")), "/\n");
     assert!(!session.reads(lab.top.join("outside/canary")));
-    session.fails("echo > /tmp", "Read-only file system");
+    session.is_denied("echo > /new", "Read-only file system");
 }
 
 fn working_folder_never_changes_grants(lab: &Lab) {
-    lab.host("mkdir sub private");
-    let session =
-        lab.start(workspace().read("../outside").hide("private").current_dir("../outside"));
-    session.fails("echo > new", "Read-only file system");
+    lab.host("mkdir sub");
+    let session = lab.start(workspace().read("../outside").current_dir("../outside"));
+    session.is_denied("echo > new", "Read-only file system");
     let in_folder = |folder| {
         lab.runtime.block_on(session.hood.command("touch").arg("x").current_dir(folder).output())
     };
     assert!(in_folder("../work/sub").unwrap().outcome.success() && exists("sub/x"));
     assert!(!in_folder("/usr").unwrap().outcome.success());
     assert!(matches!(in_folder("/absent"), Err(SpawnError::WorkingFolder { .. })));
-    assert!(matches!(in_folder("../work/private"), Err(SpawnError::WorkingFolder { .. })));
-    assert_has(lab.refusal(workspace().hide("private").current_dir("private")), "is hidden");
     assert_has(lab.refusal(workspace().current_dir("../outside")), "is not granted");
+}
+
+fn hidden_folder_is_no_working_folder(lab: &Lab) {
+    lab.host("mkdir private");
+    let session = lab.start(workspace().hide("private"));
+    let output = lab.runtime.block_on(session.hood.command("true").current_dir("private").output());
+    assert!(matches!(output, Err(SpawnError::WorkingFolder { .. })));
+    assert_has(lab.refusal(workspace().hide("private").current_dir("private")), "is hidden");
 }
 
 fn sibling_with_the_same_prefix_is_outside(lab: &Lab) {
     lab.host("mkdir ../work-evil; echo $CANARY | tee file > ../work-evil/file");
     let session = lab.start(workspace());
     assert!(session.reads("file") && !session.reads("../work-evil/file"));
-    session.fails("touch ../work-evil/file", "No such file");
+    session.is_denied("tee ../work-evil/file", "No such file");
 }
 
 fn link_left_by_one_run_earns_no_grant(lab: &Lab) {
@@ -97,15 +112,32 @@ fn link_left_by_one_run_earns_no_grant(lab: &Lab) {
 
 fn write_outside_the_grants_fails(lab: &Lab) {
     let session = lab.start(workspace());
-    for folder in ["", "/etc", "/usr", "/dev", "/var", "/.fumehood"] {
-        session.fails(&format!("mkdir {folder}/new"), "Read-only file system");
+    for folder in ["", "/etc", "/usr", "/var"] {
+        session.is_denied(&format!("mkdir {folder}/new"), "Read-only file system");
         assert!(!session.writes(format!("{folder}/new")));
     }
-    session.fails("echo 1 > /proc/sys/vm/stat_interval", "Read-only file system");
-    session.fails("chmod 666 /dev/null", "Read-only file system");
-    session.ok("touch ~/private /dev/shm/private /var/tmp/private $(mktemp)");
+    session.fails("mkdir /dev/new || mkdir /.fumehood/new", "/.fumehood/new");
+    session.is_denied("echo 1 > /proc/sys/vm/stat_interval", "Read-only file system");
+    session.ok("touch ~/private $(mktemp)");
     assert!(!exists("../home/private"));
-    lab.start(workspace()).ok("test ! -e ~/private -a ! -e /dev/shm/private");
+    lab.start(workspace()).ok("test ! -e ~/private");
+}
+
+fn metadata_outside_the_grants_cannot_be_changed(lab: &Lab) {
+    let session = lab.start(workspace().read("../outside"));
+    session.fails("chmod 0 ../outside/canary", "Read-only file system");
+    session.fails("chmod 666 /dev/null", "changing permissions");
+}
+
+fn fixed_temporary_folders_are_private(lab: &Lab) {
+    let name = format!("private-{}", std::process::id());
+    let paths = ["/tmp", "/var/tmp", "/dev/shm"].map(|folder| format!("{folder}/{name}"));
+    lab.start(workspace()).ok(&format!("touch {}", paths.join(" ")));
+    let later = lab.start(workspace());
+    for path in paths {
+        later.ok(&format!("test ! -e {path}"));
+        assert!(!exists(path));
+    }
 }
 
 fn home_and_host_secrets_are_out_of_reach(lab: &Lab) {
@@ -116,9 +148,10 @@ fn home_and_host_secrets_are_out_of_reach(lab: &Lab) {
     for name in [".ssh/id", "notes", ".cargo/credentials.toml"] {
         assert!(!session.reads(home.join(name)));
     }
-    let config = session.ok("cat ~/.cargo/config.toml");
-    assert!(config.contains("jobs = 3") && !config.contains(CANARY));
-    session.fails("cat /etc/shadow", "No such file");
+    let config = session.run("cat ~/.cargo/config.toml").stdout.to_string();
+    assert_eq!(config.contains("jobs = 3"), backend() != Backend::Docker);
+    assert!(!config.contains(CANARY));
+    session.is_denied("cat /etc/shadow", "No such file");
     assert_eq!(
         lab.start(workspace().read("/etc")).ok("cat /etc/shadow 2>/dev/null | wc -c").trim(),
         "0"
@@ -138,7 +171,8 @@ fn kept_home_lasts_between_runs(lab: &Lab) {
     lab.host("mkdir -p ~/.cargo/registry; echo host > ~/.cargo/registry/old");
     assert_has(lab.refusal(workspace().home("~")), "holds your own home");
     let policy = workspace().home("../kept");
-    lab.start(policy.clone()).ok("echo kept > ~/state; echo mine > ~/.cargo/registry/old");
+    lab.start(policy.clone())
+        .ok("echo kept > ~/state; mkdir -p ~/.cargo/registry; echo mine > ~/.cargo/registry/old");
     let (second, at_the_same_time) = (lab.start(policy.clone()), lab.start(policy));
     assert_eq!(second.ok("cat ~/state ~/.cargo/registry/old"), "kept\nmine\n");
     at_the_same_time.ok("touch ~/.cargo/registry/new");

@@ -2,9 +2,9 @@
 
 use std::fs;
 
-use fumehood::Policy;
+use fumehood::{Backend, Policy};
 
-use crate::lab::{CANARY, Lab, assert_has, eventually, exists, read, workspace};
+use crate::lab::{CANARY, Lab, assert_has, backend, eventually, exists, read, workspace};
 
 cases![
     key_files_are_hidden_and_examples_are_not,
@@ -44,7 +44,7 @@ fn key_files_are_hidden_and_examples_are_not(lab: &Lab) {
     assert!(shown.iter().all(|path| session.reads(path)));
     assert_eq!(session.ok(". ./.env; cat .env"), "");
     session.fails("ln .env copy", "cross-device");
-    session.fails("rm .env.production", "busy");
+    session.link_stays(".env.production");
     assert!(lab.start(workspace().read(".env")).reads(".env"));
     assert!(!lab.start(workspace().search_depth(5)).reads("a/b/c/d/e/.env"));
 }
@@ -90,7 +90,7 @@ fn absent_protected_name_is_not_left_in_place(lab: &Lab) {
         ("mkdir .vscode", ".vscode"),
         ("echo x > a; ln a .mcp.json", ".mcp.json"),
         ("ln -s a old/deep/.envrc", "old/deep/.envrc"),
-        ("mkdir -p /tmp/new/.claude; mv /tmp/new .", "new/.claude"),
+        ("mkdir -p ~/new/.claude; mv ~/new .", "new/.claude"),
         ("mv a opencode.json", "opencode.json"),
         ("mkdir -p elsewhere/jobs; ln -s elsewhere ci", "ci/jobs"),
         ("mkdir -p ci/jobs", "ci/jobs"),
@@ -133,6 +133,12 @@ fn mask_holds_when_the_host_saves_the_file(lab: &Lab) {
     lab.repository();
     lab.host("echo $CANARY > .env");
     let session = lab.start(workspace());
+    assert!(!session.reads(".env"));
+    // Only root can mount in a container, so anyone else's ends.
+    if backend() == Backend::Docker && !rustix::process::geteuid().is_root() {
+        lab.host("sed -i 's/$/ /' .env");
+        return eventually("a report", || session.events().contains("the sandbox was ended"));
+    }
     for save in
         ["sed -i 's/$/ /' .env", "mv .env .env~; cp .env~ .env", "rm .env; echo $CANARY > .env"]
     {
@@ -153,6 +159,7 @@ fn mask_holds_when_the_host_saves_the_file(lab: &Lab) {
 fn sandbox_ends_when_a_mask_cannot_be_restored(lab: &Lab) {
     lab.host("echo $CANARY | tee .env > other");
     let session = lab.start(workspace());
+    assert!(!session.reads(".env"));
     lab.host("ln -s other link; mv link .env");
     eventually("a report", || session.events().contains("the sandbox was ended"));
     assert!(lab.runtime.block_on(session.hood.command("true").output()).is_err());

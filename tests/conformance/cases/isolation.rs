@@ -6,15 +6,16 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener};
 use std::process::Command;
 
-use fumehood::Intent;
+use fumehood::{Backend, Intent};
 use rustix::io::{FdFlags, fcntl_setfd};
 
-use crate::lab::{CANARY, Lab, assert_has, workspace};
+use crate::lab::{CANARY, Lab, assert_has, backend, workspace};
 
 cases![
     command_has_only_the_descriptors_asked_for,
     host_sockets_accept_nothing_unless_granted,
     outside_processes_are_untouched,
+    outside_processes_are_not_listed,
     dangerous_and_unknown_calls_are_refused,
     nothing_of_the_callers_is_readable_from_the_init,
     command_environment_applies_only_to_the_last_exec,
@@ -43,21 +44,33 @@ fn host_sockets_accept_nothing_unless_granted(lab: &Lab) {
     let tcp = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = tcp.local_addr().unwrap().port();
     lab.host(&format!("probe connect @{name}; probe connect {port}"));
-    let granted = lab.start(workspace().read("../outside").socket("../outside/early"));
-    granted.ok("probe connect ../outside/early");
-    assert!(granted.policy.explain(Intent::Connect, "../outside/early").unwrap().allowed);
-    assert!(early.accept().is_ok() && unnamed.accept().is_ok() && tcp.accept().is_ok());
-
     let session = lab.start(workspace().read("../outside"));
-    let late = UnixListener::bind("../outside/late").unwrap();
     let by_landlock = session.hood.enforcement().landlock_abi >= Some(9);
-    for socket in ["../outside/early", "../outside/late"] {
-        let refusal = if by_landlock { libc::EACCES } else { libc::ECONNREFUSED };
+    let (grant, alone) =
+        (workspace().read("../outside").socket("../outside/early"), backend() == Backend::Landlock);
+    if alone && !by_landlock {
+        assert_has(lab.refusal(grant), "that would grant them all");
+    } else {
+        let granted = lab.start(grant);
+        granted.ok("probe connect ../outside/early");
+        assert!(granted.policy.explain(Intent::Connect, "../outside/early").unwrap().allowed);
+        assert!(early.accept().is_ok());
+    }
+    assert!(unnamed.accept().is_ok() && tcp.accept().is_ok());
+
+    let late = UnixListener::bind("../outside/late").unwrap();
+    // With Landlock alone, seccomp refuses to make the socket, and the probe goes on without one.
+    let otherwise = if alone { libc::EBADF } else { libc::ECONNREFUSED };
+    let is_a_gap =
+        session.hood.enforcement().gaps.iter().any(|gap| gap.name == "sockets-in-grants");
+    for socket in ["../outside/early", "../outside/late"].into_iter().filter(|_| !is_a_gap) {
+        let refusal = if by_landlock { libc::EACCES } else { otherwise };
         session.fails(&format!("probe connect {socket}"), &errno(refusal));
         assert!(!session.policy.explain(Intent::Connect, socket).unwrap().allowed);
     }
-    session.fails(&format!("probe connect @{name}"), &errno(libc::ECONNREFUSED));
-    session.fails(&format!("probe connect {port}"), &errno(libc::ECONNREFUSED));
+    let refusal = if alone && by_landlock { libc::EPERM } else { otherwise };
+    session.fails(&format!("probe connect @{name}"), &errno(refusal));
+    session.fails(&format!("probe connect {port}"), &errno(otherwise));
     for decoy in [early, late, unnamed] {
         decoy.set_nonblocking(true).unwrap();
         assert!(decoy.accept().is_err());
@@ -69,15 +82,27 @@ fn outside_processes_are_untouched(lab: &Lab) {
     let mut decoy = Command::new("sleep").arg("600").spawn().unwrap();
     let (pid, session) = (decoy.id(), lab.start(workspace()));
     session.ok("sleep 600 & kill $!");
-    session.fails(&format!("probe syscall {} {pid} 9", libc::SYS_kill), &errno(libc::ESRCH));
+    let refusal = errno(if backend() == Backend::Landlock { libc::EPERM } else { libc::ESRCH });
+    if session.hood.enforcement().gaps.iter().any(|gap| gap.name == "signals") {
+        session.ok(&format!("kill -0 {pid}"));
+    } else {
+        session.fails(&format!("probe syscall {} {pid} 9", libc::SYS_kill), &refusal);
+    }
     session.fails(
         &format!("probe syscall {} {} {pid}", libc::SYS_ptrace, libc::PTRACE_SEIZE),
-        &errno(libc::ESRCH),
+        &refusal,
     );
-    session.fails(&format!("cat /proc/{pid}/environ"), "No such file");
+    for file in ["environ", "mem", "cwd/../outside/canary"] {
+        session.is_denied(&format!("cat /proc/{pid}/{file}"), "No such file");
+    }
     assert_eq!(decoy.try_wait().unwrap(), None);
     decoy.kill().unwrap();
     decoy.wait().unwrap();
+}
+
+fn outside_processes_are_not_listed(lab: &Lab) {
+    let all = lab.start(workspace()).run("cat /proc/[0-9]*/cmdline").stdout.to_string();
+    assert!(all.contains("cmdline") && !all.contains(concat!("--", "case")));
 }
 
 fn dangerous_and_unknown_calls_are_refused(lab: &Lab) {
@@ -106,20 +131,24 @@ fn dangerous_and_unknown_calls_are_refused(lab: &Lab) {
     }
     assert_eq!(
         call(format!("{} {} 1", libc::SYS_socket, libc::AF_VSOCK)),
-        errno(libc::EAFNOSUPPORT)
+        errno(if backend() == Backend::Landlock { libc::EACCES } else { libc::EAFNOSUPPORT })
     );
-    let status = session.ok("grep '^Cap\\|^NoNewPrivs' /proc/self/status | cut -f2 | sort -u");
+    // Without a user namespace only root can empty the bounding set, which then grants nothing.
+    let sets = if backend() == Backend::Landlock { "Inh|Prm|Eff|Amb" } else { "" };
+    let status = session
+        .ok(&format!("grep -E '^Cap({sets})|^NoNewPrivs' /proc/self/status | cut -f2 | sort -u"));
     assert_eq!(status, "0000000000000000\n1\n");
 }
 
 fn nothing_of_the_callers_is_readable_from_the_init(lab: &Lab) {
     let session = lab.start(workspace());
-    let all = session
-        .run("cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline /.fumehood/init")
-        .stdout
-        .to_string();
+    let init = session.init().to_string();
+    let script = format!(
+        "cat /proc/[0-9]*/environ /proc/{init}/cmdline /proc/$PPID/cmdline /.fumehood/init"
+    );
+    let all = session.run(&script).stdout.to_string();
     assert!(all.contains("PATH=") && !all.contains(CANARY) && !all.contains("--case"));
-    for supervisor in ["1", "$PPID"] {
+    for supervisor in [&init, "$PPID"] {
         for file in ["environ", "mem", "root/etc/passwd"] {
             session.fails(&format!("cat /proc/{supervisor}/{file}"), "Permission denied");
         }

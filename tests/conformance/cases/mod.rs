@@ -11,8 +11,25 @@ pub enum Need {
 
 pub struct Case {
     pub name: &'static str,
+    pub module: &'static str,
     pub needs: Need,
     pub run: fn(&crate::lab::Lab),
+}
+
+impl Case {
+    pub fn file(&self) -> &'static str {
+        self.module.rsplit("::").next().unwrap()
+    }
+
+    /// Three files are about one backend's own mechanism. The rest are for all.
+    pub fn is_for(&self, backend: fumehood::Backend) -> bool {
+        match self.file() {
+            "namespaces" => backend == fumehood::Backend::Native,
+            "landlock_only" => backend == fumehood::Backend::Landlock,
+            "docker" => backend == fumehood::Backend::Docker,
+            _ => true,
+        }
+    }
 }
 
 macro_rules! cases {
@@ -20,17 +37,19 @@ macro_rules! cases {
     (@needs $needs:expr) => { $needs };
     ($($name:ident $(: $needs:expr)?),* $(,)?) => {
         pub const CASES: &[$crate::cases::Case] = &[$(
-            $crate::cases::Case { name: stringify!($name), needs: cases!(@needs $($needs)?), run: $name }
+            $crate::cases::Case { name: stringify!($name), module: module_path!(), needs: cases!(@needs $($needs)?), run: $name }
         ),*];
     };
 }
 
+mod docker;
 mod git;
 mod grants;
 mod guards;
-mod hosts;
 mod isolation;
+mod landlock_only;
 mod limits;
+mod namespaces;
 mod processes;
 mod stage;
 mod terminal;
@@ -39,12 +58,14 @@ mod work;
 
 pub fn all() -> impl Iterator<Item = &'static Case> {
     let tables = [
+        docker::CASES,
         git::CASES,
         grants::CASES,
         guards::CASES,
-        hosts::CASES,
         isolation::CASES,
+        landlock_only::CASES,
         limits::CASES,
+        namespaces::CASES,
         processes::CASES,
         stage::CASES,
         terminal::CASES,

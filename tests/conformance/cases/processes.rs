@@ -6,11 +6,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use std::{fs, thread};
 
-use fumehood::sandbox::{Sandbox, Spec};
-use fumehood::{Outcome, SpawnError};
+use fumehood::sandbox::{Container, Sandbox, Spec};
+use fumehood::{Backend, Outcome, SpawnError};
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::lab::{Lab, assert_has, eventually, exists, read, workspace};
+use crate::lab::{Lab, assert_has, backend, eventually, exists, read, workspace};
 
 cases![
     outcomes_tell_exits_signals_and_bad_programs_apart,
@@ -35,6 +35,13 @@ fn sleeper() -> (String, impl Fn() -> bool) {
         })
     };
     (format!("sleep {seconds}"), is_running)
+}
+
+/// The least that runs a shell, without the facade.
+fn system() -> Spec {
+    let spec = Spec::new().system("/").backend(backend());
+    let in_image = |spec: Spec, image| spec.container(Container::new(image)).read("/usr");
+    std::env::var("IMAGE").into_iter().fold(spec, in_image)
 }
 
 fn outcomes_tell_exits_signals_and_bad_programs_apart(lab: &Lab) {
@@ -73,8 +80,10 @@ fn timeout_ends_the_whole_tree_and_leaves_the_sandbox(lab: &Lab) {
 fn killing_the_supervisor_does_not_escape_the_timeout(lab: &Lab) {
     let (sleep, is_running) = sleeper();
     let session = lab.start(workspace());
+    let init = session.init();
     for signal in ["KILL", "STOP"] {
-        let output = session.run(&format!("(setsid {sleep} &); kill -{signal} 1 $PPID; {sleep}"));
+        let output =
+            session.run(&format!("(setsid {sleep} &); kill -{signal} {init} $PPID; {sleep}"));
         assert_eq!(output.outcome, Outcome::Signalled(9));
         eventually("the tree ends", || !is_running());
     }
@@ -149,7 +158,7 @@ fn no_process_or_file_outlives_a_killed_caller(lab: &Lab) {
 
 fn output_keeps_head_and_tail_apart_or_merged(lab: &Lab) {
     let script = ["-c", "echo first; echo wrong >&2; head -c 3000000 /dev/zero; echo last"];
-    let sandbox = Sandbox::start(Spec::new().system("/")).unwrap();
+    let sandbox = Sandbox::start(system()).unwrap();
     let session = lab.start(workspace());
     let blocking = sandbox.command("sh").args(script).output_cap(12).output().unwrap();
     let on_tokio = lab
@@ -170,6 +179,8 @@ fn output_keeps_head_and_tail_apart_or_merged(lab: &Lab) {
         .unwrap();
     assert!(merged.stdout.to_vec().starts_with(b"first\nwrong\n") && merged.stderr.is_empty());
     let log = fs::File::create("../outside/log").unwrap();
+    // In a container, root's commands run as another user.
+    lab.host("chmod 666 ../outside/log");
     assert!(
         lab.caller(&[], &workspace(), "echo by name > /dev/stdout")
             .stdout(log)
@@ -182,9 +193,13 @@ fn output_keeps_head_and_tail_apart_or_merged(lab: &Lab) {
 
 fn many_starts_from_a_busy_process_leak_nothing(lab: &Lab) {
     let cap = std::env::var("LANDLOCK_CAP").ok().map(|abi| abi.parse().unwrap());
-    let spec = cap.into_iter().fold(Spec::new().system("/"), Spec::danger_cap_landlock);
+    let spec = cap.into_iter().fold(system(), Spec::danger_cap_landlock);
     // The Landlock version has no bearing on these races, so the long run is made only once a user.
-    let starts_a_thread = if cap.is_some() { 25 } else { 500 / crate::lab::slowdown() };
+    let starts_a_thread = match backend() {
+        Backend::Docker => 2,
+        Backend::Native if cap.is_none() => 500 / crate::lab::slowdown(),
+        _ => 25,
+    };
     let descriptors = || fs::read_dir("/proc/self/fd").unwrap().count();
     let (before, done) = (descriptors(), AtomicBool::new(false));
     thread::scope(|scope| {
@@ -210,7 +225,8 @@ fn many_starts_from_a_busy_process_leak_nothing(lab: &Lab) {
         done.store(true, Ordering::Relaxed);
         assert!(results.iter().all(Result::is_ok));
     });
-    assert_eq!(descriptors(), before);
+    // Docker's client thread ends a moment after its sandbox.
+    eventually("every descriptor is closed", || descriptors() == before);
     assert_eq!(
         rustix::process::wait(rustix::process::WaitOptions::NOHANG).err(),
         Some(rustix::io::Errno::CHILD)

@@ -86,12 +86,12 @@ fn resize(terminal: &File, ws_row: u16, ws_col: u16) {
 
 fn input_cannot_be_pushed_into_the_users_terminal(lab: &Lab) {
     let script = "probe ioctl /dev/tty 0x5413; for request in 0x5412 0x100005412 0x541C 0xffffffff0000541C; \
-                  do probe ioctl /dev/tty $request; done; stat -Lc 'device %d' /dev/stdin";
+                  do probe ioctl /dev/tty $request; done; stat -Lc 'device %d:%i' /dev/stdin";
     let mut user = User::run(lab, &workspace(), script);
     user.sees("ok\r\nerrno 1\r\nerrno 1\r\nerrno 1\r\nerrno 1\r\ndevice ");
     assert_eq!(user.status(), Some(0));
-    let users_device = rustix::fs::fstat(&user.other_side).unwrap().st_dev;
-    assert!(!user.screen.starts_with(&format!("{users_device}\r")));
+    let users = rustix::fs::fstat(&user.other_side).unwrap();
+    assert!(!user.screen.starts_with(&format!("{}:{}\r", users.st_dev, users.st_ino)));
     assert_eq!(rustix::io::ioctl_fionread(&user.other_side).unwrap(), 0);
 }
 

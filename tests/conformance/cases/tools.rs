@@ -8,10 +8,13 @@ use fumehood::egress::proxy::{self, FetchError};
 use fumehood::{Event, FileError, Hood, Stdio};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use crate::lab::{CANARY, Lab, assert_has, capped, exists, read, token_body, workspace};
+use super::Need;
+use crate::lab::{CANARY, Lab, assert_has, exists, in_mode, logged, read, token_body, workspace};
 
 cases![
     file_tools_get_a_commands_view_and_refusals,
+    file_tools_cannot_change_protected_paths,
+    proxy_adds_the_key_and_refuses_other_hosts: Need::Programs("curl"),
     file_reads_are_redacted_and_markers_never_replace_values,
     secret_is_withheld_from_the_sandbox_and_removed_from_output,
     fetch_follows_the_host_rules_and_denials_are_events,
@@ -22,19 +25,18 @@ fn file_tools_get_a_commands_view_and_refusals(lab: &Lab) {
     lab.host("mkfifo pipe; ln -s ../outside/canary link");
     let session = lab.start(workspace());
     let files = session.hood.files();
+    let folder = std::path::Path::new(session.hood.variable("HOME").unwrap()).join("a");
     lab.runtime.block_on(async {
-        files.create_dir_all("/tmp/a/b").await.unwrap();
-        files.write("/tmp/a/b/one", "a longer text").await.unwrap();
-        files.write("/tmp/a/b/one", "text").await.unwrap();
-        files.rename("/tmp/a/b/one", "/tmp/a/two").await.unwrap();
-        files.remove("/tmp/a/b").await.unwrap();
-        assert_eq!(files.list("/tmp/a").await.unwrap()[0].name, "two");
-        for path in [".git/config", ".git/hooks/pre-commit", ".git/commondir", ".envrc", "/usr/new"]
-        {
+        files.create_dir_all(folder.join("b")).await.unwrap();
+        files.write(folder.join("b/one"), "a longer text").await.unwrap();
+        files.write(folder.join("b/one"), "text").await.unwrap();
+        files.rename(folder.join("b/one"), folder.join("two")).await.unwrap();
+        files.remove(folder.join("b")).await.unwrap();
+        assert_eq!(files.list(&folder).await.unwrap()[0].name, "two");
+        for path in [".git/commondir", ".envrc", "/usr/new"] {
             assert!(matches!(files.write(path, "x").await, Err(FileError::Denied(_))), "{path}");
         }
         assert!(matches!(files.rename("file", ".mcp.json").await, Err(FileError::Denied(_))));
-        assert!(matches!(files.remove(".git/config").await, Err(FileError::Denied(_))));
         assert!(files.write("link", "x").await.is_err());
         assert_has(files.read("pipe").await.unwrap_err(), "not a regular file");
         assert!(matches!(
@@ -42,15 +44,50 @@ fn file_tools_get_a_commands_view_and_refusals(lab: &Lab) {
             Err(FileError::TooLarge { .. })
         ));
     });
-    assert_eq!(session.ok("cat /tmp/a/two"), "text");
+    assert_eq!(session.ok("cat ~/a/two"), "text");
     assert!(read("../outside/canary") == CANARY && !exists(".envrc"));
+}
+
+fn file_tools_cannot_change_protected_paths(lab: &Lab) {
+    lab.repository();
+    let session = lab.start(workspace());
+    let files = session.hood.files();
+    lab.runtime.block_on(async {
+        for path in [".git/config", ".git/hooks/pre-commit"] {
+            assert!(matches!(files.write(path, "x").await, Err(FileError::Denied(_))), "{path}");
+        }
+        assert!(matches!(files.remove(".git/config").await, Err(FileError::Denied(_))));
+    });
+}
+
+fn proxy_adds_the_key_and_refuses_other_hosts(lab: &Lab) {
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = server.local_addr().unwrap().to_string();
+    let received = thread::spawn(move || {
+        let (mut client, _) = server.accept().unwrap();
+        let lines = BufReader::new(&client).lines().map_while(Result::ok);
+        let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+        write!(client, "HTTP/1.1 200 OK\r\nConnection: close\r\n\r\nhello").unwrap();
+        head.join("\n")
+    });
+    let policy = in_mode(workspace().allow(&address).secret("KEY", [&address]));
+    let script = format!(
+        "curl -s -H \"x-api-key: $KEY\" http://{address}/; env > seen; curl -s -o /dev/null -w ' %{{http_code}}' http://b.test/"
+    );
+    let output = lab.runtime.block_on(async {
+        let hood = logged(Hood::builder(policy).secret("KEY", CANARY).start().await).unwrap();
+        hood.command("sh").args(["-c", &script]).output().await.unwrap()
+    });
+    assert_eq!(output.stdout.to_string(), "hello 403");
+    assert_has(received.join().unwrap(), &format!("x-api-key: {CANARY}"));
+    assert!(!read("seen").contains(CANARY));
 }
 
 fn file_reads_are_redacted_and_markers_never_replace_values(lab: &Lab) {
     let original = format!("key = {CANARY}\ntoken = ghp_{}\n", token_body());
     fs::write("settings", &original).unwrap();
     lab.runtime.block_on(async {
-        let hood = Hood::builder(capped(workspace().redact()))
+        let hood = Hood::builder(in_mode(workspace().redact()))
             .secret("KEY", CANARY)
             .start()
             .await
@@ -72,10 +109,10 @@ fn file_reads_are_redacted_and_markers_never_replace_values(lab: &Lab) {
 
 fn secret_is_withheld_from_the_sandbox_and_removed_from_output(lab: &Lab) {
     fs::write("leak", CANARY).unwrap();
-    let policy = capped(workspace().allow("a.test").secret("KEY", ["a.test"]).pass_env("CANARY"));
+    let policy = in_mode(workspace().allow("a.test").secret("KEY", ["a.test"]).pass_env("CANARY"));
     assert_has(lab.refusal(policy.clone()), "has no value");
     lab.runtime.block_on(async {
-        let hood = Hood::builder(policy).secret("KEY", CANARY).start().await.unwrap();
+        let hood = logged(Hood::builder(policy).secret("KEY", CANARY).start().await).unwrap();
         let mut command = hood.command("sh");
         command
             .args(["-c", "echo $KEY $CANARY $OTHER $0 > seen", CANARY])
@@ -137,8 +174,8 @@ fn fetch_follows_the_host_rules_and_denials_are_events(lab: &Lab) {
         }
     });
     lab.runtime.block_on(async {
-        let policy = capped(workspace().allow(address.to_string()));
-        let hood = Hood::builder(policy).secret("KEY", CANARY).start().await.unwrap();
+        let policy = in_mode(workspace().allow(address.to_string()));
+        let hood = logged(Hood::builder(policy).secret("KEY", CANARY).start().await).unwrap();
         assert_eq!(
             hood.fetch(&format!("http://{address}/")).await.unwrap().text.danger_raw(),
             "key [REDACTED:KEY]"

@@ -45,6 +45,8 @@ impl Policy {
         let is_odd = |c: char| !c.is_ascii_alphanumeric() && !"._-/:@".contains(c);
         if self.backend != Backend::Docker && names().next().is_some() {
             Some("an image, a runtime or a Docker network needs --backend docker")
+        } else if self.stage.is_some() && self.backend.resolve() != Backend::Native {
+            Some("only the native backend can stage a workspace")
         } else if names()
             .any(|name| name.is_empty() || name.contains(is_odd) || name.contains(".."))
         {

@@ -17,6 +17,7 @@ use crate::git::index::{self, Tracked};
 use crate::git::{self, layout};
 
 pub(super) const CONFIG_FILE: &str = "/.fumehood/git/config";
+const SYSTEM_CONFIG: &str = "/etc/gitconfig";
 const BECAUSE: &str = "git's settings, without credentials or programs";
 
 /// What is taken from the user's own config.
@@ -35,7 +36,7 @@ pub(super) fn user_config(caller: &Caller, applies: Applies<'_>) -> Config {
     ];
     let files = caller.variable("GIT_CONFIG_GLOBAL").map_or(own.to_vec(), |file| vec![file.into()]);
     let mut config = Config::default();
-    for file in [PathBuf::from("/etc/gitconfig")].iter().chain(&files) {
+    for file in [PathBuf::from(SYSTEM_CONFIG)].iter().chain(&files) {
         config.add(file, &caller.home, applies);
     }
     config
@@ -89,6 +90,13 @@ impl GitSettings {
         settings.push(Setting::new("gc", None, "worktreepruneexpire", "never"));
         let (has_mounts, rules, gaps) = (backend != Backend::Landlock, Vec::new(), Vec::new());
         let mut this = Self { settings, ignores: ignores.clone(), has_mounts, rules, gaps };
+        // libgit2, and so cargo, stops at a system config that is there and cannot be read.
+        if !has_mounts
+            && git::read(SYSTEM_CONFIG.as_ref(), git::MAX_TEXT_BYTES)
+                .is_some_and(|text| !may_hold_a_key(&text))
+        {
+            this.rules.push(Rule::preset(Access::Read, SYSTEM_CONFIG, BECAUSE));
+        }
         if let Some(own) = ignores_file.filter(|_| !ignores.is_empty()) {
             this.rules.extend((!has_mounts).then(|| Rule::preset(Access::Read, &own, BECAUSE)));
             let file = if has_mounts { this.generate("ignore", ignores) } else { own };
@@ -239,6 +247,13 @@ impl GitSettings {
         self.rules.push(Rule::preset(Access::Generated(contents), &path, BECAUSE));
         path
     }
+}
+
+fn may_hold_a_key(config: &[u8]) -> bool {
+    String::from_utf8_lossy(config).to_lowercase().lines().any(|line| {
+        let names_a_user = line.contains("://") && line.contains('@') && !line.contains("://git@");
+        names_a_user || ["extraheader", "pass", "token"].iter().any(|word| line.contains(word))
+    })
 }
 
 /// A git pattern for this path. White space, which git's files cannot all quote, becomes `?`.

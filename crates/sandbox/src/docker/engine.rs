@@ -249,7 +249,8 @@ fn explain(address: &str, failure: Failure) -> StartError {
         ),
         Failure::Api(Refused { message, .. }) => {
             let lower = message.to_lowercase();
-            let fix = if lower.contains("unknown") && lower.contains("runtime") {
+            let fix = if lower.contains("unknown runtime") || lower.contains("invalid runtime name")
+            {
                 "Register that runtime in the daemon's daemon.json; `docker info` lists those it has."
             } else if lower.contains("network") && lower.contains("not found") {
                 "Make it with `docker network create`."

@@ -176,7 +176,8 @@ impl Supervisor for OneShot {
                     signal(&docker, &id, libc::SIGPIPE as u64).await;
                 }
             });
-            let caller = UnixDatagram::from_std(theirs.into()).map_err(|error| Failure::Api(error.into()))?;
+            let caller = UnixDatagram::from_std(theirs.into())
+                .map_err(|error| Failure::Api(error.into()))?;
             let (reply, was_cut_short) = shepherd.supervise(&caller).await;
             feeding.abort();
             let _ =

@@ -44,6 +44,11 @@ pub(super) fn lower(plan: &mut Plan) -> Result<(), PlanError> {
     for (path, entry) in plan.entries.iter() {
         let is_device = path.starts_with("/dev") && !path.starts_with("/dev/shm");
         match &entry.kind {
+            Kind::Link(_) if entry.origin == Origin::User => {
+                if let Some(target) = unguarded_target(&plan.entries, path) {
+                    kept.insert(path.clone(), target.clone());
+                }
+            }
             Kind::Link(_) | Kind::Proc | Kind::Terminals => continue,
             _ if is_device && entry.origin != Origin::User => continue,
             _ if is_device => return refuse(format!("grant {path:?}"), "it passes no devices"),
@@ -66,6 +71,14 @@ pub(super) fn lower(plan: &mut Plan) -> Result<(), PlanError> {
     }
     plan.entries = kept;
     Ok(())
+}
+
+/// Docker makes no links, so a grant that was named by one is mounted in the link's place too. That
+/// second mount would lack any guards.
+fn unguarded_target<'a>(entries: &'a Entries, link: &Path) -> Option<&'a Entry> {
+    let target = link.canonicalize().ok().filter(|_| link.to_str().is_some())?;
+    let entry = entries.get(&target).filter(|_| !entries.has_any_beneath(&target))?;
+    matches!(entry.kind, Kind::Read(_) | Kind::Write(_)).then_some(entry)
 }
 
 fn is_name_service(path: &Path) -> bool {

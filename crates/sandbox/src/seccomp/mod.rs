@@ -103,7 +103,8 @@ fn treat(treatment: Treatment) -> Vec<Instruction> {
         Treatment::Absent => vec![fail(libc::ENOSYS)],
         Treatment::Allowed => vec![allow],
         Treatment::Inspected(call) => {
-            let refusals = REFUSALS.iter().filter(|refusal| refusal.call == libc::c_long::from(call));
+            let refusals =
+                REFUSALS.iter().filter(|refusal| refusal.call == libc::c_long::from(call));
             refusals
                 .flat_map(|refusal| refuse(refusal.when, refusal.errno))
                 .chain([allow])

@@ -1,8 +1,9 @@
-//! Hosts that are unusual, or that lack something.
+//! What only the native backend has to do: set up namespaces on hosts that are unusual, or that lack
+//! something.
 
 use fumehood::Policy;
 
-use crate::lab::{Lab, assert_has, exists, workspace};
+use crate::lab::{Lab, assert_has, workspace};
 
 cases![
     failure_at_any_step_is_an_error_and_nothing_runs,
@@ -10,18 +11,6 @@ cases![
     unusual_hosts_need_no_flags,
     read_grant_with_mounts_in_it_keeps_sockets_out,
 ];
-
-/// What a caller in this scene says, having failed without running its command.
-fn failure(lab: &Lab, scene: &[&str]) -> String {
-    let output = lab.caller(scene, &workspace(), "touch ran").output().unwrap();
-    assert_eq!(output.status.code(), Some(125), "{scene:?}: {output:?}");
-    assert!(!exists("ran"));
-    String::from_utf8(output.stderr).unwrap()
-}
-
-fn failure_of(lab: &Lab, call: i64, first_argument: &str, errno: i32) -> String {
-    failure(lab, &["probe", "deny", &call.to_string(), first_argument, &errno.to_string()])
-}
 
 fn failure_at_any_step_is_an_error_and_nothing_runs(lab: &Lab) {
     use libc::*;
@@ -52,21 +41,21 @@ fn failure_at_any_step_is_an_error_and_nothing_runs(lab: &Lab) {
     let options = [PR_CAPBSET_DROP, PR_SET_NO_NEW_PRIVS, PR_SET_DUMPABLE, PR_SET_CHILD_SUBREAPER];
     let steps = calls.map(|call| (call, "any".to_owned())).into_iter();
     for (call, first) in steps.chain(options.map(|option| (SYS_prctl, option.to_string()))) {
-        assert_has(failure_of(lab, call, &first, EIO), "Sandbox(Setup {");
+        assert_has(lab.failure_of(call, &first, EIO), "Sandbox(Setup {");
     }
 }
 
 fn each_missing_feature_has_its_own_diagnosis(lab: &Lab) {
     // The first is a container's refusal. The second comes after the namespaces exist, as Ubuntu's does.
     for call in [libc::SYS_clone, libc::SYS_sethostname] {
-        assert_has(failure_of(lab, call, "any", libc::EPERM), "user namespaces are blocked");
+        assert_has(lab.failure_of(call, "any", libc::EPERM), "user namespaces are blocked");
     }
-    assert_has(failure_of(lab, libc::SYS_clone, "any", libc::ENOSPC), "user.max_user_namespaces");
-    let landlock = |errno| failure_of(lab, libc::SYS_landlock_create_ruleset, "any", errno);
+    assert_has(lab.failure_of(libc::SYS_clone, "any", libc::ENOSPC), "user.max_user_namespaces");
+    let landlock = |errno| lab.failure_of(libc::SYS_landlock_create_ruleset, "any", errno);
     assert_has(landlock(libc::ENOSYS), "CONFIG_SECURITY_LANDLOCK");
     assert_has(landlock(libc::EOPNOTSUPP), "`lsm=`");
     let masked = ["probe", "mount", "/dev/null", "/proc/uptime", &libc::MS_BIND.to_string()];
-    assert_has(failure(lab, &masked), "systempaths=unconfined");
+    assert_has(lab.failure(&masked), "systempaths=unconfined");
 }
 
 fn unusual_hosts_need_no_flags(lab: &Lab) {

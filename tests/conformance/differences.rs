@@ -1,0 +1,93 @@
+//! The cases that a backend does not pass as they stand. The harness checks that each one fails, and
+//! for the reason given here; `docs/backends.md` shows this table.
+
+use fumehood::Backend::{self, Docker, Landlock};
+
+use self::Difference::{Gap, Refused};
+use crate::cases::{self, Case};
+
+#[derive(Clone, Copy)]
+pub enum Difference {
+    /// The sandbox refuses the case's policy or request, with a message that holds this.
+    Refused(&'static str),
+    /// The sandbox starts, and reports the gap of this name.
+    Gap(&'static str),
+}
+
+const NO_LOOPBACK: Difference = Refused("has no loopback of its own");
+const NO_STAGE: Difference = Refused("only the native backend can stage");
+const HIDDEN: Difference = Gap("hidden-paths-exposed");
+const PROTECTED: Difference = Gap("protected-paths-writable");
+
+/// By a case's name, or by its file's for all that are in it.
+#[rustfmt::skip]
+const DIFFERENCES: &[(Backend, &str, Difference)] = &[
+    (Landlock, "key_files_are_hidden_and_examples_are_not", HIDDEN),
+    (Landlock, "mask_holds_when_the_host_saves_the_file", HIDDEN),
+    (Landlock, "sandbox_ends_when_a_mask_cannot_be_restored", HIDDEN),
+    (Landlock, "twenty_thousand_hidden_files_start", HIDDEN),
+    (Landlock, "shut_folder_shields_nothing", HIDDEN),
+    (Landlock, "adding_a_name_to_the_index_does_not_unhide_it", HIDDEN),
+    (Landlock, "repository_made_inside_ignores_hidden_files", HIDDEN),
+    (Landlock, "ancestors_cannot_be_renamed_or_replaced", PROTECTED),
+    (Landlock, "hooks_and_config_stay_unchanged", PROTECTED),
+    (Landlock, "linked_and_relocated_hooks_stay_unchanged", PROTECTED),
+    (Landlock, "home_is_a_workspace_only_when_named", PROTECTED),
+    (Landlock, "file_tools_cannot_change_protected_paths", PROTECTED),
+    (Landlock, "metadata_outside_the_grants_cannot_be_changed", Gap("file-metadata")),
+    (Landlock, "fixed_temporary_folders_are_private", Gap("no-namespaces")),
+    (Landlock, "python_process_pools_work", Gap("no-namespaces")),
+    (Landlock, "servers_inside_are_reached_by_later_commands_and_the_caller", Gap("no-namespaces")),
+    (Landlock, "outside_processes_are_not_listed", Gap("process-list")),
+    (Landlock, "globs_hide_at_any_depth", Refused("cannot hide")),
+    (Landlock, "hidden_files_are_never_committed_empty", Refused("cannot hide")),
+    (Landlock, "hidden_folder_is_no_working_folder", Refused("cannot hide")),
+    (Landlock, "start_up_files_and_the_policy_file_are_protected", Refused("cannot prevent writes to")),
+    (Landlock, "secret_is_withheld_from_the_sandbox_and_removed_from_output", NO_LOOPBACK),
+    (Landlock, "fetch_follows_the_host_rules_and_denials_are_events", NO_LOOPBACK),
+    (Landlock, "proxy_adds_the_key_and_refuses_other_hosts", NO_LOOPBACK),
+    (Landlock, "stage", NO_STAGE),
+    (Docker, "granted_device_opens_and_takes_ioctls", Refused("passes no devices")),
+    (Docker, "twenty_thousand_hidden_files_start", Refused("the most is 1000")),
+    (Docker, "stage", NO_STAGE),
+];
+
+pub fn of(backend: Backend, case: &Case) -> Option<Difference> {
+    let is_about = |name: &str| name == case.name || name == case.file();
+    let found = DIFFERENCES.iter().find(|(on, name, _)| *on == backend && is_about(name));
+    found.map(|(.., difference)| *difference)
+}
+
+impl Difference {
+    /// Whether a failed case's log shows this.
+    pub fn explains(self, log: &str) -> bool {
+        match self {
+            Refused(message) => {
+                log.lines().any(|line| line.starts_with("refused: ") && line.contains(message))
+            }
+            Gap(name) => log.lines().any(|line| line.strip_prefix("gap: ") == Some(name)),
+        }
+    }
+}
+
+/// The table, in Markdown.
+pub fn table() -> String {
+    let mut names: Vec<_> = Vec::new();
+    for (_, name, _) in DIFFERENCES {
+        assert!(
+            cases::all().any(|case| case.name == *name || case.file() == *name),
+            "no case {name}"
+        );
+        names.extend(Some(*name).filter(|name| !names.contains(name)).as_slice().to_vec());
+    }
+    let cell =
+        |backend, name| match DIFFERENCES.iter().find(|row| (row.0, row.1) == (backend, name)) {
+            None => "holds".to_owned(),
+            Some((.., Refused(_))) => "refused".to_owned(),
+            Some((.., Gap(gap))) => format!("gap `{gap}`"),
+        };
+    let rows = names
+        .iter()
+        .map(|name| format!("| `{name}` | {} | {} |\n", cell(Landlock, name), cell(Docker, name)));
+    "| Case | `landlock` | `docker` |\n|---|---|---|\n".to_owned() + &rows.collect::<String>()
+}
