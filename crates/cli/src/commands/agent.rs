@@ -72,7 +72,12 @@ struct Choices {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let program = args.program.as_ref().map_or_else(|| Program::find(args.agent), Program::at)?;
+    let program =
+        if !args.check && args.options.policy()?.requested_backend() == fumehood::Backend::Docker {
+            Program::inside(args.program.clone().unwrap_or_else(|| args.agent.to_string().into()))
+        } else {
+            args.program.as_ref().map_or_else(|| Program::find(args.agent), Program::at)?
+        };
     let runtime = super::run::runtime()?;
     let status = if args.check {
         runtime.block_on(check(&args, &program))
