@@ -172,6 +172,25 @@ fn change_mount(mount: BorrowedFd<'_>, attributes: [u64; 4], recursive: bool) ->
     .map(drop)
 }
 
+/// The user at the other end of a unix socket, and its process if this one can see it. rustix's form
+/// has no room for a process that it cannot.
+#[cfg(feature = "docker")]
+pub(crate) fn peer(socket: BorrowedFd<'_>) -> Result<(u32, Option<Pid>)> {
+    let mut peer = libc::ucred { pid: 0, uid: 0, gid: 0 };
+    let (fd, mut size) = (socket.as_raw_fd(), size_of_val(&peer) as libc::socklen_t);
+    // SAFETY: the kernel writes one `ucred`, of the stated size.
+    let result = unsafe {
+        libc::getsockopt(
+            fd,
+            libc::SOL_SOCKET,
+            libc::SO_PEERCRED,
+            (&raw mut peer).cast(),
+            &raw mut size,
+        )
+    };
+    checked(result.into()).map(|_| (peer.uid, Pid::from_raw(peer.pid)))
+}
+
 pub(crate) fn bring_up_loopback(socket: BorrowedFd<'_>) -> Result<()> {
     // SAFETY: `ifreq` is plain data, for which zero is valid.
     let mut request: libc::ifreq = unsafe { MaybeUninit::zeroed().assume_init() };

@@ -94,6 +94,9 @@ fn container_has_every_control_and_no_secret(lab: &Lab) {
     assert_eq!(lab.host("stat -c %u:%g made made/file | uniq"), lab.host("echo $(id -u):$(id -g)"));
     session.fails("probe connect /.fumehood/control", "errno");
     session.fails("ls /.fumehood/scratch", "Permission denied");
+    drop(session);
+    let beside_its_own_files = lab.start(workspace().write("../temporary"));
+    assert_eq!(beside_its_own_files.ok("cd ../temporary/fumehood-run-*; ls -A"), "");
 }
 
 fn container_is_removed_however_the_sandbox_ends(lab: &Lab) {

@@ -74,7 +74,7 @@ struct Choices {
 pub fn run(args: Args) -> Result<ExitCode> {
     let program =
         if !args.check && args.options.policy()?.requested_backend() == fumehood::Backend::Docker {
-            Program::inside(args.program.clone().unwrap_or_else(|| args.agent.to_string().into()))
+            Program::inside(args.program.clone().unwrap_or_else(|| args.agent.name().into()))
         } else {
             args.program.as_ref().map_or_else(|| Program::find(args.agent), Program::at)?
         };

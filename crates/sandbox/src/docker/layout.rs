@@ -80,6 +80,7 @@ impl Layout {
             this.make_mount_point(plan, path, kind.is_folder())?;
             this.mounts.insert(path.clone(), source);
         }
+        this.hide_scratch(&empty_folder);
         this.pin(plan)?;
         Ok(this)
     }
@@ -106,6 +107,18 @@ impl Layout {
     /// Whether a message of the daemon's names one of these files.
     pub fn holds(&self, message: &str) -> bool {
         self.scratch.path().to_str().is_some_and(|folder| message.contains(folder))
+    }
+
+    /// Through a grant of `TMPDIR`, a command could change the masks and open the way to the pins.
+    fn hide_scratch(&mut self, empty_folder: &Source) {
+        let shown = self.mounts.iter().filter_map(|(at, source)| match source {
+            Source::Host { from, writable: true, .. } => {
+                Some(at.join(self.scratch.path().strip_prefix(from).ok()?))
+            }
+            _ => None,
+        });
+        let masks: Vec<_> = shown.map(|at| (at, empty_folder.clone())).collect();
+        self.mounts.extend(masks);
     }
 
     fn pin(&mut self, plan: &Plan) -> io::Result<()> {

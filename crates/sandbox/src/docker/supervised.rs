@@ -11,7 +11,7 @@ use std::time::Duration;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{CWD, Mode, OFlags, fchmod, fstatfs};
 use rustix::io::{Errno, retry_on_intr};
-use rustix::net::{SocketFlags, accept_with, sockopt};
+use rustix::net::{SocketFlags, accept_with};
 use rustix::process::{PidfdFlags, pidfd_open};
 use rustix::thread::ThreadNameSpaceType;
 
@@ -78,12 +78,16 @@ pub(super) fn start(
     container: Created,
     (control, root): (Channel, OwnedFd),
 ) -> Result<Started, StartError> {
-    let init = sockopt::socket_peercred(&control).ok().filter(|init| init.uid.as_raw() == user.uid);
-    let init = init.ok_or_else(|| StartError::Docker {
-        cause: "the daemon is rootless, or this process cannot see the container's".to_owned(),
-        fix: "Use the native backend, or a daemon that runs as root on this machine.".to_owned(),
-    })?;
-    let entrance = user.stands_in_for_root.then(|| pidfd_open(init.pid, PidfdFlags::empty()));
+    let (uid, init) = sys::peer(control.as_fd()).map_err(StartError::during("reach its init"))?;
+    if uid != user.uid || (user.stands_in_for_root && init.is_none()) {
+        return Err(StartError::Docker {
+            cause: "the daemon is rootless, or this process cannot see the container's".to_owned(),
+            fix: "Use the native backend, or a daemon that runs as root on this machine."
+                .to_owned(),
+        });
+    }
+    let entrance =
+        init.filter(|_| user.stands_in_for_root).map(|init| pidfd_open(init, PidfdFlags::empty()));
     let entrance = entrance.transpose().map_err(StartError::during("find its init"))?;
     check_mounts(&layout, root.as_fd())?;
     if let Some(init) = &entrance {
