@@ -23,7 +23,7 @@ const MAX_OUTPUT_BYTES: usize = 16 << 10;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Its git repository: https://HOST/PATH or git@HOST:PATH
+    #[arg(help = "Its git repository: https://HOST/PATH or git@HOST:PATH")]
     url: OsString,
     /// Take URL to be a folder on this machine, and copy it
     #[arg(long)]
