@@ -1,8 +1,8 @@
 //! A trust store for the JVM, which reads no PEM bundle.
 
-use ring::digest::{Context, SHA1_FOR_LEGACY_USE_ONLY};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
+use sha1::{Digest, Sha1};
 
 const MAGIC: u32 = 0xfeed_feed;
 const VERSION: u32 = 2;
@@ -27,11 +27,11 @@ pub fn java_trust_store(pem_bundle: &[u8]) -> Vec<u8> {
         store.extend((certificate.len() as u32).to_be_bytes());
         store.extend_from_slice(certificate);
     }
-    let mut digest = Context::new(&SHA1_FOR_LEGACY_USE_ONLY);
-    digest.update(&PASSWORD.encode_utf16().flat_map(u16::to_be_bytes).collect::<Vec<_>>());
+    let mut digest = Sha1::new();
+    digest.update(PASSWORD.encode_utf16().flat_map(u16::to_be_bytes).collect::<Vec<_>>());
     digest.update(DIGEST_SALT);
     digest.update(&store);
-    store.extend_from_slice(digest.finish().as_ref());
+    store.extend_from_slice(&digest.finalize());
     store
 }
 
