@@ -28,7 +28,6 @@ const DIFFERENCES: &[(Backend, &str, Difference)] = &[
     (Landlock, "twenty_thousand_hidden_files_start", HIDDEN),
     (Landlock, "shut_folder_shields_nothing", HIDDEN),
     (Landlock, "adding_a_name_to_the_index_does_not_unhide_it", HIDDEN),
-    (Landlock, "repository_made_inside_ignores_hidden_files", HIDDEN),
     (Landlock, "ancestors_cannot_be_renamed_or_replaced", PROTECTED),
     (Landlock, "hooks_and_config_stay_unchanged", PROTECTED),
     (Landlock, "linked_and_relocated_hooks_stay_unchanged", PROTECTED),

@@ -39,6 +39,9 @@ pub struct Gap {
     pub detail: String,
     /// Whether it is a documented limit of most runs, as opposed to something to tell the user now.
     pub routine: bool,
+    /// Every path that it is about, where `detail` has room for only some.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub paths: Vec<String>,
 }
 
 /// Something that happened to a running sandbox.
@@ -92,8 +95,7 @@ impl Enforcement {
             ),
         ];
         let gaps = gaps.into_iter().chain(common).filter(|(applies, ..)| *applies);
-        let gaps =
-            gaps.map(|(_, name, detail, routine)| Gap { name, detail: detail.into(), routine });
+        let gaps = gaps.map(|(_, name, detail, routine)| Gap { routine, ..Gap::new(name, detail) });
         Self {
             backend: backend.name(),
             landlock_abi: abi.map(|abi| abi.0),
@@ -116,7 +118,7 @@ impl Mechanism {
 impl Gap {
     /// A gap that is not routine, for a layer above the sandbox to add to its report.
     pub fn new(name: &'static str, detail: impl Into<String>) -> Self {
-        Self { name, detail: detail.into(), routine: false }
+        Self { name, detail: detail.into(), routine: false, paths: Vec::new() }
     }
 }
 

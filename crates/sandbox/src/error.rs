@@ -35,6 +35,11 @@ pub enum PlanError {
     Limit { limit: &'static str, range: &'static str },
     #[error("the {backend} backend cannot {what}: {why}; remove that rule, or use another backend")]
     Unkept { backend: Backend, what: String, why: &'static str },
+    #[error(
+        "{path:?} is in the sandbox's kept folder, where nothing can be hidden or protected; remove \
+         that rule, or the file"
+    )]
+    InKeptFolder { path: PathBuf },
     #[error("the docker backend needs an image; name one with --image")]
     NoImage,
 }

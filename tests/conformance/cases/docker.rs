@@ -154,6 +154,12 @@ fn missing_daemon_image_runtime_or_api_is_a_clear_error(lab: &Lab) {
     assert_has(lab.refusal(workspace().docker_runtime("absent")), "`docker info` lists");
     assert_has(lab.refusal(workspace().docker_network("absent")), "docker network create");
     assert_has(lab.refusal(workspace().cgroup("../outside")), "the daemon makes its own");
+    assert_has(lab.refusal(workspace().memory(4 << 20)), "at least 6 MiB");
+    assert_has(lab.refusal(workspace().hide("/opt/only-in-the-image")), "cannot hide");
+    lab.host("ln -s outside ../link");
+    let linked = lab.start(workspace().read("../link").hide("../outside/canary"));
+    assert_has(linked.hood.enforcement(), "the container has no link");
+    drop(linked);
     assert!(containers_of(lab, std::process::id()).is_empty());
 }
 
@@ -177,7 +183,9 @@ fn named_network_is_joined_but_never_beside_host_rules(lab: &Lab) {
     for policy in [joined.clone().allow("a.test"), joined.clone().deny("a.test")] {
         assert_has(lab.refusal(policy), "cannot be combined");
     }
-    assert_has(lab.refusal(workspace().docker_network("host")), "not the sandbox's own");
+    for host in ["host", lab.host("docker network inspect -f '{{.Id}}' host").trim()] {
+        assert_has(lab.refusal(workspace().docker_network(host)), "not the sandbox's own");
+    }
     assert_eq!(lab.start(workspace()).ok("ls /sys/class/net | grep -c eth || true"), "0\n");
 
     // An internal network has no route out.

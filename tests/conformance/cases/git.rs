@@ -22,9 +22,7 @@ const EVERYDAY: &str = "test -z \"$(git status --porcelain)\"; git switch -qc to
 
 fn everyday_git_works(lab: &Lab) {
     lab.repository();
-    if crate::lab::backend() != fumehood::Backend::Landlock {
-        lab.host("echo $CANARY > .env");
-    }
+    lab.host("echo $CANARY > .env");
     let session = lab.start(workspace());
     assert_eq!(session.ok(EVERYDAY), "Lab\n");
     session.ok(

@@ -177,6 +177,12 @@ fn kept_home_lasts_between_runs(lab: &Lab) {
     assert_eq!(second.ok("cat ~/state ~/.cargo/registry/old"), "kept\nmine\n");
     at_the_same_time.ok("touch ~/.cargo/registry/new");
     assert_eq!(read("../home/.cargo/registry/old"), "host\n");
+    let kept = || workspace().home("../kept");
+    for policy in [kept().hide("~/state"), kept().protect("~/state"), kept().hide("../kept/state")]
+    {
+        assert_has(lab.refusal(policy), "kept folder");
+    }
+    lab.start(kept().hide("~/.gitconfig"));
 }
 
 fn granted_device_opens_and_takes_ioctls(lab: &Lab) {

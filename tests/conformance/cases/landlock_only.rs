@@ -52,6 +52,7 @@ fn every_gap_is_listed_and_every_rule_kept_or_refused(lab: &Lab) {
         (workspace().hide(".env"), "cannot hide"),
         (workspace().protect("file"), "cannot prevent writes to"),
         (workspace().read("file"), "cannot prevent writes to"),
+        (workspace().audit("log"), "cannot prevent writes to"),
         (workspace().allow("a.test"), "no loopback"),
         (workspace().allow("127.0.0.1:9"), "no loopback"),
         (workspace().publish(3000), "no loopback"),
@@ -59,7 +60,15 @@ fn every_gap_is_listed_and_every_rule_kept_or_refused(lab: &Lab) {
     ] {
         assert_has(lab.refusal(policy), message);
     }
-    lab.start(workspace().deny("a.test")).ok("true");
+    assert_eq!(lab.start(workspace().deny("a.test").env("OUT", "/tmp")).ok("echo $OUT"), "/tmp\n");
+    let allowing = workspace().backend(Backend::Landlock).allow("a.test");
+    assert_has(allowing.explain_host(&"a.test".parse().unwrap()).unwrap_err(), "no loopback");
+
+    lab.host("mkdir ~/.ssh; for n in 1 2 3 4 5 6 7 8; do mkdir $n; touch $n/.env; done");
+    let wide = lab.start(workspace().write("~"));
+    let exposed = &wide.hood.enforcement().gaps[0];
+    assert_has(&exposed.detail, "home/.ssh");
+    assert_eq!(exposed.paths.len(), 10);
 }
 
 fn hidden_path_is_cut_out_of_a_read_grant(lab: &Lab) {

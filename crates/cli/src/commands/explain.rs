@@ -38,7 +38,7 @@ pub fn run(Args { options, action, target }: Args) -> anyhow::Result<ExitCode> {
         (Action::Write, _) => explain_path(&policy, Intent::Write, "--write", target)?,
         (Action::Connect, None) => explain_path(&policy, Intent::Connect, "--socket", target)?,
         (Action::Connect, Some(host)) => {
-            let decision = policy.network_rules().decide(&host.parse()?);
+            let decision = policy.explain_host(&host.parse()?)?;
             (matches!(decision, Decision::Allowed(_)), decision.to_string())
         }
     };

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use fumehood_egress::{Decision, Target};
 use fumehood_sandbox::{Access, Intent, Plan, Rule, Verdict};
 
 use crate::preset::{self, Places, Resolved};
@@ -13,8 +14,14 @@ impl Policy {
         Ok(Places::new(self)?.workspace().map(Path::to_owned))
     }
 
+    /// Says whether a command may connect to a host, and by which rule.
+    pub fn explain_host(&self, target: &Target) -> Result<Decision, Error> {
+        self.check_backend()?;
+        Ok(self.network_rules().decide(target))
+    }
+
     /// Says whether a command may do this on this host, and by which rule, without starting a
-    /// sandbox. For hosts, see [`Self::network_rules`].
+    /// sandbox.
     pub fn explain(&self, intent: Intent, path: impl AsRef<Path>) -> Result<Verdict, Error> {
         let places = Places::new(self)?;
         let mut policy = self.clone();

@@ -3,7 +3,7 @@
 use fumehood_egress::Rules;
 use fumehood_sandbox::{Backend, Container};
 
-use super::{Docker, Policy};
+use super::{Docker, Network, Policy, PolicyError};
 
 impl Policy {
     /// Chooses what confines commands. A rule that the backend cannot keep is refused at the start.
@@ -39,14 +39,26 @@ impl Policy {
         Some(container)
     }
 
-    pub(super) fn backend_conflict(&self) -> Option<&'static str> {
+    /// Apart from [`Self::validate`], since a flag can choose the backend for a file's settings, and
+    /// `auto` depends on the host.
+    pub(crate) fn check_backend(&self) -> Result<(), PolicyError> {
+        self.backend_conflict().map_or(Ok(()), |conflict| Err(PolicyError::Conflict(conflict)))
+    }
+
+    fn backend_conflict(&self) -> Option<&'static str> {
         let Docker { image, runtime, network } = &self.docker;
+        let Network { allow, allow_private, publish, .. } = &self.network;
+        let needs_network = !(allow.is_empty() && allow_private.is_empty() && publish.is_empty());
         let names = || [image, runtime, network].into_iter().flatten();
         let is_odd = |c: char| !c.is_ascii_alphanumeric() && !"._-/:@".contains(c);
         if self.backend != Backend::Docker && names().next().is_some() {
             Some("an image, a runtime or a Docker network needs --backend docker")
         } else if self.stage.is_some() && self.backend.resolve() != Backend::Native {
             Some("only the native backend can stage a workspace")
+        } else if needs_network && self.backend.resolve() == Backend::Landlock {
+            Some(
+                "the landlock backend has no loopback of its own, so it cannot allow hosts, broker secrets or publish ports; `fumehood doctor` says how to get the native one",
+            )
         } else if names()
             .any(|name| name.is_empty() || name.contains(is_odd) || name.contains(".."))
         {

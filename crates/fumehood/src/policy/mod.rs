@@ -346,8 +346,6 @@ impl Policy {
              --allow 127.0.0.1:PORT for one outside"
         } else if self.env.pass.iter().any(|name| name.is_empty() || name.contains(['=', '\0'])) {
             "`env.pass` takes names alone; put a value under `env.set`"
-        } else if let Some(conflict) = self.backend_conflict() {
-            conflict
         } else {
             return Ok(self.network_rules().validate()?);
         };

@@ -5,6 +5,7 @@
 //! contents that it already has for those that it tracks.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -45,7 +46,7 @@ pub(super) fn user_config(caller: &Caller, applies: Applies<'_>) -> Config {
 pub(super) struct GitSettings {
     settings: Vec<Setting>,
     ignores: Vec<u8>,
-    /// Without mounts no file is hidden from git, and the config can name no other generated file.
+    /// Without mounts, hidden files are only ignored.
     has_mounts: bool,
     pub rules: Vec<Rule>,
     pub gaps: Vec<Gap>,
@@ -76,9 +77,9 @@ impl GitSettings {
             .next_back()
             .map_or(default_ignores, |file| file.path(&caller.home));
         // A file in the workspace could be a link to anything.
-        let ignores_file =
+        let ignores =
             Some(ignores).filter(|file| file.is_absolute() && !file.starts_with(workspace));
-        let ignores = ignores_file
+        let ignores = ignores
             .as_ref()
             .and_then(|file| git::read(file, git::MAX_TEXT_BYTES))
             .unwrap_or_default();
@@ -97,9 +98,8 @@ impl GitSettings {
         {
             this.rules.push(Rule::preset(Access::Read, SYSTEM_CONFIG, BECAUSE));
         }
-        if let Some(own) = ignores_file.filter(|_| !ignores.is_empty()) {
-            this.rules.extend((!has_mounts).then(|| Rule::preset(Access::Read, &own, BECAUSE)));
-            let file = if has_mounts { this.generate("ignore", ignores) } else { own };
+        if has_mounts && !ignores.is_empty() {
+            let file = this.generate("ignore", ignores);
             this.settings.push(Setting::new("core", None, "excludesfile", file));
         }
         this
@@ -107,15 +107,12 @@ impl GitSettings {
 
     /// Adds the rules that hide `hidden`, less the preset's for files whose contents git holds anyway.
     pub fn hide(&mut self, hidden: Vec<Rule>, worktrees: &HashSet<&Path>, workspace: &Path) {
-        if !self.has_mounts {
-            return self.rules.extend(hidden);
-        }
         let mut unowned = BTreeSet::new();
         let mut by_worktree = BTreeMap::<PathBuf, Vec<(PathBuf, Rule)>>::new();
         for rule in hidden {
             let real = if rule.path.is_symlink() { rule.path.canonicalize().ok() } else { None };
             let real = real.unwrap_or_else(|| rule.path.clone());
-            match real.ancestors().skip(1).find(|top| worktrees.contains(top)) {
+            match real.ancestors().skip(1).find(|top| self.has_mounts && worktrees.contains(top)) {
                 Some(top) if real.exists() => {
                     by_worktree.entry(top.to_owned()).or_default().push((real, rule))
                 }
@@ -135,7 +132,9 @@ impl GitSettings {
                 }
             }
         }
-        if !unowned.is_empty() {
+        if !self.has_mounts {
+            self.ignores.extend(unowned.into_iter().flatten());
+        } else if !unowned.is_empty() {
             let ignores =
                 self.ignores.iter().copied().chain(unowned.into_iter().flatten()).collect();
             let setting =
@@ -152,6 +151,20 @@ impl GitSettings {
                 None => self.rules.extend(hidden.into_iter().map(|(_, rule)| rule)),
             }
         }
+    }
+
+    /// Without mounts only a variable can lead git to a generated file, so every repository gets the
+    /// same ignores.
+    pub fn variables(&mut self) -> Vec<(OsString, OsString)> {
+        if self.has_mounts || self.ignores.is_empty() {
+            return Vec::new();
+        }
+        let file = self.generate("ignore", self.ignores.clone());
+        vec![
+            ("GIT_CONFIG_COUNT".into(), "1".into()),
+            ("GIT_CONFIG_KEY_0".into(), "core.excludesfile".into()),
+            ("GIT_CONFIG_VALUE_0".into(), file.into()),
+        ]
     }
 
     pub fn finish(mut self) -> (Vec<Rule>, Vec<Gap>) {

@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use fumehood_sandbox::{Access, Gap, Limits, Rule, Spec};
+use fumehood_sandbox::{Access, Backend, Gap, Limits, Rule, Spec};
 
 use self::caller::Caller;
 use self::git_settings::GitSettings;
@@ -53,6 +53,7 @@ pub(crate) struct Places {
 impl Places {
     pub fn new(policy: &Policy) -> Result<Self, Error> {
         policy.validate()?;
+        policy.check_backend()?;
         let caller = Caller::current();
         let unusable = |path: &Path, cause| Error::Workspace { path: path.to_owned(), cause };
         let working_folder =
@@ -170,6 +171,7 @@ pub(crate) fn resolve(policy: &Policy, places: &Places) -> Result<Resolved, Erro
             &dot_gits.iter().filter_map(|path| path.parent()).collect(),
             top,
         );
+        env.extend(git.variables());
         let (rules, git_gaps) = git.finish();
         spec.extend(rules);
         gaps = git_gaps;
@@ -309,10 +311,18 @@ fn own_files(policy: &Policy, places: &Places) -> impl Iterator<Item = Rule> {
     let default_policy =
         places.caller.folder("XDG_CONFIG_HOME", ".config").join("fumehood/policy.toml");
     let audit = policy.output.audit.as_deref().map(|file| places.locate(file));
+    // As the user's own rules, these are refused where they would otherwise be a gap.
+    let must_hold = policy.backend.resolve() == Backend::Landlock;
+    let protect = move |file: PathBuf, because| {
+        if must_hold {
+            Rule::user(Access::Protect, file)
+        } else {
+            Rule::preset(Access::Protect, file, because)
+        }
+    };
     let policies = policy.context.source.clone().into_iter().chain([default_policy]);
-    let policies =
-        policies.map(|file| Rule::preset(Access::Protect, file, "it is the policy file"));
-    policies.chain(audit.map(|file| Rule::preset(Access::Protect, file, "it is the audit log")))
+    let policies = policies.map(move |file| protect(file, "it is the policy file"));
+    policies.chain(audit.map(|file| protect(file, "it is the audit log")))
 }
 
 fn limits(policy: &Policy, places: &Places) -> Limits {

@@ -19,6 +19,7 @@ use crate::{Container, StartError};
 /// Docker 20.10. Older engines ignore some of the settings that confine a container.
 const OLDEST_API: (u32, u32) = (1, 41);
 const REQUEST_SECONDS: u64 = 60;
+const FIRST_ANSWER_PATIENCE: Duration = Duration::from_secs(10);
 const REMOVAL_POLL: Duration = Duration::from_millis(5);
 /// A container that has not run for this long is nobody's, whichever machine its caller was on.
 const IDLE_SECONDS_UNTIL_ABANDONED: i64 = 3600;
@@ -45,6 +46,7 @@ pub(super) enum Failure {
     Api(Error),
     OldApi(String),
     NoImage(String),
+    HostNetwork(String),
     /// The daemon's message, which names the path.
     NoSource(String),
     /// The daemon would have run the container without a limit that it was given.
@@ -80,7 +82,11 @@ impl Engine {
             std::io::Result::Ok(handle)
         };
         let runtime = serve().map_err(StartError::during("start its Docker client"))?;
-        Ok(Self { docker, address, runtime, _stop: stop })
+        let impatient = docker.clone().with_timeout(FIRST_ANSWER_PATIENCE);
+        let engine = Self { docker, address, runtime, _stop: stop };
+        let answer = engine.begin(async move { Ok(impatient.ping().await?) }).wait();
+        answer.map_err(|failure| engine.explain(failure))?;
+        Ok(engine)
     }
 
     pub fn begin<T: Send + 'static>(
@@ -92,10 +98,17 @@ impl Engine {
         Pending(receiver)
     }
 
-    /// Checks the engine and the image, and removes what dead callers left.
-    pub fn begin_checks(&self, image: &str) -> Checks<'_> {
-        let (docker, name) = (self.docker.clone(), image.to_owned());
+    /// Checks the engine, the image and the network, and removes what dead callers left.
+    pub fn begin_checks(&self, container: &Container) -> Checks<'_> {
+        let (docker, Container { image: name, network, .. }) =
+            (self.docker.clone(), container.clone());
         let checks = async move {
+            // The plan knows the host's network by its name, but not by its id.
+            if let Some(network) = network
+                && docker.inspect_network(&network, None).await?.driver.as_deref() == Some("host")
+            {
+                return Err(Failure::HostNetwork(network));
+            }
             let (version, image, ()) = tokio::join!(
                 docker.version(),
                 docker.inspect_image(&name),
@@ -238,6 +251,10 @@ fn explain(address: &str, failure: Failure) -> StartError {
         Failure::NoImage(name) => (
             format!("the daemon has no image {name:?}"),
             "fumehood never pulls one. Use `docker pull` or `docker build` first.",
+        ),
+        Failure::HostNetwork(name) => (
+            format!("the network {name:?} is not the sandbox's own, but the host's"),
+            "Allow hosts with --allow, or make a network with `docker network create`.",
         ),
         Failure::NoSource(message) => (
             format!("the daemon cannot see a granted path: {message:?}"),

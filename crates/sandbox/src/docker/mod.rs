@@ -43,7 +43,7 @@ pub(crate) fn start(plan: &Plan) -> Result<Started, StartError> {
     let listener = layout.listen().map_err(StartError::during("make its control socket"))?;
 
     // Only the init runs so far, so nothing needs to wait for the checks.
-    let checks = engine.begin_checks(&container.image);
+    let checks = engine.begin_checks(container);
     let created = engine.create(settings::for_init(plan, container, user, &layout));
     let running = created.and_then(|created| created.start().map(|()| created));
     let image = checks.wait()?;

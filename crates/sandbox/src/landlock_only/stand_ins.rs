@@ -60,8 +60,12 @@ impl StandIns {
         if self.places.contains_key(Path::new("/tmp")) {
             env.entry("TMPDIR".into()).or_insert_with(|| "/tmp".into());
         }
-        for value in env.values_mut() {
-            if let Some(place) = self.places.get(Path::new(value)) {
+        for (name, value) in env {
+            // Any other variable that names a folder, such as `OUT=/tmp`, means the host's.
+            let is_a_home = name == "TMPDIR" || name.as_encoded_bytes().ends_with(b"HOME");
+            if let Some(place) =
+                self.places.get(Path::new(value)).filter(|place| is_a_home || place.is_file())
+            {
                 *value = place.into();
             }
         }

@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::{Entries, Entry, Identity, Kind, Plan, unkept};
-use crate::{Access, Backend, Origin, PlanError, Rule, mounts};
+use crate::{Access, Backend, Gap, Origin, PlanError, Rule, mounts};
 
 /// The runtime's time to make a mount grows with the number of mounts.
 const MAX_MOUNTS: usize = 1000;
+const LEAST_MEMORY: u64 = 6 << 20;
 /// Whoever connects to one of these owns the host.
 const ENGINE_SOCKETS: [&str; 3] =
     ["/var/run/docker.sock", "/run/docker.sock", "/run/containerd/containerd.sock"];
@@ -16,8 +17,8 @@ pub(super) fn is_left_to_the_image(rule: &Rule) -> bool {
     rule.origin != Origin::User && matches!(rule.access, Access::Read | Access::CopyOnWrite { .. })
 }
 
-/// Leaves one entry for each mount that Docker is to make.
-pub(super) fn lower(plan: &mut Plan) -> Result<(), PlanError> {
+/// Leaves one entry for each mount that Docker is to make. `hidden` is what the user asked to hide.
+pub(super) fn lower(plan: &mut Plan, hidden: &[PathBuf]) -> Result<(), PlanError> {
     let refuse = |what: String, why| Err(unkept(Backend::Docker, what, why));
     let Some(container) = &plan.container else { return Err(PlanError::NoImage) };
     if let Some(name) =
@@ -27,6 +28,15 @@ pub(super) fn lower(plan: &mut Plan) -> Result<(), PlanError> {
     }
     if let Some(folder) = &plan.limits.cgroup {
         return refuse(format!("use the cgroup {folder:?}"), "the daemon makes its own");
+    }
+    if plan.limits.memory.is_some_and(|bytes| bytes < LEAST_MEMORY) {
+        return Err(PlanError::Limit { limit: "memory", range: "at least 6 MiB under Docker" });
+    }
+    if let Some(path) = hidden.iter().find(|path| plan.entries.covering(path).is_none()) {
+        return refuse(
+            format!("hide {path:?}"),
+            "it is not the host's, and the image's files are all shown",
+        );
     }
     let address = container.daemon_address();
     for socket in ENGINE_SOCKETS.into_iter().chain(address.strip_prefix("unix://")) {
@@ -47,6 +57,9 @@ pub(super) fn lower(plan: &mut Plan) -> Result<(), PlanError> {
             Kind::Link(_) if entry.origin == Origin::User => {
                 if let Some(target) = unguarded_target(&plan.entries, path) {
                     kept.insert(path.clone(), target.clone());
+                } else if let Ok(real) = path.canonicalize() {
+                    let detail = format!("the container has no link {path:?}; use {real:?} there");
+                    plan.gaps.push(Gap::new("missing-link", detail));
                 }
             }
             Kind::Link(_) | Kind::Proc | Kind::Terminals => continue,

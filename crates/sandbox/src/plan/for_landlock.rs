@@ -74,11 +74,11 @@ pub(super) fn lower(plan: &mut Plan) -> Result<(), PlanError> {
             kept.insert(path.clone(), Entry { kind, origin: *origin });
         }
     }
-    plan.gaps.extend(gap("hidden-paths-exposed", &exposed, "read and changed"));
+    plan.gaps.extend(gap("hidden-paths-exposed", exposed, "read and changed"));
     plan.gaps.extend(gap(
         "protected-paths-writable",
-        &unprotected,
-        "changed, and the host may run",
+        unprotected,
+        "changed, though the host runs them",
     ));
     plan.entries = kept;
     plan.displaced = written;
@@ -91,10 +91,13 @@ const NO_MOUNTS: &str = "that needs a mount";
 /// libc reads these by name, so the host's must do.
 const NAME_DATABASES: [&str; 4] = ["/etc/passwd", "/etc/group", "/etc/hosts", "/etc/nsswitch.conf"];
 
-fn gap(name: &'static str, paths: &[&PathBuf], can_be: &str) -> Option<Gap> {
-    const NAMED: usize = 3;
+/// Names the shallowest paths, so that `~/.ssh` comes before a file deep in the workspace.
+fn gap(name: &'static str, mut paths: Vec<&PathBuf>, can_be: &str) -> Option<Gap> {
+    const NAMED: usize = 5;
+    paths.sort_by_key(|path| path.iter().count());
     let mut names: Vec<_> = paths.iter().take(NAMED).map(|path| format!("{path:?}")).collect();
     names.extend((paths.len() > NAMED).then(|| format!("{} more", paths.len() - NAMED)));
     let detail = format!("with Landlock alone these can be {can_be}: {}", names.join(", "));
-    (!paths.is_empty()).then(|| Gap::new(name, detail))
+    let paths: Vec<_> = paths.iter().map(|path| path.display().to_string()).collect();
+    (!paths.is_empty()).then(|| Gap { paths, ..Gap::new(name, detail) })
 }

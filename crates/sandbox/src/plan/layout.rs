@@ -162,6 +162,11 @@ impl Draft {
         if origin == Origin::User && (is_reserved(&path) || path.parent().is_none()) {
             return Err(PlanError::Reserved { path: rule.path });
         }
+        if origin == Origin::User
+            && let Some(path) = in_kept_folder(&path, granted)
+        {
+            return Err(PlanError::InKeptFolder { path });
+        }
         self.pinned_links.extend(links.into_iter().map(|(link, _)| link));
         let visible = granted.covering(&path).is_some_and(|(at, entry)| {
             entry.kind.shows_host() || (at == path && matches!(entry.kind, Kind::Socket(_)))
@@ -242,6 +247,18 @@ impl Entry {
         }
         Some(self)
     }
+}
+
+/// The file that `path` names in a mapped folder, inside or outside the sandbox, if there is one.
+fn in_kept_folder(path: &Path, granted: &Entries) -> Option<PathBuf> {
+    let covering = granted.covering(path);
+    granted.iter().find_map(|(at, entry)| {
+        let Kind::Mapped { from, .. } = &entry.kind else { return None };
+        let inside =
+            path.strip_prefix(at).ok().filter(|_| covering.is_some_and(|(top, _)| top == at));
+        let kept = from.join(path.strip_prefix(from).ok().or(inside)?);
+        (kept != *from && Identity::of(&kept).is_ok()).then_some(kept)
+    })
 }
 
 fn add_own_entries(entries: &mut Entries) {

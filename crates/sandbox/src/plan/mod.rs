@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 pub use explain::{Intent, Verdict};
 pub(crate) use resolve::Identity;
 
-use crate::{Backend, Container, Gap, Limits, Origin, PlanError, Spec};
+use crate::{Access, Backend, Container, Gap, Limits, Origin, PlanError, Rule, Spec};
 
 /// A [`Spec`] checked against this host: links resolved, overlaps settled, each file identified.
 ///
@@ -100,6 +100,11 @@ impl Plan {
                 "that takes `--backend docker`",
             ));
         }
+        let is_users_hide =
+            |rule: &&Rule| rule.origin == Origin::User && rule.access == Access::Hide;
+        let hidden = spec.rules.iter().filter(|_| backend == Backend::Docker).filter(is_users_hide);
+        let hidden: Vec<_> =
+            hidden.map(|rule| resolve::Resolver::default().resolve(&rule.path).path).collect();
         let layout::Layout { entries, pinned_links, absent } = layout::settle(spec.rules)?;
         spec.default_env.retain(|name, _| !spec.env.contains_key(name));
         let mut plan = Self {
@@ -125,7 +130,7 @@ impl Plan {
         }
         match backend {
             Backend::Landlock => for_landlock::lower(&mut plan)?,
-            Backend::Docker => for_docker::lower(&mut plan)?,
+            Backend::Docker => for_docker::lower(&mut plan, &hidden)?,
             Backend::Native | Backend::Auto => {}
         }
         Ok(plan)
