@@ -1,5 +1,5 @@
 //! What the sandbox costs, beside bubblewrap and beside no sandbox. Name parts to run only those:
-//! `cargo bench -p fumehood-cli --bench start -- run large library build`.
+//! `cargo bench -p fumehood-cli --bench start -- run docker large library build`.
 
 #[cfg(target_os = "linux")]
 fn main() {
@@ -24,8 +24,13 @@ mod linux {
 
     pub fn main() {
         let named: Vec<_> = env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-        let parts: [(_, fn(&Path)); 4] =
-            [("run", run), ("large", large), ("library", library), ("build", build)];
+        let parts: [(_, fn(&Path)); 5] = [
+            ("run", run),
+            ("docker", docker),
+            ("large", large),
+            ("library", library),
+            ("build", build),
+        ];
         for (name, part) in parts {
             if named.is_empty() || named.iter().any(|wanted| wanted == name) {
                 let repository = tempfile::tempdir().unwrap();
@@ -41,10 +46,14 @@ mod linux {
             command(repository, "bwrap", &format!("{BUBBLEWRAP} /bin/true")),
             command(repository, FUMEHOOD, "run -- /bin/true"),
             command(repository, FUMEHOOD, "run --allow a.test --secret KEY@a.test -- /bin/true"),
+            command(repository, FUMEHOOD, "run -q --backend landlock -- /bin/true"),
+            command(repository, FUMEHOOD, "run -q --backend auto -- /bin/true"),
         ];
-        let [peer, plain, keyed] = medians(300, |at| succeed(&mut commands[at]));
+        let [peer, plain, keyed, landlock, auto] = medians(300, |at| succeed(&mut commands[at]));
         compare("run, beside bubblewrap", plain, peer);
         compare("run with a host and a key, beside bubblewrap", keyed, peer);
+        compare("run with Landlock alone, beside bubblewrap", landlock, peer);
+        compare("run with `--backend auto`, beside bubblewrap", auto, peer);
 
         let mut waiting = command(repository, FUMEHOOD, "run -- sh -c");
         waiting.arg("echo; exec cat").stdin(Stdio::piped()).stdout(Stdio::piped());
@@ -54,6 +63,30 @@ mod linux {
         let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
         println!("peak resident memory: {}", peak.trim());
         child.wait().unwrap();
+    }
+
+    /// With an image that holds only `true` and its libraries.
+    fn docker(repository: &Path) {
+        let (image, root) =
+            (format!("fumehood-bench:{}", std::process::id()), tempfile::tempdir().unwrap());
+        let import = "cp --parents -L $(ldd /bin/true | grep -o '/[^ ]*') /bin/true . && chmod 755 . && tar -c . | docker import - $0";
+        succeed(command(root.path(), "sh", "-c").args([import, &image]).stdout(Stdio::null()));
+        let controls = format!(
+            "run --rm --read-only --cap-drop ALL --security-opt no-new-privileges --user 65532:65532 \
+             --network none --log-driver none --tmpfs /tmp --tmpfs /home/user -v {0}:{0} -w {0} {image} /bin/true",
+            repository.display()
+        );
+        let mut commands = [
+            command(repository, "docker", &controls),
+            command(
+                repository,
+                FUMEHOOD,
+                &format!("run --backend docker --image {image} -- /bin/true"),
+            ),
+        ];
+        let [peer, ours] = medians(31, |at| succeed(&mut commands[at]));
+        succeed(command(repository, "docker", "image rm").arg(&image).stdout(Stdio::null()));
+        compare("run in Docker, beside `docker run --rm`", ours, peer);
     }
 
     /// 10,000 folders of ten files each, in a tree that is six levels deep.
