@@ -3,6 +3,7 @@
 use fumehood::agents::{Agent, Profile, Tools};
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::Deserialize;
+use serde_saphyr::UserMessageFormatter;
 
 use crate::findings::Severity;
 
@@ -86,8 +87,9 @@ impl Config {
         }
         let text = str::from_utf8(bytes).map_err(|_| "it is not UTF-8; save it as that")?;
         let config = serde_saphyr::from_str::<Option<Self>>(text);
-        let config =
-            config.map_err(|error| error.without_snippet().to_string())?.unwrap_or_default();
+        let config = config
+            .map_err(|error| error.without_snippet().render_with_formatter(&UserMessageFormatter))?
+            .unwrap_or_default();
         let profile = Profile::new(config.agent.unwrap_or(Agent::Claude), Tools::ReadOnly);
         let profile = config.model.iter().fold(profile, Profile::with_model);
         profile.validate().map_err(|error| error.to_string())?;

@@ -1,2 +1,43 @@
-//! x
-fn main() {}
+#![doc = include_str!("../README.md")]
+#![forbid(unsafe_code)]
+
+use std::process::ExitCode;
+
+#[cfg(target_os = "linux")]
+mod cli;
+#[cfg(target_os = "linux")]
+mod digest;
+#[cfg(target_os = "linux")]
+mod github;
+#[cfg(target_os = "linux")]
+mod local;
+#[cfg(target_os = "linux")]
+mod review;
+#[cfg(target_os = "linux")]
+mod serve;
+#[cfg(target_os = "linux")]
+mod store;
+
+#[cfg(target_os = "linux")]
+fn main() -> ExitCode {
+    match cli::run() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            say(format_args!("{error:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn main() -> ExitCode {
+    say("the agent's sandbox needs Linux");
+    ExitCode::FAILURE
+}
+
+/// Writes to standard error. A closed one does not stop a server.
+fn say(message: impl std::fmt::Display) {
+    use std::io::Write;
+    let line = format!("review-bot: {}\n", fumehood::sanitize::terminal(&message.to_string()));
+    let _ = std::io::stderr().write_all(line.as_bytes());
+}

@@ -1,0 +1,133 @@
+//! The digest, sent over TLS to a server on loopback that a fake resolver and dialer pass off as public.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{IpAddr, SocketAddr, TcpListener};
+use std::sync::{Arc, mpsc};
+
+use fumehood::egress::{BoxFuture, Dialer, Resolver, Transport};
+use fumehood::osv::{Database, Ecosystem};
+use rustls::ServerConfig;
+use rustls::crypto::ring;
+use rustls_pki_types::PrivatePkcs8KeyDer;
+use tokio::net::TcpStream;
+
+use super::*;
+use crate::store::tests::Rig;
+
+/// Nothing is dialled but the test's own server, whatever the address.
+struct Pretend(SocketAddr);
+
+impl Resolver for Pretend {
+    fn resolve<'a>(&'a self, name: &'a str) -> BoxFuture<'a, io::Result<Vec<IpAddr>>> {
+        let address = if name.starts_with("private.") { [10, 0, 0, 1] } else { [11, 0, 0, 1] };
+        Box::pin(async move { Ok(vec![address.into()]) })
+    }
+}
+
+impl Dialer for Pretend {
+    fn dial(&self, _: SocketAddr) -> BoxFuture<'_, io::Result<TcpStream>> {
+        Box::pin(TcpStream::connect(self.0))
+    }
+}
+
+/// A client, and each request's first line and body. A path that starts with `/moved` is redirected.
+fn chat_service() -> (Client, mpsc::Receiver<(String, Value)>) {
+    let identity = rcgen::generate_simple_self_signed(["*.example.test".to_owned()]).unwrap();
+    let key = PrivatePkcs8KeyDer::from(identity.signing_key.serialize_der());
+    #[allow(deprecated, reason = "the provider that the client uses")]
+    let config = ServerConfig::builder_with_provider(ring::default_provider().into());
+    let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+    let config =
+        Arc::new(config.with_single_cert(vec![identity.cert.der().clone()], key.into()).unwrap());
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (address, (heard, requests)) = (listener.local_addr().unwrap(), mpsc::channel());
+    std::thread::spawn(move || {
+        for socket in listener.incoming().flatten() {
+            let tls = rustls::ServerConnection::new(config.clone()).unwrap();
+            let (mut stream, mut head) =
+                (BufReader::new(rustls::StreamOwned::new(tls, socket)), String::new());
+            while stream.read_line(&mut head).unwrap() > 2 {}
+            let length = head.lines().find_map(|line| line.strip_prefix("content-length: "));
+            let mut body = vec![0; length.unwrap().parse().unwrap()];
+            stream.read_exact(&mut body).unwrap();
+            let line = head.lines().next().unwrap();
+            heard.send((line.into(), serde_json::from_slice(&body).unwrap())).unwrap();
+            let status =
+                if line.contains("/moved") { "307 Moved\r\nlocation: /other" } else { "200 OK" };
+            let reply =
+                format!("HTTP/1.1 {status}\r\ncontent-length: {}\r\n\r\n{line}", line.len());
+            stream.get_mut().write_all(reply.as_bytes()).unwrap();
+        }
+    });
+    let transport = Transport::new().resolver(Pretend(address)).dialer(Pretend(address));
+    let transport = transport.extra_ca_pem(identity.cert.pem().as_bytes()).unwrap();
+    (Client::builder().transport(transport).build().unwrap(), requests)
+}
+
+fn sealer() -> Sealer {
+    Sealer::derive([7; 32], "a test").unwrap()
+}
+
+#[test]
+fn a_digest_url_is_https_on_port_443_with_a_public_name() {
+    assert!(seal_url(&sealer(), 1, "https://chat.example.test:443/T0KEN?a=b").is_ok());
+    for host in [
+        "http://chat.example.test",
+        "https://chat.example.test:8443",
+        "https://ada@chat.example.test",
+        "https://203.0.113.9",
+        "https://0xcb007109",
+        "https://[2001:db8::1]",
+        "https://chat",
+        "https://a.LOCALHOST.",
+        "https://chat.internal",
+    ] {
+        assert!(seal_url(&sealer(), 1, &format!("{host}/T0KEN")).is_err(), "{host}");
+    }
+}
+
+#[tokio::test]
+async fn a_digest_goes_weekly_with_names_and_ids_only_to_its_own_public_url() {
+    let rig = Rig::new();
+    let record = json!({
+        "id": "DEMO-1", "modified": "2026-01-01T00:00:00Z", "summary": "Words of the advisory",
+        "affected": [{ "package": { "ecosystem": "npm", "name": "demo" }, "versions": ["1.0.0"] }],
+    });
+    let export = rig.store.folder.join("DEMO-1.json");
+    std::fs::write(&export, record.to_string()).unwrap();
+    let seal = |installation, url| Some(seal_url(&sealer(), installation, url).unwrap());
+    let urls = [
+        (1, seal(1, "https://private.example.test/T0KEN")),
+        (2, seal(2, "https://chat.example.test/moved/T0KEN")),
+        (3, seal(4, "https://chat.example.test/T0KEN")),
+        (4, seal(4, "https://chat.example.test/T0KEN")),
+        (5, None),
+    ];
+    for (installation, sealed) in urls {
+        let packages =
+            [(Ecosystem::Npm, "1.0.0"), (Ecosystem::Npm, "2.0.0"), (Ecosystem::Go, "1.0.0")];
+        rig.complete(
+            installation,
+            packages.map(|(kind, version)| (kind, "demo".into(), version.into())).into(),
+        );
+        rig.store.set_digest_url(installation, sealed.as_deref()).unwrap();
+    }
+    let (client, requests) = chat_service();
+    let osv = Osv::offline(Database::open(export).unwrap());
+    let sender = Sender { store: &rig.store, sealer: sealer(), client, osv };
+
+    let failures = sender.send_all(10 * DAY).await.unwrap();
+    insta::assert_snapshot!(failures.join("\n"));
+    let sent: Vec<_> = requests.try_iter().collect();
+    let expected = json!({
+        "version": 1,
+        "text": "Packages with advisories: 1\nacme/app-4: `npm demo 1.0.0` DEMO-1\n\
+                 Packages that could not be checked in full: 1",
+        "advisories": [{ "repository": "acme/app-4", "package": "npm demo 1.0.0", "ids": ["DEMO-1"] }],
+    });
+    assert_eq!(sent[1..], [("POST /T0KEN HTTP/1.1".into(), expected)]);
+    for (day, count) in [(16, 0), (17, 1)] {
+        sender.send_all(day * DAY).await.unwrap();
+        assert_eq!(requests.try_iter().filter(|(line, _)| !line.contains("/moved")).count(), count);
+    }
+}

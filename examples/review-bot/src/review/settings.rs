@@ -1,0 +1,122 @@
+//! The operator's choices for every review, checked once at the start.
+
+use std::collections::HashMap;
+use std::env;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use fumehood::Policy;
+use fumehood::agent::{Agent, Program};
+use fumehood::redact::{Redactor, Secret};
+use fumehood::sandbox::delegate_own_cgroup;
+use fumehood::sanitize::Sanitizer;
+use review_bot::text::Cleaner;
+
+use super::lockfiles::{Advisories, OsvArgs};
+use super::scan::Scanner;
+
+const MEMORY_BYTES: u64 = 4 << 30;
+const PIDS: u32 = 512;
+
+#[derive(clap::Args)]
+#[group(id = "review")]
+#[command(next_help_heading = "Reviewing")]
+pub struct Args {
+    /// claude, codex or opencode. Under `serve`, a repository's config outranks it [default: claude]
+    #[arg(long, value_name = "NAME")]
+    pub agent: Option<Agent>,
+    /// An agent's executable, if it is not the one on PATH (repeatable)
+    #[arg(long, value_name = "NAME=PATH")]
+    program: Vec<String>,
+    /// Pass one of your variables to the agent; a secret is refused (repeatable)
+    #[arg(long, value_name = "NAME")]
+    agent_env: Vec<String>,
+    /// semgrep's or opengrep's executable
+    #[arg(long, value_name = "PATH", requires = "rules")]
+    scanner: Option<PathBuf>,
+    /// The scanner's rules: a file or a folder
+    #[arg(long, value_name = "PATH", requires = "scanner")]
+    rules: Option<PathBuf>,
+    /// Keep links to this host, or beneath this URL, live (repeatable)
+    #[arg(long, value_name = "HOST[/PATH]")]
+    allow_link: Vec<String>,
+    /// For the scanner, and again for the agent
+    #[arg(long, value_name = "TIME", default_value = "900s", value_parser = humantime::parse_duration)]
+    timeout: Duration,
+    /// Do without the limits of 4 GiB and 512 pids, which need a cgroup
+    #[arg(long)]
+    danger_no_cgroup: bool,
+    #[command(flatten)]
+    osv: OsvArgs,
+}
+
+pub struct Reviewer {
+    pub(super) agent: Agent,
+    pub(super) programs: HashMap<Agent, Program>,
+    pub(super) agent_env: Vec<String>,
+    pub(super) scanner: Option<Scanner>,
+    pub(super) advisories: Advisories,
+    /// What both sandboxes start from.
+    pub(super) policy: Policy,
+    secrets: Redactor,
+    sanitizer: Sanitizer,
+}
+
+impl Reviewer {
+    /// `secrets` are redacted along with the models' keys, and no sandbox sees the `private` paths.
+    pub fn new(args: &Args, mut secrets: Vec<Secret>, private: Vec<PathBuf>) -> Result<Self> {
+        for name in Agent::ALL.iter().flat_map(|agent| agent.keys()).map(|key| key.variable()) {
+            secrets.extend(env::var(name).ok().and_then(|key| Secret::new(name, key).ok()));
+        }
+        let any_piece = Redactor::new().with_secrets(secrets.clone());
+        args.agent_env.iter().try_for_each(|name| check_passable(name, &any_piece))?;
+
+        let mut policy =
+            private.into_iter().fold(Policy::system(), Policy::hide).timeout(args.timeout);
+        if !args.danger_no_cgroup {
+            let limited = policy.memory(MEMORY_BYTES).pids(PIDS);
+            policy = delegate_own_cgroup().into_iter().fold(limited, Policy::cgroup);
+        }
+        let program = |text: &String| {
+            let (name, path) = text.split_once('=').context("--program takes NAME=PATH")?;
+            anyhow::Ok((name.parse()?, Program::at(path)?))
+        };
+        let scanner = args.scanner.as_deref().zip(args.rules.as_deref());
+        let mut links = args.allow_link.iter();
+        Ok(Self {
+            agent: args.agent.unwrap_or(Agent::Claude),
+            programs: args.program.iter().map(program).collect::<Result<_>>()?,
+            agent_env: args.agent_env.clone(),
+            scanner: scanner.map(|(program, rules)| Scanner::new(program, rules)).transpose()?,
+            advisories: Advisories::new(&args.osv)?,
+            policy,
+            // A review is public, so masking a piece of a lasting secret would confirm a guess at it.
+            secrets: Redactor::empty().with_secrets(secrets.into_iter().map(Secret::whole_only)),
+            sanitizer: links.try_fold(Sanitizer::new(), |it, rule| it.allow_link(rule))?,
+        })
+    }
+
+    pub fn secrets(&self) -> &Redactor {
+        &self.secrets
+    }
+
+    pub fn cleaner(&self, secrets: &Redactor) -> Cleaner {
+        Cleaner::new(secrets, self.sanitizer.clone())
+    }
+}
+
+fn check_passable(name: &str, secrets: &Redactor) -> Result<()> {
+    let is_name = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    ensure!(
+        is_name && !secrets.is_match(name),
+        "--agent-env takes a variable's name, not its value"
+    );
+    let is_reserved = ["GH_", "GITHUB_", "REVIEW_BOT_"].iter().any(|start| name.starts_with(start));
+    let holds_secret = env::var_os(name).is_some_and(|it| secrets.is_match(it.as_encoded_bytes()));
+    ensure!(
+        !is_reserved && !holds_secret,
+        "--agent-env {name} is refused: the agent must hold no token, key or setting of the bot's"
+    );
+    Ok(())
+}

@@ -1,0 +1,93 @@
+//! The SQLite store. Every method that depends on the time is told it.
+
+mod deliveries;
+mod queue;
+mod records;
+#[cfg(test)]
+pub mod tests;
+
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, Result, bail};
+use fumehood::contain::{RelPath, Root};
+use rusqlite::{Connection, OpenFlags, Params, Row, TransactionBehavior};
+
+pub use self::deliveries::Event;
+pub use self::queue::{End, Job, LeaseLost};
+
+const FILE: &str = "store.db";
+const APPLICATION_ID: i64 = 0x5242_4f54; // "RBOT"
+const VERSION: i64 = 1;
+pub const DAY: i64 = 24 * 3600 * 1000;
+
+pub struct Store {
+    db: Mutex<Connection>,
+    pub folder: PathBuf,
+}
+
+impl Store {
+    /// Several processes may share one folder.
+    pub fn open(folder: &Path) -> Result<Self> {
+        Self::open_in(folder).with_context(|| format!("cannot use the store in {folder:?}"))
+    }
+
+    pub fn file(&self) -> PathBuf {
+        self.folder.join(FILE)
+    }
+
+    fn open_in(folder: &Path) -> Result<Self> {
+        Root::private(folder)?.private_file(&RelPath::new(FILE)?)?;
+        let folder = folder.canonicalize()?;
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NOFOLLOW;
+        let db = Connection::open_with_flags(folder.join(FILE), flags)?;
+        db.busy_timeout(Duration::from_secs(5))?;
+        // With the default journal and `secure_delete`, what is deleted is in no file afterwards.
+        db.execute_batch("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")?;
+        let store = Self { db: Mutex::new(db), folder };
+        store.change(|db| {
+            let pragma = |name| db.pragma_query_value(None, name, |row| row.get::<_, i64>(0));
+            match (pragma("application_id")?, pragma("user_version")?) {
+                (APPLICATION_ID, VERSION) => Ok(()),
+                (APPLICATION_ID, other) => {
+                    bail!("it has version {other}, and this program knows only version {VERSION}")
+                }
+                (0, 0) if pragma("schema_version")? == 0 => Ok(db.execute_batch(&format!(
+                    "PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {VERSION}; {}",
+                    include_str!("schema.sql")
+                ))?),
+                _ => bail!("{FILE} is another program's"),
+            }
+        })?;
+        Ok(store)
+    }
+
+    /// Runs `work` with the write lock held. Its changes are on disk when this returns, or undone.
+    fn change<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        let mut db = self.db.lock().unwrap_or_else(PoisonError::into_inner);
+        let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let value = work(&transaction)?;
+        transaction.commit()?;
+        Ok(value)
+    }
+
+    fn rows<T>(
+        &self,
+        sql: &str,
+        values: impl Params,
+        read: impl FnMut(&Row<'_>) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let db = self.db.lock().unwrap_or_else(PoisonError::into_inner);
+        db.prepare_cached(sql)?.query_and_then(values, read)?.collect()
+    }
+}
+
+pub fn now() -> i64 {
+    millis(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default())
+}
+
+/// Halved, so that one can be added to another.
+fn millis(time: Duration) -> i64 {
+    i64::try_from(time.as_millis()).unwrap_or(i64::MAX).min(i64::MAX / 2)
+}

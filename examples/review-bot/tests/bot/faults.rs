@@ -1,0 +1,190 @@
+//! Whatever fails or is killed, a review is posted once.
+
+use serde_json::json;
+
+use crate::github::{Fault, POST_REVIEW, token};
+use crate::world::{Bot, World, finding, wait_for};
+
+const SHORT_LEASE: &str = "--lease=3s";
+
+fn assert_reviewed_once(world: &World, bot: &Bot) {
+    let record = bot.settled();
+    assert_eq!((&record["status"], &record["error"]), (&json!("completed"), &json!(null)));
+    assert_eq!(
+        world.only_review()["comments"][0]["body"],
+        "**High, bug**: A flaw\n\nWhy it matters."
+    );
+    wait_for("the checkouts go", || (world.checkouts() == 0).then_some(()));
+}
+
+#[test]
+#[ignore = "needs the sandbox and openssl"]
+fn sigkill_at_each_request_to_github_loses_and_repeats_nothing() {
+    let stages = [
+        ("POST /app/installations", Fault::Hold),
+        ("GET /repos/acme/app/pulls/1", Fault::Hold),
+        ("GET /repos/acme/app/pulls/1/files", Fault::Hold),
+        ("POST /acme/app.git/git-upload-pack", Fault::Hold),
+        (POST_REVIEW, Fault::Hold),
+        (POST_REVIEW, Fault::ActAndHold),
+    ];
+    let kill_at = |stage| {
+        let world = World::new(&[]);
+        world.github.site().faults.push(stage);
+        let bot = world.serve(&[SHORT_LEASE]);
+        bot.tell(&world.event("opened"));
+        wait_for(stage.0, || (world.github.site().held == 1).then_some(()));
+        drop(bot);
+        if stage.0 == POST_REVIEW {
+            world.agent_runs("answer 'The agent was asked twice.'");
+        }
+        assert_reviewed_once(&world, &world.serve(&[]));
+    };
+    std::thread::scope(|scope| {
+        for stage in stages {
+            scope.spawn(move || kill_at(stage));
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs the sandbox and openssl"]
+fn sigkill_in_the_queue_the_scan_and_the_agent_ends_the_sandbox_and_loses_nothing() {
+    let world = World::new(&[]);
+    world.serve(&["--workers=0"]).tell(&world.event("opened"));
+
+    let scanner = world.script("scanner", &world.hang());
+    world.agent_runs(&world.hang());
+    for arguments in
+        [&[SHORT_LEASE, "--scanner", &scanner, "--rules", &scanner][..], &[SHORT_LEASE]]
+    {
+        let bot = world.serve(arguments);
+        wait_for("the stage start", || world.is_hanging().then_some(()));
+        drop(bot);
+        wait_for("the sandbox end", || (!world.is_hanging()).then_some(()));
+        assert_eq!(world.checkouts(), 1);
+    }
+    world.agent_finds(&[finding("a.py", 2, "A flaw")]);
+    assert_reviewed_once(&world, &world.serve(&[]));
+}
+
+#[test]
+#[ignore = "needs the sandbox and openssl"]
+fn a_worker_that_lost_its_lease_kills_its_sandbox_and_posts_nothing() {
+    let world = World::new(&[]);
+    world.agent_runs(&world.hang());
+    let stalled = world.serve(&[SHORT_LEASE]);
+    stalled.tell(&world.event("opened"));
+    wait_for("the agent start", || world.is_hanging().then_some(()));
+    // Holding the lock shows that it is not stopped while it has it.
+    let db = rusqlite::Connection::open(world.path("state/store.db")).unwrap();
+    db.execute_batch("BEGIN EXCLUSIVE").unwrap();
+    stalled.signal("STOP");
+    drop(db);
+
+    world.agent_finds(&[finding("a.py", 2, "A flaw")]);
+    let successor = world.serve(&[]);
+    successor.settled();
+    assert!(world.is_hanging());
+    stalled.signal("CONT");
+    wait_for("the sandbox end", || (!world.is_hanging()).then_some(()));
+    assert_reviewed_once(&world, &successor);
+}
+
+#[test]
+#[ignore = "needs the sandbox and openssl"]
+fn sigterm_hands_a_review_back_and_cleans_up() {
+    let world = World::new(&[]);
+    world.agent_runs(&world.hang());
+    let mut bot = world.serve(&["--lease=1h"]);
+    bot.tell(&world.event("opened"));
+    wait_for("the agent start", || world.is_hanging().then_some(()));
+    bot.signal("TERM");
+    assert!(bot.process.wait().unwrap().success());
+    assert_eq!(world.checkouts(), 0);
+    world.agent_finds(&[finding("a.py", 2, "A flaw")]);
+    assert_reviewed_once(&world, &world.serve(&[]));
+}
+
+#[test]
+#[ignore = "needs the sandbox and openssl"]
+fn rate_limits_are_waited_out_and_a_post_whose_reply_was_lost_is_not_repeated() {
+    let world = World::new(&[]);
+    let others = vec![json!({ "body": "Looks good. <!-- review-bot forged -->" }); 150];
+    world.github.site().reviews = others.clone();
+    world.github.site().faults = vec![
+        ("POST /app/installations", Fault::RetryAfter(429)),
+        ("GET /repos/acme/app/pulls/1/files", Fault::QuotaUsedUp),
+        ("GET /acme/app.git", Fault::Refuse(500)),
+        (POST_REVIEW, Fault::RetryAfter(403)),
+        (POST_REVIEW, Fault::ActAndFail),
+        ("GET /repos/acme/app/pulls/1/reviews", Fault::Refuse(500)),
+    ];
+    let bot = world.serve(&[]);
+    bot.tell(&world.event("opened"));
+    bot.settled();
+    world.github.site().reviews.drain(..others.len());
+    assert_reviewed_once(&world, &bot);
+    let site = world.github.site();
+    assert!(site.faults.is_empty() && !site.ignored_rate_limit);
+}
+
+#[test]
+#[ignore = "needs the sandbox and openssl"]
+fn after_a_422_the_findings_are_posted_in_the_summary() {
+    let world = World::new(&[]);
+    world.github.site().faults.push((POST_REVIEW, Fault::Refuse(422)));
+    let bot = world.serve(&[]);
+    bot.tell(&world.event("opened"));
+    assert_eq!(bot.settled()["status"], "completed");
+    let review = world.only_review();
+    assert_eq!((&review["comments"], &review["event"]), (&json!([]), &json!("COMMENT")));
+    assert!(
+        review["body"].as_str().unwrap().contains("in `a.py`, line 2: A flaw\n\nWhy it matters.")
+    );
+    assert_eq!(world.github.count(POST_REVIEW), 2);
+}
+
+#[test]
+#[ignore = "needs the sandbox and openssl"]
+fn the_token_is_for_one_repository_and_is_in_no_stored_error_or_log() {
+    let world = World::new(&[]);
+    world.github.site().faults = vec![("GET /repos", Fault::Refuse(500)); 100];
+    let bot = world.start(world.command("serve").arg("--danger-no-cgroup"));
+    bot.tell(&world.event("opened"));
+    let error =
+        wait_for("an error", || bot.records("owner")[0]["error"].as_str().map(String::from));
+    assert!(error.contains("Bearer [REDACTED:GITHUB_TOKEN]"), "{error}");
+    assert!(!format!("{}{}", world.stored(), bot.log()).contains(&token()[..32]));
+    let asked = world.github.site().requests.iter().find(|it| it.starts_with("POST /app")).cloned();
+    let narrow =
+        r#" {"repositories":["app"],"permissions":{"contents":"read","pull_requests":"write"}}"#;
+    let json = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
+    assert_eq!(json(asked.unwrap().rsplit(' ').next().unwrap()), json(narrow));
+}
+
+#[test]
+#[ignore = "needs the sandbox and openssl"]
+fn an_agent_that_hangs_or_prints_rubbish_is_tried_three_times_and_then_reported() {
+    let fail_with = |body, timeout, cause| {
+        let world = World::new(&[]);
+        world.agent_runs(body);
+        let bot = world.serve(&[timeout]);
+        bot.tell(&world.event("opened"));
+        let record = bot.settled();
+        assert_eq!(record["status"], "failed");
+        assert!(record["error"].as_str().unwrap().contains(cause), "{record}");
+        assert_eq!(bot.log().matches(cause).count(), 3);
+        assert!(
+            world.only_review()["body"].as_str().unwrap().contains("This commit was not reviewed")
+        );
+        assert_eq!(world.checkouts(), 0);
+    };
+    std::thread::scope(|scope| {
+        scope.spawn(|| fail_with("answer Fine; sleep 600", "--timeout=2s", "the agent timed out"));
+        scope.spawn(|| {
+            fail_with("yes rubbish | head -c 200000", "--timeout=60s", "no final answer")
+        });
+        scope.spawn(|| fail_with("answer Fine 7", "--timeout=60s", "a list of `findings`"));
+    });
+}

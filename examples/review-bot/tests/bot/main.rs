@@ -1,0 +1,11 @@
+//! The `review-bot` program, against a mock GitHub and a mock OSV on loopback.
+#![cfg(target_os = "linux")]
+
+mod api;
+mod faults;
+mod github;
+mod hostile;
+mod local;
+mod repo;
+mod webhooks;
+mod world;
