@@ -40,9 +40,12 @@ pub struct Hint {
 }
 
 impl Scanner {
-    pub fn new(program: &Path, rules: &Path) -> Result<Self> {
-        let real =
-            |path: &Path| path.canonicalize().with_context(|| format!("cannot use {path:?}"));
+    /// A program of a Docker image's. The rules are still the host's.
+    pub fn inside(program: &Path, rules: &Path) -> Result<Self> {
+        Ok(Self { program: program.into(), rules: real(rules)?, installation: Vec::new() })
+    }
+
+    pub fn on_host(program: &Path, rules: &Path) -> Result<Self> {
         let (program, rules) = (real(program)?, real(rules)?);
         let mut installation = vec![program.clone()];
         // semgrep is a script in a Python environment, whose interpreter is a link to elsewhere.
@@ -99,4 +102,8 @@ fn hint(result: &Value, rules: &[Value]) -> Option<Hint> {
             .take(MAX_MESSAGE_CHARS)
             .collect(),
     })
+}
+
+fn real(path: &Path) -> Result<PathBuf> {
+    path.canonicalize().with_context(|| format!("cannot use {path:?}"))
 }

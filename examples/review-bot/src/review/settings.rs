@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use fumehood::Policy;
 use fumehood::agent::{Agent, Program};
 use fumehood::redact::{Redactor, Secret};
 use fumehood::sandbox::delegate_own_cgroup;
 use fumehood::sanitize::Sanitizer;
+use fumehood::{Backend, Policy};
 use review_bot::text::Cleaner;
 
 use super::lockfiles::{Advisories, OsvArgs};
@@ -44,6 +44,9 @@ pub struct Args {
     /// For the scanner, and again for the agent
     #[arg(long, value_name = "TIME", default_value = "900s", value_parser = humantime::parse_duration)]
     timeout: Duration,
+    /// Use Docker: run the agent and the scanner that this image has
+    #[arg(long, value_name = "NAME")]
+    image: Option<String>,
     /// Do without the limits of 4 GiB and 512 pids, which need a cgroup
     #[arg(long)]
     danger_no_cgroup: bool,
@@ -74,21 +77,30 @@ impl Reviewer {
 
         let mut policy =
             private.into_iter().fold(Policy::system(), Policy::hide).timeout(args.timeout);
-        if !args.danger_no_cgroup {
-            let limited = policy.memory(MEMORY_BYTES).pids(PIDS);
-            policy = delegate_own_cgroup().into_iter().fold(limited, Policy::cgroup);
+        let mut programs = HashMap::new();
+        if let Some(image) = &args.image {
+            policy = policy.backend(Backend::Docker).image(image);
+            programs.extend(Agent::ALL.iter().map(|agent| (*agent, Program::inside(agent.name()))));
         }
-        let program = |text: &String| {
+        if !args.danger_no_cgroup {
+            policy = policy.memory(MEMORY_BYTES).pids(PIDS);
+        }
+        let cgroup = policy.needs_own_cgroup().then(delegate_own_cgroup).flatten();
+        let policy = cgroup.into_iter().fold(policy, Policy::cgroup);
+        for text in &args.program {
             let (name, path) = text.split_once('=').context("--program takes NAME=PATH")?;
-            anyhow::Ok((name.parse()?, Program::at(path)?))
-        };
+            let program =
+                if args.image.is_some() { Program::inside(path) } else { Program::at(path)? };
+            programs.insert(name.parse()?, program);
+        }
+        let find_scanner = if args.image.is_some() { Scanner::inside } else { Scanner::on_host };
         let scanner = args.scanner.as_deref().zip(args.rules.as_deref());
         let mut links = args.allow_link.iter();
         Ok(Self {
             agent: args.agent.unwrap_or(Agent::Claude),
-            programs: args.program.iter().map(program).collect::<Result<_>>()?,
+            programs,
             agent_env: args.agent_env.clone(),
-            scanner: scanner.map(|(program, rules)| Scanner::new(program, rules)).transpose()?,
+            scanner: scanner.map(|(program, rules)| find_scanner(program, rules)).transpose()?,
             advisories: Advisories::new(&args.osv)?,
             policy,
             // A review is public, so masking a piece of a lasting secret would confirm a guess at it.

@@ -2,6 +2,7 @@
 #![cfg(target_os = "linux")]
 
 mod api;
+mod docker;
 mod faults;
 mod github;
 mod hostile;
