@@ -18,7 +18,7 @@ impl Reviewer {
     pub async fn check(&self, config: &Config) -> Result<()> {
         drop(self.launcher(config)?);
         let hint = match self.policy.needs_own_cgroup() {
-            true => "cannot start a sandbox with its limits (--danger-no-cgroup does without them)",
+            true => "cannot start a sandbox with its limits (--danger-no-limits does without them)",
             false => "cannot start a sandbox",
         };
         Hood::start(self.policy.clone()).await.context(hint)?;

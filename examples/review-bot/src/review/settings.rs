@@ -49,7 +49,7 @@ pub struct Args {
     image: Option<String>,
     /// Do without the limits of 4 GiB and 512 pids, which need a cgroup
     #[arg(long)]
-    danger_no_cgroup: bool,
+    danger_no_limits: bool,
     #[command(flatten)]
     osv: OsvArgs,
 }
@@ -82,7 +82,7 @@ impl Reviewer {
             policy = policy.backend(Backend::Docker).image(image);
             programs.extend(Agent::ALL.iter().map(|agent| (*agent, Program::inside(agent.name()))));
         }
-        if !args.danger_no_cgroup {
+        if !args.danger_no_limits {
             policy = policy.memory(MEMORY_BYTES).pids(PIDS);
         }
         let cgroup = policy.needs_own_cgroup().then(delegate_own_cgroup).flatten();

@@ -150,7 +150,7 @@ fn after_a_422_the_findings_are_posted_in_the_summary() {
 fn the_token_is_for_one_repository_and_is_in_no_stored_error_or_log() {
     let world = World::new(&[]);
     world.github.site().faults = vec![("GET /repos", Fault::Refuse(500)); 100];
-    let bot = world.start(world.command("serve").arg("--danger-no-cgroup"));
+    let bot = world.start(world.command("serve").arg("--danger-no-limits"));
     bot.tell(&world.event("opened"));
     let error =
         wait_for("an error", || bot.records("owner")[0]["error"].as_str().map(String::from));

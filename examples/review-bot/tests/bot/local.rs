@@ -12,7 +12,7 @@ use crate::world::{APP_KEY, MODEL_KEY, WEBHOOK_SECRET, World, finding};
 
 fn review(world: &World) -> Command {
     let mut command = world.command("review");
-    command.arg("--repo").arg(&world.repo.0).args(["--base=main", "--danger-no-cgroup"]);
+    command.arg("--repo").arg(&world.repo.0).args(["--base=main", "--danger-no-limits"]);
     command
 }
 
@@ -59,7 +59,7 @@ fn mistakes_in_setting_up_are_refused_with_their_cause() {
         refusal(serve().env_remove("REVIEW_BOT_WEBHOOK_SECRET")),
         refusal(serve().env("REVIEW_BOT_APP_KEY", &*APP_KEY)),
         refusal(serve().env("REVIEW_BOT_APP_KEY", world.path("claude"))),
-        refusal(serve().env_remove("ANTHROPIC_API_KEY").arg("--danger-no-cgroup")),
+        refusal(serve().env_remove("ANTHROPIC_API_KEY").arg("--danger-no-limits")),
     ];
     insta::assert_snapshot!(refusals.concat().replace(world.repo.0.to_str().unwrap(), "REPO"));
 }

@@ -128,7 +128,7 @@ impl World {
 
     /// With no cgroup, which a killed bot would leave behind.
     pub fn serve(&self, arguments: &[&str]) -> Bot {
-        self.start(self.command("serve").arg("--danger-no-cgroup").args(arguments))
+        self.start(self.command("serve").arg("--danger-no-limits").args(arguments))
     }
 
     pub fn start(&self, command: &mut Command) -> Bot {
