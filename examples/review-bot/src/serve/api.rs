@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use axum::Json;
-use axum::body::Bytes;
+use axum::body::{Body, to_bytes};
 use axum::extract::{Path, Query, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::IntoResponse;
@@ -16,6 +16,8 @@ use super::access::Visible;
 use super::{App, Problem};
 use crate::digest;
 use crate::github::{Refusal, status_of};
+
+const MAX_BODY_BYTES: usize = 16 << 10;
 
 #[derive(Deserialize)]
 pub struct Page {
@@ -33,16 +35,17 @@ pub async fn reviews(
     Ok(([(header::CACHE_CONTROL, "no-store")], Json(reply)))
 }
 
-/// The body is parsed here, because the errors of axum's own extractor can quote it.
+/// The body is read only from an admin, and not by axum's own extractor, whose errors can quote it.
 pub async fn set_digest(
     State(app): State<Arc<App>>,
     Path(installation): Path<i64>,
     headers: HeaderMap,
-    body: Bytes,
+    body: Body,
 ) -> Result<StatusCode, Problem> {
     require_admin(&app, &headers, installation).await?;
+    let body = to_bytes(body, MAX_BODY_BYTES).await.unwrap_or_default();
     let body: Value = serde_json::from_slice(&body).unwrap_or_default();
-    let url = body["url"].as_str().ok_or(r#"the body must be {"url": "https://..."}"#);
+    let url = body["url"].as_str().ok_or(r#"the body must be {"url": "https://..."}, in 16 KiB"#);
     let sealed = url.and_then(|url| digest::seal_url(&app.sealer, installation, url));
     let sealed = sealed.map_err(|why| Problem::new(StatusCode::BAD_REQUEST, why))?;
     app.store.set_digest_url(installation, Some(&sealed)).map_err(Problem::store)?;

@@ -17,7 +17,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post, put};
 use axum::{Json, Router};
 use fumehood::contain::{RelPath, Root};
-use fumehood::gate::{Sealer, WebhookSecret};
+use fumehood::gate::{self, Sealer, WebhookSecret};
 use fumehood::redact::Secret;
 use review_bot::config::Config;
 use serde_json::json;
@@ -33,6 +33,7 @@ use crate::say;
 use crate::store::{Store, now};
 
 const WEBHOOK_SECRET: &str = "REVIEW_BOT_WEBHOOK_SECRET";
+const MAX_CONNECTIONS: usize = 512;
 const EXPIRE_EVERY: Duration = Duration::from_secs(3600);
 
 /// Take GitHub's webhooks, and review pull requests from a queue
@@ -86,7 +87,7 @@ pub async fn run(args: Args) -> Result<()> {
     let workers: JoinSet<()> =
         (0..app.queue.workers).map(|_| worker::work(app.clone(), stopped.clone())).collect();
     tokio::select! {
-        served = axum::serve(listener, routes) => served?,
+        () = gate::serve(listener, routes, MAX_CONNECTIONS) => {}
         () = expire(&app) => {}
         () = stop => {}
     }

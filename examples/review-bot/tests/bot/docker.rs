@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::world::World;
 
 const IMPORT: &str = r#"cd "$0" && mkdir -p image/bin image/etc && cp claude scanner image/bin
-    for name in sh grep mktemp touch; do
+    for name in sh echo grep mktemp touch; do
         cp -L "/bin/$name" image/bin && cp -L --parents $(ldd "/bin/$name" | grep -o '/[^ ]*') image
     done
     tar -c -C image . | docker import -c 'ENV PATH=/bin FROM_IMAGE=yes' - "$1""#;
