@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use super::archive::Archive;
-use super::{DatabaseError, MAX_RECORD_BYTES, ends_with, in_parallel};
+use super::parallel::in_parallel;
+use super::{DatabaseError, MAX_RECORD_BYTES, ends_with};
 
 /// Some file systems keep times to two seconds, so a file this fresh could change again and look the same.
 const CLOCK_GRAIN: Duration = Duration::from_secs(2);

@@ -12,7 +12,8 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::files::Files;
-use super::{DatabaseError, checksum, in_parallel};
+use super::parallel::in_parallel;
+use super::{DatabaseError, checksum};
 use crate::ecosystem::fold;
 use crate::record::Record;
 use crate::{Ecosystem, Id};

@@ -1,16 +1,18 @@
 //! The offline source.
 
 mod archive;
+mod error;
 mod files;
 mod index;
+mod parallel;
 mod recent;
 
 use std::collections::BTreeMap;
-use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::{fmt, io};
 
+pub use self::error::DatabaseError;
 use self::files::Files;
 use self::index::{Index, Key};
 use self::recent::{Dossier, Recent};
@@ -46,35 +48,6 @@ pub enum IndexState {
     Built,
     /// From reading every record, and it could not be saved, so the next start will be as slow.
     NotSaved(io::Error),
-}
-
-/// Why a [`Database`] could not be opened.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum DatabaseError {
-    /// A file or folder could not be read.
-    #[error("cannot read {path}")]
-    #[non_exhaustive]
-    Read {
-        /// The file or folder.
-        path: PathBuf,
-        /// Why.
-        source: io::Error,
-    },
-    /// An archive or a record is damaged. Skipping it could hide an advisory.
-    #[error("{}{path} is corrupt: {cause}", member.as_ref().map(|name| format!("{name} in ")).unwrap_or_default())]
-    #[non_exhaustive]
-    Corrupt {
-        /// The file.
-        path: PathBuf,
-        /// The record's name inside the archive.
-        member: Option<String>,
-        /// What is wrong with it.
-        cause: String,
-    },
-    /// There is no record at all.
-    #[error("{0} holds no OSV records; give an all.zip export, or a folder of .zip or .json files")]
-    Empty(PathBuf),
 }
 
 impl Database {
@@ -227,16 +200,6 @@ impl fmt::Debug for Database {
     }
 }
 
-impl DatabaseError {
-    fn corrupt(path: &Path, member: Option<String>, cause: impl ToString) -> Self {
-        Self::Corrupt {
-            path: path.to_owned(),
-            member,
-            cause: crate::text::line(&cause.to_string(), 200),
-        }
-    }
-}
-
 fn similar_name(record: &Record, package: &PackageKey) -> Option<String> {
     let is_similar = |(ecosystem, name): &(Ecosystem, &str)| {
         *ecosystem == package.ecosystem
@@ -267,26 +230,4 @@ fn check_size(bytes: u64) -> io::Result<()> {
     } else {
         Err(io::Error::other("it is over the limit of 32 MiB a record"))
     }
-}
-
-/// Splits `0..count` among the processors, and gives the results in order.
-fn in_parallel<T: Send>(
-    count: usize,
-    work: impl Fn(Range<usize>) -> Result<T, DatabaseError> + Sync,
-) -> Result<Vec<T>, DatabaseError> {
-    const MIN_SHARE: usize = 1_000;
-    const MAX_THREADS: usize = 8;
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
-    let share = count.div_ceil(threads).max(MIN_SHARE);
-    let work = &work;
-    std::thread::scope(|scope| {
-        let starts = (0..count).step_by(share);
-        let workers: Vec<_> = starts
-            .map(|start| scope.spawn(move || work(start..count.min(start + share))))
-            .collect();
-        let joined = workers.into_iter().map(|worker| worker.join());
-        joined
-            .map(|result| result.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-            .collect()
-    })
 }

@@ -1,6 +1,7 @@
 //! Which packages may be asked about.
 
 mod builder;
+mod caveat;
 mod go_mod;
 mod npm;
 mod origin;
@@ -10,10 +11,10 @@ mod tests;
 mod toml_locks;
 
 use std::collections::HashMap;
-use std::fmt;
 use std::path::PathBuf;
 
 pub use builder::ScopeBuilder;
+pub use caveat::Caveat;
 
 use crate::package::{Package, PackageKey};
 use crate::{Ecosystem, Refusal};
@@ -48,53 +49,6 @@ enum Standing {
     Allowed(Vec<Package>),
     NotPublic,
     Excluded,
-}
-
-/// Something that the operator should know about a [`Scope`]. It may name private packages.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Caveat {
-    /// In scope, though the file cannot show that they are public. Exclude any that are not.
-    #[non_exhaustive]
-    Unproven {
-        /// The file.
-        lockfile: PathBuf,
-        /// The packages.
-        names: Vec<String>,
-    },
-    /// The file uses a registry that was not [named as public](ScopeBuilder::public_registry), so its packages are
-    /// left out.
-    #[non_exhaustive]
-    UnlistedRegistry {
-        /// The file.
-        lockfile: PathBuf,
-        /// The registry's address, without any user or password.
-        url: String,
-    },
-    /// Left out, because they come, or may come, from a repository or an unlisted registry.
-    #[non_exhaustive]
-    NotPublic {
-        /// The file.
-        lockfile: PathBuf,
-        /// The packages.
-        names: Vec<String>,
-    },
-    /// Left out, because the name or version is malformed.
-    #[non_exhaustive]
-    Invalid {
-        /// The file.
-        lockfile: PathBuf,
-        /// The packages.
-        names: Vec<String>,
-    },
-    /// Left out, because these lines hold a range, a path or another file.
-    #[non_exhaustive]
-    Unpinned {
-        /// The file.
-        lockfile: PathBuf,
-        /// Line numbers, from 1.
-        lines: Vec<usize>,
-    },
 }
 
 /// Why a [`Scope`] could not be built.
@@ -189,40 +143,8 @@ impl Scope {
     fn allow(&mut self, package: Package) {
         match self.packages.entry(package.key()).or_insert(Standing::NotPublic) {
             Standing::Excluded => {}
-
             Standing::Allowed(known) => known.push(package),
             standing @ Standing::NotPublic => *standing = Standing::Allowed(vec![package]),
         }
-    }
-}
-
-impl fmt::Display for Caveat {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let numbers: Vec<String>;
-        let (lockfile, what, items) = match self {
-            Self::UnlistedRegistry { lockfile, url } => {
-                let lockfile = lockfile.display();
-                return write!(
-                    f,
-                    "{lockfile}: {url} is not known to be public, so its packages are left out"
-                );
-            }
-            Self::Unproven { lockfile, names } => (
-                lockfile,
-                "cannot show that these are public, so exclude any that are private",
-                names,
-            ),
-            Self::NotPublic { lockfile, names } => {
-                (lockfile, "not from a registry known to be public, so left out", names)
-            }
-            Self::Invalid { lockfile, names } => {
-                (lockfile, "malformed name or version, so left out", names)
-            }
-            Self::Unpinned { lockfile, lines } => {
-                numbers = lines.iter().map(|line| format!("line {line}")).collect();
-                (lockfile, "not one pinned version, so left out", &numbers)
-            }
-        };
-        write!(f, "{}: {what}: {}", lockfile.display(), crate::text::list(items, 8))
     }
 }
