@@ -192,3 +192,32 @@ fn a_value_of_several_lines_does_not_depend_on_the_files_line_endings() {
     let expected = fumehood::Policy::default().env("A", "b\nc");
     assert_eq!(fumehood::Policy::from_toml(&file.replace('\n', "\r\n")).unwrap(), expected);
 }
+
+#[test]
+fn backend_is_chosen_by_flag_or_file_and_auto_says_which() {
+    let user = User::new();
+    let (status, said) = user.types("run --backend auto -- true");
+    assert!(status == 0 && said.starts_with("fumehood: using the "), "{said}");
+    assert_eq!(user.types("run -q --backend auto -- true"), (0, String::new()));
+
+    user.save("weaker.toml", "version = 1\nbackend = 'landlock'\n");
+    let (status, said) = user.types("run --policy ../weaker.toml -- cat .env");
+    assert!(status == 0 && said.starts_with("KEY=canary"), "{said}");
+    assert!(said.contains("can be read and changed: \"HOME/project/.env\""), "{said}");
+
+    user.save("image.toml", "version = 1\n[docker]\nimage = 'tools'\n");
+    assert!(
+        user.types("policy show --policy ../image.toml --backend docker")
+            .1
+            .contains("image = \"tools\"")
+    );
+    for (line, cause) in [
+        ("run --backend podman -- true", "expected one of"),
+        ("run --policy ../image.toml -- true", "needs --backend docker"),
+        ("run --backend landlock --hide .env -- true", "cannot hide"),
+        ("explain --backend landlock --allow a.test connect a.test", "no loopback"),
+    ] {
+        let (status, said) = user.types(line);
+        assert!(status == 125 && said.contains(cause), "{line}: {said}");
+    }
+}
