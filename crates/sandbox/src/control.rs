@@ -82,7 +82,9 @@ impl Channel {
     /// Has every later command load this seccomp filter.
     pub fn filter_commands(&self, filter: &[Instruction]) -> io::Result<()> {
         let mut file = File::from(memfd_create(c"filter", MemfdFlags::CLOEXEC)?);
-        file.write_all(&filter.iter().flat_map(Instruction::to_bytes).collect::<Vec<_>>())?;
+        file.write_all(
+            &filter.iter().copied().flat_map(Instruction::to_bytes).collect::<Vec<_>>(),
+        )?;
         self.ask_with(Request::FilterCommands, &[file.as_fd()]).map(drop)
     }
 

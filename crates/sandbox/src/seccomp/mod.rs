@@ -65,7 +65,7 @@ pub(crate) fn refusing(refusals: &[(libc::c_long, Vec<Condition>, i32)]) -> Vec<
 }
 
 impl Instruction {
-    pub fn to_bytes(&self) -> [u8; 8] {
+    pub fn to_bytes(self) -> [u8; 8] {
         let ([c0, c1], [k0, k1, k2, k3]) = (self.code.to_ne_bytes(), self.operand.to_ne_bytes());
         [c0, c1, self.if_true, self.if_false, k0, k1, k2, k3]
     }
