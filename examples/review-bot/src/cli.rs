@@ -12,6 +12,7 @@ use crate::{digest, local, serve};
 /// An agent reviews untrusted pull requests
 #[derive(Parser)]
 #[command(version)]
+#[allow(clippy::large_enum_variant, reason = "only one is ever made")]
 enum Command {
     Review(local::Args),
     Serve(serve::Args),
