@@ -202,13 +202,16 @@ impl Session<'_> {
         self.ok("cut -d' ' -f4 /proc/$PPID/stat").trim().parse().unwrap()
     }
 
-    /// For what a mount withholds with `message`. Landlock alone has one error for all of it.
+    /// For what a mount withholds with `message`. Landlock alone has one error for all of it, unless
+    /// the host's own mounts answer first, as in a container.
     #[track_caller]
     pub fn is_denied(&self, script: &str, message: &str) {
-        self.fails(
-            script,
-            if backend() == Backend::Landlock { "Permission denied" } else { message },
-        );
+        let output = self.run(script);
+        assert!(!output.outcome.success(), "{script} worked");
+        let said = output.stderr.to_string();
+        if backend() != Backend::Landlock || !said.contains("Permission denied") {
+            assert_has(said, message);
+        }
     }
 
     #[track_caller]
