@@ -13,6 +13,7 @@ cases![
     applying_gives_what_an_unstaged_run_gives,
     applying_touches_only_what_commands_changed,
     applying_refuses_what_the_host_changed_meanwhile,
+    skipping_conflicts_loses_no_branch,
     applying_follows_no_link,
     applying_never_writes_a_hidden_or_protected_path,
     staged_repository_lands_less_what_would_run,
@@ -197,6 +198,22 @@ fn applying_refuses_what_the_host_changed_meanwhile(lab: &Lab) {
     assert_eq!(lab.host("cat doomed edited forged made full/b free"), "3\n3\n3\n3\n3\n2\n");
     assert!(!exists("gone") && !exists("folder") && !exists("full/a"));
     assert_has(lab.refusal(staged()), "partly applied");
+}
+
+fn skipping_conflicts_loses_no_branch(lab: &Lab) {
+    const BRANCHES: &str = "git for-each-ref refs/heads";
+    lab.repository();
+    // By hand, since only a recent git keeps refs in tables.
+    lab.host("mkdir .git/reftable; cd .git/reftable; echo old > tables.list; echo refs > old");
+    lab.host("git branch done; git pack-refs --all; git branch topic/unpushed");
+    lab.start(staged()).ok("echo two > file; git pack-refs --all; \
+                            cd .git/reftable; mv old merged; echo merged > tables.list");
+    let before = lab
+        .host(&format!("git branch -qD done; echo newer >> .git/reftable/tables.list; {BRANCHES}"));
+    assert_has(&before, "topic/unpushed");
+    assert_has(apply(Conflicts::Skip).join(" "), ".git/refs/heads/topic/unpushed");
+    assert_eq!(lab.host(BRANCHES), before);
+    assert_eq!([read("file"), read(".git/reftable/old")], ["two\n", "refs\n"]);
 }
 
 fn applying_follows_no_link(lab: &Lab) {

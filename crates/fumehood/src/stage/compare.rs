@@ -1,7 +1,7 @@
 //! Works out a stage's changes from three states of each path: the baseline's, the stage's and
 //! the host's. It changes nothing in the workspace.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
@@ -17,6 +17,7 @@ const CHANGED: &str = "the host has changed it";
 const MADE: &str = "the host has made it";
 const REMOVED: &str = "the host has removed it";
 const REFILLED: &str = "the host has put something in it";
+const STILL_LISTED: &str = "the host has changed git's list of refs";
 const SPECIAL: &str = "it is a pipe or a socket";
 const HOLDS_GUARDED: &str = "it holds a hidden or protected path";
 
@@ -82,6 +83,7 @@ impl Comparison {
                 None => repositories.screen(change),
             }
         }
+        keep_refs_whose_list_stays(&mut changes);
         keep_folders_that_stay_full(&mut changes, &host)?;
         hold_what_has_no_place(&mut changes);
         Ok(Some(Self { host, upper, changes, guards }))
@@ -161,6 +163,24 @@ fn why_withheld(change: &Change, judge: &Judge<'_>) -> Option<&'static str> {
         Kind::File | Kind::Link => judge.why_only_a_folder(&change.path),
     };
     change.host.into_iter().chain(change.staged).find_map(guarded).or_else(by_kind)
+}
+
+/// Git packs refs by rewriting a list and removing the files that held them. The removals without
+/// the list would delete branches.
+fn keep_refs_whose_list_stays(changes: &mut [Change]) {
+    /// Each list, and where those files are, from the list's folder.
+    const LISTS: [(&str, &str); 2] = [("packed-refs", "refs"), ("reftable/tables.list", "")];
+    let folder_of_refs = |change: &Change| {
+        let (_, folder) = LISTS.iter().find(|(list, _)| change.path.ends_with(list))?;
+        Some(change.path.parent()?.join(folder))
+    };
+    let in_conflict = changes.iter().filter(|change| matches!(change.status, Status::Conflict(_)));
+    let kept: HashSet<_> = in_conflict.filter_map(folder_of_refs).collect();
+    for change in changes.iter_mut().filter(|change| change.action == Action::Remove) {
+        if change.lands() && change.path.ancestors().any(|above| kept.contains(above)) {
+            change.status = Status::Conflict(STILL_LISTED);
+        }
+    }
 }
 
 /// A folder is removed only if all that is in it is.
