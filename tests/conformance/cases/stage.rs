@@ -1,7 +1,8 @@
 //! The staged workspace: what commands see, and what applying lands.
 
 use std::fs;
-use std::process::Command;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Command, Output};
 
 use fumehood::Policy;
 use fumehood::stage::{Conflicts, Error, Stage};
@@ -14,6 +15,10 @@ cases![
     applying_touches_only_what_commands_changed,
     applying_refuses_what_the_host_changed_meanwhile,
     skipping_conflicts_loses_no_branch,
+    tidying_on_either_side_loses_no_git_object,
+    file_moved_to_a_name_that_does_not_land_stays,
+    applying_again_brings_back_nothing_that_was_removed_since,
+    discarding_after_a_crash_loses_no_moved_file_and_leaves_no_draft,
     applying_follows_no_link,
     applying_never_writes_a_hidden_or_protected_path,
     staged_repository_lands_less_what_would_run,
@@ -55,6 +60,12 @@ fn diff() -> String {
 fn apply(conflicts: Conflicts) -> Vec<String> {
     let left = open().apply(conflicts).unwrap().into_iter().filter(|change| !change.lands());
     left.map(|change| change.path.display().to_string()).collect()
+}
+
+/// `scene` is the shell's words before the command.
+fn apply_in_a_child(scene: &str) -> Output {
+    let script = format!("ulimit -c 0; {scene} \"$0\" --apply {STAGE}");
+    Command::new("sh").args(["-c", &script]).arg(std::env::current_exe().unwrap()).output().unwrap()
 }
 
 fn nothing_reaches_a_staged_workspace_until_it_is_applied(lab: &Lab) {
@@ -216,6 +227,49 @@ fn skipping_conflicts_loses_no_branch(lab: &Lab) {
     assert_eq!([read("file"), read(".git/reftable/old")], ["two\n", "refs\n"]);
 }
 
+fn tidying_on_either_side_loses_no_git_object(lab: &Lab) {
+    lab.repository();
+    lab.host("cd .git/objects; for n in $(seq 0 255); do mkdir -p $(printf %02x $n); done");
+    lab.start(staged()).ok("echo two > file; git commit -qam two");
+    lab.host("git repack -qd");
+    assert_eq!(apply(Conflicts::Refuse), [""; 0]);
+    assert_eq!(lab.host("git fsck; git log --format=%s"), "two\none\n");
+
+    lab.host("git switch -qc old; git commit -q --allow-empty -m old; git switch -q -");
+    lab.start(staged())
+        .ok("git branch -qD old; git reflog expire --expire=now --all; git gc -q --prune=now");
+    lab.host("git branch keep old");
+    assert_has(apply(Conflicts::Refuse).join(" "), ".git/objects/");
+    assert_eq!(lab.host("git fsck; git log --format=%s keep"), "old\ntwo\none\n");
+}
+
+fn file_moved_to_a_name_that_does_not_land_stays(lab: &Lab) {
+    lab.host("mkdir in; echo 1 > settings; echo 2 > in/notes; echo 3 > spare; echo 4 > moved");
+    lab.start(staged())
+        .ok("mv settings .env.local; mv in/notes taken; rm -r in spare; mv moved to");
+    lab.host("echo 5 > taken");
+    assert_eq!(apply(Conflicts::Skip), [".env.local", "in", "in/notes", "settings", "taken"]);
+    assert_eq!(lab.host("cat settings in/notes to; ls"), "1\n2\n4\nin\nsettings\ntaken\nto\n");
+}
+
+fn applying_again_brings_back_nothing_that_was_removed_since(lab: &Lab) {
+    lab.start(staged()).ok("echo 1 > junk; touch .envrc");
+    assert_eq!(apply(Conflicts::Refuse), [".envrc"]);
+    lab.host("rm junk");
+    assert_eq!(apply(Conflicts::Skip), [".envrc", "junk"]);
+    assert!(!exists("junk"));
+}
+
+fn discarding_after_a_crash_loses_no_moved_file_and_leaves_no_draft(lab: &Lab) {
+    lab.host("mkdir new; seq 16000 > old");
+    lab.start(staged()).ok("mv old new/");
+    let killed = apply_in_a_child("ulimit -f 24; exec");
+    assert_eq!(killed.status.signal(), Some(libc::SIGXFSZ));
+    assert_has(lab.host("ls -A new"), ".tmp");
+    open().discard().unwrap();
+    assert_eq!(lab.host("ls -A new; wc -l < old"), "16000\n");
+}
+
 fn applying_follows_no_link(lab: &Lab) {
     lab.host(
         "mkdir swapped emptied; touch emptied/canary; ln -s ../outside to-folder; ln -s ../outside doomed; \
@@ -313,23 +367,13 @@ fn applying_can_be_run_again_after_a_crash(lab: &Lab) {
                 chmod 555 sealed; chmod 755 locked; seq 8000 > locked/file; chmod 555 locked; seq 16000 > edited";
     lab.host(&format!("{start}; cp -a . ../twin; cd ../twin; {work}"));
     lab.start(staged()).ok(work);
-    let attempt = |scene: &str| {
-        let script = format!("ulimit -c 0; {scene} \"$0\" --apply {STAGE}");
-        Command::new("sh")
-            .args(["-c", &script])
-            .arg(std::env::current_exe().unwrap())
-            .output()
-            .unwrap()
-    };
-    let failed = attempt(&format!("probe deny {} any {}", libc::SYS_mkdirat, libc::ENOSPC));
+    let failed =
+        apply_in_a_child(&format!("probe deny {} any {}", libc::SYS_mkdirat, libc::ENOSPC));
     assert_has(String::from_utf8_lossy(&failed.stderr), "No space left");
     // The kernel kills it in the middle of the first file that is longer than this many blocks.
     for blocks in [8, 24, 48, 96] {
-        let killed = attempt(&format!("ulimit -f {blocks}; exec"));
-        assert_eq!(
-            std::os::unix::process::ExitStatusExt::signal(&killed.status),
-            Some(libc::SIGXFSZ)
-        );
+        let killed = apply_in_a_child(&format!("ulimit -f {blocks}; exec"));
+        assert_eq!(killed.status.signal(), Some(libc::SIGXFSZ));
         assert_eq!(read("edited").lines().count(), 9);
     }
     assert!(exists("sealed/file") && exists("locked/file"));
@@ -347,9 +391,9 @@ fn later_run_continues_a_stage(lab: &Lab) {
 }
 
 fn staged_diff_hides_nothing_and_is_safe_for_a_terminal(lab: &Lab) {
-    lab.host("printf 'same\\nend\\n' > text; touch script");
+    lab.host("printf 'same\\nend\\n' > text; touch script; printf '\\0\\377' > was-binary");
     lab.start(staged()).ok(
-        r#"printf 'same\n\033[8mx\033]0;t\007\r\342\200\256\377\nend' > text; chmod +x script;
+        r#"printf 'same\n\033[8mx\033]0;t\007\r\342\200\256\377\nend' > text; chmod +x script; echo x > was-binary;
            printf 'x\0y\n' > nul; printf '\0\377' > binary; ln -s "$(printf '\033c')" link;
            touch "$(printf 'a\nadd    b\033\377')""#,
     );
@@ -370,6 +414,10 @@ modify text
 +⟨U+001B⟩[8mx⟨U+001B⟩]0;t⟨U+0007⟩⟨U+000D⟩⟨U+202E⟩⟨0xFF⟩
 +end
 \ No newline at end of file
+modify was-binary
+@@ the old 2 bytes are binary, unreadable or over 4 MiB @@
+@@ -0,0 +1 @@
++x
 "#;
     assert_eq!(diff(), expected);
 }
@@ -411,6 +459,7 @@ fn folder_that_is_no_stage_is_left_alone(lab: &Lab) {
 
     lab.host("mkdir ../stage");
     lab.start(staged()).ok("touch new");
+    assert_eq!(lab.host("stat -c %a ../stage"), "700\n");
     let manifest = read("../stage/stage.json");
     for (text, message) in [
         (manifest.replace("\"version\":1", "\"version\":2"), "reads version 1, not 2"),

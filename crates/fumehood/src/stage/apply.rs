@@ -3,7 +3,7 @@
 //! Every step leaves the workspace in a state from which a new comparison finds just the steps
 //! that remain, so there is no journal to replay.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Write};
@@ -33,22 +33,49 @@ pub(super) fn land(
     Comparison { host, upper, changes, .. }: &Comparison,
     id: u32,
 ) -> Result<(), Error> {
-    let draft = format!(".fumehood-stage-{id:08x}.tmp");
     let (final_modes, touched_folders) = Default::default();
-    let mut landing = Landing { host, upper, draft, final_modes, touched_folders };
+    let mut landing = Landing { host, upper, draft: draft_name(id), final_modes, touched_folders };
     let (removals, others): (Vec<_>, Vec<_>) = changes
         .iter()
         .filter(|change| change.lands())
         .partition(|change| change.action == Action::Remove);
+    // Other removals come last, so that a file that was moved is in one place or both at all times.
+    let new_names: HashSet<_> = others
+        .iter()
+        .filter(|change| change.action == Action::Add)
+        .map(|change| change.path.as_path())
+        .collect();
+    let (in_the_way, removals): (Vec<_>, Vec<_>) = removals
+        .into_iter()
+        .rev()
+        .partition(|change| change.path.ancestors().any(|at| new_names.contains(at)));
     let (folders, mut files): (Vec<_>, Vec<_>) =
         others.into_iter().partition(|change| change.kind() == Kind::Folder);
     // Build tools compare times, so files land in the order in which they were written.
     files.sort_by_key(|change| change.staged.map(|staged| staged.modified));
 
-    let mut steps = removals.into_iter().rev().chain(folders).chain(files);
+    let mut steps = in_the_way.into_iter().chain(folders).chain(files).chain(removals);
     let landed = steps
         .try_for_each(|change| landing.make(change).map_err(host.failed("change", &change.path)));
     landed.and(landing.finish())
+}
+
+/// Removes what a landing that was killed has left.
+pub(super) fn remove_drafts(Comparison { host, changes, .. }: &Comparison, id: u32) {
+    let folders: HashSet<_> = changes.iter().filter_map(|change| change.path.parent()).collect();
+    for folder in folders.into_iter().flat_map(|path| host.folder(path)) {
+        remove_draft(&folder, &draft_name(id));
+    }
+}
+
+fn draft_name(id: u32) -> String {
+    format!(".fumehood-stage-{id:08x}.tmp")
+}
+
+fn remove_draft(parent: &OwnedFd, draft: &str) {
+    if fs::unlinkat(parent, draft, AtFlags::empty()) == Err(Errno::ISDIR) {
+        let _ = fs::unlinkat(parent, draft, AtFlags::REMOVEDIR);
+    }
 }
 
 impl<'a> Landing<'a> {
@@ -73,11 +100,11 @@ impl<'a> Landing<'a> {
                 self.touched_folders.remove(path);
             }
             Some(staged) => {
-                self.remove_draft(&parent);
+                remove_draft(&parent, &self.draft);
                 let published = self
                     .write_draft(&parent, change, staged)
                     .and_then(|()| self.publish(&parent, name, change.host));
-                published.inspect_err(|_| self.remove_draft(&parent))?;
+                published.inspect_err(|_| remove_draft(&parent, &self.draft))?;
                 if staged.is_folder() && staged.mode & OWNER_RIGHTS != OWNER_RIGHTS {
                     self.final_modes.insert(path, staged.mode);
                 }
@@ -130,12 +157,6 @@ impl<'a> Landing<'a> {
             // Some network file systems lack the flag.
             Err(Errno::INVAL) => Ok(fs::renameat(parent, &self.draft, parent, name)?),
             renamed => Ok(renamed?),
-        }
-    }
-
-    fn remove_draft(&self, parent: &OwnedFd) {
-        if fs::unlinkat(parent, &self.draft, AtFlags::empty()) == Err(Errno::ISDIR) {
-            let _ = fs::unlinkat(parent, &self.draft, AtFlags::REMOVEDIR);
         }
     }
 

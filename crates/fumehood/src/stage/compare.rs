@@ -1,25 +1,22 @@
 //! Works out a stage's changes from three states of each path: the baseline's, the stage's and
 //! the host's. It changes nothing in the workspace.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::BTreeSet;
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::guards::{Guards, Judge};
 use super::repositories::Repositories;
 use super::scan::{Baseline, Layer};
 use super::tree::{Kind, Stamp, Tree};
-use super::{Action, Change, Error, Stage, Status};
+use super::{Change, Error, Stage, Status, dependent};
 use crate::Policy;
 use crate::preset::{self, Places, Resolved};
 
 const CHANGED: &str = "the host has changed it";
 const MADE: &str = "the host has made it";
-const REMOVED: &str = "the host has removed it";
-const REFILLED: &str = "the host has put something in it";
-const STILL_LISTED: &str = "the host has changed git's list of refs";
+pub(super) const REMOVED: &str = "the host has removed it";
 const SPECIAL: &str = "it is a pipe or a socket";
-const HOLDS_GUARDED: &str = "it holds a hidden or protected path";
 
 pub(super) struct Comparison {
     pub host: Tree,
@@ -83,9 +80,7 @@ impl Comparison {
                 None => repositories.screen(change),
             }
         }
-        keep_refs_whose_list_stays(&mut changes);
-        keep_folders_that_stay_full(&mut changes, &host)?;
-        hold_what_has_no_place(&mut changes);
+        dependent::settle(&mut changes, &repositories)?;
         Ok(Some(Self { host, upper, changes, guards }))
     }
 }
@@ -163,56 +158,4 @@ fn why_withheld(change: &Change, judge: &Judge<'_>) -> Option<&'static str> {
         Kind::File | Kind::Link => judge.why_only_a_folder(&change.path),
     };
     change.host.into_iter().chain(change.staged).find_map(guarded).or_else(by_kind)
-}
-
-/// Git packs refs by rewriting a list and removing the files that held them. The removals without
-/// the list would delete branches.
-fn keep_refs_whose_list_stays(changes: &mut [Change]) {
-    /// Each list, and where those files are, from the list's folder.
-    const LISTS: [(&str, &str); 2] = [("packed-refs", "refs"), ("reftable/tables.list", "")];
-    let folder_of_refs = |change: &Change| {
-        let (_, folder) = LISTS.iter().find(|(list, _)| change.path.ends_with(list))?;
-        Some(change.path.parent()?.join(folder))
-    };
-    let in_conflict = changes.iter().filter(|change| matches!(change.status, Status::Conflict(_)));
-    let kept: HashSet<_> = in_conflict.filter_map(folder_of_refs).collect();
-    for change in changes.iter_mut().filter(|change| change.action == Action::Remove) {
-        if change.lands() && change.path.ancestors().any(|above| kept.contains(above)) {
-            change.status = Status::Conflict(STILL_LISTED);
-        }
-    }
-}
-
-/// A folder is removed only if all that is in it is.
-fn keep_folders_that_stay_full(changes: &mut [Change], host: &Tree) -> Result<(), Error> {
-    let mut removals = HashMap::<PathBuf, Status>::new();
-    for change in changes.iter_mut().rev().filter(|change| change.action == Action::Remove) {
-        if change.kind() == Kind::Folder && change.lands() {
-            for name in host.list(&change.path)? {
-                match removals.get(&change.path.join(name)) {
-                    Some(Status::Withheld(_)) if change.lands() => {
-                        change.status = Status::Withheld(HOLDS_GUARDED);
-                    }
-                    None | Some(Status::Conflict(_)) => change.status = Status::Conflict(REFILLED),
-                    Some(_) => {}
-                }
-            }
-        }
-        removals.insert(change.path.clone(), change.status.clone());
-    }
-    Ok(())
-}
-
-/// Nothing is added where the old name stays, or in a folder that is not made.
-fn hold_what_has_no_place(changes: &mut [Change]) {
-    let mut blocked = HashMap::<PathBuf, Status>::new();
-    for change in changes {
-        let obstacle = || change.path.ancestors().find_map(|at| blocked.get(at)).cloned();
-        if change.action == Action::Add && !matches!(change.status, Status::Withheld(_)) {
-            change.status = obstacle().unwrap_or_else(|| change.status.clone());
-        }
-        if !change.lands() && change.action != Action::Modify {
-            blocked.insert(change.path.clone(), change.status.clone());
-        }
-    }
 }

@@ -22,12 +22,12 @@ pub(super) fn write(comparison: &Comparison, to: &mut impl Write) -> Result<(), 
         writeln!(to, "{change}").map_err(Error::Output)?;
         // The host's side of a withheld change may be a secret.
         if !matches!(change.status, Status::Withheld(_)) && change.kind() != Kind::Folder {
-            let old = text(&comparison.host, &change.path, change.host)?;
+            let old = text(&comparison.host, &change.path, change.host).unwrap_or(None);
             let new = match &change.cleaned {
                 Some(contents) => Some(contents.clone()),
                 None => text(&comparison.upper, &change.path, change.staged)?,
             };
-            write_contents(change, old.zip(new), to).map_err(Error::Output)?;
+            write_contents(change, old, new, to).map_err(Error::Output)?;
         }
     }
     to.flush().map_err(Error::Output)
@@ -56,14 +56,21 @@ fn text(tree: &Tree, path: &Path, stamp: Option<Stamp>) -> Result<Option<Vec<u8>
 
 fn write_contents(
     change: &Change,
-    texts: Option<(Vec<u8>, Vec<u8>)>,
+    old: Option<Vec<u8>>,
+    new: Option<Vec<u8>>,
     to: &mut impl Write,
 ) -> io::Result<()> {
-    let Some((old, new)) = texts else {
-        let size = |stamp: Option<Stamp>| stamp.map_or(0, |stamp| stamp.size);
-        let (old, new) = (size(change.host), size(change.staged));
-        return writeln!(to, "@@ not shown: binary or over 4 MiB, {old} to {new} bytes @@");
+    let [old_size, new_size] = [change.host, change.staged].map(|it| it.map_or(0, |it| it.size));
+    let Some(new) = new else {
+        return writeln!(
+            to,
+            "@@ not shown: binary or over 4 MiB, {old_size} to {new_size} bytes @@"
+        );
     };
+    if old.is_none() {
+        writeln!(to, "@@ the old {old_size} bytes are binary, unreadable or over 4 MiB @@")?;
+    }
+    let old = old.unwrap_or_default();
     let [old, new] =
         [&old, &new].map(|text| text.split_inclusive(|byte| *byte == b'\n').collect::<Vec<_>>());
     let deadline = Some(std::time::Instant::now() + PATIENCE);

@@ -24,6 +24,7 @@
 mod apply;
 mod change;
 mod compare;
+mod dependent;
 mod diff;
 mod error;
 mod guards;
@@ -106,13 +107,30 @@ impl Stage {
         self.store.save_manifest(&self.manifest)?;
         apply::land(&comparison, self.manifest.id)?;
         if comparison.changes.iter().all(Change::lands) {
-            self.discard()?;
+            self.store.remove()?;
+        } else {
+            self.note_landed(&comparison)?;
         }
         Ok(comparison.changes)
     }
 
-    /// Removes the stage's folder. The workspace stays as it is.
+    /// Removes the stage's folder. What has landed in the workspace stays.
     pub fn discard(self) -> Result<(), Error> {
+        // A stage must be discardable even when it cannot be read.
+        if self.manifest.applying
+            && let Ok(Some(comparison)) = Comparison::new(&self)
+        {
+            apply::remove_drafts(&comparison, self.manifest.id);
+        }
         self.store.remove()
+    }
+
+    /// So that a later apply does not bring back a file that the user has removed since.
+    fn note_landed(&self, Comparison { host, changes, .. }: &Comparison) -> Result<(), Error> {
+        let mut baseline = self.store.baseline()?;
+        for change in changes.iter().filter(|change| change.status == Status::Ready) {
+            baseline.extend(host.stamp(&change.path)?.map(|stamp| (change.path.clone(), stamp)));
+        }
+        self.store.save_baseline(baseline)
     }
 }

@@ -200,7 +200,7 @@ impl Repositories<'_> {
     }
 
     /// Whether git could take this folder for one, whichever of the stage's changes land.
-    fn is_git_dir(&self, folder: &Path) -> bool {
+    pub fn is_git_dir(&self, folder: &Path) -> bool {
         let has = |name: &str| {
             // Some file systems ignore case.
             let spellings = [name.to_owned(), name.to_lowercase(), name.to_uppercase()];
