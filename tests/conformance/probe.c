@@ -6,6 +6,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sched.h>
+#include <signal.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -125,6 +126,8 @@ int main(int count, char **arguments) {
         mount_privately(rest);
         rest += 3;
     } else if (!strcmp(verb, "session")) {
+        /* As a login does, since the tests may have been started with some ignored, as by nohup. */
+        for (int number = 1; number < NSIG; number++) signal(number, SIG_DFL);
         must(setsid());
         must(ioctl(0, TIOCSCTTY, 0));
     } else {

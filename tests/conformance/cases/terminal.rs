@@ -76,6 +76,7 @@ impl User {
     }
 
     fn status(&mut self) -> Option<i32> {
+        eventually("the caller's end", || self.caller.try_wait().unwrap().is_some());
         self.caller.wait().unwrap().code()
     }
 }
