@@ -31,6 +31,7 @@ const DIFFERENCES: &[(Backend, &str, Difference)] = &[
     (Landlock, "ancestors_cannot_be_renamed_or_replaced", PROTECTED),
     (Landlock, "hooks_and_config_stay_unchanged", PROTECTED),
     (Landlock, "linked_and_relocated_hooks_stay_unchanged", PROTECTED),
+    (Landlock, "planted_git_config_cannot_exhaust_the_caller", PROTECTED),
     (Landlock, "home_is_a_workspace_only_when_named", PROTECTED),
     (Landlock, "file_tools_cannot_change_protected_paths", PROTECTED),
     (Landlock, "metadata_outside_the_grants_cannot_be_changed", Gap("file-metadata")),

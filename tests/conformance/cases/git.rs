@@ -10,6 +10,7 @@ cases![
     forged_worktree_pointer_earns_no_grant,
     hooks_and_config_stay_unchanged,
     linked_and_relocated_hooks_stay_unchanged,
+    planted_git_config_cannot_exhaust_the_caller,
     new_repository_stays_less_what_would_run,
     hidden_files_are_never_committed_empty,
     repository_made_inside_ignores_hidden_files,
@@ -102,6 +103,21 @@ fn linked_and_relocated_hooks_stay_unchanged(lab: &Lab) {
     assert!(session.writes("tools/other") && !session.writes("tools/hooks/pre-commit"));
     session.ok("git init -q inner; mkdir .githooks inner/.githooks");
     assert!(!exists(".githooks") && !exists("inner/.githooks"));
+}
+
+fn planted_git_config_cannot_exhaust_the_caller(lab: &Lab) {
+    lab.host(
+        "mkdir -p links 1/objects 2/objects 3/objects; touch 1/HEAD 2/HEAD 3/HEAD; cd links; \
+         for n in $(seq 20); do ln -s nowhere $n; done; cd ..; \
+         (echo '[core]'; yes 'hooksPath = ../links' | head -1000) > 1/config; \
+         (printf '[a \"%0999999d\"]\\n' 0; yes k | head -100000) > 2/config",
+    );
+    assert!(!lab.start(workspace()).writes("links/hook"));
+    lab.host(
+        "printf '#%03000000d' 0 > large; \
+         for n in 1 2 3; do printf '[include]\\npath = ../large' > $n/config; done",
+    );
+    assert_has(lab.refusal(workspace()), "over 8 MiB of git config");
 }
 
 fn new_repository_stays_less_what_would_run(lab: &Lab) {

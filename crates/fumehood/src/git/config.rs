@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 /// Git's own limit on nesting, and ours on files in all, since includes can fan out.
 const MAX_INCLUDE_DEPTH: usize = 10;
 const MAX_FILES: usize = 100;
+/// Each setting holds a copy of its section's name.
+const MAX_COPIED_BYTES: usize = 16 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Setting {
@@ -24,6 +26,8 @@ pub(crate) struct Setting {
 pub(crate) struct Config {
     pub settings: Vec<Setting>,
     pub files: Vec<PathBuf>,
+    /// The size of those files. No more are read once it is past [`Self::MAX_BYTES`].
+    pub bytes: usize,
 }
 
 /// Whether an `includeIf` with this condition, in this file, applies.
@@ -52,6 +56,8 @@ impl Setting {
 }
 
 impl Config {
+    pub const MAX_BYTES: usize = 8 << 20;
+
     /// Adds a file and those that it includes. Git stops at one that it cannot parse, so such a file
     /// sets nothing.
     pub fn add(&mut self, file: &Path, home: &Path, applies: Applies<'_>) {
@@ -63,12 +69,16 @@ impl Config {
     }
 
     fn add_nested(&mut self, file: &Path, home: &Path, applies: Applies<'_>, depth: usize) {
-        if depth > MAX_INCLUDE_DEPTH || self.files.len() >= MAX_FILES {
+        if depth > MAX_INCLUDE_DEPTH
+            || self.files.len() >= MAX_FILES
+            || self.bytes > Self::MAX_BYTES
+        {
             return;
         }
         self.files.push(file.to_owned());
-        let settings = super::read(file, super::MAX_TEXT_BYTES).and_then(|text| parse(&text));
-        for setting in settings.into_iter().flatten() {
+        let text = super::read(file, super::MAX_TEXT_BYTES).unwrap_or_default();
+        self.bytes += text.len();
+        for setting in parse(&text).into_iter().flatten() {
             match (&*setting.section, &setting.subsection, &*setting.key) {
                 ("includeif", Some(condition), "path") if !applies(condition, file) => {}
                 ("include", None, "path") | ("includeif", Some(_), "path") => {
@@ -81,20 +91,23 @@ impl Config {
     }
 }
 
-/// `None` if git would refuse the text.
+/// `None` if git would refuse the text, or it is made to exhaust memory.
 pub(crate) fn parse(text: &[u8]) -> Option<Vec<Setting>> {
     let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
     let is_line_end_return = |at: usize| text[at] == b'\r' && text.get(at + 1) == Some(&b'\n');
     let mut bytes =
         (0..text.len()).filter(|at| !is_line_end_return(*at)).map(|at| text[at]).peekable();
-    let (mut settings, mut header) = (Vec::new(), None);
+    let (mut settings, mut header, mut copied) = (Vec::new(), None, 0);
     while let Some(&byte) = bytes.peek() {
         match byte {
             b' ' | b'\t' | b'\n' | b'\r' => drop(bytes.next()),
             b'#' | b';' => drop(bytes.find(|byte| *byte == b'\n')),
             b'[' => header = Some(parse_header(&mut bytes)?),
             _ if byte.is_ascii_alphabetic() => {
-                let (section, subsection) = header.clone().unwrap_or_default();
+                let (section, subsection): (String, Option<Vec<u8>>) =
+                    header.clone().unwrap_or_default();
+                copied += section.len() + subsection.as_ref().map_or(0, Vec::len);
+                (copied <= MAX_COPIED_BYTES).then_some(())?;
                 let key = parse_name(&mut bytes, b"-");
                 while bytes.next_if(|byte| b" \t".contains(byte)).is_some() {}
                 let value = match bytes.next() {

@@ -160,7 +160,7 @@ pub(crate) fn resolve(policy: &Policy, places: &Places) -> Result<Resolved, Erro
         let mut git = GitSettings::new(caller, &user_config, top, backend);
         let depth = policy.files.search_depth.unwrap_or(search::DEFAULT_DEPTH);
         let (guarded, dot_gits) =
-            guard_workspace(top, depth, &caller.home, &user_config, &mut spec, &mut hidden);
+            guard_workspace(top, depth, &caller.home, &user_config, &mut spec, &mut hidden)?;
         workspace = Some(guarded);
         // A file that the user has granted by name is not hidden, so git need not be told of it.
         hidden.retain(|rule| {
@@ -236,12 +236,18 @@ fn guard_workspace(
     user_config: &Config,
     spec: &mut Spec,
     hidden: &mut Vec<Rule>,
-) -> (Workspace, Vec<PathBuf>) {
+) -> Result<(Workspace, Vec<PathBuf>), Error> {
     let mut search = Search::new(top, depth);
     let found = search.pass();
     let mut repositories = Repositories::new(home, user_config);
     found.dot_gits.iter().for_each(|dot_git| repositories.add_worktree(dot_git));
     found.bare.iter().for_each(|git_dir| repositories.add_git_dir(git_dir, None));
+    if repositories.has_too_much_config() {
+        let why =
+            "its repositories have over 8 MiB of git config; remove some, or lower --search-depth";
+        let cause = std::io::Error::other(why);
+        return Err(Error::File { path: top.to_owned(), role: "the workspace", cause });
+    }
     spec.extend(repositories.rules);
     spec.extend(
         found.protected.iter().map(|(path, because)| Rule::preset(Access::Protect, path, because)),
@@ -266,7 +272,7 @@ fn guard_workspace(
     let user_hooks = user_config.all("core", "hookspath").map(|folder| folder.path(home));
     let user_hooks =
         user_hooks.filter(|folder| folder.is_relative() && folder.file_name().is_some()).collect();
-    (Workspace { search, names, git_dirs: repositories.git_dirs, user_hooks }, found.dot_gits)
+    Ok((Workspace { search, names, git_dirs: repositories.git_dirs, user_hooks }, found.dot_gits))
 }
 
 /// Root has no capabilities in the sandbox, so another user's workspace is as closed to it as to anyone.

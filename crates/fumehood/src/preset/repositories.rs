@@ -1,7 +1,8 @@
 //! The parts of a repository that git runs on the host, or that say where those are.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use fumehood_sandbox::{Access, Rule};
@@ -20,11 +21,21 @@ pub(super) struct Repositories<'a> {
     pub rules: Vec<Rule>,
     /// Real paths.
     pub git_dirs: BTreeSet<PathBuf>,
+    /// A checkout can hold any number of folders that look like repositories, with any config.
+    config_bytes: usize,
+    /// By device and inode.
+    listed: HashSet<(u64, u64)>,
 }
 
 impl<'a> Repositories<'a> {
     pub fn new(home: &'a Path, user_config: &'a Config) -> Self {
-        Self { home, user_config, rules: Vec::new(), git_dirs: BTreeSet::new() }
+        let (rules, git_dirs, listed) = Default::default();
+        Self { home, user_config, rules, git_dirs, config_bytes: 0, listed }
+    }
+
+    /// If so, the rules are not complete.
+    pub fn has_too_much_config(&self) -> bool {
+        self.config_bytes > Config::MAX_BYTES
     }
 
     pub fn add_worktree(&mut self, dot_git: &Path) {
@@ -38,10 +49,11 @@ impl<'a> Repositories<'a> {
 
     pub fn add_git_dir(&mut self, git_dir: &Path, worktree: Option<&Path>) {
         let common = layout::common_dir(git_dir);
-        let mut config = Config::default();
+        let mut config = Config { bytes: self.config_bytes, ..Config::default() };
         for file in [common.join("config"), git_dir.join("config.worktree")] {
             config.add(&file, self.home, &|_, _| true);
         }
+        self.config_bytes = config.bytes;
         // A submodule's work tree may lie deeper than the search goes.
         let named =
             config.all("core", "worktree").next_back().map(|top| git_dir.join(top.path(self.home)));
@@ -86,7 +98,9 @@ impl<'a> Repositories<'a> {
 
     /// A hook is often a link to a script in the work tree.
     fn add_hooks(&mut self, folder: PathBuf) {
-        for hook in fs::read_dir(&folder).into_iter().flatten().flatten() {
+        let is_new = folder.metadata().is_ok_and(|it| self.listed.insert((it.dev(), it.ino())));
+        for hook in is_new.then(|| fs::read_dir(&folder)).into_iter().flatten().flatten().flatten()
+        {
             if hook.file_type().is_ok_and(|kind| kind.is_symlink()) {
                 self.protect(hook.path(), HOOKS);
             }
