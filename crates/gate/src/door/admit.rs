@@ -26,7 +26,7 @@ struct Ambiguous;
 
 impl Door {
     pub(super) fn admit(&self, head: &Parts) -> Verdict {
-        let Some(source) = self.source(head) else { return SILENCE };
+        let Some((host, source)) = self.source(head) else { return SILENCE };
         let (access, rest) = self.access(head.uri.path());
         let pass = rest.split('/').nth(1).unwrap_or_default();
         match access {
@@ -35,7 +35,15 @@ impl Door {
                 admit_page(head, &source, question.map(|question| question.origin.to_string()))
             }
             Access::Page(passes) => admit_page(head, &source, passes.scope(pass)),
-            Access::Asset(passes) => admit_asset(head, &source, passes.scope(pass)),
+            Access::Asset(passes) => {
+                let route = head.uri.path().strip_suffix(rest).unwrap_or_default();
+                admit_asset(
+                    head,
+                    &source,
+                    passes.scope(pass),
+                    format!("http://{host}{route}/{pass}/"),
+                )
+            }
             _ => match source {
                 Source::Absent | Source::Own => (Audience::Local, self.admit_local(head, &source)),
                 Source::Site(origin) => self.admit_site(head, origin, access),
@@ -45,14 +53,14 @@ impl Door {
     }
 
     /// Gives `None` for a foreign `Host`, and for an `Origin` that no browser would send.
-    fn source(&self, head: &Parts) -> Option<Source> {
+    fn source(&self, head: &Parts) -> Option<(&str, Source)> {
         let authority = head.uri.authority().map(|authority| authority.as_str());
         let host = single(head, HOST).ok()?.or(authority)?;
         let host = self.hosts.iter().find(|ours| ours.eq_ignore_ascii_case(host))?;
         if authority.is_some_and(|authority| !authority.eq_ignore_ascii_case(host)) {
             return None;
         }
-        match single(head, ORIGIN).ok()? {
+        let source = match single(head, ORIGIN).ok()? {
             None => Some(Source::Absent),
             Some("null") => Some(Source::Opaque),
             // Only this request's own spelling: `localhost` may be another program, on IPv6.
@@ -62,7 +70,8 @@ impl Door {
                 .ok()
                 .filter(|origin: &Origin| origin.as_str() == text)
                 .map(Source::Site),
-        }
+        };
+        Some((host, source?))
     }
 
     /// The rule for `path`, and the part of the path that follows the rule's own.
@@ -134,13 +143,13 @@ fn admit_page(head: &Parts, source: &Source, scope: Option<String>) -> Verdict {
     }
 }
 
-fn admit_asset(head: &Parts, source: &Source, scope: Option<String>) -> Verdict {
+fn admit_asset(head: &Parts, source: &Source, scope: Option<String>, own_files: String) -> Verdict {
     match (source, scope) {
         _ if !only_reads(head) => SILENCE,
         // Any site can make itself opaque, so without a pass `null` learns nothing.
         (Source::Site(_), _) | (Source::Opaque, None) => SILENCE,
         (_, None) => (Audience::Local, Err(Answer::Expired)),
-        (_, Some(scope)) => (Audience::Frame, Ok(Caller::Pass(scope))),
+        (_, Some(scope)) => (Audience::Frame { own_files }, Ok(Caller::Pass(scope))),
     }
 }
 

@@ -16,8 +16,8 @@ pub(super) enum Audience {
     Site(Origin),
     /// A top-level page of the server's own.
     Page,
-    /// A file for a sandboxed frame.
-    Frame,
+    /// A file for a sandboxed frame, and the URL beneath which its pass's other files are.
+    Frame { own_files: String },
 }
 
 /// A reply that no handler takes part in.
@@ -102,7 +102,10 @@ impl Audience {
                     "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
                 }
             }
-            Self::Frame => {
+            Self::Frame { own_files } => {
+                if !headers.contains_key(header::CONTENT_SECURITY_POLICY) {
+                    load_only(own_files, headers);
+                }
                 set(headers, "access-control-allow-origin", "*");
                 set(headers, "cross-origin-resource-policy", "cross-origin");
                 headers.remove(header::X_FRAME_OPTIONS);
@@ -115,6 +118,20 @@ impl Audience {
 }
 
 const INERT: &str = "sandbox; default-src 'none'; frame-ancestors 'none'";
+
+/// Every file gets this, since a frame can navigate to another of its own.
+fn load_only(own: &str, headers: &mut HeaderMap) {
+    let policy = format!(
+        "default-src 'none'; script-src {own} 'wasm-unsafe-eval'; style-src {own} 'unsafe-inline'; \
+         img-src {own} data: blob:; media-src {own} data: blob:; font-src {own} data:; \
+         connect-src {own}; worker-src 'none'; form-action 'none'; base-uri 'none'; webrtc 'block'"
+    );
+    let policy = policy.try_into().unwrap_or(HeaderValue::from_static(INERT));
+    headers.insert(header::CONTENT_SECURITY_POLICY, policy);
+    // What the policy leaves open, in browsers that know these: WebRTC and connection hints.
+    set(headers, "connection-allowlist", "(response-origin);webrtc=block");
+    set(headers, "x-dns-prefetch-control", "off");
+}
 
 fn set(headers: &mut HeaderMap, name: &'static str, value: &'static str) {
     headers.insert(HeaderName::from_static(name), HeaderValue::from_static(value));

@@ -216,9 +216,14 @@ fn data_and_assets_set_no_cookie_and_never_run_as_the_server() {
     let data = server.send("GET", "/api", &[HOST, ("authorization", &server.owner)]);
     let asset = server.send("GET", &format!("/files/{}/a.html", server.asset), &[HOST]);
     assert!(!data.headers().contains_key("access-control-allow-origin"));
+    assert!(policy(&asset).starts_with("default-src 'none'"));
+    let own_files = format!("connect-src http://{}/files/{}/;", HOST.1, server.asset);
+    assert!(policy(&asset).contains(&own_files));
     for reply in [data, asset] {
         assert!(!reply.headers().contains_key("set-cookie"));
-        assert!(policy(&reply).starts_with("sandbox") && !policy(&reply).contains("same-origin"));
+        let last = reply.headers().get_all("content-security-policy").iter().next_back().unwrap();
+        let last = last.to_str().unwrap();
+        assert!(last.starts_with("sandbox") && !last.contains("same-origin"));
     }
 }
 
