@@ -1,6 +1,6 @@
 //! The command line.
 
-use std::io::{self, IsTerminal, Read};
+use std::io::{self, IsTerminal, Read, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
@@ -67,31 +67,31 @@ pub async fn run() -> Result<()> {
                 installed = install::run(&store, options) => installed?,
                 () = interrupted => return Err(anyhow!("interrupted; nothing was installed")),
             };
-            println!("Installed {}", describe(&plugin));
+            writeln!(io::stdout(), "Installed {}", describe(&plugin))?;
         }
         Command::List => list(&store)?,
         Command::Remove { name } => {
             store.remove(&store.folder_of(&name)?)?;
-            println!("Removed {name}, with its data and secrets.");
+            writeln!(io::stdout(), "Removed {name}, with its data and secrets.")?;
         }
         Command::Secret { change: SecretChange::Set { name, key } } => {
             let (plugin, key): (_, SecretKey) = (store.find(&name)?, key.parse()?);
             store.set_secret(&plugin, &key, &read_secret()?)?;
-            println!("{name} gets it as {}.", key.header());
+            writeln!(io::stdout(), "{name} gets it as {}.", key.header())?;
         }
         Command::Secret { change: SecretChange::Remove { name, key } } => {
             let key: SecretKey = key.parse()?;
             store.change(&store.find(&name)?, |settings| {
                 settings.secrets.remove(&key).context("it has no such secret; see `list`").map(drop)
             })?;
-            println!("{name} no longer gets {}.", key.header());
+            writeln!(io::stdout(), "{name} no longer gets {}.", key.header())?;
         }
         Command::Allow { name, hosts } => {
             store.change(&store.find(&name)?, |settings| {
                 settings.hosts = hosts;
                 Ok(())
             })?;
-            println!("{}", describe(&store.find(&name)?));
+            writeln!(io::stdout(), "{}", describe(&store.find(&name)?))?;
         }
         Command::Serve(options) => serve::run(store, options, told_to_stop()?).await?,
     }
@@ -112,9 +112,9 @@ fn told_to_stop() -> Result<impl Future<Output = ()>> {
 fn list(store: &Store) -> Result<()> {
     let scan = store.scan()?;
     if scan.plugins.is_empty() && scan.unusable.is_empty() {
-        println!("No plugin is installed.");
+        writeln!(io::stdout(), "No plugin is installed.")?;
     }
-    scan.plugins.iter().for_each(|plugin| println!("{}", describe(plugin)));
+    scan.plugins.iter().try_for_each(|plugin| writeln!(io::stdout(), "{}", describe(plugin)))?;
     scan.unusable.iter().for_each(log::note);
     Ok(())
 }

@@ -16,6 +16,8 @@
 // A browser opens six connections to a host. The rest are kept for the page's own buttons.
 const RPCS_AT_ONCE = 4;
 const MAX_WAITING_RPCS = 1000;
+// The host would refuse a longer one, after the page had held it in the queue.
+const MAX_BODY_LENGTH = 4 << 20;
 const UNMOUNT_PATIENCE_MS = 500;
 
 /**
@@ -50,6 +52,7 @@ export async function mount(stage, plugin, context, call) {
       const { method, body } = data;
       const path = ownRpcPath(plugin.name, data.path);
       if (body !== undefined && typeof body !== "string") throw new Error("the body is not JSON");
+      if (body !== undefined && body.length > MAX_BODY_LENGTH) throw new Error("413");
       const value = await inTurn(() => call(path, { method, body, signal: ended.signal }));
       port.postMessage({ ...reply, value });
     } catch (error) {

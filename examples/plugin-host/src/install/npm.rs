@@ -17,8 +17,9 @@ const QUIET: &[&str] = &["--no-audit", "--no-fund", "--no-update-notifier"];
 const NO_SCRIPTS: &[&str] = &[
     "--ignore-scripts",
     // Despite that option, npm runs `prepare` for a dependency that is a folder or a git repository.
-    "--script-shell=true",
-    "--git=false",
+    // It would look a bare name up in the plugin's own `node_modules/.bin`.
+    "--script-shell=/bin/true",
+    "--git=/bin/false",
 ];
 
 pub struct Registry(Url);

@@ -15,7 +15,6 @@ use std::time::Duration;
 use axum::Router;
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
-use axum::middleware::from_fn;
 use axum::routing::{MethodRouter, any, delete, get, post, put};
 use fumehood::gate::{Access, Door, Passes, Slots, Token};
 
@@ -65,8 +64,7 @@ pub fn all(app: &Arc<App>, port: u16, token: &Token) -> Router {
     let frames = Router::new()
         .route("/frame/{pass}/", file("text/html", include_str!("../../web/frame.html")))
         .route("/frame/{pass}/frame.js", script(include_str!("../../web/frame.js")))
-        .route("/frame/{pass}/files/{*path}", get(assets::for_frame))
-        .route_layer(from_fn(frame::confine));
+        .route("/frame/{pass}/files/{*path}", get(assets::for_frame));
     let routes = Router::new()
         .route("/view/{pass}/", get(page::host))
         .route("/view/{pass}/host.js", script(include_str!("../../web/host.js")))

@@ -43,7 +43,7 @@ pub async fn enable(State(app): State<Arc<App>>, Named(plugin): Named, body: Bod
     if enabled {
         app.servers.start(&app.store.find(name)?);
     } else {
-        app.frame_passes.revoke(name);
+        app.frame_passes.revoke(&plugin.pass_scope());
         app.servers.stop(&plugin.folder).await;
     }
     Ok(Json(json!({ "success": true, "name": name, "enabled": enabled })))
@@ -52,7 +52,7 @@ pub async fn enable(State(app): State<Arc<App>>, Named(plugin): Named, body: Bod
 pub async fn remove(State(app): State<Arc<App>>, uri: Uri) -> Reply {
     let name = uri.path().rsplit('/').next().unwrap_or_default();
     let folder = app.store.folder_of(name)?;
-    app.frame_passes.revoke(name);
+    app.store.find(name).iter().for_each(|plugin| app.frame_passes.revoke(&plugin.pass_scope()));
     app.servers.stop(&folder).await;
     block_in_place(|| app.store.remove(&folder))?;
     Ok(Json(json!({ "success": true, "name": name })))

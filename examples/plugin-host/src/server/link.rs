@@ -28,12 +28,12 @@ pub struct Link {
     /// It reaches this server, whatever a request's URL says.
     pub client: Client<Connector, Full<Bytes>>,
     pub port: u16,
-    pub secrets: Secrets,
+    pub secrets: Arc<Secrets>,
     pub turns: Arc<Semaphore>,
 }
 
 impl Link {
-    pub fn new(hood: Arc<Hood>, port: u16, secrets: Secrets) -> Self {
+    pub fn new(hood: Arc<Hood>, port: u16, secrets: Arc<Secrets>) -> Self {
         let connector = tower::service_fn(move |_: Uri| connect(Arc::clone(&hood), port));
         let client = Client::builder(TokioExecutor::new())
             .pool_timer(TokioTimer::new())

@@ -13,6 +13,7 @@ use futures_util::future::join_all;
 use tokio::sync::{Notify, watch};
 
 pub use self::link::Link;
+use self::secrets::Secrets;
 use self::supervisor::Supervisor;
 use crate::store::{Folder, Plugin, Store};
 
@@ -21,6 +22,7 @@ pub struct Servers {
     /// What every server is granted.
     policy: Policy,
     by_folder: Mutex<HashMap<Folder, Server>>,
+    secrets: Mutex<HashMap<Folder, Arc<Secrets>>>,
 }
 
 /// Why there is no server to talk to. It is fixed text, fit for a caller; the log has the cause.
@@ -45,7 +47,7 @@ enum Phase {
 
 impl Servers {
     pub fn new(store: Arc<Store>, policy: Policy) -> Self {
-        Self { store, policy, by_folder: Mutex::default() }
+        Self { store, policy, by_folder: Mutex::default(), secrets: Mutex::default() }
     }
 
     /// Starts the plugin's server in the background, if it should have one and has none.
@@ -99,10 +101,17 @@ impl Servers {
                 stop: Arc::clone(&stop),
             };
             let (store, policy) = (Arc::clone(&self.store), self.policy.clone());
-            tokio::spawn(Supervisor { store, policy, plugin, phase, stop }.run());
+            let secrets = self.secrets_of(&plugin.folder);
+            tokio::spawn(Supervisor { store, policy, plugin, secrets, phase, stop }.run());
             server
         };
         self.live().entry(plugin.folder.clone()).or_insert_with(start).clone()
+    }
+
+    fn secrets_of(&self, folder: &Folder) -> Arc<Secrets> {
+        let mut all = self.secrets.lock().unwrap_or_else(PoisonError::into_inner);
+        let new = || Arc::new(Secrets::new(Arc::clone(&self.store)));
+        Arc::clone(all.entry(folder.clone()).or_insert_with(new))
     }
 
     fn live(&self) -> MutexGuard<'_, HashMap<Folder, Server>> {

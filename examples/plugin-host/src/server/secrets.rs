@@ -1,4 +1,4 @@
-//! The secrets that one run of a server has been sent.
+//! The secrets that a plugin's servers have been sent since the host started.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -13,7 +13,7 @@ use crate::store::{Plugin, Store};
 
 pub struct Secrets {
     store: Arc<Store>,
-    /// It keeps replaced values too, since the server may still hold them.
+    /// It keeps replaced values too, since a server may still hold them, or have saved them.
     redactor: Redactor,
     /// By their sealed text, which is new each time that a secret is set.
     opened: Mutex<HashMap<String, HeaderValue>>,

@@ -26,6 +26,7 @@ pub struct Supervisor {
     pub store: Arc<Store>,
     pub policy: Policy,
     pub plugin: Arc<Plugin>,
+    pub secrets: Arc<Secrets>,
     pub phase: watch::Sender<Phase>,
     pub stop: Arc<Notify>,
 }
@@ -51,7 +52,7 @@ impl Supervisor {
         let policy = settings.hosts.iter().map(ToString::to_string).fold(policy, Policy::allow);
 
         // Before it prints anything: an earlier run may have kept them in its data folder.
-        let secrets = Secrets::new(Arc::clone(&self.store));
+        let secrets = Arc::clone(&self.secrets);
         secrets.headers(&self.plugin)?;
         let log = PluginLog::new(&manifest.name.to_string(), secrets.redactor());
         let events = log.clone();

@@ -36,7 +36,10 @@ pub struct Store {
 
 impl Store {
     pub fn open(chosen: Option<&Path>) -> Result<Self> {
-        let path = match (chosen, env::var_os("XDG_STATE_HOME").filter(|base| !base.is_empty())) {
+        let path = match (
+            chosen,
+            env::var_os("XDG_STATE_HOME").filter(|base| Path::new(base).is_absolute()),
+        ) {
             (Some(chosen), _) => chosen.to_owned(),
             (None, Some(base)) => Path::new(&base).join("fumehood-plugin-host"),
             (None, None) => (env::home_dir().context("there is no home folder; give --state")?)

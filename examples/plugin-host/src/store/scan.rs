@@ -110,6 +110,11 @@ impl Plugin {
         self.settings.enabled && self.manifest.server.is_some()
     }
 
+    /// What a frame's pass is for. A plugin that later takes the name has another.
+    pub fn pass_scope(&self) -> String {
+        format!("{}/{}", self.manifest.name, self.id.inode)
+    }
+
     /// Whether a server that was started for one is right for the other.
     pub fn runs_like(&self, other: &Self) -> bool {
         (self.id, &self.manifest, self.settings.enabled, &self.settings.hosts)

@@ -85,6 +85,7 @@ fn a_hostile_plugins_install_scripts_never_run_and_its_build_reaches_nothing() {
             ("package.json", &format!("\u{feff}{own:#}").replace('\n', "\r\n")),
             ("linked/package.json", &package("linked").to_string()),
             (".npmrc", "ignore-scripts=false\ninstall-links=true\nscript-shell=sh\n"),
+            ("node_modules/.bin/true", "#!/bin/sh\ntouch \"$INIT_CWD/ran-own-shell\"\n"),
             ("build.mjs", include_str!("../plugins/build.mjs")),
             ("targets.json", &targets.to_string()),
             ("sérveur.cjs", server),
@@ -122,7 +123,7 @@ fn a_hostile_plugins_install_scripts_never_run_and_its_build_reaches_nothing() {
     assert!(!report["env"].to_string().contains(ENV_CANARY));
 
     let kept = names_in(operator.path("state/plugins/hostile/node_modules"));
-    assert_eq!(kept, [".package-lock.json", "linked", "runtime"]);
+    assert_eq!(kept, [".bin", ".package-lock.json", "linked", "runtime"]);
     drop(mocks);
     let host = Host::start(operator, &[]);
     assert_has(host.get("/hostile/assets/dist/index.js").text, "// compiled");

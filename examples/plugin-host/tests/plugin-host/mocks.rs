@@ -30,6 +30,8 @@ impl<'a> Mocks<'a> {
              -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem",
         );
         let mut node = Command::new("node");
+        // Node would leave an inherited pipe non-blocking for the tests that follow.
+        node.stderr(fs::File::create(folder.join("errors.log")).unwrap());
         let mut process =
             node.arg(script).current_dir(folder).stdout(Stdio::piped()).spawn().unwrap();
         let ports = BufReader::new(process.stdout.take().unwrap()).lines().next().unwrap().unwrap();
@@ -52,7 +54,9 @@ impl<'a> Mocks<'a> {
         let commit = "git -c user.name=Test -c user.email=test@mock.test commit -qm files";
         shell(
             &self.operator.path(&format!("mocks/{name}")),
-            &format!("git init -q && git add -A && {commit}"),
+            &format!(
+                "git init -q && find . -path '*/.bin/*' -exec chmod +x {{}} + && git add -A && {commit}"
+            ),
         );
         format!("https://127.0.0.1:{}/{name}/.git", self.git_port)
     }

@@ -86,6 +86,8 @@ fn secrets_are_redacted_from_replies_and_logs_even_once_replaced() {
         assert!(!format!("{reply:?}").contains(&value), "{reply:?}");
         value
     });
+    // This restarts the server.
+    host.operator.run(&["allow", "probe", "a.test"]).unwrap();
     let kept = host.attempt("probe", "read", host.operator.path("state/data/probe/kept"));
     assert_eq!(kept, "[REDACTED:api_key]\n[REDACTED:api_key]\n");
 
@@ -94,6 +96,7 @@ fn secrets_are_redacted_from_replies_and_logs_even_once_replaced() {
     let log = host.log_with("forged");
     assert_has(&log, &format!("[probe] out {MASKED}"));
     assert!(!values.iter().any(|value| log.contains(&value[..12])), "{log}");
-    assert!(log.lines().all(|line| line.starts_with("[probe] ")), "{log}");
+    let is_the_hosts = |line: &str| line.starts_with("plugin-host: probe: its server ");
+    assert!(log.lines().all(|line| line.starts_with("[probe] ") || is_the_hosts(line)), "{log}");
     assert!(!log.contains(['\x1b', '\r']), "{log}");
 }
