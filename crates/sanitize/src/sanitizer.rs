@@ -26,6 +26,8 @@ pub struct Sanitizer {
     pub(crate) max_chars: usize,
     #[cfg(feature = "markdown")]
     pub(crate) links: crate::markdown::Links,
+    #[cfg(feature = "markdown")]
+    pub(crate) breaks_commands_in_code: bool,
 }
 
 impl Default for Sanitizer {
@@ -35,12 +37,14 @@ impl Default for Sanitizer {
             max_chars: usize::MAX,
             #[cfg(feature = "markdown")]
             links: crate::markdown::Links::default(),
+            #[cfg(feature = "markdown")]
+            breaks_commands_in_code: false,
         }
     }
 }
 
 impl Sanitizer {
-    /// The strictest settings.
+    /// Settings that allow nothing.
     pub fn new() -> Self {
         Self::default()
     }

@@ -100,6 +100,11 @@ pub(super) fn report_commands(draft: &mut Draft<'_>) {
     }
 }
 
+pub(super) fn break_commands(draft: &mut Draft<'_>) {
+    let mark = |at| Edit::new(at..at, "·", Kind::Command, Action::Disarmed);
+    draft.apply(super::prose::commands(draft.text()).iter().map(|it| mark(it.start)).collect());
+}
+
 /// Turns the whole draft into one fenced block.
 pub(super) fn enclose(draft: &mut Draft<'_>, language: &str) {
     reveal(draft);

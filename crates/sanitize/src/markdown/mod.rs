@@ -84,14 +84,32 @@ impl Sanitizer {
         self
     }
 
+    /// Puts `·` before a `/command` line in code too, where it is otherwise only reported. Some bots obey it there.
+    ///
+    /// ```
+    /// # use fumehood_sanitize::Sanitizer;
+    /// let safe = Sanitizer::new().break_commands_in_code().markdown("```\n/approve\n/usr/bin\n```")?;
+    /// assert_eq!(safe.as_str(), "```\n·/approve\n/usr/bin\n```");
+    /// # Ok::<(), fumehood_sanitize::TooLarge>(())
+    /// ```
+    pub fn break_commands_in_code(mut self) -> Self {
+        self.breaks_commands_in_code = true;
+        self
+    }
+
     /// Removes or disarms raw HTML, images, mentions, references, links that are not allowed, hidden text and control
     /// characters. Every other byte is kept.
     pub fn markdown(&self, markdown: &str) -> Result<Sanitized, TooLarge> {
         if markdown.len() > MAX_MARKDOWN_BYTES {
             return Err(TooLarge { bytes: markdown.len() });
         }
-        let mut draft = text::fit(markdown, self.max_chars, |draft| self.repair(draft));
-        // Those in prose have been disarmed, so any that are left are in code.
+        let mut draft = text::fit(markdown, self.max_chars, |draft| {
+            self.repair(draft);
+            // Those in prose have been disarmed, so any that are left are in code.
+            if self.breaks_commands_in_code {
+                code::break_commands(draft);
+            }
+        });
         code::report_commands(&mut draft);
         Ok(draft.finish())
     }

@@ -97,6 +97,13 @@ proptest! {
     }
 
     #[test]
+    fn with_commands_broken_in_code_nothing_is_left_to_find(text in markdown()) {
+        let once = fumehood_sanitize::Sanitizer::new().break_commands_in_code().markdown(&text).unwrap();
+        let again = sanitize(once.as_str()).unwrap();
+        prop_assert!(again.findings().is_empty(), "{:?}", again);
+    }
+
+    #[test]
     fn code_helpers_make_code_that_needs_no_repair(text in markdown(), language in markdown()) {
         for code in [code_span(&text), code_block(&language, &text)] {
             let again = sanitize(code.as_str()).unwrap();
