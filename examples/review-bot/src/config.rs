@@ -2,7 +2,7 @@
 
 use fumehood::agents::{Agent, Profile, Tools};
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use serde_saphyr::UserMessageFormatter;
 
 use crate::findings::Severity;
@@ -41,6 +41,7 @@ pub struct Config {
     /// Nor are these.
     pub ignore: Ignore,
     /// What the maintainers want looked at.
+    #[serde(deserialize_with = "or_empty")]
     pub instructions: String,
     /// Whether to run the operator's scanner, if there is one.
     pub sast: bool,
@@ -48,7 +49,7 @@ pub struct Config {
 
 /// Globs. One with no `/` before its end matches at any depth, and a folder covers all beneath it.
 #[derive(Clone, Debug, Default, Deserialize)]
-#[serde(try_from = "Vec<String>")]
+#[serde(try_from = "Option<Vec<String>>")]
 pub struct Ignore(GlobSet);
 
 /// What is wrong with the file.
@@ -112,12 +113,12 @@ impl Ignore {
     }
 }
 
-impl TryFrom<Vec<String>> for Ignore {
+impl TryFrom<Option<Vec<String>>> for Ignore {
     type Error = String;
 
-    fn try_from(patterns: Vec<String>) -> Result<Self, String> {
+    fn try_from(patterns: Option<Vec<String>>) -> Result<Self, String> {
         let mut set = GlobSetBuilder::new();
-        for pattern in &patterns {
+        for pattern in patterns.iter().flatten() {
             if pattern.starts_with('!') {
                 return Err(format!("{pattern:?} starts with `!`, and `ignore` has no exceptions"));
             }
@@ -135,4 +136,9 @@ impl TryFrom<Vec<String>> for Ignore {
         }
         set.build().map(Self).map_err(|error| error.to_string())
     }
+}
+
+/// For a key whose value has been commented out.
+fn or_empty<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }

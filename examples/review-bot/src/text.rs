@@ -1,8 +1,8 @@
 //! The one way by which an author's or an agent's words reach the database or GitHub.
 
 use fumehood::publish::{self, publishable};
-use fumehood::redact::Redactor;
-use fumehood::sanitize::{self, Kind, Sanitizer};
+use fumehood::redact::{Redactor, contains_marker};
+use fumehood::sanitize::{self, Sanitizer};
 
 /// A redactor and a sanitizer, used together. The default knows no secret but recognises tokens,
 /// and keeps no link.
@@ -21,24 +21,13 @@ impl Default for Cleaner {
 impl Cleaner {
     /// Masks what `secrets` does, and recognisable tokens too.
     pub fn new(secrets: &Redactor, sanitizer: Sanitizer) -> Self {
-        Self { redactor: secrets.with_token_kinds(), sanitizer }
+        Self { redactor: secrets.with_token_kinds(), sanitizer: sanitizer.break_commands_in_code() }
     }
 
     /// Markdown that is safe to post, cut to `max_chars`.
     pub fn markdown(&self, text: &str, max_chars: usize) -> Result<String, publish::Error> {
         let capped = self.sanitizer.clone().max_chars(max_chars);
-        let clean = publishable(&self.redactor, &capped, text)?.into_string();
-        // The sanitizer only reports a `/command` in code, and some bots obey it there.
-        let found = self.sanitizer.markdown(&clean)?;
-        let commands = found.findings().iter().filter(|finding| finding.kind == Kind::Command);
-        let mut marked = clean.clone();
-        for command in commands.rev() {
-            marked.insert(command.range.start, '·');
-        }
-        if marked == clean {
-            return Ok(clean);
-        }
-        Ok(publishable(&self.redactor, &capped, &marked)?.into_string())
+        Ok(publishable(&self.redactor, &capped, text)?.into_string())
     }
 
     /// Markdown that can follow other words on a line, unless it cannot be made safe as one.
@@ -72,7 +61,7 @@ impl Cleaner {
     pub fn suggestion(&self, code: &str) -> Option<String> {
         let fenced = sanitize::suggestion(code).ok().filter(|it| it.findings().is_empty())?;
         // A mask means that a secret was taken out earlier.
-        let had_secret = self.redactor.is_match(code) || code.contains("[REDACTED");
+        let had_secret = self.redactor.is_match(code) || contains_marker(code);
         (!had_secret).then(|| fenced.into_string())
     }
 }

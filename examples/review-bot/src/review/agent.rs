@@ -16,12 +16,16 @@ use crate::say;
 impl Reviewer {
     /// Fails now if no review with this config could run.
     pub async fn check(&self, config: &Config) -> Result<()> {
-        drop(self.launcher(config)?);
+        let (launcher, key) = self.launcher(config)?;
         let hint = match self.policy.needs_own_cgroup() {
             true => "cannot start a sandbox with its limits (--danger-no-limits does without them)",
             false => "cannot start a sandbox",
         };
-        Hood::start(self.policy.clone()).await.context(hint)?;
+        let empty = tempfile::tempdir()?;
+        let policy = self.policy.clone().preset(Preset::Workspace).workspace_dir(empty.path());
+        let hood = Hood::builder(launcher.confine(policy)?);
+        let hood = hood.secret(launcher.key_variable(), key).start().await.context(hint)?;
+        launcher.start(&hood).await.context("cannot run the agent")?;
         Ok(())
     }
 

@@ -15,6 +15,7 @@ use crate::cli::transport;
 const NAMES: &[&str] =
     &["Cargo.lock", "go.mod", "npm-shrinkwrap.json", "package-lock.json", "poetry.lock", "uv.lock"];
 const MAX_LOCKFILES: usize = 50;
+/// For all of a commit's together, since they are parsed outside any sandbox.
 const MAX_LOCKFILE_BYTES: u64 = 8 << 20;
 
 /// An ecosystem, a name and a version.
@@ -26,11 +27,17 @@ type Lockfiles = BTreeMap<PathBuf, Option<String>>;
 #[derive(clap::Args, Clone)]
 pub struct OsvArgs {
     /// Answer from this OSV export, and send OSV nothing
-    #[arg(long, value_name = "PATH", conflicts_with = "osv_url")]
+    #[arg(long, env = "REVIEW_BOT_OSV_DB", value_name = "PATH", conflicts_with = "osv_url")]
     osv_db: Option<PathBuf>,
     /// A mirror of OSV's API
-    #[arg(long, value_name = "URL")]
+    #[arg(long, env = "REVIEW_BOT_OSV_URL", value_name = "URL")]
     osv_url: Option<String>,
+}
+
+#[derive(clap::Args, Clone)]
+pub struct ScopedOsvArgs {
+    #[command(flatten)]
+    source: OsvArgs,
     /// A registry whose packages are all public, as npm's and uv's lockfiles name it (repeatable)
     #[arg(long, value_name = "URL")]
     public_registry: Vec<String>,
@@ -40,7 +47,7 @@ pub struct OsvArgs {
 }
 
 pub struct Advisories {
-    args: OsvArgs,
+    args: ScopedOsvArgs,
     offline: Option<Osv>,
 }
 
@@ -53,7 +60,9 @@ impl OsvArgs {
         let api = self.osv_url.iter().fold(Api::builder(), |api, url| api.base_url(url));
         Ok(Osv::danger_online_unscoped(api.transport(transport()?).build()?))
     }
+}
 
+impl ScopedOsvArgs {
     fn scope(&self) -> ScopeBuilder {
         let scope =
             self.public_registry.iter().fold(Scope::builder(), ScopeBuilder::public_registry);
@@ -62,9 +71,9 @@ impl OsvArgs {
 }
 
 impl Advisories {
-    pub fn new(args: &OsvArgs) -> Result<Self> {
+    pub fn new(args: &ScopedOsvArgs) -> Result<Self> {
         args.scope().build()?;
-        let offline = Some(args.unscoped()?).filter(|_| args.osv_db.is_some());
+        let offline = Some(args.source.unscoped()?).filter(|_| args.source.osv_db.is_some());
         Ok(Self { args: args.clone(), offline })
     }
 
@@ -78,7 +87,11 @@ impl Advisories {
         let packages = base.packages().into_iter().map(owned).collect();
         let osv = match &self.offline {
             Some(osv) => osv.clone(),
-            None => self.args.unscoped()?.with_scope(self.scope_of(in_head.iter().chain(changed))?),
+            None => self
+                .args
+                .source
+                .unscoped()?
+                .with_scope(self.scope_of(in_head.iter().chain(changed))?),
         };
         Ok((osv, packages))
     }
@@ -99,18 +112,19 @@ impl Advisories {
 
 /// The base's version of each lockfile that the proposal changes. The others are as in the head.
 pub async fn changed_in_base(repository: &Repository, proposal: &Proposal) -> Result<Lockfiles> {
-    let mut lockfiles = Lockfiles::new();
+    let (mut lockfiles, mut room) = (Lockfiles::new(), MAX_LOCKFILE_BYTES);
     for (path, _) in &proposal.files {
         let Some(path) = RelPath::new(path).ok().filter(|it| is_lockfile(it.as_path())) else {
             continue;
         };
         let mut bytes = None;
         if lockfiles.len() < MAX_LOCKFILES {
-            bytes = match repository.read(&proposal.base, &path, MAX_LOCKFILE_BYTES).await {
+            bytes = match repository.read(&proposal.base, &path, room).await {
                 Err(CheckoutError::TooLarge { .. }) => None,
                 bytes => bytes?,
             };
         }
+        room -= bytes.as_ref().map_or(0, |bytes| bytes.len() as u64);
         lockfiles.insert(path.as_path().into(), bytes.and_then(|it| String::from_utf8(it).ok()));
     }
     Ok(lockfiles)
@@ -124,8 +138,11 @@ fn in_checkout(checkout: &Path) -> Result<Lockfiles> {
         paths.filter_map(|it| RelPath::new(it.path().strip_prefix(checkout).ok()?).ok()).collect();
     paths.sort_by_cached_key(|path| (path.names().count(), path.clone()));
     let files = Root::open(checkout)?;
+    let mut room = MAX_LOCKFILE_BYTES;
     let read = |path: &RelPath| {
-        (path.as_path().into(), files.read_to_string(path, MAX_LOCKFILE_BYTES).ok())
+        let text = files.read_to_string(path, room).ok();
+        room -= text.as_ref().map_or(0, |text| text.len() as u64);
+        (path.as_path().into(), text)
     };
     Ok(paths.iter().take(MAX_LOCKFILES).map(read).collect())
 }
@@ -133,4 +150,15 @@ fn in_checkout(checkout: &Path) -> Result<Lockfiles> {
 fn is_lockfile(path: &Path) -> bool {
     let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
     NAMES.contains(&name) || (name.starts_with("requirements") && name.ends_with(".txt"))
+}
+
+#[test]
+fn lockfiles_past_the_total_size_are_not_read() {
+    let checkout = tempfile::tempdir().unwrap();
+    for (name, bytes) in [("Cargo.lock", 5 << 20), ("go.mod", 5 << 20), ("uv.lock", 1)] {
+        std::fs::write(checkout.path().join(name), " ".repeat(bytes)).unwrap();
+    }
+    let read: Vec<_> =
+        in_checkout(checkout.path()).unwrap().values().map(Option::is_some).collect();
+    assert_eq!(read, [true, false, true]);
 }

@@ -118,8 +118,10 @@ impl Reviewer {
             let fingerprint =
                 |it: &Finding| it.fingerprint(&line_of(&files, it).unwrap_or_default());
             report.findings.retain(|finding| finding.severity >= config.min_severity);
-            let (mut seen, count) = (published.clone(), report.findings.len());
-            report.findings.retain(|finding| seen.insert(fingerprint(finding)));
+            let mut seen = HashSet::new();
+            report.findings.retain(|it| seen.insert((fingerprint(it), it.line, it.severity as u8)));
+            let count = report.findings.len();
+            report.findings.retain(|finding| !published.contains(&fingerprint(finding)));
             if let repeats @ 1.. = count - report.findings.len() {
                 notes.push(format!("Findings already reported, and not repeated: {repeats}."));
             }

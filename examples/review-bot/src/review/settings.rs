@@ -13,7 +13,7 @@ use fumehood::sanitize::Sanitizer;
 use fumehood::{Backend, Policy};
 use review_bot::text::Cleaner;
 
-use super::lockfiles::{Advisories, OsvArgs};
+use super::lockfiles::{Advisories, ScopedOsvArgs};
 use super::scan::Scanner;
 
 const MEMORY_BYTES: u64 = 4 << 30;
@@ -51,7 +51,7 @@ pub struct Args {
     #[arg(long)]
     danger_no_limits: bool,
     #[command(flatten)]
-    osv: OsvArgs,
+    osv: ScopedOsvArgs,
 }
 
 pub struct Reviewer {

@@ -1,17 +1,19 @@
 //! One attempt at one review. Any step may be the last before a crash.
 
+use std::collections::HashSet;
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use fumehood::checkout::{CheckoutError, Limits, Repository};
+use fumehood::egress::http::StatusCode;
 use fumehood::frame::Untrusted;
 use fumehood::redact::Redactor;
 use review_bot::draft::Draft;
 
 use super::App;
-use crate::github::{Pull, Refusal};
+use crate::github::{Pull, Refusal, status_of};
 use crate::review::{self, Proposal, Reviewed, Unreviewable};
 use crate::say;
 use crate::store::{End, Job, now};
@@ -65,8 +67,13 @@ async fn review_and_post(app: &App, job: &Job, secrets: &mut Redactor) -> Result
     };
     // With a whole lease ahead, no other worker looks for the marker before this post has landed.
     app.store.renew(job, app.queue.lease, now())?;
-    pull.publish(&job.head, &result.draft, &job.marker).await?;
-    Ok(End::Posted)
+    match pull.publish(&job.head, &result.draft, &job.marker).await {
+        // Even its summary was refused, and would be again.
+        Err(error) if status_of(&error) == Some(StatusCode::UNPROCESSABLE_ENTITY) => Ok(
+            End::Failed(app.reviewer.cleaner(secrets).plain(&error.to_string(), MAX_ERROR_CHARS)),
+        ),
+        posted => posted.map(|()| End::Posted),
+    }
 }
 
 /// The review, or why none is wanted.
@@ -109,9 +116,21 @@ async fn review(
         unlisted_files: state.changed_files.saturating_sub(files.len()),
         files,
     };
-    let published = app.store.published(&job.pull)?;
+    let published = published(app, job, pull).await?;
     app.store.count_agent_run(job)?;
     Ok(Continue(app.reviewer.review(repository, proposal, &config, &published, secrets).await?))
+}
+
+/// The fingerprints of what is on the pull request. A review can be cancelled while it is posted.
+async fn published(app: &App, job: &Job, pull: &Pull<'_>) -> Result<HashSet<String>> {
+    let mut published = HashSet::new();
+    for earlier in app.store.earlier(&job.pull)? {
+        match &earlier.unconfirmed_marker {
+            Some(marker) if !pull.has_review(marker).await? => {}
+            _ => published.extend(earlier.fingerprints),
+        }
+    }
+    Ok(published)
 }
 
 /// Silence would pass for a clean review, so a failure that will last is said on the pull request.

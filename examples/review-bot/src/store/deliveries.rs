@@ -35,7 +35,7 @@ impl Store {
 fn apply(db: &Connection, event: &Event, now: i64) -> Result<()> {
     match event {
         Event::Queue { pull, head, time } => queue(db, pull, head, time, now)?,
-        Event::Cancel { pull, time } => cancel(db, pull, "event_time <= ?3", time, now)?,
+        Event::Cancel { pull, time } => cancel(db, pull, time, now)?,
         Event::Uninstall { installation } => {
             db.execute("DELETE FROM installations WHERE id = ?1", [installation])?;
         }
@@ -67,16 +67,15 @@ fn queue(db: &Connection, pull: &PullId, head: &CommitId, time: &str, now: i64) 
         params![installation, repository_id, repository.as_str(), number, head.as_str(), time, marker, now],
     )?;
     // This commit's own row is no older than `time`, so only those that it replaces are cancelled.
-    cancel(db, pull, "event_time < ?3", time, now)
+    cancel(db, pull, time, now)
 }
 
 /// A running review keeps its `due_at`, so that a revived one waits until its old worker has stopped.
-fn cancel(db: &Connection, pull: &PullId, is_older: &str, time: &str, now: i64) -> Result<()> {
-    let sql = format!(
-        "UPDATE reviews SET status = 'cancelled', changed_at = ?4,
+/// One of the same second may have come after; its worker asks GitHub whether it is still wanted.
+fn cancel(db: &Connection, pull: &PullId, time: &str, now: i64) -> Result<()> {
+    let sql = "UPDATE reviews SET status = 'cancelled', changed_at = ?4,
              agent_runs = iif(status = 'running', max(agent_runs - 1, 0), agent_runs)
-         WHERE repository_id = ?1 AND number = ?2 AND status IN ('queued', 'running') AND {is_older}"
-    );
-    db.execute(&sql, (pull.repository_id, pull.number, time, now))?;
+         WHERE repository_id = ?1 AND number = ?2 AND status IN ('queued', 'running') AND event_time < ?3";
+    db.execute(sql, (pull.repository_id, pull.number, time, now))?;
     Ok(())
 }

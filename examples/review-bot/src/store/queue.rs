@@ -1,6 +1,5 @@
 //! Leases on reviews. A worker that dies leaves one that runs out.
 
-use std::collections::HashSet;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
@@ -25,6 +24,12 @@ pub struct Job {
     pub marker: String,
     /// Set if an earlier attempt got as far as to post.
     pub result: Option<Reviewed>,
+}
+
+pub struct Earlier {
+    /// Set unless GitHub said that it had the review.
+    pub unconfirmed_marker: Option<String>,
+    pub fingerprints: Vec<String>,
 }
 
 pub enum End {
@@ -101,7 +106,10 @@ impl Store {
     pub fn finish(&self, job: &Job, end: &End, now: i64) -> Result<()> {
         let after = |wait: &Duration| now + millis(*wait);
         self.change(|db| {
-            update(db, job, "changed_at = ?3, due_at = ?3", &[&now])?;
+            // A post may be on its way, and must land before the next worker looks for its marker.
+            let keeps_lease = matches!(end, End::Released);
+            let changes = "changed_at = ?3, due_at = iif(?4 AND result IS NOT NULL, due_at, ?3)";
+            update(db, job, changes, &[&now, &keeps_lease])?;
             match end {
                 End::Posted => update(
                     db,
@@ -134,12 +142,14 @@ impl Store {
         })
     }
 
-    /// The fingerprints of what has been posted on a pull request.
-    pub fn published(&self, pull: &PullId) -> Result<HashSet<String>> {
-        let sql = "SELECT value FROM reviews, json_each(result, '$.fingerprints')
-                   WHERE repository_id = ?1 AND number = ?2 AND status = 'completed'";
-        let all = self.rows(sql, (pull.repository_id, pull.number), |row| Ok(row.get(0)?))?;
-        Ok(all.into_iter().collect())
+    /// The reviews of a pull request that got as far as to be posted.
+    pub fn earlier(&self, pull: &PullId) -> Result<Vec<Earlier>> {
+        let sql = "SELECT iif(status = 'completed', NULL, marker), result -> 'fingerprints'
+                   FROM reviews WHERE repository_id = ?1 AND number = ?2 AND result IS NOT NULL";
+        self.rows(sql, (pull.repository_id, pull.number), |row| {
+            let fingerprints = serde_json::from_str(&row.get::<_, String>(1)?)?;
+            Ok(Earlier { unconfirmed_marker: row.get(0)?, fingerprints })
+        })
     }
 }
 

@@ -29,6 +29,12 @@ fn queue(pull: PullId, head: &str, time: &str) -> Event {
     Event::Queue { pull, head: head.repeat(40).parse().unwrap(), time: time.into() }
 }
 
+fn reviewed(packages: Vec<Package>) -> Reviewed {
+    let draft = Draft::notice("some words to find", &Cleaner::default()).unwrap();
+    let fingerprints = vec!["print".into()];
+    Reviewed { draft, fingerprints, is_notice: false, packages: Some(packages) }
+}
+
 impl Rig {
     pub fn new() -> Self {
         let folder = TempDir::new().unwrap();
@@ -39,10 +45,7 @@ impl Rig {
     pub fn complete(&self, installation: i64, packages: Vec<Package>) {
         self.send(queue(pull(installation, 1), "a", "1"));
         let job = self.claim(0).unwrap();
-        let draft = Draft::notice("some words to find", &Cleaner::default()).unwrap();
-        let fingerprints = vec!["print".into()];
-        let result = Reviewed { draft, fingerprints, is_notice: false, packages: Some(packages) };
-        self.store.save(&job, &result, 0).unwrap();
+        self.store.save(&job, &reviewed(packages), 0).unwrap();
         self.store.finish(&job, &End::Posted, 0).unwrap();
     }
 
@@ -79,6 +82,17 @@ fn a_lease_is_one_workers_until_it_runs_out() {
 }
 
 #[test]
+fn a_review_handed_back_while_it_is_posted_waits_out_its_lease() {
+    let rig = Rig::new();
+    rig.send(queue(pull(1, 1), "a", "1"));
+    rig.store.finish(&rig.claim(0).unwrap(), &End::Released, 1).unwrap();
+    let job = rig.claim(1).unwrap();
+    rig.store.save(&job, &reviewed(Vec::new()), 1).unwrap();
+    rig.store.finish(&job, &End::Released, 2).unwrap();
+    assert!(rig.claim(100).is_none() && rig.claim(101).is_some());
+}
+
+#[test]
 fn a_busy_or_rate_limited_installation_holds_up_no_other() {
     let rig = Rig::new();
     for (installation, number, head) in
@@ -103,6 +117,7 @@ fn late_events_cancel_nothing_newer_and_a_head_is_reviewed_once() {
     let steps = [
         (queue(pull(1, 1), "b", "3"), &["queued"][..]),
         (cancel("2"), &["queued"]),
+        (cancel("3"), &["queued"]),
         (queue(pull(1, 1), "a", "1"), &["queued", "queued"]),
         (queue(pull(1, 1), "b", "4"), &["queued", "cancelled"]),
         (cancel("5"), &["cancelled", "cancelled"]),

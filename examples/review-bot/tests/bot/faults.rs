@@ -147,6 +147,33 @@ fn after_a_422_the_findings_are_posted_in_the_summary() {
 
 #[test]
 #[ignore = "needs the sandbox and openssl"]
+fn a_summary_that_is_refused_too_is_not_posted_again() {
+    let world = World::new(&[]);
+    world.github.site().faults = vec![(POST_REVIEW, Fault::Refuse(422)); 3];
+    let bot = world.serve(&[]);
+    bot.tell(&world.event("opened"));
+    assert_eq!(bot.settled()["status"], "failed");
+    assert_eq!(world.github.count(POST_REVIEW), 2);
+}
+
+#[test]
+#[ignore = "needs the sandbox and openssl"]
+fn a_push_during_a_post_repeats_its_findings_only_if_it_was_lost() {
+    for fault in [Fault::ActAndHold, Fault::Hold] {
+        let world = World::new(&[]);
+        world.github.site().faults.push((POST_REVIEW, fault));
+        let bot = world.serve(&[]);
+        bot.tell(&world.event("opened"));
+        wait_for("the post", || (world.github.site().held == 1).then_some(()));
+        world.repo.commit(&[("b.py", "third = 3\n")]);
+        bot.tell(&world.event("synchronize"));
+        assert_eq!(bot.settled()["status"], "completed");
+        assert_eq!(json!(world.github.site().reviews).to_string().matches("A flaw").count(), 1);
+    }
+}
+
+#[test]
+#[ignore = "needs the sandbox and openssl"]
 fn the_token_is_for_one_repository_and_is_in_no_stored_error_or_log() {
     let world = World::new(&[]);
     world.github.site().faults = vec![("GET /repos", Fault::Refuse(500)); 100];

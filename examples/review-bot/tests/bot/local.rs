@@ -47,6 +47,24 @@ fn a_local_branch_is_reviewed_in_one_command() {
 
 #[test]
 #[ignore = "needs the sandbox and openssl"]
+fn one_flaw_on_two_lines_with_the_same_text_is_reported_on_both() {
+    let world = World::new(&[]);
+    world.repo.commit(&[("a.py", "eval(x)\nx = input()\neval(x)\n")]);
+    world.agent_finds(&[1, 3, 3].map(|line| finding("a.py", line, "A flaw")));
+    assert_eq!(printed(&mut review(&world)).unwrap().matches("A flaw").count(), 2);
+}
+
+#[test]
+#[ignore = "needs the sandbox and openssl"]
+fn the_server_does_not_start_with_an_agent_that_cannot_run() {
+    let world = World::new(&[]);
+    fs::write(world.path("claude"), "#!/nowhere\n").unwrap();
+    let error = printed(world.command("serve").arg("--danger-no-limits")).unwrap_err();
+    assert!(error.contains("cannot run the agent"), "{error}");
+}
+
+#[test]
+#[ignore = "needs the sandbox and openssl"]
 fn mistakes_in_setting_up_are_refused_with_their_cause() {
     let world = World::new(&[]);
     let refusal = |command: &mut Command| printed(command).unwrap_err();

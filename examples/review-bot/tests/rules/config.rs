@@ -9,7 +9,7 @@ fn config(text: &str) -> Config {
 
 #[test]
 fn a_config_has_defaults_and_reads_the_same_however_it_was_saved() {
-    for empty in ["", "\n", "# nothing yet\n", "---\n"] {
+    for empty in ["", "\n", "# nothing yet\n", "---\n", "ignore:\n# - vendor\ninstructions:\n"] {
         let it = config(empty);
         assert!(it.enabled && it.sast && !it.review_drafts);
         assert_eq!((it.max_comments, it.max_files, it.max_changed_lines), (20, 100, 3000));
@@ -21,6 +21,13 @@ fn a_config_has_defaults_and_reads_the_same_however_it_was_saved() {
         assert_eq!((it.agent, it.min_severity), (Some(Agent::Codex), Severity::High));
         assert_eq!(it.instructions, "One.\nTwo.\n");
     }
+}
+
+#[test]
+fn the_readme_shows_the_defaults() {
+    let shown =
+        include_str!("../../README.md").split("```yaml").nth(1).unwrap().split("```").next();
+    assert_eq!(format!("{:?}", config(shown.unwrap())), format!("{:?}", config("ignore: []")));
 }
 
 #[test]
