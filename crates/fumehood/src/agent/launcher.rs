@@ -12,6 +12,7 @@ use tokio::task::JoinSet;
 use super::read_tools::{self, ReadTools};
 use super::session::{Session, ended};
 use super::{Program, RunError};
+use crate::preset::Places;
 use crate::{Command, FileError, Hood, Policy, Preset};
 
 const DEFAULT_OUTPUT_CAP: usize = 8 << 20;
@@ -144,8 +145,9 @@ impl Launcher {
 
     fn with_kept_home(&self, policy: Policy) -> Result<Policy, RunError> {
         let (Some(state), None) = (&self.state, &policy.home) else { return Ok(policy) };
-        let workspace = policy.find_workspace().map_err(io::Error::other)?;
-        let project = workspace.map_or_else(std::env::current_dir, Ok)?;
+        let places = Places::new(&policy).map_err(io::Error::other)?;
+        let project =
+            places.workspace().map_or_else(std::env::current_dir, |top| Ok(top.into()))?;
         let hash = digest(&SHA256, project.as_os_str().as_bytes());
         let name: String = hash.as_ref()[..16].iter().map(|byte| format!("{byte:02x}")).collect();
         Ok(policy.home(state.join(self.profile.agent().name()).join(name)))

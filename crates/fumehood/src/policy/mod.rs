@@ -226,6 +226,12 @@ impl Policy {
     }
 
     /// The only headers that carry this secret; `authorization` and `x-api-key` by default.
+    ///
+    /// ```
+    /// let policy = fumehood::Policy::system().secret("KEY", ["a.test"]).secret_headers("KEY", ["x-key"]);
+    /// assert!(policy.to_toml()?.contains(r#"headers = ["x-key"]"#));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn secret_headers(
         mut self,
         name: &str,
