@@ -34,6 +34,7 @@ fn each_subcommand_gets_a_manual_page() {
     let page = |name| fs::read_to_string(folder.join(name)).unwrap();
     assert!(page("fumehood.1").contains(r"fumehood\-redact(1)"));
     assert!(page("fumehood-osv-query.1").contains(r"\-\-lockfile"));
+    assert!(page("fumehood-run.1").contains(env!("CARGO_PKG_VERSION")));
 
     let refused = fumehood().arg("man").arg(folder.join("fumehood.1")).output().unwrap();
     assert_eq!(refused.status.code(), Some(125));

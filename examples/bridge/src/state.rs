@@ -20,8 +20,9 @@ pub struct StateFolder {
 impl StateFolder {
     pub fn open(chosen: Option<&Path>) -> Result<Self> {
         let default = || {
-            let base =
-                env::var_os("XDG_STATE_HOME").filter(|base| !base.is_empty()).map(Into::into);
+            let base = env::var_os("XDG_STATE_HOME")
+                .filter(|base| Path::new(base).is_absolute())
+                .map(Into::into);
             let base: PathBuf = base.or_else(|| Some(env::home_dir()?.join(".local/state")))?;
             Some(base.join("fumehood-bridge"))
         };

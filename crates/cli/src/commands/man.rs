@@ -19,7 +19,15 @@ pub struct Args {
 
 pub fn run(Args { folder }: Args) -> anyhow::Result<ExitCode> {
     fs::create_dir_all(&folder)
-        .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder))
+        .and_then(|()| {
+            clap_mangen::generate_to(Cli::command().mut_subcommands(with_version), &folder)
+        })
         .with_context(|| format!("cannot write the manual pages to {}", folder.display()))?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// For the page's footer. Subcommands have no `--version`.
+fn with_version(command: clap::Command) -> clap::Command {
+    let command = command.version(env!("CARGO_PKG_VERSION")).disable_version_flag(true);
+    command.mut_subcommands(with_version)
 }

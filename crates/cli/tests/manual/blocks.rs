@@ -35,7 +35,7 @@ pub fn pages() -> Vec<String> {
         let entries = fs::read_dir(root().join(folder)).unwrap();
         entries.map(move |entry| format!("{folder}{}", entry.unwrap().file_name().display()))
     };
-    let readmes = list("crates/").map(|folder| folder + "/README.md");
+    let readmes = list("crates/").chain(list("examples/")).map(|folder| folder + "/README.md");
     list("").chain(list("docs/")).chain(readmes).filter(|path| path.ends_with(".md")).collect()
 }
 

@@ -86,7 +86,8 @@ fn fault(block: &Block) -> Option<String> {
 /// A test must exist, and scripts must hold each command.
 fn not_run_by(block: &Block, runners: &[String]) -> Option<String> {
     let (scripts, tests): (Vec<_>, Vec<_>) = runners.iter().partition(|name| name.contains('/'));
-    if let Some(test) = tests.iter().find(|test| !is_test(&root().join("crates"), test)) {
+    let exists = |test| ["crates", "examples"].iter().any(|it| is_test(&root().join(it), test));
+    if let Some(test) = tests.iter().find(|test| !exists(test)) {
         return Some(format!("there is no test {test}"));
     }
     let scripts: String = scripts.iter().map(read).collect();
