@@ -22,6 +22,9 @@ pub struct AppKey {
 impl AppKey {
     /// No error quotes the path, which could be the key pasted in its place.
     pub fn read(path: &Path) -> Result<Self> {
+        if path.to_string_lossy().contains("-----BEGIN") {
+            bail!("--app-key takes the path of the key's file, and was given the key itself");
+        }
         let pem = std::fs::read(path).map_err(|cause| anyhow!("cannot read --app-key: {cause}"))?;
         let pem = pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&pem);
         let Ok(der) = PrivateKeyDer::from_pem_slice(pem) else {
