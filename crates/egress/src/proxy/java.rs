@@ -1,7 +1,7 @@
 //! A trust store for the JVM, which reads no PEM bundle.
 
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use sha1::{Digest, Sha1};
 
 const MAGIC: u32 = 0xfeed_feed;
@@ -17,8 +17,9 @@ const DIGEST_SALT: &[u8] = b"Mighty Aphrodite";
 ///
 /// [`Inside::java_trust_store`]: super::Inside::java_trust_store
 pub fn java_trust_store(pem_bundle: &[u8]) -> Vec<u8> {
-    let certificates: Vec<_> = CertificateDer::pem_slice_iter(pem_bundle).flatten().collect();
-    let mut store = [MAGIC, VERSION, certificates.len() as u32].map(u32::to_be_bytes).concat();
+    let certificates: Vec<_> = certificates(&String::from_utf8_lossy(pem_bundle)).collect();
+    let mut store = Vec::with_capacity(pem_bundle.len());
+    store.extend([MAGIC, VERSION, certificates.len() as u32].map(u32::to_be_bytes).concat());
     for (index, certificate) in certificates.iter().enumerate() {
         store.extend(TRUSTED_CERTIFICATE.to_be_bytes());
         push_text(&mut store, &format!("ca-{index}"));
@@ -35,7 +36,33 @@ pub fn java_trust_store(pem_bundle: &[u8]) -> Vec<u8> {
     store
 }
 
+/// rustls decodes PEM in constant time, which for a system's bundle is a twentieth of a start.
+fn certificates(pem: &str) -> impl Iterator<Item = Vec<u8>> {
+    pem.split("-----BEGIN CERTIFICATE-----").skip(1).filter_map(|block| {
+        let (body, end) = block.split_once('-')?;
+        let lines = end.starts_with("----END CERTIFICATE-----").then(|| body.lines())?;
+        STANDARD.decode(lines.map(str::trim_ascii).collect::<String>()).ok()
+    })
+}
+
 fn push_text(store: &mut Vec<u8>, text: &str) {
     store.extend((text.len() as u16).to_be_bytes());
     store.extend_from_slice(text.as_bytes());
+}
+
+#[cfg(test)]
+#[test]
+fn only_whole_certificates_are_read_however_the_bundle_was_saved() {
+    let block = |kind, body| format!("-----BEGIN {kind}-----\n{body}\n-----END {kind}-----\n");
+    let bundle = [
+        "\u{feff}".into(),
+        block("CERTIFICATE", "b25l"),
+        block("PRIVATE KEY", "a2V5"),
+        block("CERTIFICATE", "dam*ged"),
+        "-----BEGIN CERTIFICATE-----\nY3V0\n".into(),
+        block("CERTIFICATE", "dH \n\ndv"),
+    ];
+    for bundle in [bundle.concat(), bundle.concat().replace('\n', "\r\n")] {
+        assert_eq!(certificates(&bundle).collect::<Vec<_>>(), [b"one", b"two"]);
+    }
 }
