@@ -1,5 +1,5 @@
 //! What the sandbox costs, beside bubblewrap and beside no sandbox. Name parts to run only those:
-//! `cargo bench -p fumehood-cli --bench start -- run docker large library build`.
+//! `cargo bench --profile release -p fumehood-cli --bench start -- run docker large library build`.
 
 #[cfg(target_os = "linux")]
 fn main() {
@@ -142,7 +142,7 @@ mod linux {
         for command in &mut commands {
             command.arg("--target-dir").arg(&target);
         }
-        let rounds = env::var("BUILD_ROUNDS").map_or(7, |rounds| rounds.parse().unwrap());
+        let rounds = env::var("BUILD_ROUNDS").map_or(15, |rounds| rounds.parse().unwrap());
         let [outside, inside] = medians(rounds, |at| {
             succeed(&mut commands[at]);
             fs::remove_dir_all(&target).unwrap();
