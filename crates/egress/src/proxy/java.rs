@@ -2,10 +2,12 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use memchr::{memchr, memchr_iter, memmem};
 use sha1::{Digest, Sha1};
 
 const MAGIC: u32 = 0xfeed_feed;
 const VERSION: u32 = 2;
+const COUNT_AT: std::ops::Range<usize> = 8..12;
 const TRUSTED_CERTIFICATE: u32 = 2;
 /// The JDK's own store has this password. It guards nothing: the store holds no secret.
 const PASSWORD: &str = "changeit";
@@ -17,17 +19,18 @@ const DIGEST_SALT: &[u8] = b"Mighty Aphrodite";
 ///
 /// [`Inside::java_trust_store`]: super::Inside::java_trust_store
 pub fn java_trust_store(pem_bundle: &[u8]) -> Vec<u8> {
-    let certificates: Vec<_> = certificates(&String::from_utf8_lossy(pem_bundle)).collect();
-    let mut store = Vec::with_capacity(pem_bundle.len());
-    store.extend([MAGIC, VERSION, certificates.len() as u32].map(u32::to_be_bytes).concat());
-    for (index, certificate) in certificates.iter().enumerate() {
+    let (mut store, mut count) = (Vec::with_capacity(pem_bundle.len()), 0_u32);
+    store.extend([MAGIC, VERSION, count].map(u32::to_be_bytes).concat());
+    for certificate in certificates(pem_bundle) {
         store.extend(TRUSTED_CERTIFICATE.to_be_bytes());
-        push_text(&mut store, &format!("ca-{index}"));
+        push_text(&mut store, &format!("ca-{count}"));
         store.extend(0u64.to_be_bytes()); // when it was added
         push_text(&mut store, "X.509");
         store.extend((certificate.len() as u32).to_be_bytes());
-        store.extend_from_slice(certificate);
+        store.extend_from_slice(&certificate);
+        count += 1;
     }
+    store[COUNT_AT].copy_from_slice(&count.to_be_bytes());
     let mut digest = Sha1::new();
     digest.update(PASSWORD.encode_utf16().flat_map(u16::to_be_bytes).collect::<Vec<_>>());
     digest.update(DIGEST_SALT);
@@ -37,11 +40,18 @@ pub fn java_trust_store(pem_bundle: &[u8]) -> Vec<u8> {
 }
 
 /// rustls decodes PEM in constant time, which for a system's bundle is a twentieth of a start.
-fn certificates(pem: &str) -> impl Iterator<Item = Vec<u8>> {
-    pem.split("-----BEGIN CERTIFICATE-----").skip(1).filter_map(|block| {
-        let (body, end) = block.split_once('-')?;
-        let lines = end.starts_with("----END CERTIFICATE-----").then(|| body.lines())?;
-        STANDARD.decode(lines.map(str::trim_ascii).collect::<String>()).ok()
+fn certificates(pem: &[u8]) -> impl Iterator<Item = Vec<u8>> {
+    const BEGIN: &[u8] = b"-----BEGIN CERTIFICATE-----";
+    memmem::find_iter(pem, BEGIN).filter_map(|start| {
+        let block = &pem[start + BEGIN.len()..];
+        let (body, end) = block.split_at(memchr(b'-', block)?);
+        let body = end.starts_with(b"-----END CERTIFICATE-----").then_some(body)?;
+        let (mut digits, mut line_start) = (Vec::with_capacity(body.len()), 0);
+        for line_end in memchr_iter(b'\n', body).chain([body.len()]) {
+            digits.extend_from_slice(body[line_start..line_end].trim_ascii());
+            line_start = line_end;
+        }
+        STANDARD.decode(digits).ok()
     })
 }
 
@@ -63,6 +73,6 @@ fn only_whole_certificates_are_read_however_the_bundle_was_saved() {
         block("CERTIFICATE", "dH \n\ndv"),
     ];
     for bundle in [bundle.concat(), bundle.concat().replace('\n', "\r\n")] {
-        assert_eq!(certificates(&bundle).collect::<Vec<_>>(), [b"one", b"two"]);
+        assert_eq!(certificates(bundle.as_bytes()).collect::<Vec<_>>(), [b"one", b"two"]);
     }
 }
