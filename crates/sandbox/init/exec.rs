@@ -4,7 +4,7 @@ use core::convert::Infallible;
 use core::ffi::CStr;
 
 use crate::sys::{self, Errno, Fd, Received, StringArray};
-use crate::wire::{CONTROLLING_TERMINAL, HEADER_BYTES, Program, Reply};
+use crate::wire::{CONTROLLING_TERMINAL, Program, Reply};
 
 /// Above every number that a command's descriptor can be given.
 const OUT_OF_THE_WAY: usize = 256;
@@ -30,21 +30,12 @@ pub fn start(targets: &[u8], filter: &[u8], received: Received) -> Result<i32, R
     if let Some(terminal) = terminal {
         terminal.make_controlling_terminal()?;
     }
-    let (failures, low_failure) = sys::pipe()?;
-    let failure = low_failure.copy_above(OUT_OF_THE_WAY)?;
-    drop(low_failure);
-    let Some(pid) = sys::fork()? else {
-        let Err(reply) = become_command(program, filter, terminal, placed());
-        let _ = failure.write_all(&reply.encode());
-        sys::exit(127)
-    };
-    drop(failure);
-    let mut report = [0; HEADER_BYTES];
-    if failures.read(&mut report)? == 0 {
-        return Ok(pid);
-    }
+    let mut failure = None;
+    let pid =
+        sys::spawn(&mut || failure = become_command(program, filter, terminal, placed()).err())?;
+    let Some(failure) = failure else { return Ok(pid) };
     let _ = sys::wait(sys::Wait::ForEnd);
-    Err(Reply::decode(&report).unwrap_or(sys::EINVAL.into()))
+    Err(failure)
 }
 
 fn become_command<'a>(

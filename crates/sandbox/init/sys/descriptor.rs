@@ -102,13 +102,6 @@ pub fn poll(set: &mut [Poll], timeout_ms: Option<u64>) -> Result<()> {
     }
 }
 
-pub fn pipe() -> Result<(Fd, Fd)> {
-    let mut ends = [0_i32; 2];
-    // SAFETY: the kernel writes two ints.
-    unsafe { syscall(number(293, 59), [address_mut(&mut ends), O_CLOEXEC as usize]) }?;
-    Ok((Fd(ends[0] as usize), Fd(ends[1] as usize)))
-}
-
 /// Opens a path, but never through a link of `/proc`, which would lead to the init's own files.
 pub fn open(path: &CStr, flags: u64, mode: u64) -> Result<Fd> {
     const RESOLVE_NO_MAGICLINKS: u64 = 2;

@@ -48,6 +48,10 @@ unsafe fn syscall<const N: usize>(number: usize, arguments: [usize; N]) -> Resul
             in("x1") argument(1), in("x2") argument(2), in("x3") argument(3),
             in("x4") argument(4), in("x5") argument(5), options(nostack));
     }
+    checked(result)
+}
+
+fn checked(result: isize) -> Result<usize> {
     match result {
         -4095..0 => Err(Errno(result.unsigned_abs() as u64)),
         _ => Ok(result as usize),

@@ -1,8 +1,11 @@
 //! Processes, signals and time.
 
+use core::arch::asm;
 use core::ffi::CStr;
 
-use super::{EINVAL, Errno, Fd, O_CLOEXEC, Result, address, address_mut, call, number, syscall};
+use super::{
+    EINVAL, Errno, Fd, O_CLOEXEC, Result, address, address_mut, call, checked, number, syscall,
+};
 
 pub const SIGKILL: u64 = 9;
 pub const SIGTERM: u64 = 15;
@@ -56,6 +59,33 @@ pub fn execute(path: &CStr, arguments: &StringArray, variables: &StringArray) ->
 /// The child's id in the parent, and `None` in the child.
 pub fn fork() -> Result<Option<i32>> {
     call(number(56, 220), [SIGCHLD as usize]).map(|pid| (pid != 0).then_some(pid as i32))
+}
+
+/// Runs `body` in a new process that shares this one's memory, which saves copying it, and returns
+/// once that has called `exec` or ended. It exits with 127 if `body` returns.
+pub fn spawn(mut body: &mut dyn FnMut()) -> Result<i32> {
+    const CLONE_VM_VFORK: usize = 0x4100;
+    extern "C" fn enter(body: &mut &mut dyn FnMut()) -> ! {
+        body();
+        exit(127)
+    }
+    let (clone, flags, body) = (number(56, 220), CLONE_VM_VFORK | SIGCHLD as usize, &raw mut body);
+    let result: isize;
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: this process is suspended while the child uses the stack below its own, and the child
+    // never leaves this block.
+    unsafe {
+        asm!("syscall", "test rax, rax", "jnz 2f", "mov rdi, r12", "call {}", "2:", sym enter,
+            inlateout("rax") clone => result, in("rdi") flags, in("rsi") 0_usize, in("r12") body,
+            lateout("rcx") _, lateout("r11") _);
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: as above.
+    unsafe {
+        asm!("svc 0", "cbnz x0, 2f", "mov x0, x9", "bl {}", "2:", sym enter,
+            in("x8") clone, inlateout("x0") flags => result, in("x1") 0_usize, in("x9") body);
+    }
+    checked(result).map(|pid| pid as i32)
 }
 
 pub fn exit(status: usize) -> ! {
