@@ -24,6 +24,9 @@ const PATIENCE: Duration = Duration::from_secs(60);
 #[derive(Debug)]
 pub(crate) struct Channel(OwnedFd);
 
+/// Files that the init has been asked to open.
+pub(crate) struct Opening<const N: usize>([io::Result<Channel>; N]);
+
 impl Channel {
     /// This end, and the other.
     pub fn pair() -> io::Result<(Self, OwnedFd)> {
@@ -64,19 +67,11 @@ impl Channel {
         }
     }
 
-    /// Sends every request before it waits for any.
-    pub fn open_all<const N: usize>(
-        &self,
-        files: [(&CStr, OFlags); N],
-    ) -> io::Result<[OwnedFd; N]> {
-        let asked = files.map(|(path, flags)| {
+    /// Does not wait, and works before the init has started.
+    pub fn begin_opening<const N: usize>(&self, files: [(&CStr, OFlags); N]) -> Opening<N> {
+        Opening(files.map(|(path, flags)| {
             self.request(Request::Open { flags: flags.bits().into(), mode: 0, path }, &[])
-        });
-        let lent =
-            asked.into_iter().rev().map(|replies| replies?.first_reply()?.1.ok_or_else(nonsense));
-        let mut lent = lent.collect::<io::Result<Vec<_>>>()?;
-        lent.reverse();
-        lent.try_into().map_err(|_| nonsense())
+        }))
     }
 
     /// Has every later command load this seccomp filter.
@@ -159,6 +154,17 @@ impl Channel {
             Err(Errno::PIPE | Errno::CONNRESET | Errno::NOTCONN) => Err(ended()),
             sent => Ok(sent.map(drop)?),
         }
+    }
+}
+
+impl<const N: usize> Opening<N> {
+    pub fn wait(self) -> io::Result<[OwnedFd; N]> {
+        // The last answer comes last, so this sleeps once.
+        let lent =
+            self.0.into_iter().rev().map(|replies| replies?.first_reply()?.1.ok_or_else(nonsense));
+        let mut lent = lent.collect::<io::Result<Vec<_>>>()?;
+        lent.reverse();
+        lent.try_into().map_err(|_| nonsense())
     }
 }
 

@@ -5,7 +5,6 @@
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::{Arc, Mutex, PoisonError};
-use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -14,6 +13,7 @@ use rustix::io::Errno;
 use crate::Event;
 use crate::native::Watch;
 use crate::sandbox::Shared;
+use crate::worker::Worker;
 
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(50);
 /// Timed checks take at most this share of one core, however many paths there are.
@@ -33,13 +33,14 @@ impl Keeper {
         Self { guarded: watch.len(), watch: Mutex::new(watch), root, mount_table }
     }
 
-    /// The thread ends with the init.
-    pub fn start(shared: &Arc<Shared>) -> io::Result<Option<JoinHandle<()>>> {
+    /// The job ends with the init.
+    pub fn start(shared: &Arc<Shared>, idle: Option<Worker>) -> io::Result<Option<Worker>> {
         if shared.keeper.is_none() {
             return Ok(None);
         }
-        let shared = Arc::clone(shared);
-        thread::Builder::new().name("fumehood-keeper".into()).spawn(move || keep(&shared)).map(Some)
+        let (worker, shared) = (idle.map_or_else(Worker::start, Ok)?, Arc::clone(shared));
+        worker.run(move || keep(&shared))?;
+        Ok(Some(worker))
     }
 
     pub fn check_before_command(shared: &Shared) {

@@ -2,6 +2,7 @@
 
 mod backend;
 mod capture;
+mod contents;
 mod enforcement;
 mod error;
 mod limits;
@@ -10,6 +11,7 @@ mod spec;
 
 pub use backend::{Backend, Container};
 pub use capture::{Captured, Output};
+pub use contents::Contents;
 pub use enforcement::{Enforcement, Event, Gap, Mechanism};
 pub use error::{PlanError, SpawnError, StartError};
 pub use limits::Limits;
@@ -61,6 +63,8 @@ mod view;
 #[allow(dead_code, reason = "the init uses the other half")]
 #[path = "../init/wire.rs"]
 mod wire;
+#[cfg(supported)]
+mod worker;
 
 #[cfg(all(supported, feature = "tokio"))]
 pub use command::AsyncChild;

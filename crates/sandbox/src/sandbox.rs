@@ -7,15 +7,15 @@ use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::thread::JoinHandle;
 use std::time::Duration;
 use std::{fmt, io};
 
-use rustix::fs::OFlags;
 use rustix::net;
 
-use crate::backend::{Started, Supervisor};
+use crate::backend::{FIRST_FILES, Started, Supervisor};
+use crate::control::Channel;
 use crate::keeper::Keeper;
+use crate::worker::Worker;
 use crate::{Backend, Command, Enforcement, Event, Limits, Plan, Spec, StartError, Terminal, View};
 use crate::{landlock_only, native};
 
@@ -27,7 +27,7 @@ const LISTEN_BACKLOG: i32 = 4096;
 pub struct Sandbox {
     shared: Arc<Shared>,
     enforcement: Enforcement,
-    keeper_thread: Option<JoinHandle<()>>,
+    _keeper_thread: Option<Worker>,
 }
 
 /// What commands and views hold on to. It does not keep the sandbox alive.
@@ -74,28 +74,25 @@ impl Sandbox {
         plan: &Plan,
         report: Box<dyn Fn(Event) + Send + Sync>,
     ) -> Result<Self, StartError> {
-        let Started { supervisor, enforcement, watch, env, current_dir } = match plan.backend {
-            Backend::Landlock => landlock_only::start(plan)?,
-            #[cfg(feature = "docker")]
-            Backend::Docker => crate::docker::start(plan)?,
-            #[cfg(not(feature = "docker"))]
-            Backend::Docker => {
-                let (cause, fix) =
-                    ("it is not built in".into(), "Enable the Cargo feature `docker`.".into());
-                return Err(StartError::Docker { cause, fix });
-            }
-            Backend::Native | Backend::Auto => {
-                native::start(launched.map_or_else(launch, Ok)?, plan)?
-            }
-        };
-        let files = [
-            (c"/", OFlags::PATH),
-            (c"/proc/self/mountinfo", OFlags::RDONLY),
-            (c"/dev/null", OFlags::RDWR),
-        ];
-        let opened = match supervisor.control() {
+        let Started { supervisor, enforcement, watch, opening, worker, env, current_dir } =
+            match plan.backend {
+                Backend::Landlock => landlock_only::start(plan)?,
+                #[cfg(feature = "docker")]
+                Backend::Docker => crate::docker::start(plan)?,
+                #[cfg(not(feature = "docker"))]
+                Backend::Docker => {
+                    let (cause, fix) =
+                        ("it is not built in".into(), "Enable the Cargo feature `docker`.".into());
+                    return Err(StartError::Docker { cause, fix });
+                }
+                Backend::Native | Backend::Auto => {
+                    native::start(launched.map_or_else(launch, Ok)?, plan)?
+                }
+            };
+        let ask = |control: &Channel| opening.unwrap_or_else(|| control.begin_opening(FIRST_FILES));
+        let opened = match supervisor.control().map(ask) {
             // The answers also prove that the init is running.
-            Ok(control) => control.open_all(files).map(|[root, mount_table, null]| {
+            Ok(opening) => opening.wait().map(|[root, mount_table, null]| {
                 ((watch.len() > 0).then(|| Keeper::new(watch, root, mount_table)), null)
             }),
             Err(_) => File::options()
@@ -109,8 +106,8 @@ impl Sandbox {
         let shared =
             Arc::new(Shared { supervisor, env, current_dir, limits, keeper, report, null });
         let keeper_thread =
-            Keeper::start(&shared).map_err(StartError::during("watch its mounts"))?;
-        Ok(Self { shared, enforcement, keeper_thread })
+            Keeper::start(&shared, worker).map_err(StartError::during("watch its mounts"))?;
+        Ok(Self { shared, enforcement, _keeper_thread: keeper_thread })
     }
 
     /// Prepares a command. A `program` with no `/` is looked for on the command's own `PATH`.
@@ -186,9 +183,6 @@ fn launch() -> Result<native::Launch, StartError> {
 impl Drop for Sandbox {
     fn drop(&mut self) {
         self.shared.supervisor.destroy();
-        if let Some(thread) = self.keeper_thread.take() {
-            let _ = thread.join();
-        }
     }
 }
 

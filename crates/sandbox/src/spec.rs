@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use crate::{Backend, Container, Limits};
+use crate::{Backend, Container, Contents, Limits};
 
 /// The files, environment and limits of a sandbox. A new one grants nothing.
 ///
@@ -76,6 +76,9 @@ pub enum Access {
     Protect,
     /// An empty, read-only file or folder in its place. It grants nothing.
     Hide,
+    /// Like [`Self::Generated`], for contents that take time to make. The native backend makes them
+    /// while it mounts everything else.
+    Deferred(Contents),
 }
 
 /// Who wrote a rule.

@@ -148,26 +148,31 @@ pub(crate) fn keep_only<const N: usize>(
 
 /// Adds `MOUNT_ATTR_*` flags to a mount. Flags are never cleared, so the host's `noexec` stays.
 pub(crate) fn restrict_mount(mount: BorrowedFd<'_>, flags: u64, recursive: bool) -> Result<()> {
-    change_mount(mount, [flags, 0, 0, 0], recursive)
+    change_mount(mount, c"", [flags, 0, 0, 0], recursive)
 }
 
-/// For a mount of the sandbox's own making.
-pub(crate) fn make_mount_writable(mount: BorrowedFd<'_>) -> Result<()> {
-    change_mount(mount, [0, libc::MOUNT_ATTR_RDONLY, 0, 0], false)
+/// Like [`restrict_mount`], for the mount at `path` and all beneath it.
+pub(crate) fn restrict_mounts_at(path: &CStr, flags: u64) -> Result<()> {
+    change_mount(rustix::fs::CWD, path, [flags, 0, 0, 0], true)
 }
 
 /// Makes a detached mount show its files' owners as the user namespace `ids` maps them.
 #[cfg(feature = "docker")]
 pub(crate) fn map_mount_owners(mount: BorrowedFd<'_>, ids: BorrowedFd<'_>) -> Result<()> {
-    change_mount(mount, [libc::MOUNT_ATTR_IDMAP, 0, 0, ids.as_raw_fd() as u64], false)
+    change_mount(mount, c"", [libc::MOUNT_ATTR_IDMAP, 0, 0, ids.as_raw_fd() as u64], false)
 }
 
-fn change_mount(mount: BorrowedFd<'_>, attributes: [u64; 4], recursive: bool) -> Result<()> {
+fn change_mount(
+    from: BorrowedFd<'_>,
+    path: &CStr,
+    attributes: [u64; 4],
+    recursive: bool,
+) -> Result<()> {
     let at = libc::AT_EMPTY_PATH | if recursive { libc::AT_RECURSIVE } else { 0 };
-    let (fd, size) = (mount.as_raw_fd(), size_of_val(&attributes));
-    // SAFETY: an empty C string, and a `mount_attr` of the stated size.
+    let (fd, size) = (from.as_raw_fd(), size_of_val(&attributes));
+    // SAFETY: a C string, and a `mount_attr` of the stated size.
     checked(unsafe {
-        libc::syscall(libc::SYS_mount_setattr, fd, c"".as_ptr(), at, &raw const attributes, size)
+        libc::syscall(libc::SYS_mount_setattr, fd, path.as_ptr(), at, &raw const attributes, size)
     })
     .map(drop)
 }

@@ -1,15 +1,19 @@
 //! What only the native backend has to do: set up namespaces on hosts that are unusual, or that lack
 //! something.
 
-use fumehood::Policy;
+use fumehood::sandbox::Sandbox;
+use fumehood::{Backend, Hood, Policy};
+use rustix::process::{WaitId, WaitIdOptions, waitid};
 
-use crate::lab::{Lab, assert_has, workspace};
+use crate::lab::{Lab, assert_has, eventually, workspace};
 
 cases![
     failure_at_any_step_is_an_error_and_nothing_runs,
     each_missing_feature_has_its_own_diagnosis,
     unusual_hosts_need_no_flags,
     read_grant_with_mounts_in_it_keeps_sockets_out,
+    root_is_the_same_whoever_makes_its_mounts,
+    start_that_is_given_up_leaves_no_process,
 ];
 
 fn failure_at_any_step_is_an_error_and_nothing_runs(lab: &Lab) {
@@ -110,4 +114,43 @@ fn read_grant_with_mounts_in_it_keeps_sockets_out(lab: &Lab) {
         decoy.set_nonblocking(true).unwrap();
         assert!(decoy.accept().is_err());
     }
+}
+
+/// The caller helps the child to mount, unless it has one processor or the host prevents it.
+fn root_is_the_same_whoever_makes_its_mounts(lab: &Lab) {
+    let root_in = |scene: &[&str]| {
+        let script = "cut -d' ' -f5,6 /proc/self/mountinfo | sort; ls -l /etc | cut -c1-10; \
+                      cat /etc/hosts /etc/passwd";
+        let output = lab.caller(scene, &workspace(), script).output().unwrap();
+        assert!(output.status.success(), "{scene:?}: {output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    };
+    let processor = rustix::thread::sched_getcpu().to_string();
+    let alone = root_in(&["taskset", "--cpu-list", &processor]);
+    let is_system = |line: &&str| ["/etc", "/sys", "/usr"].iter().any(|top| line.starts_with(top));
+    assert_has(&alone, "\n/usr ro,nosuid,nodev");
+    alone.lines().filter(is_system).for_each(|line| assert_has(line, " ro,nosuid,nodev"));
+
+    for call in [libc::SYS_setns, libc::SYS_pidfd_open] {
+        let (call, errno) = (call.to_string(), libc::EPERM.to_string());
+        assert_eq!(root_in(&["probe", "deny", &call, "any", &errno]), alone);
+    }
+    // The two divide the work differently each time.
+    (0..20).for_each(|_| assert_eq!(root_in(&[]), alone));
+}
+
+fn start_that_is_given_up_leaves_no_process(lab: &Lab) {
+    let has_children = || {
+        let only_look = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+        waitid(WaitId::All, only_look).is_ok()
+    };
+    let prepare = || Sandbox::prepare(Backend::Native).unwrap();
+    let prepared = prepare();
+    eventually("its first process exists", has_children);
+    drop(prepared);
+    assert!(!has_children());
+
+    let refused = Hood::builder(workspace().read("absent")).prepared(prepare()).start();
+    assert_has(lab.runtime.block_on(refused).unwrap_err(), "absent");
+    assert!(!has_children());
 }

@@ -9,7 +9,7 @@ use std::{fs, io};
 
 use fumehood_egress::proxy::{Inside, Proxy, java_trust_store};
 use fumehood_egress::{Host, Rules, Transport, UpstreamProxy};
-use fumehood_sandbox::{Access, Backend, Rule, Sandbox, Spec};
+use fumehood_sandbox::{Access, Backend, Contents, Rule, Sandbox, Spec};
 use memchr::memmem;
 
 use crate::preset::Places;
@@ -73,28 +73,24 @@ impl Route {
         let port = (FIRST_PROXY_PORT..=u16::MAX).find(is_free).unwrap_or(FIRST_PROXY_PORT);
         let address = SocketAddr::from((Ipv4Addr::LOCALHOST, port));
         let file = |path, contents| {
-            Rule::preset(Access::Generated(contents), path, "it leads tools to the proxy")
+            Rule::preset(Access::Deferred(contents), path, "it leads tools to the proxy")
         };
         let ssh = format!(
             "Host * !localhost !127.0.0.1 !::1\n  ProxyCommand {} tunnel {port} %h %p\n",
             Spec::OWN_PROGRAM
         );
         let (mut inside, mut rules) =
-            (Inside::new(address), vec![file("/etc/ssh/ssh_config", ssh.into())]);
+            (Inside::new(address), vec![file("/etc/ssh/ssh_config", Contents::new(|| ssh.into()))]);
 
         let named = places.caller.variable("SSL_CERT_FILE").map(PathBuf::from);
         if proxy.ca_pem().is_some() || !extra_authorities.is_empty() || named.is_some() {
-            let mut system = named.into_iter().chain(SYSTEM_BUNDLES.iter().map(PathBuf::from));
-            let system =
-                system.find_map(|path| git::read(&path, git::MAX_TEXT_BYTES)).unwrap_or_default();
-            let mut bundle = Vec::with_capacity(system.len() + 1024);
-            for pem in
-                [&system[..], extra_authorities, proxy.ca_pem().unwrap_or_default().as_bytes()]
-            {
-                append_certificates(&mut bundle, pem);
-            }
+            let own =
+                [extra_authorities, proxy.ca_pem().unwrap_or_default().as_bytes()].map(Vec::from);
+            let bundle = Contents::new(move || ca_bundle(named, &own));
             if has_java(places) || policy.backend == Backend::Docker {
-                rules.push(file(JAVA_TRUST_STORE, java_trust_store(&bundle)));
+                let bundle = bundle.clone();
+                let store = Contents::new(move || java_trust_store(bundle.bytes()));
+                rules.push(file(JAVA_TRUST_STORE, store));
                 inside = inside.java_trust_store(JAVA_TRUST_STORE);
             }
             rules.push(file(CA_BUNDLE, bundle));
@@ -171,6 +167,15 @@ pub(super) fn publish(proxy: &Proxy, policy: &Policy, sandbox: &Arc<Sandbox>) ->
         let published = listener.and_then(|listener| proxy.publish(listener, connect));
         published.map_err(|cause| Error::Port { purpose: "publish", port, cause })
     })
+}
+
+/// The authorities of the `named` bundle or else the system's, and then our `own`.
+fn ca_bundle(named: Option<PathBuf>, own: &[Vec<u8>]) -> Vec<u8> {
+    let mut system = named.into_iter().chain(SYSTEM_BUNDLES.iter().map(PathBuf::from));
+    let system = system.find_map(|path| git::read(&path, git::MAX_TEXT_BYTES)).unwrap_or_default();
+    let mut bundle = Vec::with_capacity(system.len() + 1024);
+    [&system].into_iter().chain(own).for_each(|pem| append_certificates(&mut bundle, pem));
+    bundle
 }
 
 /// Only the certificates: a PEM file can hold a private key beside them.

@@ -8,6 +8,7 @@ use std::sync::mpsc;
 use std::thread;
 
 use fumehood_redact::Stream;
+use rustix::buffer::spare_capacity;
 use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
 use rustix::io::{Errno, retry_on_intr};
 use tokio::sync::oneshot;
@@ -72,7 +73,7 @@ impl<F: AsFd, T: AsFd> Pump<F, T> {
         requests: &mpsc::Receiver<oneshot::Sender<()>>,
     ) -> Result<(), Errno> {
         let mut flush: Option<(oneshot::Sender<()>, usize)> = None;
-        let mut chunk = vec![0; 64 * 1024];
+        let mut chunk = Vec::with_capacity(64 * 1024);
         loop {
             let patience = match flush {
                 Some(_) => Some(Timespec::default()),
@@ -91,13 +92,14 @@ impl<F: AsFd, T: AsFd> Pump<F, T> {
             }
             if has_output {
                 // A terminal reports its end as an error.
-                let length =
-                    retry_on_intr(|| rustix::io::read(&self.from, &mut chunk[..])).unwrap_or(0);
+                chunk.clear();
+                let read = || rustix::io::read(&self.from, spare_capacity(&mut chunk));
+                let length = retry_on_intr(read).unwrap_or(0);
                 if length == 0 {
                     self.stream.finish(&mut self.redacted);
                     return self.pass_on();
                 }
-                self.stream.push(&chunk[..length], &mut self.redacted);
+                self.stream.push(&chunk, &mut self.redacted);
                 flush.iter_mut().for_each(|(_, left)| *left = left.saturating_sub(length));
             }
             let is_silent = !has_output && !is_woken;

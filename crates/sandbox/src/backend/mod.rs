@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 #[cfg(supported)]
 pub(crate) use self::{
     scratch::Scratch,
-    supervisor::{Started, Supervisor},
+    supervisor::{FIRST_FILES, Started, Supervisor},
 };
 
 #[cfg(supported)]

@@ -1,7 +1,7 @@
 //! What a backend gives the rest of the crate.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{CStr, OsString};
 use std::io;
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
@@ -11,10 +11,15 @@ use rustix::net::AddressFamily;
 
 use crate::cgroup::Strikes;
 use crate::command::Job;
-use crate::control::Channel;
+use crate::control::{Channel, Opening};
 use crate::native::Watch;
 use crate::wire::Request;
+use crate::worker::Worker;
 use crate::{Enforcement, Plan, SpawnError};
+
+/// What the caller keeps open inside every sandbox.
+pub(crate) const FIRST_FILES: [(&CStr, OFlags); 3] =
+    [(c"/", OFlags::PATH), (c"/proc/self/mountinfo", OFlags::RDONLY), (c"/dev/null", OFlags::RDWR)];
 
 /// Owns a sandbox's processes. The defaults ask the init. Dropping it does as [`Self::destroy`].
 pub(crate) trait Supervisor: Send + Sync {
@@ -57,6 +62,10 @@ pub(crate) struct Started {
     pub enforcement: Enforcement,
     /// The mounts that the host can undo by replacing a file.
     pub watch: Watch,
+    /// The [`FIRST_FILES`], if the backend has already asked for them.
+    pub opening: Option<Opening<3>>,
+    /// A thread that the backend has finished with.
+    pub worker: Option<Worker>,
     pub env: BTreeMap<OsString, OsString>,
     pub current_dir: PathBuf,
 }
@@ -72,6 +81,8 @@ impl Started {
             supervisor: Box::new(supervisor),
             enforcement,
             watch: Watch::default(),
+            opening: None,
+            worker: None,
             env: plan.env.clone(),
             current_dir: plan.current_dir.clone(),
         }

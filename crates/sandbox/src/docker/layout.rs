@@ -61,11 +61,11 @@ impl Layout {
             let apart = Path::new("/").join(number.to_string());
             let source = match kind {
                 Kind::Generated(contents) if path.starts_with(Spec::OWN_FOLDER) => {
-                    this.file(path, contents, 0o444)?;
+                    this.file(path, contents.bytes(), 0o444)?;
                     continue;
                 }
                 Kind::Generated(contents) => {
-                    this.file(&apart, &with_user(path, contents, user), 0o444)?
+                    this.file(&apart, &with_user(path, contents.bytes(), user), 0o444)?
                 }
                 Kind::Read(identity) | Kind::Protect(identity) | Kind::Socket(identity) => {
                     host(path, identity, false)

@@ -62,7 +62,7 @@ pub(super) fn accept(
         if has_knocked() {
             let control =
                 Channel::from(accept_with(listener, SocketFlags::CLOEXEC).map_err(failed)?);
-            let root = control.open_all([(c"/", OFlags::PATH)]).ok();
+            let root = control.begin_opening([(c"/", OFlags::PATH)]).wait().ok();
             return Ok(root.map(|[root]| (control, root)));
         } else if !container.is_running() {
             return Ok(None);
@@ -107,7 +107,8 @@ pub(super) fn start(
     let destroyed = Once::new();
     let supervised =
         Supervised { control, container, layout, user, memory_events, pid_events, destroyed };
-    let watch = Watch::new(plan, entrance.map(|init| (init, ThreadNameSpaceType::MOUNT)));
+    let mut watch = Watch::new(plan);
+    watch.entrance = entrance.map(|init| (init, ThreadNameSpaceType::MOUNT));
     Ok(Started { watch, ..Started::new(supervised, report::supervised(plan, user, abi), plan) })
 }
 

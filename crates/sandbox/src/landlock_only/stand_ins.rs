@@ -41,7 +41,7 @@ impl StandIns {
                 }
                 (Kind::Generated(contents), inside) if inside.is_some() || is_named => {
                     let place = inside.unwrap_or_else(apart);
-                    fs::write(&place, &**contents)?;
+                    fs::write(&place, contents.bytes())?;
                     (place, Some(landlock::READ))
                 }
                 (Kind::Hide(_), _) | (_, None) => continue,

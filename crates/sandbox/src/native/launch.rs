@@ -1,22 +1,25 @@
 //! Starts the child that becomes the init. Making its namespaces takes as long as making a plan, so
 //! it starts first, on a thread of its own, and is handed the plan's steps when they are ready.
 
-use std::io::{self, PipeWriter, Write};
+use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
-use std::sync::{Arc, OnceLock};
-use std::thread::{self, JoinHandle};
+use std::sync::mpsc::{self, Receiver};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use rustix::io::Errno;
 use rustix::process::{getegid, geteuid};
 use rustix::stdio::{stderr, stdin, stdout};
-use rustix::thread::CpuSet;
+use rustix::thread::{CpuSet, sched_setaffinity};
 
+use super::handover::{Handover, LastSteps};
+use super::mounting::{Failure, Mounting};
 use super::perform::Child;
 use super::root::Root;
 use super::step::{Source, Step};
 use crate::control::Channel;
 use crate::sys::{self, Process};
-use crate::{StartError, files, host, seccomp};
+use crate::worker::Worker;
+use crate::{StartError, files, host};
 
 const NAMESPACES: i32 = libc::CLONE_NEWUSER
     | libc::CLONE_NEWNS
@@ -27,86 +30,99 @@ const NAMESPACES: i32 = libc::CLONE_NEWUSER
     | libc::CLONE_NEWCGROUP;
 
 /// The init, and whether a copy-on-write folder had to be mounted read-only.
-type Launched = Result<(Process, bool), StartError>;
+type Outcome = Result<(Process, bool), StartError>;
 
 /// A child that is waiting for its steps. If this is dropped, or the caller dies, it exits.
 #[derive(Debug)]
 pub(crate) struct Launch {
-    control: Option<Channel>,
-    steps: Arc<OnceLock<Vec<Step>>>,
-    /// The caller's, which the sandbox gets back.
+    /// Dropped first, which ends the worker's job.
+    handover: HangUpOnDrop,
+    /// The socket that the init will read.
+    pub(super) control: Channel,
+    /// The caller's, which the sandbox gets back. With only one, there is none.
     processors: Option<CpuSet>,
-    go: PipeWriter,
-    /// Kept open so that writing to `go` cannot raise SIGPIPE.
-    _signal: Arc<io::PipeReader>,
-    thread: Option<JoinHandle<Launched>>,
+    /// The lock only makes this `Sync`.
+    outcome: Mutex<Receiver<Outcome>>,
+    worker: Worker,
 }
+
+/// A child that has executed the init.
+pub(super) struct Launched {
+    pub init: Process,
+    pub control: Channel,
+    pub worker: Worker,
+    /// Whether a copy-on-write folder had to be mounted read-only.
+    pub lacks_overlays: bool,
+}
+
+#[derive(Debug)]
+struct HangUpOnDrop(Arc<Handover>);
 
 impl Launch {
     pub fn begin() -> io::Result<Self> {
-        let (ours, control) = Channel::pair()?;
-        let (signal, go) = io::pipe()?;
-        let (signal, steps) = (Arc::new(signal), Arc::new(OnceLock::new()));
-        let shared = (Arc::clone(&signal), Arc::clone(&steps));
-        let placed = Arc::new(OnceLock::new());
-        let is_placed = Arc::clone(&placed);
-        let run = move || {
-            // The child inherits this thread's processors, so they must be settled first.
-            is_placed.wait();
-            run(control.as_fd(), shared.0.as_fd(), &shared.1)
-        };
-        let thread = thread::Builder::new().name("fumehood-start".into()).spawn(run)?;
-        // A scheduler may otherwise run the two threads one after the other.
-        let processors = sys::run_elsewhere(&thread);
-        placed.get_or_init(|| ());
-        Ok(Self {
-            control: Some(ours),
-            steps,
-            processors,
-            go,
-            _signal: signal,
-            thread: Some(thread),
-        })
+        let worker = Worker::start()?;
+        // A scheduler may otherwise run the two threads one after the other. The child inherits this.
+        let processors = worker.run_elsewhere();
+        let (control, theirs) = Channel::pair()?;
+        let handover = HangUpOnDrop(Arc::new(Handover::new()?));
+        let shared = HangUpOnDrop(Arc::clone(&handover.0));
+        let (report, outcome) = mpsc::sync_channel(1);
+        worker.run(move || {
+            let outcome = run(theirs.as_fd(), &shared.0);
+            drop(theirs);
+            let _ = report.send(outcome);
+            drop(shared);
+            let _ = processors.map(|allowed| sched_setaffinity(None, &allowed));
+        })?;
+        Ok(Self { handover, control, processors, outcome: Mutex::new(outcome), worker })
     }
 
+    /// Has the child begin to mount, and does not wait.
+    pub(super) fn proceed(&self, mounting: Mounting) {
+        self.handover.0.give_mounts(mounting);
+    }
+
+    /// Helps with the mounts, and returns once the child has done the `last` steps too.
     pub(super) fn finish(
-        mut self,
-        mut steps: Vec<Step>,
-    ) -> Result<(Channel, Process, bool), StartError> {
-        steps.splice(0..0, self.processors.map(|allowed| Step::UseProcessors(Box::new(allowed))));
-        self.steps.get_or_init(|| steps);
-        let lost = || StartError::during("create its first process")(Errno::SRCH);
-        let (init, lacks_overlays) = self.release().ok_or_else(lost)??;
-        Ok((self.control.take().ok_or_else(lost)?, init, lacks_overlays))
-    }
+        self,
+        files: Vec<Step>,
+        last: impl Iterator<Item = Step>,
+    ) -> Result<Launched, StartError> {
+        let unpin = self.processors.map(|allowed| Step::UseProcessors(Box::new(allowed)));
+        let steps = LastSteps { files, rest: unpin.into_iter().chain(last).collect() };
+        let given = self.handover.0.give_last_steps(steps, self.processors.is_some());
+        given.map_err(|failure| diagnose(failure, "make its mounts"))?;
 
-    fn release(&mut self) -> Option<Launched> {
-        let thread = self.thread.take()?;
-        self.go.write_all(&[0]).ok()?;
-        thread.join().ok()
+        let lost = |_| StartError::during("create its first process")(Errno::SRCH);
+        let outcome = self.outcome.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let (init, lacks_overlays) = outcome.recv().map_err(lost)??;
+        Ok(Launched { init, control: self.control, worker: self.worker, lacks_overlays })
     }
 }
 
-impl Drop for Launch {
+impl Drop for HangUpOnDrop {
     fn drop(&mut self) {
-        self.release();
+        self.0.hang_up();
     }
 }
 
-fn run(control: BorrowedFd<'_>, signal: BorrowedFd<'_>, later: &OnceLock<Vec<Step>>) -> Launched {
-    let (first, filter) = (first_steps(), seccomp::filter());
+fn run(control: BorrowedFd<'_>, handover: &Handover) -> Outcome {
+    let first = first_steps();
     let (mut failure, mut lacks_overlays) = (None, false);
     let init = Process::spawn(NAMESPACES, &mut || {
-        let [_, signal, streams @ ..] =
-            match sys::keep_only([control, signal, stdin(), stdout(), stderr()]) {
-                Ok(kept) => kept,
-                Err(errno) => return failure = Some((None, errno)),
-            };
-        let mut child = Child { streams: &streams, filter: &filter, ..Child::default() };
-        let when_ready = std::iter::once_with(|| {
-            rustix::io::read(signal, &mut [0]).ok().and_then(|_| later.get())
-        });
-        for step in first.iter().chain(when_ready.flatten().flatten()) {
+        let [_, socket, streams @ ..] = match sys::keep_only([
+            control,
+            handover.childs_end.as_fd(),
+            stdin(),
+            stdout(),
+            stderr(),
+        ]) {
+            Ok(kept) => kept,
+            Err(errno) => return failure = Some((None, errno)),
+        };
+        let mut child = Child { streams: &streams, ..Child::default() };
+        let later = std::iter::once_with(|| handover.take_steps(socket));
+        for step in first.iter().chain(later.flatten()) {
             if let Err(errno) = child.perform(step) {
                 return failure = Some((Some(step), errno));
             }
@@ -115,10 +131,7 @@ fn run(control: BorrowedFd<'_>, signal: BorrowedFd<'_>, later: &OnceLock<Vec<Ste
     });
     match (init, failure) {
         (Ok(init), None) => Ok((init, lacks_overlays)),
-        (Ok(_), Some((None, errno))) => {
-            Err(StartError::during("close the caller's descriptors")(errno))
-        }
-        (Ok(_), Some((Some(step), errno))) => Err(diagnose(step, errno)),
+        (Ok(_), Some(failure)) => Err(diagnose(failure, "close the caller's descriptors")),
         (
             Err(errno @ (Errno::PERM | Errno::ACCESS | Errno::NOSPC | Errno::INVAL | Errno::NOSYS)),
             _,
@@ -140,7 +153,9 @@ fn first_steps() -> Vec<Step> {
     id_maps.into_iter().chain(others).chain(Root::foundation()).collect()
 }
 
-fn diagnose(step: &Step, errno: Errno) -> StartError {
+/// `otherwise` says what failed if it was no step.
+fn diagnose((step, errno): Failure<'_>, otherwise: &'static str) -> StartError {
+    let Some(step) = step else { return StartError::during(otherwise)(errno) };
     let setup = |cause| StartError::Setup { step: step.to_string(), cause };
     match (step, errno) {
         // Ubuntu lets the namespaces be made, and then withholds the capabilities to use them.

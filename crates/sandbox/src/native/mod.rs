@@ -1,7 +1,9 @@
 //! The native backend: namespaces, a new root, Landlock and seccomp. It enforces; it decides nothing.
 
+mod handover;
 mod kept_changes;
 mod launch;
+mod mounting;
 mod perform;
 mod read_grant;
 mod report;
@@ -16,17 +18,18 @@ use std::time::Duration;
 use rustix::thread::ThreadNameSpaceType;
 
 pub(crate) use self::launch::Launch;
-use self::root::Root;
+use self::launch::Launched;
 #[cfg(feature = "docker")]
 pub(crate) use self::root::{EMPTY_FILE, EMPTY_FOLDER, SCRATCH};
-use self::step::Step;
+use self::root::{Remainder, Root};
+use self::step::{Node, Step};
 pub(crate) use self::watch::Watch;
-use crate::backend::{Started, Supervisor};
+use crate::backend::{FIRST_FILES, Started, Supervisor};
 use crate::cgroup::{Cgroup, Strikes};
 use crate::control::Channel;
 use crate::landlock::Abi;
 use crate::sys::Process;
-use crate::{Plan, StartError};
+use crate::{Contents, Plan, StartError, seccomp};
 
 /// How long the init gets to end every process by itself, before it is killed with them.
 const ENDING_PATIENCE: Duration = Duration::from_secs(2);
@@ -42,23 +45,32 @@ struct Namespaced {
 pub(crate) fn start(launch: Launch, plan: &Plan) -> Result<Started, StartError> {
     let cgroup = Cgroup::create(&plan.limits)?;
     let abi = Abi::detect(plan.landlock_cap)?;
-    let Root { mut steps, locks, .. } = Root::compile(plan, abi)?;
-    steps.extend([
+    let (mounting, Remainder { files, seals, locks }) = Root::compile(plan, abi)?;
+    launch.proceed(mounting);
+
+    // The child is mounting, so all that needs no init is done now.
+    let opening = Some(launch.control.begin_opening(FIRST_FILES));
+    let mut watch = Watch::new(plan);
+    let confine = [
         Step::EnterRoot,
         Step::DropPrivileges,
         Step::Landlock,
-        Step::Seccomp,
+        Step::Seccomp(seccomp::filter()),
         Step::ExecuteInit,
-    ]);
-    let (control, init, lacks_overlays) = launch.finish(steps)?;
+    ];
+    let write =
+        |(at, contents): (_, Contents)| Step::Make { at, node: Node::File(contents.into_made()) };
+    let Launched { init, control, worker, lacks_overlays } =
+        launch.finish(files.into_iter().map(write).collect(), seals.into_iter().chain(confine))?;
+
     cgroup.admit(init.id)?;
     let mut enforcement = report::enforcement(plan, abi, lacks_overlays);
     enforcement.mechanisms.extend(cgroup.mechanisms.iter().cloned());
     let handle = init.handle.try_clone().map_err(StartError::during("watch its mounts"))?;
-    let namespaces = ThreadNameSpaceType::USER | ThreadNameSpaceType::MOUNT;
-    let watch = Watch::new(plan, Some((handle, namespaces)));
+    watch.entrance = Some((handle, ThreadNameSpaceType::USER | ThreadNameSpaceType::MOUNT));
     let supervisor = Namespaced { control, init, cgroup, _locks: locks };
-    Ok(Started { watch, ..Started::new(supervisor, enforcement, plan) })
+    let started = Started::new(supervisor, enforcement, plan);
+    Ok(Started { watch, opening, worker: Some(worker), ..started })
 }
 
 impl Supervisor for Namespaced {

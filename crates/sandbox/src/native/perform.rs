@@ -17,7 +17,6 @@ use super::step::{
     HostFile, Layer, NO_DEVICES, NO_SET_ID, Node, Place, READ_ONLY, STAGE, Source, Step,
 };
 use crate::files::{open_without_links, same_file};
-use crate::seccomp::Instruction;
 use crate::{landlock, privileges, sys, system};
 
 const INIT: &CStr = c"/.fumehood/init";
@@ -32,7 +31,6 @@ pub(super) struct Child<'a> {
     pub root: Option<OwnedFd>,
     /// The Landlock ruleset, and every right that it handles.
     pub ruleset: Option<(OwnedFd, u64)>,
-    pub filter: &'a [Instruction],
     /// Set when a copy-on-write folder had to be mounted read-only.
     pub lacks_overlays: bool,
 }
@@ -57,11 +55,7 @@ impl Child<'_> {
                 self.allow(tree.as_fd(), *rights)
             }
             Step::Seal(at) => sys::restrict_mount(self.open(&at.path)?.as_fd(), READ_ONLY, false),
-            Step::SealAll(at) => {
-                let flags = READ_ONLY | NO_SET_ID | NO_DEVICES;
-                sys::restrict_mount(self.open(&at.path)?.as_fd(), flags, true)
-            }
-            Step::UnsealRoot => sys::make_mount_writable(self.root()?),
+            Step::SealAll(at) => sys::restrict_mounts_at(at, READ_ONLY | NO_SET_ID | NO_DEVICES),
             Step::Bind { from, to, if_present } => {
                 match mount::mount_bind_recursive(from.as_c_str(), to.as_c_str()) {
                     Err(Errno::NOENT) if *if_present => Ok(()),
@@ -94,7 +88,7 @@ impl Child<'_> {
             Step::Landlock => {
                 sys::landlock_restrict(self.ruleset.as_ref().ok_or(Errno::BADF)?.0.as_fd())
             }
-            Step::Seccomp => sys::load_seccomp_filter(self.filter),
+            Step::Seccomp(filter) => sys::load_seccomp_filter(filter),
             Step::ExecuteInit => Err(sys::execute(INIT)),
         }
     }
@@ -112,16 +106,18 @@ impl Child<'_> {
         let opened = (at.parent.as_c_str() != c".").then(|| self.open(&at.parent)).transpose()?;
         let (parent, name) =
             (opened.as_ref().map_or(self.root()?, AsFd::as_fd), at.name.as_c_str());
+        let write = |mode, contents| {
+            let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+            write_all(&fs::openat(parent, name, flags, Mode::from_raw_mode(mode))?, contents)
+        };
         match node {
             Node::Folder { mode } => fs::mkdirat(parent, name, Mode::from_raw_mode(*mode)),
             Node::Link(target) => fs::symlinkat(target.as_c_str(), parent, name),
-            Node::File { mode, contents } if contents.is_empty() => {
-                fs::mknodat(parent, name, fs::FileType::RegularFile, Mode::from_raw_mode(*mode), 0)
+            Node::EmptyFile => {
+                fs::mknodat(parent, name, fs::FileType::RegularFile, Mode::from_raw_mode(0o444), 0)
             }
-            Node::File { mode, contents } => {
-                let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-                write_all(&fs::openat(parent, name, flags, Mode::from_raw_mode(*mode))?, contents)
-            }
+            Node::File(contents) => write(0o444, contents.bytes()),
+            Node::Program(code) => write(0o555, code),
         }
     }
 

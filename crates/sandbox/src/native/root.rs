@@ -2,17 +2,19 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::fs::File;
+use std::mem;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::FileType;
 
-use super::step::{Contents, HostFile, Layer, NO_DEVICES, NO_EXECUTING, NO_SET_ID, READ_ONLY};
+use super::mounting::Mounting;
+use super::step::{HostFile, Layer, NO_DEVICES, NO_EXECUTING, NO_SET_ID, READ_ONLY};
 use super::step::{Node, Place, Source, Step, c_string, staged};
 use super::{kept_changes, read_grant};
 use crate::backend::INIT_PROGRAM;
 use crate::landlock::{self, Abi};
 use crate::plan::{Entry, Identity, Kind, Plan};
-use crate::{Origin, Spec, StartError};
+use crate::{Contents, Origin, Spec, StartError};
 
 pub(crate) const EMPTY_FILE: &str = "/.fumehood/empty";
 pub(crate) const EMPTY_FOLDER: &str = "/.fumehood/void";
@@ -37,7 +39,6 @@ const ROOT_ONLY_PROC_FILES: [&str; 7] = [
 #[derive(Default)]
 pub(super) struct Root {
     pub steps: Vec<Step>,
-    /// Held while the sandbox lives.
     pub locks: Vec<File>,
     made: HashSet<PathBuf>,
     sealed: Vec<Place>,
@@ -46,48 +47,84 @@ pub(super) struct Root {
     among_own_files: bool,
 }
 
+/// What is left to do once the mounts are made.
+pub(super) struct Remainder {
+    /// Nothing is mounted on or over these. Making their contents can take a while.
+    pub files: Vec<(Place, Contents)>,
+    pub seals: Vec<Step>,
+    /// Held while the sandbox lives.
+    pub locks: Vec<File>,
+}
+
 impl Root {
     /// The steps that every root starts with.
     pub fn foundation() -> Vec<Step> {
-        let mut root = Self { steps: vec![Step::NewRoot], ..Self::default() };
-        root.make(Path::new(Spec::OWN_PROGRAM), file(0o555, INIT_PROGRAM.to_vec()));
-        root.make(Path::new(EMPTY_FILE), file(0o444, Vec::new()));
+        let mut root =
+            Self { steps: vec![Step::NewRoot], among_own_files: true, ..Self::default() };
+        root.make(Path::new(Spec::OWN_PROGRAM), Node::Program(INIT_PROGRAM));
+        root.make(Path::new(EMPTY_FILE), Node::EmptyFile);
         root.make(Path::new(EMPTY_FOLDER), Node::Folder { mode: 0o555 });
         root.make(Path::new(SCRATCH), Node::Folder { mode: 0 });
+        root.add_proc();
         root.steps
     }
 
-    /// The steps that follow [`Self::foundation`].
-    pub fn compile(plan: &Plan, abi: Abi) -> Result<Self, StartError> {
+    /// What follows [`Self::foundation`].
+    pub fn compile(plan: &Plan, abi: Abi) -> Result<(Mounting, Remainder), StartError> {
         let made = [Spec::OWN_FOLDER, SCRATCH].map(PathBuf::from).into();
-        let mut root = Self {
-            steps: vec![Step::Ruleset(abi)],
-            made,
-            among_own_files: true,
-            ..Self::default()
-        };
-        let (system, others): (Vec<_>, Vec<_>) = plan.entries.iter().partition(|(path, entry)| {
-            matches!(entry, Entry { kind: Kind::Read(_), origin: Origin::Preset(_) })
-                && SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder))
-                && plan.entries.around(path).is_none()
-        });
-        for (path, entry) in system {
-            root.make(path, mount_point(entry.kind.is_folder()));
-            root.steps.push(Step::Bind {
-                from: c_string(path),
-                to: staged(path),
-                if_present: false,
-            });
+        let mut root = Self { made, among_own_files: true, ..Self::default() };
+        let (mut mounting, mut files, mut others) = (Mounting::default(), Vec::new(), Vec::new());
+        mounting.in_order.push(Step::Ruleset(abi));
+        for (path, entry) in plan.entries.iter() {
+            let is_outermost = || plan.entries.around(path).is_none();
+            match entry {
+                Entry { kind: Kind::Proc, .. } => {}
+                Entry { kind: Kind::Generated(contents), .. } if is_outermost() => {
+                    files.push((root.make_room(path), contents.clone()));
+                }
+                Entry { kind: Kind::Read(identity), origin: Origin::Preset(_) }
+                    if is_in_system_folder(path) && is_outermost() =>
+                {
+                    let bind = [
+                        Step::Make {
+                            at: root.make_room(path),
+                            node: mount_point(identity.is_folder()),
+                        },
+                        Step::Bind { from: c_string(path), to: staged(path), if_present: false },
+                        Step::SealAll(staged(path)),
+                    ];
+                    if plan.entries.has_any_beneath(path) {
+                        mounting.in_order.extend(bind);
+                    } else {
+                        mounting.independent.push(bind);
+                    }
+                }
+                _ => others.push((path, entry)),
+            }
         }
-        root.steps.extend([Step::SealAll(Place::new(Path::new("/"))), Step::UnsealRoot]);
+        mounting.folders = mem::take(&mut root.steps);
 
         let pins = plan.pins();
         for (path, entry) in others {
             root.add(plan, abi, path, entry, pins.get(path.as_path()))?;
         }
+        mounting.in_order.extend(root.steps);
         root.sealed.push(Place::new(Path::new("/")));
-        root.steps.extend(root.sealed.drain(..).map(Step::Seal));
-        Ok(root)
+        let seals = root.sealed.into_iter().map(Step::Seal).collect();
+        Ok((mounting, Remainder { files, seals, locks: root.locks }))
+    }
+
+    /// Every plan has this, with nothing above or beneath it.
+    fn add_proc(&mut self) {
+        let path = Path::new("/proc");
+        self.make(path, mount_point(true));
+        self.mount(Source::Proc, path, INERT | NO_EXECUTING | READ_ONLY, 0);
+        let is_root = rustix::process::geteuid().is_root();
+        for file in ROOT_ONLY_PROC_FILES.iter().filter(|_| is_root).chain(&["/proc/keys"]) {
+            let (from, to) = (staged(Path::new(EMPTY_FILE)), staged(Path::new(file)));
+            self.steps.push(Step::Bind { from, to, if_present: true });
+        }
+        self.steps.push(Step::SealAll(staged(path)));
     }
 
     fn add(
@@ -103,10 +140,6 @@ impl Root {
             outer.kind == Kind::Private && plan.entries.around(at).is_none()
         });
         match (outer, kind) {
-            (None, Kind::Generated(contents)) => {
-                self.make(path, file(0o444, contents.clone()));
-                return Ok(());
-            }
             (Some((_, outer)), _) if outer.kind.shows_host() => {}
             (_, Kind::Link(target)) => self.make(path, Node::Link(c_string(target))),
             _ => self.make(path, mount_point(kind.is_folder())),
@@ -114,7 +147,7 @@ impl Root {
         self.made.insert(path.to_owned());
         let host = |identity: &Identity| Source::Host(HostFile::new(path, *identity));
         match kind {
-            Kind::Link(_) => {}
+            Kind::Link(_) | Kind::Proc => {}
             Kind::Read(identity) | Kind::Write(identity) if is_device(path, *identity) => {
                 // A device can be written through a read-only mount, but not chmodded.
                 let rights =
@@ -154,7 +187,8 @@ impl Root {
                 self.mount(source, path, INERT, landlock::WRITE_TREE);
             }
             Kind::Generated(contents) => {
-                let source = Source::Inside(self.scratch(file(0o444, contents.clone())), None);
+                let file = self.scratch(Node::File(contents.clone().into_made()));
+                let source = Source::Inside(file, None);
                 self.mount(source, path, INERT | READ_ONLY, 0);
             }
             Kind::CopyOnWrite { identity, keep_in } => {
@@ -177,15 +211,6 @@ impl Root {
             Kind::Terminals => {
                 let rights = landlock::WRITE_ONE_FILE;
                 self.mount(Source::Terminals, path, NO_SET_ID | NO_EXECUTING, rights);
-            }
-            Kind::Proc => {
-                self.mount(Source::Proc, path, INERT | NO_EXECUTING | READ_ONLY, 0);
-                let is_root = rustix::process::geteuid().is_root();
-                for file in ROOT_ONLY_PROC_FILES.iter().filter(|_| is_root).chain(&["/proc/keys"]) {
-                    let (from, to) = (staged(Path::new(EMPTY_FILE)), staged(Path::new(file)));
-                    self.steps.push(Step::Bind { from, to, if_present: true });
-                }
-                self.steps.push(Step::SealAll(Place::new(path)));
             }
         }
         Ok(())
@@ -212,6 +237,12 @@ impl Root {
 
     /// Makes `node`, after the folders above it.
     pub fn make(&mut self, path: &Path, node: Node) {
+        let at = self.make_room(path);
+        self.steps.push(Step::Make { at, node });
+    }
+
+    /// Makes the folders above `path`.
+    fn make_room(&mut self, path: &Path) -> Place {
         if let Some(parent) = path.parent().filter(|parent| parent.parent().is_some())
             && !self.made.contains(parent)
         {
@@ -222,7 +253,7 @@ impl Root {
         if self.among_own_files {
             (at.parent, at.name) = (c".".to_owned(), at.path.clone());
         }
-        self.steps.push(Step::Make { at, node });
+        at
     }
 
     fn scratch(&mut self, node: Node) -> Place {
@@ -242,11 +273,11 @@ pub(super) fn mask(path: &Path, is_folder: bool) -> Step {
 }
 
 pub(super) fn mount_point(is_folder: bool) -> Node {
-    if is_folder { Node::Folder { mode: 0o755 } } else { file(0o444, Vec::new()) }
+    if is_folder { Node::Folder { mode: 0o755 } } else { Node::EmptyFile }
 }
 
-fn file(mode: u32, contents: impl Into<Contents>) -> Node {
-    Node::File { mode, contents: contents.into() }
+fn is_in_system_folder(path: &Path) -> bool {
+    SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder))
 }
 
 /// A device node, or a folder of them.

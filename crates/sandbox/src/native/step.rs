@@ -5,8 +5,10 @@ use std::fmt;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use crate::contents::Made;
 use crate::landlock::Abi;
 use crate::plan::Identity;
+use crate::seccomp::Instruction;
 
 /// Where the new root is put together. Every kernel has this folder, and no grant can lie under it.
 pub(super) const STAGE: &CStr = c"/proc/fs";
@@ -46,10 +48,8 @@ pub(super) enum Step {
     },
     /// Makes a mount read-only, once the mount points in it exist.
     Seal(Place),
-    /// Makes the mounts beneath a place read-only and inert.
-    SealAll(Place),
-    /// Lets mount points be made in the root again.
-    UnsealRoot,
+    /// Makes the mounts at and beneath a [`staged`] path read-only and inert.
+    SealAll(CString),
     EmptyBoundingSet,
     ResetSignals,
     UseProcessors(Box<rustix::thread::CpuSet>),
@@ -58,7 +58,7 @@ pub(super) enum Step {
     Loopback,
     DropPrivileges,
     Landlock,
-    Seccomp,
+    Seccomp(Vec<Instruction>),
     ExecuteInit,
 }
 
@@ -70,14 +70,13 @@ pub(super) struct Place {
     pub name: CString,
 }
 
-/// Shared, since a bundle of certificates is long.
-pub(super) type Contents = std::sync::Arc<Vec<u8>>;
-
 /// Something to make, unless its name is taken.
 #[derive(Debug)]
 pub(super) enum Node {
     Folder { mode: u32 },
-    File { mode: u32, contents: Contents },
+    EmptyFile,
+    File(Made),
+    Program(&'static [u8]),
     Link(CString),
 }
 
@@ -155,9 +154,10 @@ impl fmt::Display for Step {
             }
             Self::Mount { at, .. } => return write!(formatter, "mount {at}"),
             Self::Bind { from, .. } => return write!(formatter, "mount {from:?}"),
-            Self::Seal(at) | Self::SealAll(at) => return write!(formatter, "make {at} read-only"),
+            Self::Seal(at) => return write!(formatter, "make {at} read-only"),
+            Self::SealAll(at) => return write!(formatter, "make {at:?} read-only"),
             Self::MapIds { .. } => "map its user and group ids",
-            Self::NewRoot | Self::UnsealRoot => "mount its root",
+            Self::NewRoot => "mount its root",
             Self::Ruleset(_) => "make its Landlock ruleset",
             Self::EnterRoot => "enter its root",
             Self::ResetSignals => "reset its signals",
@@ -166,7 +166,7 @@ impl fmt::Display for Step {
             Self::Loopback => "bring up its loopback",
             Self::EmptyBoundingSet | Self::DropPrivileges => "drop its capabilities",
             Self::Landlock => "apply its Landlock rules",
-            Self::Seccomp => "load its seccomp filter",
+            Self::Seccomp(_) => "load its seccomp filter",
             Self::ExecuteInit => "start its init",
         })
     }

@@ -24,7 +24,7 @@ type Entrance = (OwnedFd, ThreadNameSpaceType);
 pub(crate) struct Watch {
     guards: Vec<Guard>,
     /// With none, a path that is uncovered stays so.
-    entrance: Option<Entrance>,
+    pub entrance: Option<Entrance>,
 }
 
 struct Guard {
@@ -44,7 +44,7 @@ enum Role {
 }
 
 impl Watch {
-    pub fn new(plan: &Plan, entrance: Option<Entrance>) -> Self {
+    pub fn new(plan: &Plan) -> Self {
         let guard = |path: &Path, role, covered| Guard { path: path.to_owned(), role, covered };
         let is_on_overlay = |path| {
             let outer = plan.entries.around(path);
@@ -65,7 +65,7 @@ impl Watch {
         let pins = pins.filter(|pin| !(links_are_left && plan.pinned_links.contains(*pin)));
         guards.extend(pins.map(|path| guard(path, Role::Pinned, Identity::of(path).ok())));
         guards.sort_by(|a, b| a.path.cmp(&b.path));
-        Self { guards, entrance }
+        Self { guards, entrance: None }
     }
 
     pub fn len(&self) -> usize {

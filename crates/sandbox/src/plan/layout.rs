@@ -8,7 +8,7 @@ use rustix::fs::FileType;
 
 use super::resolve::{Identity, Resolved, Resolver};
 use super::{Entries, Entry, Kind};
-use crate::{Access, Origin, PlanError, Rule, Spec};
+use crate::{Access, Contents, Origin, PlanError, Rule, Spec};
 
 /// Half of the kernel's default for one namespace, which leaves room for pins and the host's own.
 const MAX_ENTRIES: usize = 50_000;
@@ -59,16 +59,10 @@ pub(super) fn settle(mut rules: Vec<Rule>) -> Result<Layout, PlanError> {
             _ => {}
         }
     }
-    let mut granted = Entries::default();
-    draft.candidates.iter().for_each(|(path, entry)| granted.insert(path.clone(), entry.clone()));
+    let granted = Entries::from(draft.candidates.clone());
     guards.into_iter().try_for_each(|rule| draft.guard(rule, &granted))?;
 
-    let mut entries = Entries::default();
-    for (path, entry) in draft.candidates {
-        if let Some(entry) = entry.within(&entries, &path) {
-            entries.insert(path, entry);
-        }
-    }
+    let mut entries = Entries::from(without_the_overruled(draft.candidates));
     add_own_entries(&mut entries);
     if entries.len() > MAX_ENTRIES {
         return Err(PlanError::TooManyPaths { count: entries.len(), most: MAX_ENTRIES });
@@ -81,10 +75,25 @@ pub(super) fn settle(mut rules: Vec<Rule>) -> Result<Layout, PlanError> {
     Ok(Layout { entries, pinned_links: draft.pinned_links, absent: draft.absent })
 }
 
+fn without_the_overruled(mut candidates: BTreeMap<PathBuf, Entry>) -> BTreeMap<PathBuf, Entry> {
+    // A folder comes just before what is in it, so those above each path are on this stack.
+    let mut above = Vec::<(&Path, &Entry)>::new();
+    let stands = candidates.iter().map(|(path, entry)| {
+        while above.pop_if(|(outer, _)| !path.starts_with(outer)).is_some() {}
+        let stands = above.last().is_none_or(|(_, outer)| !entry.gives_way_to(outer));
+        above.extend(stands.then_some((path.as_path(), entry)));
+        stands
+    });
+    let mut stands = stands.collect::<Vec<_>>().into_iter();
+    candidates.retain(|_, _| stands.next() == Some(true));
+    candidates
+}
+
 impl Draft {
     fn grant(&mut self, Rule { path: written, access, origin }: Rule) -> Result<(), PlanError> {
         let Resolved { path, identity, links } = self.resolve_grant(&written)?;
-        let own_file = matches!(access, Access::Generated(_)) && path.starts_with(Spec::OWN_FOLDER);
+        let own_file = matches!(access, Access::Generated(_) | Access::Deferred(_))
+            && path.starts_with(Spec::OWN_FOLDER);
         if is_reserved(&path) && !own_file {
             return Err(PlanError::Reserved { path: written });
         }
@@ -98,7 +107,8 @@ impl Draft {
             Access::Write => Kind::Write(not_a_socket(&path, identity?)?),
             Access::Socket => Kind::Socket(socket(&path, identity?)?),
             Access::Private => Kind::Private,
-            Access::Generated(contents) => Kind::Generated(contents.into()),
+            Access::Generated(bytes) => Kind::Generated(Contents::new(|| bytes)),
+            Access::Deferred(contents) => Kind::Generated(contents),
             Access::Mapped(from) => {
                 let Resolved { path: from, identity, .. } = self.resolve_grant(&from)?;
                 let identity =
@@ -222,30 +232,24 @@ impl Entry {
         }
     }
 
-    /// What becomes of this entry inside those already settled.
-    fn within(self, settled: &Entries, path: &Path) -> Option<Self> {
-        let by_user = self.origin == Origin::User;
-        let Some((_, outer)) = settled.around(path) else { return Some(self) };
-        let outer_by_user = outer.origin == Origin::User;
+    /// Whether this entry adds nothing to the one that it lies in, or is overruled by it.
+    fn gives_way_to(&self, outer: &Self) -> bool {
+        let (by_user, outer_by_user) = (self.origin == Origin::User, outer.origin == Origin::User);
         match (&outer.kind, &self.kind) {
-            (Kind::Hide(_), _) if outer_by_user || !by_user => return None,
-            (Kind::Protect(_), Kind::Write(_)) if outer_by_user || !by_user => return None,
-            (Kind::Protect(_), Kind::Read(_)) => return None,
-            (Kind::Protect(_) | Kind::Read(_), Kind::Protect(_)) if !by_user => return None,
-            (Kind::Protect(_), Kind::Protect(_)) if outer_by_user => return None,
-            (Kind::Read(_), Kind::Read(_)) if outer_by_user || !by_user => return None,
-            (Kind::Write(_), Kind::Write(inner)) if inner.is_folder() => return None,
-            (Kind::Write(_), Kind::Read(_) | Kind::CopyOnWrite { .. }) if !by_user => return None,
-            (Kind::CopyOnWrite { .. }, Kind::Read(_)) if !by_user => return None,
-            (Kind::CopyOnWrite { .. }, Kind::Write(_)) if outer_by_user => return None,
-            (Kind::CopyOnWrite { .. }, Kind::CopyOnWrite { .. }) if outer_by_user && !by_user => {
-                return None;
-            }
-            (outer, Kind::Link(_)) if outer.shows_host() => return None,
-            (outer, Kind::Generated(_)) if outer.shows_host() && !by_user => return None,
-            _ => {}
+            (Kind::Hide(_), _) => outer_by_user || !by_user,
+            (Kind::Protect(_), Kind::Write(_) | Kind::Protect(_)) => outer_by_user || !by_user,
+            (Kind::Protect(_), Kind::Read(_)) => true,
+            (Kind::Read(_), Kind::Protect(_)) => !by_user,
+            (Kind::Read(_), Kind::Read(_)) => outer_by_user || !by_user,
+            (Kind::Write(_), Kind::Write(inner)) => inner.is_folder(),
+            (Kind::Write(_), Kind::Read(_) | Kind::CopyOnWrite { .. }) => !by_user,
+            (Kind::CopyOnWrite { .. }, Kind::Read(_)) => !by_user,
+            (Kind::CopyOnWrite { .. }, Kind::Write(_)) => outer_by_user,
+            (Kind::CopyOnWrite { .. }, Kind::CopyOnWrite { .. }) => outer_by_user && !by_user,
+            (outer, Kind::Link(_)) => outer.shows_host(),
+            (outer, Kind::Generated(_)) => outer.shows_host() && !by_user,
+            _ => false,
         }
-        Some(self)
     }
 }
 

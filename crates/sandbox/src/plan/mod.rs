@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 pub use explain::{Intent, Verdict};
 pub(crate) use resolve::Identity;
 
-use crate::{Access, Backend, Container, Gap, Limits, Origin, PlanError, Rule, Spec};
+use crate::{Access, Backend, Container, Contents, Gap, Limits, Origin, PlanError, Rule, Spec};
 
 /// A [`Spec`] checked against this host: links resolved, overlaps settled, each file identified.
 ///
@@ -72,7 +72,7 @@ pub(crate) enum Kind {
     Private,
     Mapped { from: PathBuf, identity: Identity },
     CopyOnWrite { identity: Identity, keep_in: Option<PathBuf> },
-    Generated(std::sync::Arc<Vec<u8>>),
+    Generated(Contents),
     Protect(Identity),
     Hide(Identity),
     Link(PathBuf),
@@ -216,6 +216,12 @@ impl Entries {
 
 fn unkept(backend: Backend, what: String, why: &'static str) -> PlanError {
     PlanError::Unkept { backend, what, why }
+}
+
+impl From<BTreeMap<PathBuf, Entry>> for Entries {
+    fn from(ordered: BTreeMap<PathBuf, Entry>) -> Self {
+        Self { known: ordered.keys().map(OsString::from).collect(), ordered }
+    }
 }
 
 impl std::ops::Deref for Entries {

@@ -1,0 +1,110 @@
+//! How the caller gives the waiting child its steps. They lie in the memory that the two share, and a
+//! byte on a socket says when to look.
+
+use std::io::{self, IoSlice, IoSliceMut};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::OnceLock;
+
+use rustix::io::retry_on_intr;
+use rustix::net::{self, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
+use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
+use rustix::process::{PidfdFlags, getpid, pidfd_open};
+
+use super::mounting::{Failure, Mounting};
+use super::step::Step;
+
+#[derive(Debug)]
+pub(super) struct Handover {
+    mounting: OnceLock<Mounting>,
+    last_steps: OnceLock<LastSteps>,
+    callers_end: OwnedFd,
+    pub childs_end: OwnedFd,
+}
+
+/// The caller makes these while the child mounts.
+#[derive(Debug)]
+pub(super) struct LastSteps {
+    /// Files to write. The child finds them there if the helper came first.
+    pub files: Vec<Step>,
+    pub rest: Vec<Step>,
+}
+
+impl Handover {
+    pub fn new() -> io::Result<Self> {
+        let (unix, packets) = (net::AddressFamily::UNIX, net::SocketType::SEQPACKET);
+        let (callers_end, childs_end) =
+            net::socketpair(unix, packets, net::SocketFlags::CLOEXEC, None)?;
+        Ok(Self { mounting: OnceLock::new(), last_steps: OnceLock::new(), callers_end, childs_end })
+    }
+
+    pub fn give_mounts(&self, mounting: Mounting) {
+        self.mounting.get_or_init(|| mounting);
+        self.wake_the_child();
+    }
+
+    /// The child begins these once every mount is made, with this thread's help if it `can_help`.
+    pub fn give_last_steps(&self, steps: LastSteps, can_help: bool) -> Result<(), Failure<'_>> {
+        let LastSteps { files, .. } = self.last_steps.get_or_init(|| steps);
+        let child = can_help.then(|| self.wait_for_the_child()).flatten();
+        if let Some((child, mounting)) = child.zip(self.mounting.get()) {
+            // The child need not wait for the helper to exit, and never reads a byte too many.
+            mounting.help(child.as_fd(), files, || self.wake_the_child())?;
+        }
+        self.wake_the_child();
+        Ok(())
+    }
+
+    /// Ends every wait on either side. A child that has not been given all its steps then exits.
+    pub fn hang_up(&self) {
+        let _ = net::shutdown(&self.callers_end, net::Shutdown::Both);
+    }
+
+    /// For the child, once it has a root; `socket` is its copy of [`Self::childs_end`]. The steps stop
+    /// short if the caller hangs up or dies. This allocates nothing.
+    pub fn take_steps<'a>(&'a self, socket: BorrowedFd<'a>) -> impl Iterator<Item = &'a Step> {
+        send_own_handle(socket);
+        let is_woken = move || rustix::io::read(socket, &mut [0]) == Ok(1);
+        let mounting = is_woken().then(|| self.mounting.get()).flatten();
+        mounting.into_iter().flat_map(move |mounting| {
+            let last = std::iter::once_with(move || is_woken().then(|| self.last_steps.get())?);
+            mounting
+                .for_the_child()
+                .chain(last.flatten().flat_map(|last| last.files.iter().chain(&last.rest)))
+        })
+    }
+
+    /// Waits until the child has a root to mount in, and returns a handle on it.
+    fn wait_for_the_child(&self) -> Option<OwnedFd> {
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+        let mut ancillary = RecvAncillaryBuffer::new(&mut space);
+        let (socket, flags) = (&self.callers_end, RecvFlags::CMSG_CLOEXEC);
+        retry_on_intr(|| {
+            net::recvmsg(socket, &mut [IoSliceMut::new(&mut [0])], &mut ancillary, flags)
+        })
+        .ok()?;
+        ancillary.drain().find_map(|part| match part {
+            RecvAncillaryMessage::ScmRights(mut handles) => handles.next(),
+            _ => None,
+        })
+    }
+
+    /// If this fails, the child has either moved on or is told to exit: its outcome says which.
+    fn wake_the_child(&self) {
+        if retry_on_intr(|| net::send(&self.callers_end, &[0], SendFlags::NOSIGNAL)).is_err() {
+            self.hang_up();
+        }
+    }
+}
+
+/// The caller waits for this message, so one is sent even with no handle.
+fn send_own_handle(socket: BorrowedFd<'_>) {
+    let handle = pidfd_open(getpid(), PidfdFlags::empty()).ok();
+    let handle = handle.as_ref().map(AsFd::as_fd);
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let mut ancillary = SendAncillaryBuffer::new(&mut space);
+    ancillary.push(SendAncillaryMessage::ScmRights(handle.as_slice()));
+    if net::sendmsg(socket, &[IoSlice::new(&[0])], &mut ancillary, SendFlags::NOSIGNAL).is_err() {
+        let _ = net::shutdown(socket, net::Shutdown::Write);
+    }
+}

@@ -1,0 +1,64 @@
+//! The mounts of a plan, shared between the child and a helper. The caller has nothing else to do
+//! while they are made, so it lends its processor.
+
+use std::os::fd::BorrowedFd;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use rustix::fs::{Mode, OFlags, open};
+use rustix::io::Errno;
+use rustix::thread::{ThreadNameSpaceType, move_into_thread_name_spaces};
+
+use super::perform::Child;
+use super::step::{STAGE, Step};
+use crate::sys::Process;
+
+/// The step that failed, unless the process was killed.
+pub(super) type Failure<'a> = (Option<&'a Step>, Errno);
+
+#[derive(Debug, Default)]
+pub(super) struct Mounting {
+    /// Folders of the root's own. Both processes make them, and the second finds them there.
+    pub folders: Vec<Step>,
+    /// For the child alone.
+    pub in_order: Vec<Step>,
+    /// Binds with nothing mounted above or beneath them, for whichever process comes first.
+    pub independent: Vec<[Step; 3]>,
+    taken: AtomicUsize,
+}
+
+impl Mounting {
+    pub fn for_the_child(&self) -> impl Iterator<Item = &Step> {
+        self.folders.iter().chain(&self.in_order).chain(self.untaken())
+    }
+
+    /// Writes `files`, takes binds and calls `when_done`, all from a process in the namespaces of
+    /// `child`, which must not allocate. Where there can be no such process, this does nothing.
+    pub fn help<'a>(
+        &'a self,
+        child: BorrowedFd<'_>,
+        files: &'a [Step],
+        when_done: impl Fn(),
+    ) -> Result<(), Failure<'a>> {
+        // A helper that is killed may leave a bind writable.
+        let mut result = Err((None, Errno::INTR));
+        let helper = Process::spawn(0, &mut || {
+            let namespaces = ThreadNameSpaceType::USER | ThreadNameSpaceType::MOUNT;
+            let root = move_into_thread_name_spaces(child, namespaces)
+                .and_then(|()| open(STAGE, OFlags::PATH, Mode::empty()));
+            result = root.map_or(Ok(()), |root| {
+                let mut helper = Child { root: Some(root), ..Child::default() };
+                let mut steps = self.folders.iter().chain(files).chain(self.untaken());
+                steps.try_for_each(|step| helper.perform(step).map_err(|errno| (Some(step), errno)))
+            });
+            if result.is_ok() {
+                when_done();
+            }
+        });
+        helper.map_or(Ok(()), |_| result)
+    }
+
+    fn untaken(&self) -> impl Iterator<Item = &Step> {
+        std::iter::from_fn(|| self.independent.get(self.taken.fetch_add(1, Ordering::Relaxed)))
+            .flatten()
+    }
+}
