@@ -21,8 +21,8 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    let result = match parse() {
-        Ok(command) => command.run(),
+    let result = match parse_and_run() {
+        Ok(result) => result,
         Err(help) if !help.use_stderr() => {
             let _ = help.print();
             Ok(ExitCode::SUCCESS)
@@ -39,13 +39,12 @@ fn main() -> ExitCode {
     })
 }
 
-/// Building every subcommand's options would be a twentieth of `run`'s time.
-fn parse() -> Result<commands::Command, clap::Error> {
+fn parse_and_run() -> Result<anyhow::Result<ExitCode>, clap::Error> {
     #[cfg(target_os = "linux")]
     if std::env::args_os().nth(1).is_some_and(|verb| verb == "run") {
-        return commands::parse_run();
+        return commands::run::parse_and_run();
     }
-    Cli::try_parse().map(|cli| cli.command)
+    Cli::try_parse().map(|cli| cli.command.run())
 }
 
 /// Prints a message of fumehood's own. It may quote a path or a host that someone else chose.

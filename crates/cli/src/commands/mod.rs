@@ -14,7 +14,7 @@ mod osv;
 mod policy;
 mod redact;
 #[cfg(target_os = "linux")]
-mod run;
+pub mod run;
 mod sanitize;
 #[cfg(target_os = "linux")]
 mod stage;
@@ -42,20 +42,11 @@ pub enum Command {
     Man(man::Args),
 }
 
-/// Parses a command line whose first argument is `run`.
-#[cfg(target_os = "linux")]
-pub fn parse_run() -> Result<Command, clap::Error> {
-    use clap::{Args, FromArgMatches};
-    let parser = run::Args::augment_args(clap::Command::new("run").bin_name("fumehood run"));
-    let mut matches = parser.try_get_matches_from(std::env::args_os().skip(1))?;
-    run::Args::from_arg_matches_mut(&mut matches).map(Command::Run)
-}
-
 impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             #[cfg(target_os = "linux")]
-            Self::Run(args) => run::run(args),
+            Self::Run(args) => run::run(args, None),
             #[cfg(target_os = "linux")]
             Self::Agent(args) => agent::run(args),
             #[cfg(target_os = "linux")]

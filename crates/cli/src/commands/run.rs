@@ -8,6 +8,7 @@ use std::{env, mem};
 
 use anyhow::{Result, bail};
 use fumehood::egress::proxy::Limits;
+use fumehood::sandbox::{Prepared, Sandbox};
 use fumehood::{Backend, Command, Event, Hood, HoodBuilder, Outcome, Policy, SpawnError};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
@@ -32,11 +33,27 @@ pub struct Args {
     command: Vec<OsString>,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
+/// For a command line whose first argument is `run`. It builds no other subcommand's options, and the
+/// kernel makes the namespaces while it parses.
+pub fn parse_and_run() -> Result<Result<ExitCode>, clap::Error> {
+    use clap::{Args as _, FromArgMatches};
+    let arguments = || env::args_os().skip(1);
+    let prepared = Options::lead_straight_to_native(arguments())
+        .then(|| Sandbox::prepare(Backend::Native).ok())
+        .flatten();
+    let parser = Args::augment_args(clap::Command::new("run").bin_name("fumehood run"));
+    let args = Args::from_arg_matches_mut(&mut parser.try_get_matches_from(arguments())?)?;
+    Ok(run(args, prepared))
+}
+
+pub fn run(args: Args, prepared: Option<Prepared>) -> Result<ExitCode> {
     let policy = args.options.policy()?;
+    // A cgroup can be delegated only while this process is alone in it.
+    let prepared = prepared.filter(|_| !policy.needs_own_cgroup());
+    let builder = prepared.into_iter().fold(builder(&policy)?, HoodBuilder::prepared);
     let runtime = runtime()?;
     let status = runtime.block_on(async {
-        let hood = start(builder(&policy)?, &policy)?;
+        let hood = start(builder, &policy)?;
         let mut command = hood.command(&args.command[0]);
         command.args(&args.command[1..]);
         foreground(hood, &mut command, &policy).await
