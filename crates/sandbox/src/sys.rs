@@ -114,15 +114,11 @@ pub(crate) fn reset_signal_actions() {
     }
 }
 
-/// Keeps a thread off the processor that this one is on. Returns those that this one may use, if so.
-pub(crate) fn run_elsewhere<T>(thread: &JoinHandle<T>) -> Option<CpuSet> {
-    let allowed = rustix::thread::sched_getaffinity(None).ok().filter(|set| set.count() > 1)?;
-    let mut others = allowed;
-    others.unset(Some(rustix::thread::sched_getcpu()).filter(|here| *here < CpuSet::MAX_CPU)?);
-    let (id, others) = (thread.as_pthread_t() as libc::pthread_t, (&raw const others).cast());
+/// Returns whether the thread now keeps to these processors.
+pub(crate) fn set_processors<T>(thread: &JoinHandle<T>, processors: &CpuSet) -> bool {
+    let (id, set) = (thread.as_pthread_t() as libc::pthread_t, ptr::from_ref(processors).cast());
     // SAFETY: the handle keeps the thread's id valid, and `CpuSet` is a `cpu_set_t` of this size.
-    let error = unsafe { libc::pthread_setaffinity_np(id, size_of::<CpuSet>(), others) };
-    (error == 0).then_some(allowed)
+    unsafe { libc::pthread_setaffinity_np(id, size_of::<CpuSet>(), set) == 0 }
 }
 
 /// For the child alone: leaves it `descriptors`, numbered from zero, and no others. Only the first

@@ -5,7 +5,7 @@ use std::io;
 use std::sync::mpsc::{self, Sender};
 use std::thread::{self, JoinHandle};
 
-use rustix::thread::CpuSet;
+use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu};
 
 use crate::sys;
 
@@ -28,9 +28,18 @@ impl Worker {
         sent.ok_or_else(|| io::Error::other("its thread has ended"))
     }
 
-    /// See [`sys::run_elsewhere`].
+    /// Keeps it off the processor that this thread is on. Returns those that this thread may use, if
+    /// there are others.
     pub fn run_elsewhere(&self) -> Option<CpuSet> {
-        sys::run_elsewhere(&self.0.as_ref()?.1)
+        let allowed = sched_getaffinity(None).ok().filter(|set| set.count() > 1)?;
+        let mut others = allowed;
+        others.unset(Some(sched_getcpu()).filter(|here| *here < CpuSet::MAX_CPU)?);
+        self.run_on(&others).then_some(allowed)
+    }
+
+    /// Returns whether it now keeps to these processors.
+    pub fn run_on(&self, processors: &CpuSet) -> bool {
+        self.0.as_ref().is_some_and(|(_, thread)| sys::set_processors(thread, processors))
     }
 }
 

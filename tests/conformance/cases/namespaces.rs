@@ -120,14 +120,16 @@ fn read_grant_with_mounts_in_it_keeps_sockets_out(lab: &Lab) {
 fn root_is_the_same_whoever_makes_its_mounts(lab: &Lab) {
     let root_in = |scene: &[&str]| {
         let script = "cut -d' ' -f5,6 /proc/self/mountinfo | sort; ls -l /etc | cut -c1-10; \
-                      cat /etc/hosts /etc/passwd";
+                      cat /etc/hosts /etc/passwd; probe serve 8000 >/dev/null; probe connect 8000";
         let output = lab.caller(scene, &workspace(), script).output().unwrap();
         assert!(output.status.success(), "{scene:?}: {output:?}");
         String::from_utf8(output.stdout).unwrap()
     };
     let processor = rustix::thread::sched_getcpu().to_string();
     let alone = root_in(&["taskset", "--cpu-list", &processor]);
-    let is_system = |line: &&str| ["/etc", "/sys", "/usr"].iter().any(|top| line.starts_with(top));
+    let tops = ["/etc", "/proc", "/sys", "/usr"];
+    let is_system = |line: &&str| tops.iter().any(|top| line.starts_with(top));
+    assert_has(&alone, "\n/proc/keys ro");
     assert_has(&alone, "\n/usr ro,nosuid,nodev");
     alone.lines().filter(is_system).for_each(|line| assert_has(line, " ro,nosuid,nodev"));
 

@@ -2,6 +2,7 @@
 //! byte on a socket says when to look.
 
 use std::io::{self, IoSlice, IoSliceMut};
+use std::iter;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::OnceLock;
@@ -11,11 +12,13 @@ use rustix::net::{self, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
 use rustix::process::{PidfdFlags, getpid, pidfd_open};
 
-use super::mounting::{Failure, Mounting};
+use super::mounting::{Failure, Jobs, Mounting};
 use super::step::Step;
 
 #[derive(Debug)]
 pub(super) struct Handover {
+    /// These need no plan, so the child begins them while it has none.
+    chores: Jobs,
     mounting: OnceLock<Mounting>,
     last_steps: OnceLock<LastSteps>,
     callers_end: OwnedFd,
@@ -31,11 +34,12 @@ pub(super) struct LastSteps {
 }
 
 impl Handover {
-    pub fn new() -> io::Result<Self> {
+    pub fn new(chores: Jobs) -> io::Result<Self> {
         let (unix, packets) = (net::AddressFamily::UNIX, net::SocketType::SEQPACKET);
         let (callers_end, childs_end) =
             net::socketpair(unix, packets, net::SocketFlags::CLOEXEC, None)?;
-        Ok(Self { mounting: OnceLock::new(), last_steps: OnceLock::new(), callers_end, childs_end })
+        let (mounting, last_steps) = Default::default();
+        Ok(Self { chores, mounting, last_steps, callers_end, childs_end })
     }
 
     pub fn give_mounts(&self, mounting: Mounting) {
@@ -49,7 +53,7 @@ impl Handover {
         let child = can_help.then(|| self.wait_for_the_child()).flatten();
         if let Some((child, mounting)) = child.zip(self.mounting.get()) {
             // The child need not wait for the helper to exit, and never reads a byte too many.
-            mounting.help(child.as_fd(), files, || self.wake_the_child())?;
+            mounting.help(child.as_fd(), files, &self.chores, || self.wake_the_child())?;
         }
         self.wake_the_child();
         Ok(())
@@ -65,13 +69,15 @@ impl Handover {
     pub fn take_steps<'a>(&'a self, socket: BorrowedFd<'a>) -> impl Iterator<Item = &'a Step> {
         send_own_handle(socket);
         let is_woken = move || rustix::io::read(socket, &mut [0]) == Ok(1);
-        let mounting = is_woken().then(|| self.mounting.get()).flatten();
-        mounting.into_iter().flat_map(move |mounting| {
-            let last = std::iter::once_with(move || is_woken().then(|| self.last_steps.get())?);
+        let meanwhile =
+            iter::from_fn(|| self.mounting.get().is_none().then(|| self.chores.take())?);
+        let mounting = iter::once_with(move || is_woken().then(|| self.mounting.get())?);
+        meanwhile.flatten().chain(mounting.flatten().flat_map(move |mounting| {
+            let last = iter::once_with(move || is_woken().then(|| self.last_steps.get())?);
             mounting
-                .for_the_child()
+                .for_the_child(&self.chores)
                 .chain(last.flatten().flat_map(|last| last.files.iter().chain(&last.rest)))
-        })
+        }))
     }
 
     /// Waits until the child has a root to mount in, and returns a handle on it.

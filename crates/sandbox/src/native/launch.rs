@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use rustix::io::Errno;
 use rustix::process::{getegid, geteuid};
 use rustix::stdio::{stderr, stdin, stdout};
-use rustix::thread::{CpuSet, sched_setaffinity};
+use rustix::thread::CpuSet;
 
 use super::handover::{Handover, LastSteps};
 use super::mounting::{Failure, Mounting};
@@ -64,7 +64,9 @@ impl Launch {
         // A scheduler may otherwise run the two threads one after the other. The child inherits this.
         let processors = worker.run_elsewhere();
         let (control, theirs) = Channel::pair()?;
-        let handover = HangUpOnDrop(Arc::new(Handover::new()?));
+        let mut chores = Root::proc_masks();
+        chores.push([Step::Loopback]);
+        let handover = HangUpOnDrop(Arc::new(Handover::new(chores)?));
         let shared = HangUpOnDrop(Arc::clone(&handover.0));
         let (report, outcome) = mpsc::sync_channel(1);
         worker.run(move || {
@@ -72,7 +74,6 @@ impl Launch {
             drop(theirs);
             let _ = report.send(outcome);
             drop(shared);
-            let _ = processors.map(|allowed| sched_setaffinity(None, &allowed));
         })?;
         Ok(Self { handover, control, processors, outcome: Mutex::new(outcome), worker })
     }
@@ -89,6 +90,8 @@ impl Launch {
         last: impl Iterator<Item = Step>,
     ) -> Result<Launched, StartError> {
         let unpin = self.processors.map(|allowed| Step::UseProcessors(Box::new(allowed)));
+        // The worker then wakes on an idle processor, and does not hold up the init.
+        let _ = self.processors.map(|allowed| self.worker.run_on(&allowed));
         let steps = LastSteps { files, rest: unpin.into_iter().chain(last).collect() };
         let given = self.handover.0.give_last_steps(steps, self.processors.is_some());
         given.map_err(|failure| diagnose(failure, "make its mounts"))?;
@@ -149,7 +152,7 @@ fn first_steps() -> Vec<Step> {
         (c"/proc/self/gid_map", format!("{gid} {gid} 1")),
     ];
     let id_maps = id_maps.map(|(file, text)| Step::MapIds { file: file.to_owned(), text });
-    let others = [Step::NameHost, Step::Loopback, Step::EmptyBoundingSet, Step::ResetSignals];
+    let others = [Step::NameHost, Step::EmptyBoundingSet, Step::ResetSignals];
     id_maps.into_iter().chain(others).chain(Root::foundation()).collect()
 }
 

@@ -1,5 +1,5 @@
-//! The mounts of a plan, shared between the child and a helper. The caller has nothing else to do
-//! while they are made, so it lends its processor.
+//! The steps that the child shares with a helper. The caller has nothing else to do while the mounts
+//! are made, so it lends its processor.
 
 use std::os::fd::BorrowedFd;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -21,33 +21,44 @@ pub(super) struct Mounting {
     pub folders: Vec<Step>,
     /// For the child alone.
     pub in_order: Vec<Step>,
-    /// Binds with nothing mounted above or beneath them, for whichever process comes first.
-    pub independent: Vec<[Step; 3]>,
+    /// Binds and links with nothing mounted above or beneath them.
+    pub independent: Jobs,
+}
+
+/// Each of these can be done at any time, by whichever process takes it first.
+#[derive(Debug, Default)]
+pub(super) struct Jobs {
+    jobs: Vec<Vec<Step>>,
     taken: AtomicUsize,
 }
 
 impl Mounting {
-    pub fn for_the_child(&self) -> impl Iterator<Item = &Step> {
-        self.folders.iter().chain(&self.in_order).chain(self.untaken())
+    pub fn for_the_child<'a>(&'a self, chores: &'a Jobs) -> impl Iterator<Item = &'a Step> {
+        let shared = chores.untaken().chain(self.independent.untaken());
+        self.folders.iter().chain(&self.in_order).chain(shared)
     }
 
-    /// Writes `files`, takes binds and calls `when_done`, all from a process in the namespaces of
+    /// Writes `files`, takes jobs and calls `when_done`, all from a process in the namespaces of
     /// `child`, which must not allocate. Where there can be no such process, this does nothing.
     pub fn help<'a>(
         &'a self,
         child: BorrowedFd<'_>,
         files: &'a [Step],
+        chores: &'a Jobs,
         when_done: impl Fn(),
     ) -> Result<(), Failure<'a>> {
         // A helper that is killed may leave a bind writable.
         let mut result = Err((None, Errno::INTR));
         let helper = Process::spawn(0, &mut || {
-            let namespaces = ThreadNameSpaceType::USER | ThreadNameSpaceType::MOUNT;
+            let namespaces = ThreadNameSpaceType::USER
+                | ThreadNameSpaceType::MOUNT
+                | ThreadNameSpaceType::NETWORK;
             let root = move_into_thread_name_spaces(child, namespaces)
                 .and_then(|()| open(STAGE, OFlags::PATH, Mode::empty()));
             result = root.map_or(Ok(()), |root| {
                 let mut helper = Child { root: Some(root), ..Child::default() };
-                let mut steps = self.folders.iter().chain(files).chain(self.untaken());
+                let shared = chores.untaken().chain(self.independent.untaken());
+                let mut steps = self.folders.iter().chain(files).chain(shared);
                 steps.try_for_each(|step| helper.perform(step).map_err(|errno| (Some(step), errno)))
             });
             if result.is_ok() {
@@ -56,9 +67,19 @@ impl Mounting {
         });
         helper.map_or(Ok(()), |_| result)
     }
+}
+
+impl Jobs {
+    pub fn push(&mut self, job: impl Into<Vec<Step>>) {
+        self.jobs.push(job.into());
+    }
+
+    /// The taker must do all of it.
+    pub fn take(&self) -> Option<&[Step]> {
+        self.jobs.get(self.taken.fetch_add(1, Ordering::Relaxed)).map(Vec::as_slice)
+    }
 
     fn untaken(&self) -> impl Iterator<Item = &Step> {
-        std::iter::from_fn(|| self.independent.get(self.taken.fetch_add(1, Ordering::Relaxed)))
-            .flatten()
+        std::iter::from_fn(|| self.take()).flatten()
     }
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::FileType;
 
-use super::mounting::Mounting;
+use super::mounting::{Jobs, Mounting};
 use super::step::{HostFile, Layer, NO_DEVICES, NO_EXECUTING, NO_SET_ID, READ_ONLY};
 use super::step::{Node, Place, Source, Step, c_string, staged};
 use super::{kept_changes, read_grant};
@@ -21,6 +21,9 @@ pub(crate) const EMPTY_FOLDER: &str = "/.fumehood/void";
 /// Holds what is mounted elsewhere. Its mode is zero, so no command can look in.
 pub(crate) const SCRATCH: &str = "/.fumehood/scratch";
 pub(super) const INERT: u64 = NO_SET_ID | NO_DEVICES;
+
+/// Every plan has this, with nothing above or beneath it.
+const PROC: &str = "/proc";
 
 /// Only the host's administrator can change the names in these.
 const SYSTEM_FOLDERS: [&str; 3] = ["/etc", "/sys", "/usr"];
@@ -65,8 +68,19 @@ impl Root {
         root.make(Path::new(EMPTY_FILE), Node::EmptyFile);
         root.make(Path::new(EMPTY_FOLDER), Node::Folder { mode: 0o555 });
         root.make(Path::new(SCRATCH), Node::Folder { mode: 0 });
-        root.add_proc();
+        root.make(Path::new(PROC), mount_point(true));
+        root.mount(Source::Proc, Path::new(PROC), INERT | NO_EXECUTING | READ_ONLY, 0);
         root.steps
+    }
+
+    /// Jobs that every root needs once it has its foundation. The remainder seals them.
+    pub fn proc_masks() -> Jobs {
+        let (is_root, mut masks) = (rustix::process::geteuid().is_root(), Jobs::default());
+        for file in ROOT_ONLY_PROC_FILES.iter().filter(|_| is_root).chain(&["/proc/keys"]) {
+            let (from, to) = (staged(Path::new(EMPTY_FILE)), staged(Path::new(file)));
+            masks.push([Step::Bind { from, to, if_present: true }]);
+        }
+        masks
     }
 
     /// What follows [`Self::foundation`].
@@ -81,6 +95,10 @@ impl Root {
                 Entry { kind: Kind::Proc, .. } => {}
                 Entry { kind: Kind::Generated(contents), .. } if is_outermost() => {
                     files.push((root.make_room(path), contents.clone()));
+                }
+                Entry { kind: Kind::Link(target), .. } if is_outermost() => {
+                    let (at, node) = (root.make_room(path), Node::Link(c_string(target)));
+                    mounting.independent.push([Step::Make { at, node }]);
                 }
                 Entry { kind: Kind::Read(identity), origin: Origin::Preset(_) }
                     if is_in_system_folder(path) && is_outermost() =>
@@ -110,21 +128,9 @@ impl Root {
         }
         mounting.in_order.extend(root.steps);
         root.sealed.push(Place::new(Path::new("/")));
-        let seals = root.sealed.into_iter().map(Step::Seal).collect();
+        let proc = Step::SealAll(staged(Path::new(PROC)));
+        let seals = root.sealed.into_iter().map(Step::Seal).chain([proc]).collect();
         Ok((mounting, Remainder { files, seals, locks: root.locks }))
-    }
-
-    /// Every plan has this, with nothing above or beneath it.
-    fn add_proc(&mut self) {
-        let path = Path::new("/proc");
-        self.make(path, mount_point(true));
-        self.mount(Source::Proc, path, INERT | NO_EXECUTING | READ_ONLY, 0);
-        let is_root = rustix::process::geteuid().is_root();
-        for file in ROOT_ONLY_PROC_FILES.iter().filter(|_| is_root).chain(&["/proc/keys"]) {
-            let (from, to) = (staged(Path::new(EMPTY_FILE)), staged(Path::new(file)));
-            self.steps.push(Step::Bind { from, to, if_present: true });
-        }
-        self.steps.push(Step::SealAll(staged(path)));
     }
 
     fn add(
