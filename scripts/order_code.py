@@ -12,16 +12,19 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 RUNS = [
     "run -- /bin/true",
     "run -- true",
     "run --allow a.test --secret KEY@a.test -- true",
 ]
+MAKE_REPOSITORY = "git init -q; mkdir src; touch src/a .env; git add src"
 HEADER = """\
 /* Written by scripts/order_code.py. It puts the functions that `fumehood run` calls side by side, so
    that a start maps few pages of code. A name that is stale or missing costs only time. */
 """
+RUST_FUNCTION = re.compile(r"^(\w+) (\w+) [tTW] (_ZN\S+|_R\S+|main)$", re.MULTILINE)
 
 TRACE_ME, PEEK_USER, POKE_USER, CONTINUE, DETACH, SET_OPTIONS = 0, 3, 6, 7, 17, 0x4200
 # Threads, and the child that shares the memory until it executes the init.
@@ -36,18 +39,22 @@ libc.ptrace.argtypes = [ctypes.c_long] * 4
 libc.ptrace.restype = ctypes.c_long
 
 
-def functions(program: Path) -> dict[int, list[str]]:
-    """The Rust functions at each offset. Identical ones share theirs."""
-    names: dict[int, list[str]] = {}
-    listing = subprocess.check_output(["nm", "--defined-only", program], text=True)
-    for offset, name in re.findall(
-        r"^(\w+) [tTW] (_ZN\S+|_R\S+|main)$", listing, re.MULTILINE
-    ):
-        names.setdefault(int(offset, 16), []).append(name)
-    return names
+class Function(NamedTuple):
+    offset: int
+    size: int
 
 
-def called(program: Path, arguments: str, offsets: list[int]) -> list[int]:
+def functions(program: Path) -> dict[str, set[Function]]:
+    """The Rust functions that each pattern matches. A generic one has many."""
+    matches: dict[str, set[Function]] = {}
+    listing = subprocess.check_output(["nm", "--print-size", program], text=True)
+    for offset, size, name in RUST_FUNCTION.findall(listing):
+        function = Function(int(offset, 16), int(size, 16))
+        matches.setdefault(pattern(name), set()).add(function)
+    return matches
+
+
+def called(program: Path, arguments: str, offsets: set[int]) -> set[int]:
     """Runs the program with a breakpoint on each function, and removes each one that it meets."""
     first = os.fork()
     if first == 0:
@@ -62,7 +69,7 @@ def called(program: Path, arguments: str, offsets: list[int]) -> list[int]:
     for offset in offsets:
         os.pwrite(memory, BREAKPOINT, base + offset)
 
-    met: list[int] = []
+    met: set[int] = set()
     libc.ptrace(CONTINUE, first, 0, 0)
     while True:
         thread, status = os.waitpid(-1, EVERY_THREAD)
@@ -79,7 +86,7 @@ def called(program: Path, arguments: str, offsets: list[int]) -> list[int]:
             if offset in original:
                 os.pwrite(memory, original[offset], base + offset)
                 libc.ptrace(POKE_USER, thread, INSTRUCTION_POINTER, base + offset)
-                met.append(offset)
+                met.add(offset)
         passed = 0 if cause in (signal.SIGTRAP, signal.SIGSTOP) else cause
         libc.ptrace(DETACH if event == EXEC_EVENT else CONTINUE, thread, 0, passed)
 
@@ -93,27 +100,32 @@ def pattern(name: str) -> str:
     return re.sub(r"\*+", "*", name)
 
 
+def densest_first(matches: dict[str, set[Function]], met: set[int]) -> list[str]:
+    """The patterns that `met` needs. Those that bring along much other code come last."""
+
+    def unused_kilobytes(name: str) -> int:
+        return sum(size for offset, size in matches[name] if offset not in met) // 1024
+
+    needed = (name for name in matches if any(at in met for at, _ in matches[name]))
+    return sorted(needed, key=lambda name: (unused_kilobytes(name).bit_length(), name))
+
+
 def main() -> None:
     if len(sys.argv) != 2:
         sys.exit(__doc__)
     program = Path(sys.argv[1]).resolve()
     script = Path(__file__).resolve().parent.parent / "crates/cli/hot.ld"
-    names = functions(program)
+    matches = functions(program)
+    offsets = {offset for found in matches.values() for offset, _ in found}
+    patterns: list[str] = []
     with tempfile.TemporaryDirectory() as repository:
         os.chdir(repository)
-        subprocess.run(
-            ["sh", "-c", "git init -q; mkdir src; touch src/a .env; git add src"],
-            check=True,
-        )
-        offsets = {
-            offset for run in RUNS for offset in called(program, run, list(names))
-        }
-    patterns = sorted({pattern(name) for offset in offsets for name in names[offset]})
-    lines = "".join(f"    *(.text*.{name})\n" for name in patterns)
-    script.write_text(
-        f"{HEADER}SECTIONS {{\n  .text.hot : {{\n{lines}  }}\n}} INSERT BEFORE .text;\n"
-    )
-    print(f"{len(offsets)} of {len(names)} functions, in {len(patterns)} patterns")
+        subprocess.run(["sh", "-c", MAKE_REPOSITORY], check=True)
+        for run in RUNS:
+            patterns += densest_first(matches, called(program, run, offsets))
+    lines = "".join(f"    *(.text*.{name})\n" for name in dict.fromkeys(patterns))
+    sections = f"SECTIONS {{\n  .text.hot : {{\n{lines}  }}\n}} INSERT BEFORE .text;\n"
+    script.write_text(HEADER + sections)
 
 
 if __name__ == "__main__":
