@@ -27,8 +27,8 @@ HEADER = """\
 RUST_FUNCTION = re.compile(r"^(\w+) (\w+) [tTW] (_ZN\S+|_R\S+|main)$", re.MULTILINE)
 
 TRACE_ME, PEEK_USER, POKE_USER, CONTINUE, DETACH, SET_OPTIONS = 0, 3, 6, 7, 17, 0x4200
-# Threads, and the child that shares the memory until it executes the init.
-FOLLOW_VFORK_CLONE_AND_EXEC = 0x4 | 0x8 | 0x10
+# Threads, and the children that share the memory until they execute a program.
+FOLLOW_CHILDREN_AND_EXEC = 0x2 | 0x4 | 0x8 | 0x10
 EXEC_EVENT = 4
 EVERY_THREAD = 0x40000000
 INSTRUCTION_POINTER = 16 * 8
@@ -62,7 +62,7 @@ def called(program: Path, arguments: str, offsets: set[int]) -> set[int]:
         variables = os.environ | {"KEY": "a-dummy-key-for-tracing"}
         os.execve(program, [str(program), *arguments.split()], variables)
     os.waitpid(first, 0)
-    libc.ptrace(SET_OPTIONS, first, 0, FOLLOW_VFORK_CLONE_AND_EXEC)
+    libc.ptrace(SET_OPTIONS, first, 0, FOLLOW_CHILDREN_AND_EXEC)
     base = int(Path(f"/proc/{first}/maps").read_text().split("-")[0], 16)
     memory = os.open(f"/proc/{first}/mem", os.O_RDWR)
     original = {offset: os.pread(memory, 1, base + offset) for offset in offsets}

@@ -96,6 +96,11 @@ impl Host {
             None if case.needs == Need::Cgroups && !can_delegate => {
                 Some("needs a delegated cgroup".to_owned())
             }
+            None if case.needs == Need::TwoProcessors
+                && rustix::thread::sched_getaffinity(None).unwrap().count() < 2 =>
+            {
+                Some("needs two processors".to_owned())
+            }
             None => None,
         }
     }

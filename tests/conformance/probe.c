@@ -75,14 +75,14 @@ static int use_socket(const char *address, int serve) {
     }
 }
 
-/* Makes CALL fail with ERRNO, if its first argument is FIRST or FIRST is "any". */
+/* Makes CALL fail with ERRNO, or kill its caller if that is 0, if its first argument is FIRST or FIRST is "any". */
 static void deny(unsigned call, const char *first, unsigned error) {
     struct sock_filter code[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 3),
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args)),
         BPF_JUMP(BPF_JMP | (strcmp(first, "any") ? BPF_JEQ : BPF_JGE) | BPF_K, number(first), 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
+        BPF_STMT(BPF_RET | BPF_K, error ? SECCOMP_RET_ERRNO | error : SECCOMP_RET_KILL_PROCESS),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
     struct sock_fprog program = {sizeof code / sizeof *code, code};

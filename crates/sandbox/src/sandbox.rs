@@ -64,7 +64,10 @@ impl Sandbox {
     }
 
     /// Begins on another thread what `backend` can do with no plan, so that the caller can make one
-    /// meanwhile. It only saves time: the plan says which backend is used.
+    /// meanwhile. The plan says which backend is used.
+    ///
+    /// The sandbox gets the user, cgroup, limits, mounts and standard streams that this process has
+    /// now, so change those first. `setuid` and `setgid` block until it has started or is dropped.
     pub fn prepare(backend: Backend) -> Result<Prepared, StartError> {
         Ok(Prepared((backend.resolve() == Backend::Native).then(launch).transpose()?))
     }
@@ -74,6 +77,7 @@ impl Sandbox {
         plan: &Plan,
         report: Box<dyn Fn(Event) + Send + Sync>,
     ) -> Result<Self, StartError> {
+        let launched = launched.filter(|_| matches!(plan.backend, Backend::Native | Backend::Auto));
         let Started { supervisor, enforcement, watch, opening, worker, env, current_dir } =
             match plan.backend {
                 Backend::Landlock => landlock_only::start(plan)?,

@@ -6,11 +6,12 @@ use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::thread::JoinHandleExt;
 use std::ptr;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::thread::JoinHandle;
 
 use rustix::io::{Errno, Result};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, pidfd_send_signal, waitid};
-use rustix::thread::CpuSet;
+use rustix::thread::{CpuSet, futex};
 
 use crate::seccomp::Instruction;
 
@@ -29,26 +30,46 @@ impl Process {
     ///
     /// `body` shares that memory with the caller's other threads, which keep running. It must not
     /// allocate, lock, panic or call libc's set-id wrappers. Every signal is blocked in it.
-    pub fn spawn(namespaces: c_int, mut body: &mut dyn FnMut()) -> Result<Self> {
+    pub fn spawn(namespaces: c_int, body: &mut dyn FnMut()) -> Result<Self> {
+        Self::clone_and_wait(namespaces | libc::CLONE_VFORK, body)
+    }
+
+    /// Like [`Self::spawn`], for a `body` that waits for another of the caller's threads. A thread in
+    /// `vfork` cannot be stopped, so Ctrl-Z or a debugger would wait for it, and it for them.
+    pub fn spawn_stoppably(namespaces: c_int, body: &mut dyn FnMut()) -> Result<Self> {
+        // musl's `clone` refuses this flag.
+        let wait =
+            if cfg!(target_env = "gnu") { libc::CLONE_CHILD_CLEARTID } else { libc::CLONE_VFORK };
+        Self::clone_and_wait(namespaces | wait, body)
+    }
+
+    /// `flags` has `CLONE_VFORK` or `CLONE_CHILD_CLEARTID`.
+    fn clone_and_wait(flags: c_int, mut body: &mut dyn FnMut()) -> Result<Self> {
         extern "C" fn enter(body: *mut c_void) -> c_int {
-            // SAFETY: `spawn` passes a pointer to its own `body`, and CLONE_VFORK suspends `spawn`
+            // SAFETY: `clone_and_wait` passes a pointer to its own `body`, and does nothing but wait
             // for as long as this process uses the caller's memory.
             unsafe { (*body.cast::<&mut dyn FnMut()>())() };
             0
         }
         let mut stack = Vec::<u128>::with_capacity(CHILD_STACK_BYTES / size_of::<u128>());
         let top = stack.spare_capacity_mut().as_mut_ptr_range().end.cast();
-        let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::CLONE_PIDFD | libc::SIGCHLD;
+        let flags = flags | libc::CLONE_VM | libc::CLONE_PIDFD | libc::SIGCHLD;
         let mut handle: c_int = -1;
+        // The kernel clears this, and wakes its waiter, when the child lets go of the memory.
+        let is_shared = AtomicU32::new((flags & libc::CLONE_CHILD_CLEARTID != 0).into());
 
         // A handler of the caller's must never run on the child's stack.
         let blocked_before = set_blocked_signals(u64::MAX)?;
         // SAFETY: `stack` and `body` outlive the child's use of them, as above, and the kernel writes
-        // one int to `handle`.
+        // one int to `handle` and one to `is_shared`.
         let id = unsafe {
-            libc::clone(enter, top, flags | namespaces, (&raw mut body).cast(), &raw mut handle)
+            let (body, no_storage) = ((&raw mut body).cast(), ptr::null_mut::<c_void>());
+            libc::clone(enter, top, flags, body, &raw mut handle, no_storage, is_shared.as_ptr())
         };
         let id = checked(id.into());
+        while id.is_ok() && is_shared.load(Ordering::Acquire) != 0 {
+            let _ = futex::wait(&is_shared, futex::Flags::empty(), 1, None);
+        }
         set_blocked_signals(blocked_before)?;
         let id = Pid::from_raw(id? as i32).ok_or(Errno::SRCH)?;
         // SAFETY: CLONE_PIDFD has just opened this descriptor for us.

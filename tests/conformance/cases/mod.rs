@@ -6,6 +6,7 @@ pub enum Need {
     Nothing,
     Cgroups,
     Toolchain,
+    TwoProcessors,
     Programs(&'static str),
 }
 

@@ -1,11 +1,12 @@
 //! What only the native backend has to do: set up namespaces on hosts that are unusual, or that lack
 //! something.
 
-use fumehood::sandbox::Sandbox;
+use fumehood::sandbox::{Prepared, Sandbox};
 use fumehood::{Backend, Hood, Policy};
 use rustix::process::{WaitId, WaitIdOptions, waitid};
 
-use crate::lab::{Lab, assert_has, eventually, workspace};
+use super::Need;
+use crate::lab::{Lab, assert_has, eventually, in_mode, workspace};
 
 cases![
     failure_at_any_step_is_an_error_and_nothing_runs,
@@ -13,7 +14,9 @@ cases![
     unusual_hosts_need_no_flags,
     read_grant_with_mounts_in_it_keeps_sockets_out,
     root_is_the_same_whoever_makes_its_mounts,
+    helper_that_is_killed_fails_the_start: Need::TwoProcessors,
     start_that_is_given_up_leaves_no_process,
+    caller_can_be_suspended_during_a_start,
 ];
 
 fn failure_at_any_step_is_an_error_and_nothing_runs(lab: &Lab) {
@@ -141,18 +144,42 @@ fn root_is_the_same_whoever_makes_its_mounts(lab: &Lab) {
     (0..20).for_each(|_| assert_eq!(root_in(&[]), alone));
 }
 
+fn helper_that_is_killed_fails_the_start(lab: &Lab) {
+    assert_has(lab.failure_of(libc::SYS_setns, "any", 0), "helps with them was killed");
+}
+
 fn start_that_is_given_up_leaves_no_process(lab: &Lab) {
-    let has_children = || {
-        let only_look = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
-        waitid(WaitId::All, only_look).is_ok()
-    };
-    let prepare = || Sandbox::prepare(Backend::Native).unwrap();
-    let prepared = prepare();
-    eventually("its first process exists", has_children);
-    drop(prepared);
+    drop(prepare());
     assert!(!has_children());
 
     let refused = Hood::builder(workspace().read("absent")).prepared(prepare()).start();
     assert_has(lab.runtime.block_on(refused).unwrap_err(), "absent");
     assert!(!has_children());
+}
+
+/// A shell takes the terminal back only once every thread has stopped.
+fn caller_can_be_suspended_during_a_start(lab: &Lab) {
+    let builder = Hood::builder(in_mode(workspace())).prepared(prepare());
+    lab.host(
+        "trap 'kill -CONT $PPID' EXIT; kill -STOP $PPID
+         for _ in $(seq 3000); do
+             grep -h ^State /proc/$PPID/task/*/status | grep -qv stopped || exit 0
+             sleep 0.01
+         done
+         exit 1",
+    );
+    let hood = lab.runtime.block_on(builder.start()).unwrap();
+    assert!(lab.runtime.block_on(hood.command("true").status()).unwrap().success());
+}
+
+/// Returns once the first process is waiting for its plan.
+fn prepare() -> Prepared {
+    let prepared = Sandbox::prepare(Backend::Native).unwrap();
+    eventually("its first process exists", has_children);
+    prepared
+}
+
+fn has_children() -> bool {
+    let only_look = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+    waitid(WaitId::All, only_look).is_ok()
 }

@@ -91,7 +91,7 @@ impl HoodBuilder {
     }
 
     /// Goes on from [`Sandbox::prepare`], which a program can call before it has a policy or a
-    /// runtime. It only saves time: the policy says which backend is used.
+    /// runtime, to save time. The policy says which backend is used.
     pub fn prepared(self, prepared: Prepared) -> Self {
         Self { prepared: Some(prepared), ..self }
     }

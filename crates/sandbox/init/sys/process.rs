@@ -33,7 +33,7 @@ impl WaitStatus {
 }
 
 impl StringArray {
-    /// Takes `count` strings. The memory is never freed: this is built just before `exec`.
+    /// Takes `count` strings. The memory goes with the shepherd, which starts only one command.
     pub fn new(count: u64, strings: &mut impl Iterator<Item = &'static CStr>) -> Result<Self> {
         const READ_WRITE: usize = 3;
         const PRIVATE_ANONYMOUS: usize = 0x22;

@@ -9,12 +9,15 @@ use crate::files::make_without_links;
 use crate::plan::Identity;
 use crate::{Origin, StartError};
 
+/// Keeps other sandboxes out of a work folder.
+pub(super) struct Lock(File);
+
 /// The upper and work folders, and a lock on them. Two overlays cannot share a work folder, so
 /// while another sandbox has them a user's rule is refused, and a preset's gets `None`.
 pub(super) fn open_layers(
     folder: &Path,
     origin: Origin,
-) -> Result<Option<([HostFile; 2], File)>, StartError> {
+) -> Result<Option<([HostFile; 2], Lock)>, StartError> {
     let layer = |name| -> io::Result<_> {
         let path = folder.join(name);
         let opened = make_without_links(&path)?;
@@ -23,7 +26,7 @@ pub(super) fn open_layers(
     let both = || {
         let ((upper, _), (work, lock)) = (layer("upper")?, layer("work")?);
         match lock.try_lock() {
-            Ok(()) => Ok(Some(([upper, work], lock))),
+            Ok(()) => Ok(Some(([upper, work], Lock(lock)))),
             Err(TryLockError::WouldBlock) if origin == Origin::User => {
                 Err(io::Error::new(io::ErrorKind::ResourceBusy, "another sandbox is using it"))
             }
@@ -32,4 +35,11 @@ pub(super) fn open_layers(
         }
     };
     both().map_err(|cause| StartError::Setup { step: format!("keep changes in {folder:?}"), cause })
+}
+
+impl Drop for Lock {
+    /// Closing is not enough while a child that another thread has just made shares the lock.
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+    }
 }

@@ -94,7 +94,13 @@ impl Launch {
         let _ = self.processors.map(|allowed| self.worker.run_on(&allowed));
         let steps = LastSteps { files, rest: unpin.into_iter().chain(last).collect() };
         let given = self.handover.0.give_last_steps(steps, self.processors.is_some());
-        given.map_err(|failure| diagnose(failure, "make its mounts"))?;
+        given.map_err(|failure| match failure {
+            Failure::Killed => StartError::Setup {
+                step: "make its mounts".into(),
+                cause: io::Error::other("the process that helps with them was killed"),
+            },
+            Failure::At(step, errno) => diagnose(step, errno),
+        })?;
 
         let lost = |_| StartError::during("create its first process")(Errno::SRCH);
         let outcome = self.outcome.into_inner().unwrap_or_else(PoisonError::into_inner);
@@ -112,7 +118,7 @@ impl Drop for HangUpOnDrop {
 fn run(control: BorrowedFd<'_>, handover: &Handover) -> Outcome {
     let first = first_steps();
     let (mut failure, mut lacks_overlays) = (None, false);
-    let init = Process::spawn(NAMESPACES, &mut || {
+    let init = Process::spawn_stoppably(NAMESPACES, &mut || {
         let [_, socket, streams @ ..] = match sys::keep_only([
             control,
             handover.childs_end.as_fd(),
@@ -134,7 +140,10 @@ fn run(control: BorrowedFd<'_>, handover: &Handover) -> Outcome {
     });
     match (init, failure) {
         (Ok(init), None) => Ok((init, lacks_overlays)),
-        (Ok(_), Some(failure)) => Err(diagnose(failure, "close the caller's descriptors")),
+        (Ok(_), Some((Some(step), errno))) => Err(diagnose(step, errno)),
+        (Ok(_), Some((None, errno))) => {
+            Err(StartError::during("close the caller's descriptors")(errno))
+        }
         (
             Err(errno @ (Errno::PERM | Errno::ACCESS | Errno::NOSPC | Errno::INVAL | Errno::NOSYS)),
             _,
@@ -156,9 +165,7 @@ fn first_steps() -> Vec<Step> {
     id_maps.into_iter().chain(others).chain(Root::foundation()).collect()
 }
 
-/// `otherwise` says what failed if it was no step.
-fn diagnose((step, errno): Failure<'_>, otherwise: &'static str) -> StartError {
-    let Some(step) = step else { return StartError::during(otherwise)(errno) };
+fn diagnose(step: &Step, errno: Errno) -> StartError {
     let setup = |cause| StartError::Setup { step: step.to_string(), cause };
     match (step, errno) {
         // Ubuntu lets the namespaces be made, and then withholds the capabilities to use them.

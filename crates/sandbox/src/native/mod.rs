@@ -11,7 +11,6 @@ mod root;
 mod step;
 mod watch;
 
-use std::fs::File;
 use std::io;
 use std::time::Duration;
 
@@ -39,7 +38,7 @@ struct Namespaced {
     control: Channel,
     init: Process,
     cgroup: Cgroup,
-    _locks: Vec<File>,
+    _locks: Vec<kept_changes::Lock>,
 }
 
 pub(crate) fn start(launch: Launch, plan: &Plan) -> Result<Started, StartError> {

@@ -2,7 +2,7 @@
 //! are made, so it lends its processor.
 
 use std::os::fd::BorrowedFd;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use rustix::fs::{Mode, OFlags, open};
 use rustix::io::Errno;
@@ -12,8 +12,11 @@ use super::perform::Child;
 use super::step::{STAGE, Step};
 use crate::sys::Process;
 
-/// The step that failed, unless the process was killed.
-pub(super) type Failure<'a> = (Option<&'a Step>, Errno);
+/// Why the helper left a job undone.
+pub(super) enum Failure<'a> {
+    At(&'a Step, Errno),
+    Killed,
+}
 
 #[derive(Debug, Default)]
 pub(super) struct Mounting {
@@ -48,8 +51,9 @@ impl Mounting {
         when_done: impl Fn(),
     ) -> Result<(), Failure<'a>> {
         // A helper that is killed may leave a bind writable.
-        let mut result = Err((None, Errno::INTR));
-        let helper = Process::spawn(0, &mut || {
+        let (has_begun, mut result) = (AtomicBool::new(false), Err(Failure::Killed));
+        let _ = Process::spawn(0, &mut || {
+            has_begun.store(true, Ordering::SeqCst);
             let namespaces = ThreadNameSpaceType::USER
                 | ThreadNameSpaceType::MOUNT
                 | ThreadNameSpaceType::NETWORK;
@@ -59,13 +63,15 @@ impl Mounting {
                 let mut helper = Child { root: Some(root), ..Child::default() };
                 let shared = chores.untaken().chain(self.independent.untaken());
                 let mut steps = self.folders.iter().chain(files).chain(shared);
-                steps.try_for_each(|step| helper.perform(step).map_err(|errno| (Some(step), errno)))
+                steps.try_for_each(|step| {
+                    helper.perform(step).map_err(|errno| Failure::At(step, errno))
+                })
             });
             if result.is_ok() {
                 when_done();
             }
         });
-        helper.map_or(Ok(()), |_| result)
+        if has_begun.into_inner() { result } else { Ok(()) }
     }
 }
 

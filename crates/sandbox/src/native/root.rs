@@ -1,12 +1,12 @@
 //! Turns a plan into the steps that build the sandbox's root.
 
 use std::collections::{BTreeSet, HashSet};
-use std::fs::File;
 use std::mem;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::FileType;
 
+use super::kept_changes::Lock;
 use super::mounting::{Jobs, Mounting};
 use super::step::{HostFile, Layer, NO_DEVICES, NO_EXECUTING, NO_SET_ID, READ_ONLY};
 use super::step::{Node, Place, Source, Step, c_string, staged};
@@ -22,7 +22,7 @@ pub(crate) const EMPTY_FOLDER: &str = "/.fumehood/void";
 pub(crate) const SCRATCH: &str = "/.fumehood/scratch";
 pub(super) const INERT: u64 = NO_SET_ID | NO_DEVICES;
 
-/// Every plan has this, with nothing above or beneath it.
+/// Every plan has this, and no grant lies above or beneath it.
 const PROC: &str = "/proc";
 
 /// Only the host's administrator can change the names in these.
@@ -42,7 +42,7 @@ const ROOT_ONLY_PROC_FILES: [&str; 7] = [
 #[derive(Default)]
 pub(super) struct Root {
     pub steps: Vec<Step>,
-    pub locks: Vec<File>,
+    pub locks: Vec<Lock>,
     made: HashSet<PathBuf>,
     sealed: Vec<Place>,
     scratch_count: usize,
@@ -56,7 +56,7 @@ pub(super) struct Remainder {
     pub files: Vec<(Place, Contents)>,
     pub seals: Vec<Step>,
     /// Held while the sandbox lives.
-    pub locks: Vec<File>,
+    pub locks: Vec<Lock>,
 }
 
 impl Root {

@@ -155,7 +155,10 @@ impl fmt::Display for Step {
             Self::Mount { at, .. } => return write!(formatter, "mount {at}"),
             Self::Bind { from, .. } => return write!(formatter, "mount {from:?}"),
             Self::Seal(at) => return write!(formatter, "make {at} read-only"),
-            Self::SealAll(at) => return write!(formatter, "make {at:?} read-only"),
+            Self::SealAll(at) => {
+                let at = OsStr::from_bytes(&at.to_bytes()[STAGE.count_bytes()..]);
+                return write!(formatter, "make {at:?} read-only");
+            }
             Self::MapIds { .. } => "map its user and group ids",
             Self::NewRoot => "mount its root",
             Self::Ruleset(_) => "make its Landlock ruleset",
