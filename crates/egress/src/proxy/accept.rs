@@ -25,6 +25,12 @@ pub(super) async fn run<F>(
     // std listens with a queue of 128, and a client that overflows it waits a second or more.
     #[cfg(unix)]
     let _ = rustix::net::listen(&listener, 4096);
+    // Loopback has no congestion, and where BBR is the default its pacing timers take a tenth of the
+    // proxy's time. Connections inherit this, and any user may choose Reno.
+    #[cfg(target_os = "linux")]
+    if listener.local_addr().is_ok_and(|address| address.ip().is_loopback()) {
+        let _ = rustix::net::sockopt::set_tcp_congestion(&listener, "reno");
+    }
     let mut connections = JoinSet::new();
     loop {
         let accepted = tokio::select! {

@@ -23,8 +23,9 @@ static SYSTEM_ROOTS: LazyLock<RootCertStore> = LazyLock::new(|| {
     roots
 });
 
-/// rustls asks for 4 KiB at a time, which would be four system calls for each record.
-const READ_BYTES: usize = 64 * 1024;
+/// rustls asks for 4 KiB at a time, which would be four system calls for each record. Each one also
+/// sends an acknowledgement.
+const READ_BYTES: usize = 256 * 1024;
 
 pub(super) struct Trust {
     extra: RootCertStore,

@@ -8,6 +8,7 @@ mod server_name;
 
 use std::sync::Arc;
 
+use rustls::ServerConnection;
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
@@ -19,6 +20,10 @@ use super::peer::Peer;
 use super::{Limit, web};
 use crate::transport::{Cleared, Scheme};
 use crate::{ConnectError, Target};
+
+/// Room for the largest piece of a reply, with its framing. Each write wakes the client, and with
+/// rustls's own limit such a piece would take five.
+const WRITE_BYTES: usize = 288 * 1024;
 
 pub(super) async fn carry(gate: &Arc<Gate>, peer: Peer, cleared: Cleared, server: TcpStream) {
     let outcome = if gate.inspects(cleared.target()) {
@@ -66,7 +71,8 @@ async fn end_tls(gate: &Gate, peer: Peer, target: &Target) -> Result<TlsStream<P
     let authority =
         gate.authority.as_ref().ok_or_else(|| failed("there is no authority".into()))?;
     let config = authority.config_for(target.host()).map_err(failed)?;
-    start.into_stream(config).await.map_err(|_| {
+    let widen = |connection: &mut ServerConnection| connection.set_buffer_limit(Some(WRITE_BYTES));
+    start.into_stream_with(config, widen).await.map_err(|_| {
         failed(
             "the client gave up on the proxy; it must trust the sandbox's CA and speak HTTP/1.1"
                 .into(),
