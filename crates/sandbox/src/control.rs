@@ -124,20 +124,12 @@ impl Channel {
     /// Never blocks. `None` means that the other end has closed.
     pub fn receive(&self) -> io::Result<Option<(Reply, Option<OwnedFd>)>> {
         let mut message = [0; HEADER_BYTES + 1];
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-        let mut ancillary = RecvAncillaryBuffer::new(&mut space);
-        let flags = RecvFlags::CMSG_CLOEXEC | RecvFlags::DONTWAIT;
-        let mut receive =
-            || net::recvmsg(self, &mut [IoSliceMut::new(&mut message)], &mut ancillary, flags);
-        let length = match receive() {
+        let mut receive = || receive_packet(self.as_fd(), &mut message, RecvFlags::DONTWAIT);
+        let (length, lent) = match receive() {
             // A peer that left an order unread reports this once, ahead of what it had sent.
-            Err(Errno::CONNRESET) => receive()?.bytes,
-            received => received?.bytes,
+            Err(Errno::CONNRESET) => receive()?,
+            received => received?,
         };
-        let lent = ancillary.drain().find_map(|part| match part {
-            RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
-            _ => None,
-        });
         match length {
             0 => Ok(None),
             _ => Ok(Some((Reply::decode(&message[..length]).ok_or_else(nonsense)?, lent))),
@@ -145,14 +137,9 @@ impl Channel {
     }
 
     fn send(&self, message: &[IoSlice<'_>], attached: &[BorrowedFd<'_>]) -> io::Result<()> {
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_DESCRIPTORS))];
-        let mut ancillary = SendAncillaryBuffer::new(&mut space);
-        if !attached.is_empty() && !ancillary.push(SendAncillaryMessage::ScmRights(attached)) {
-            return Err(Errno::TOOBIG.into());
-        }
-        match retry_on_intr(|| net::sendmsg(self, message, &mut ancillary, SendFlags::NOSIGNAL)) {
+        match send_packet(self.as_fd(), message, attached) {
             Err(Errno::PIPE | Errno::CONNRESET | Errno::NOTCONN) => Err(ended()),
-            sent => Ok(sent.map(drop)?),
+            sent => Ok(sent?),
         }
     }
 }
@@ -178,6 +165,37 @@ impl AsFd for Channel {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
     }
+}
+
+/// This allocates nothing, so it can be called between `clone` and `exec`.
+pub(crate) fn send_packet(
+    socket: BorrowedFd<'_>,
+    message: &[IoSlice<'_>],
+    attached: &[BorrowedFd<'_>],
+) -> Result<(), Errno> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_DESCRIPTORS))];
+    let mut ancillary = SendAncillaryBuffer::new(&mut space);
+    if !attached.is_empty() && !ancillary.push(SendAncillaryMessage::ScmRights(attached)) {
+        return Err(Errno::TOOBIG);
+    }
+    retry_on_intr(|| net::sendmsg(socket, message, &mut ancillary, SendFlags::NOSIGNAL)).map(drop)
+}
+
+/// The packet's length, and the first descriptor that came with it.
+pub(crate) fn receive_packet(
+    socket: BorrowedFd<'_>,
+    message: &mut [u8],
+    flags: RecvFlags,
+) -> Result<(usize, Option<OwnedFd>), Errno> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let mut ancillary = RecvAncillaryBuffer::new(&mut space);
+    let flags = flags | RecvFlags::CMSG_CLOEXEC;
+    let received = net::recvmsg(socket, &mut [IoSliceMut::new(message)], &mut ancillary, flags)?;
+    let lent = ancillary.drain().find_map(|part| match part {
+        RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
+        _ => None,
+    });
+    Ok((received.bytes, lent))
 }
 
 pub(crate) fn os_error(errno: u64) -> io::Error {

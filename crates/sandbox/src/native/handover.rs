@@ -1,19 +1,18 @@
 //! How the caller gives the waiting child its steps. They lie in the memory that the two share, and a
 //! byte on a socket says when to look.
 
-use std::io::{self, IoSlice, IoSliceMut};
+use std::io::{self, IoSlice};
 use std::iter;
-use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::OnceLock;
 
 use rustix::io::retry_on_intr;
-use rustix::net::{self, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
-use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
+use rustix::net::{self, RecvFlags};
 use rustix::process::{PidfdFlags, getpid, pidfd_open};
 
 use super::mounting::{Failure, Jobs, Mounting};
 use super::step::Step;
+use crate::control::{Channel, receive_packet, send_packet};
 
 #[derive(Debug)]
 pub(super) struct Handover {
@@ -21,7 +20,7 @@ pub(super) struct Handover {
     chores: Jobs,
     mounting: OnceLock<Mounting>,
     last_steps: OnceLock<LastSteps>,
-    callers_end: OwnedFd,
+    callers_end: Channel,
     pub childs_end: OwnedFd,
 }
 
@@ -35,9 +34,7 @@ pub(super) struct LastSteps {
 
 impl Handover {
     pub fn new(chores: Jobs) -> io::Result<Self> {
-        let (unix, packets) = (net::AddressFamily::UNIX, net::SocketType::SEQPACKET);
-        let (callers_end, childs_end) =
-            net::socketpair(unix, packets, net::SocketFlags::CLOEXEC, None)?;
+        let (callers_end, childs_end) = Channel::pair()?;
         let (mounting, last_steps) = Default::default();
         Ok(Self { chores, mounting, last_steps, callers_end, childs_end })
     }
@@ -61,7 +58,7 @@ impl Handover {
 
     /// Ends every wait on either side. A child that has not been given all its steps then exits.
     pub fn hang_up(&self) {
-        let _ = net::shutdown(&self.callers_end, net::Shutdown::Both);
+        self.callers_end.hang_up();
     }
 
     /// For the child, once it has a root; `socket` is its copy of [`Self::childs_end`]. The steps stop
@@ -82,22 +79,13 @@ impl Handover {
 
     /// Waits until the child has a root to mount in, and returns a handle on it.
     fn wait_for_the_child(&self) -> Option<OwnedFd> {
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-        let mut ancillary = RecvAncillaryBuffer::new(&mut space);
-        let (socket, flags) = (&self.callers_end, RecvFlags::CMSG_CLOEXEC);
-        retry_on_intr(|| {
-            net::recvmsg(socket, &mut [IoSliceMut::new(&mut [0])], &mut ancillary, flags)
-        })
-        .ok()?;
-        ancillary.drain().find_map(|part| match part {
-            RecvAncillaryMessage::ScmRights(mut handles) => handles.next(),
-            _ => None,
-        })
+        let receive = || receive_packet(self.callers_end.as_fd(), &mut [0], RecvFlags::empty());
+        retry_on_intr(receive).ok().and_then(|(_, handle)| handle)
     }
 
     /// If this fails, the child has either moved on or is told to exit: its outcome says which.
     fn wake_the_child(&self) {
-        if retry_on_intr(|| net::send(&self.callers_end, &[0], SendFlags::NOSIGNAL)).is_err() {
+        if send_packet(self.callers_end.as_fd(), &[IoSlice::new(&[0])], &[]).is_err() {
             self.hang_up();
         }
     }
@@ -107,10 +95,7 @@ impl Handover {
 fn send_own_handle(socket: BorrowedFd<'_>) {
     let handle = pidfd_open(getpid(), PidfdFlags::empty()).ok();
     let handle = handle.as_ref().map(AsFd::as_fd);
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-    let mut ancillary = SendAncillaryBuffer::new(&mut space);
-    ancillary.push(SendAncillaryMessage::ScmRights(handle.as_slice()));
-    if net::sendmsg(socket, &[IoSlice::new(&[0])], &mut ancillary, SendFlags::NOSIGNAL).is_err() {
+    if send_packet(socket, &[IoSlice::new(&[0])], handle.as_slice()).is_err() {
         let _ = net::shutdown(socket, net::Shutdown::Write);
     }
 }
