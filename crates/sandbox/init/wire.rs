@@ -81,12 +81,26 @@ pub enum Order {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reply {
     Done,
-    Failed { errno: u64 },
-    NoFolder { errno: u64 },
-    NoProgram { errno: u64, candidate: u64 },
-    Started { pid: u64 },
+    Failed {
+        errno: u64,
+    },
+    NoFolder {
+        errno: u64,
+    },
+    NoProgram {
+        errno: u64,
+        candidate: u64,
+    },
+    /// Sent by a command's own process before it executes anything, since the program could kill its
+    /// shepherd before that says whether it started. [`Self::Done`] or a failure follows.
+    Starting {
+        pid: u64,
+    },
     Suspended,
-    Ended { wait_status: u64, timed_out: bool },
+    Ended {
+        wait_status: u64,
+        timed_out: bool,
+    },
 }
 
 pub type Header = [u8; HEADER_BYTES];
@@ -177,7 +191,7 @@ impl Reply {
             Self::Failed { errno } => [21, errno, 0, 0],
             Self::NoFolder { errno } => [22, errno, 0, 0],
             Self::NoProgram { errno, candidate } => [23, errno, candidate, 0],
-            Self::Started { pid } => [24, pid, 0, 0],
+            Self::Starting { pid } => [24, pid, 0, 0],
             Self::Suspended => [25, 0, 0, 0],
             Self::Ended { wait_status, timed_out } => [26, wait_status, timed_out.into(), 0],
         })
@@ -189,7 +203,7 @@ impl Reply {
             ([21, errno, 0, 0], []) => Self::Failed { errno },
             ([22, errno, 0, 0], []) => Self::NoFolder { errno },
             ([23, errno, candidate, 0], []) => Self::NoProgram { errno, candidate },
-            ([24, pid, 0, 0], []) => Self::Started { pid },
+            ([24, pid, 0, 0], []) => Self::Starting { pid },
             ([25, 0, 0, 0], []) => Self::Suspended,
             ([26, wait_status, late @ (0 | 1), 0], []) => {
                 Self::Ended { wait_status, timed_out: late == 1 }

@@ -109,10 +109,15 @@ impl Channel {
     }
 
     pub fn first_reply(&self) -> io::Result<(Reply, Option<OwnedFd>)> {
+        self.next_reply()?.ok_or_else(ended)
+    }
+
+    /// `None` means that the other end has closed.
+    pub fn next_reply(&self) -> io::Result<Option<(Reply, Option<OwnedFd>)>> {
         if !self.wait(Some(PATIENCE))? {
             return Err(io::Error::new(io::ErrorKind::TimedOut, "the sandbox did not answer"));
         }
-        self.receive()?.ok_or_else(ended)
+        self.receive()
     }
 
     /// Returns whether there is something to receive.

@@ -16,6 +16,7 @@ cases![
     outcomes_tell_exits_signals_and_bad_programs_apart,
     timeout_ends_the_whole_tree_and_leaves_the_sandbox,
     killing_the_supervisor_does_not_escape_the_timeout,
+    command_that_kills_its_supervisor_at_once_has_an_outcome,
     sigterm_reaches_the_command_with_a_grace_period,
     stalled_reader_holds_up_neither_timeout_nor_sweep,
     no_process_outlives_exit_or_drop,
@@ -88,6 +89,23 @@ fn killing_the_supervisor_does_not_escape_the_timeout(lab: &Lab) {
         eventually("the tree ends", || !is_running());
     }
     session.ok("true");
+}
+
+fn command_that_kills_its_supervisor_at_once_has_an_outcome(lab: &Lab) {
+    let session = lab.start(workspace());
+    let (init, processor) = (session.init(), rustix::thread::sched_getcpu());
+    // A batch process that wakes waits its turn, so the command usually runs before its shepherd.
+    session.ok(&format!("taskset -pc {processor} {init}; chrt --batch -p 0 {init}"));
+    let _runtime = lab.runtime.enter();
+    for signal in ["KILL", "STOP"].repeat(25) {
+        let script = format!("echo $$; kill -{signal} $PPID; exec sleep 600");
+        let mut command = session.hood.command("/bin/sh");
+        let child = command.args(["-c", &script]).stdout(fumehood::Stdio::Piped).spawn().unwrap();
+        let id = child.id();
+        let output = lab.runtime.block_on(child.wait_with_output()).unwrap();
+        assert_eq!(output.outcome, Outcome::Signalled(9));
+        assert_eq!(output.stdout.to_string(), format!("{id}\n"));
+    }
 }
 
 fn sigterm_reaches_the_command_with_a_grace_period(lab: &Lab) {
