@@ -49,6 +49,9 @@ mod properties;
 #[cfg(supported)]
 mod sandbox;
 #[cfg(supported)]
+#[allow(unsafe_code)]
+mod saved_terminal;
+#[cfg(supported)]
 mod seccomp;
 #[cfg(supported)]
 #[allow(unsafe_code)]
@@ -75,6 +78,7 @@ pub use {
     host::apparmor_profile,
     plan::{Intent, Plan, Verdict},
     sandbox::{Prepared, Sandbox},
+    saved_terminal::SavedTerminal,
     terminal::Terminal,
     view::{OpenFor, View},
 };

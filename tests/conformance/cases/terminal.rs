@@ -2,12 +2,16 @@
 
 use std::fs::File;
 use std::io::{Read, Write};
+use std::os::fd::AsFd;
+use std::os::unix::process::ExitStatusExt;
 use std::process::Child;
 
 use fumehood::Policy;
-use rustix::process::{Pid, Signal, kill_process};
+use fumehood::sandbox::SavedTerminal;
+use rustix::process::{Pid, Signal, getpid, kill_process};
 use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
 use rustix::termios::{LocalModes, Winsize, tcgetattr, tcsetwinsize};
+use tokio::signal::unix::{self, SignalKind};
 
 use crate::lab::{Lab, eventually, read, workspace};
 
@@ -17,6 +21,7 @@ cases![
     ctrl_z_suspends_the_caller_and_gives_the_terminal_back,
     password_prompt_works_when_input_is_redirected,
     terminal_is_restored_however_the_run_ends,
+    saved_terminal_leaves_later_signal_handlers_working,
     terminal_output_is_redacted_and_typing_still_echoes,
 ];
 
@@ -106,7 +111,10 @@ fn interactive_shell_has_job_control_and_a_size(lab: &Lab) {
     user.types("kill -9 %%; until stty size | grep 40; do sleep 0.02; done\n");
     resize(&user.master, 40, 120);
     user.sees("40 120").sees("ready> ");
-    user.types("stty raw; echo raw $((1 + 1)); head -c 2 | od -An -tx1; stty sane; exit 5\n");
+    // `exit` would be refused while the killed job has yet to end.
+    user.types(
+        "stty raw; echo raw $((1 + 1)); head -c 2 | od -An -tx1; stty sane; exec sh -c 'exit 5'\n",
+    );
     user.sees("raw 2").types("\x03\r").sees("03 0d");
     assert_eq!(user.status(), Some(5));
 }
@@ -140,12 +148,23 @@ fn terminal_is_restored_however_the_run_ends(lab: &Lab) {
         (None, "\x03", 130),
         (Some(Signal::TERM), "", 143),
         (Some(Signal::HUP), "", 129),
+        (Some(Signal::INT), "", 130),
+        (Some(Signal::USR1), "", 138),
     ];
     for (signal, keys, status) in endings {
         let mut user = User::run(lab, &workspace(), "stty -echo; echo ready; read line");
         assert!(user.sees("ready").is_raw());
         signal.into_iter().for_each(|signal| user.signal(signal));
         assert_eq!(user.types(keys).status(), Some(status));
+        assert!(!user.is_raw());
+    }
+    // These are not passed on: they kill the caller.
+    for signal in [Signal::ALARM, Signal::XFSZ, Signal::ABORT] {
+        let mut user = User::run(lab, &workspace(), "echo ready; read line");
+        assert!(user.sees("ready").is_raw());
+        user.signal(signal);
+        assert_eq!(user.status(), None);
+        assert_eq!(user.caller.wait().unwrap().signal(), Some(signal.as_raw()));
         assert!(!user.is_raw());
     }
     let mut user = User::run(
@@ -155,6 +174,18 @@ fn terminal_is_restored_however_the_run_ends(lab: &Lab) {
     );
     assert_eq!(user.status(), Some(124));
     assert!(!user.is_raw());
+}
+
+fn saved_terminal_leaves_later_signal_handlers_working(lab: &Lab) {
+    let master = &*Box::leak(Box::new(openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap()));
+    let _saved = SavedTerminal::new(master.as_fd()).unwrap();
+    lab.runtime.block_on(async {
+        let mut alarms = unix::signal(SignalKind::alarm()).unwrap();
+        for _ in 0..2 {
+            kill_process(getpid(), Signal::ALARM).unwrap();
+            assert_eq!(alarms.recv().await, Some(()));
+        }
+    });
 }
 
 fn terminal_output_is_redacted_and_typing_still_echoes(lab: &Lab) {
