@@ -140,7 +140,7 @@ pub(super) async fn foreground(
     policy: &Policy,
 ) -> Result<ExitCode> {
     let outcome = command.foreground().await;
-    hood.end();
+    hood.finish().await;
     let redactor = hood.redactor().clone();
     // Nothing in it is running any more, so there is no need to wait for the kernel to clear it away.
     mem::forget(hood);

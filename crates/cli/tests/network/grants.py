@@ -1,8 +1,11 @@
 """What the network flags open, and what stays closed."""
 
 import base64
+import os
+import signal
 import socket
 import threading
+import time
 
 from machine import BROKER, PATIENCE, Machine
 from servers import ADDRESS, company_proxy, hello
@@ -17,6 +20,16 @@ with listener.accept()[0] as connection:
     connection.recv(65536)
     connection.sendall(b"HTTP/1.0 200 OK\\r\\n\\r\\nhello from inside\\n")
 sys.exit(client.wait() if client else 0)
+"""
+LAST_REPLY = """
+import socket, sys
+listener = socket.create_server(("127.0.0.1", 8000))
+print("listening", flush=True)
+connection = listener.accept()[0]
+print("accepted", flush=True)
+sys.stdin.read()
+connection.sendall(b"last")
+print("sent")
 """
 AROUND_THE_PROXY = f"""
 import errno, socket
@@ -84,6 +97,37 @@ class Grants(Machine):
         self.assertEqual((reply, run.wait()), ("hello from inside\n", 0))
         self.assertRaises(ConnectionRefusedError, self.connect, 8000)
 
+    def end_unnoticed(self, run):
+        """Lets the command go on to its end while `fumehood run` is suspended."""
+        run.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, run.pid, os.WSTOPPED)
+        run.stdin.close()
+        self.assertEqual(run.stdout.readline(), "sent\n")
+        # Time for the end to be reported. If it is too short, the case is only easier.
+        time.sleep(0.2)
+        run.send_signal(signal.SIGCONT)
+        self.assertEqual(run.wait(), 0)
+
+    def test_the_last_reply_on_a_published_port_arrives(self):
+        server = ["python3", "-c", LAST_REPLY]
+        run = self.background(self.binary, "run", "--publish", "8000", "--", *server)
+        self.assertEqual(run.stdout.readline(), "listening\n")
+        client = self.connect(8000)
+        self.assertEqual(run.stdout.readline(), "accepted\n")
+        self.end_unnoticed(run)
+        self.assertEqual(client.recv(100, socket.MSG_WAITALL), b"last")
+
+    def test_the_last_bytes_to_a_granted_port_arrive(self):
+        listener = self.enterContext(socket.create_server(("127.0.0.1", 8080)))
+        script = "echo ready; read; printf last > /dev/tcp/127.0.0.1/8080; echo sent"
+        flags = ["--allow", "127.0.0.1:8080"]
+        run = self.background(self.binary, "run", *flags, "--", "bash", "-c", script)
+        self.assertEqual(run.stdout.readline(), "ready\n")
+        self.end_unnoticed(run)
+        listener.settimeout(5)
+        with listener.accept()[0] as connection:
+            self.assertEqual(connection.recv(100, socket.MSG_WAITALL), b"last")
+
     def test_publishing_a_port_that_is_taken_names_it(self):
         self.enterContext(socket.create_server(("127.0.0.1", 8000)))
         done = self.fumehood(["--publish", "8000"], "true", status=125)
@@ -130,6 +174,15 @@ class Grants(Machine):
             self.assertFalse(any(server.values("Proxy-Authorization")))
         environment = (self.workspace / "environment").read_text()
         self.assertNotIn("company-password", environment)
+
+    def test_a_company_proxy_is_given_the_checked_address_unless_it_must_resolve(self):
+        self.serve_tls(hello)
+        company = self.serve(company_proxy, 3128)
+        self.env |= {"https_proxy": f"http://{ADDRESS}:3128"}
+        for flags in ([], ["--upstream", "danger-resolving"]):
+            self.shell([*FILES, *self.trust, *flags], "curl -fsS https://files.test")
+        targets = [target for target, _ in company.seen]
+        self.assertEqual(targets, [f"{ADDRESS}:443", "files.test:443"])
 
     def test_a_company_proxy_that_is_down_is_not_gone_around(self):
         server = self.serve(hello)

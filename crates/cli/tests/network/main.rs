@@ -44,6 +44,7 @@ python_tests! {
     fn streamed_events_reach_the_user_as_they_are_sent;
     fn the_jvm_reaches_granted_hosts;
     fn a_company_proxy_carries_every_path_and_keeps_its_password;
+    fn a_company_proxy_is_given_the_checked_address_unless_it_must_resolve;
     fn a_company_proxy_that_is_down_is_not_gone_around;
     fn a_denial_is_one_line_whose_flags_lead_to_the_host;
     fn a_published_port_is_on_the_hosts_loopback_alone;
@@ -53,6 +54,8 @@ python_tests! {
     fn inside_there_is_no_resolver_and_no_route;
     fn only_an_allowed_loopback_port_works_with_plain_curl;
     fn publishing_a_port_that_is_taken_names_it;
+    fn the_last_bytes_to_a_granted_port_arrive;
+    fn the_last_reply_on_a_published_port_arrives;
     fn the_network_closes_when_the_caller_is_killed;
     fn a_canary_key_reaches_the_server_and_nothing_inside;
     fn a_key_is_kept_from_an_untrusted_server_and_the_user_is_told;

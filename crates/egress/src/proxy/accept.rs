@@ -7,6 +7,7 @@ use std::time::Duration;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 
+use super::delivery::Pending;
 use super::gate::Gate;
 use super::peer::Peer;
 use super::{Event, Limit};
@@ -14,17 +15,20 @@ use super::{Event, Limit};
 /// After a failed accept, such as for want of descriptors, trying again at once would spin.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(20);
 
-/// Runs until it is dropped, which ends its connections too.
+/// std listens with a queue of 128, and a client that overflows it waits a second or more.
+const QUEUE_LENGTH: u16 = 4096;
+
+/// Accepts until the proxy finishes. Dropping it ends its connections too.
 pub(super) async fn run<F>(
     gate: Arc<Gate>,
     listener: TcpListener,
+    mut queued: Pending,
     serve: impl Fn(Arc<Gate>, Peer) -> F,
 ) where
     F: Future<Output = ()> + Send + 'static,
 {
-    // std listens with a queue of 128, and a client that overflows it waits a second or more.
     #[cfg(unix)]
-    let _ = rustix::net::listen(&listener, 4096);
+    let _ = rustix::net::listen(&listener, QUEUE_LENGTH.into());
     // Loopback has no congestion, and where BBR is the default its pacing timers take a tenth of the
     // proxy's time. Connections inherit this, and any user may choose Reno.
     #[cfg(target_os = "linux")]
@@ -36,32 +40,50 @@ pub(super) async fn run<F>(
         let accepted = tokio::select! {
             biased;
             Some(_) = connections.join_next() => continue,
+            () = queued.until_finishing() => break,
             accepted = listener.accept() => accepted,
         };
-        let Ok((stream, _)) = accepted else {
-            tokio::time::sleep(ACCEPT_PAUSE).await;
-            continue;
-        };
-        let Ok(permit) = gate.connections.clone().try_acquire_owned() else {
-            gate.emit(Event::LimitHit { limit: Limit::Connections });
-            continue;
-        };
-        // Only slower without it, and it fails only on a connection that is already gone.
-        let _ = stream.set_nodelay(true);
-        let peer = Peer::new(stream);
-        let (gate, activity) = (gate.clone(), peer.activity.clone());
-        let serving = Box::pin(serve(gate.clone(), peer));
-        connections.spawn(async move {
-            tokio::select! {
-                biased;
-                () = serving => {}
-                () = activity.idle_for(gate.limits.idle_time) => {
-                    gate.emit(Event::LimitHit { limit: Limit::IdleTime });
-                }
-            }
-            drop(permit);
-        });
+        match accepted {
+            Ok((stream, _)) => admit(&gate, stream, &serve, &mut connections),
+            Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
+        }
     }
+    // A client can have connected, written and ended before the runtime has noticed it.
+    if let Ok(listener) = listener.into_std() {
+        let last = listener.incoming().take(QUEUE_LENGTH.into()).map_while(Result::ok);
+        last.flat_map(adopt).for_each(|stream| admit(&gate, stream, &serve, &mut connections));
+    }
+    drop(queued);
+    while connections.join_next().await.is_some() {}
+}
+
+fn admit<F>(
+    gate: &Arc<Gate>,
+    stream: TcpStream,
+    serve: impl Fn(Arc<Gate>, Peer) -> F,
+    connections: &mut JoinSet<()>,
+) where
+    F: Future<Output = ()> + Send + 'static,
+{
+    let Ok(permit) = gate.connections.clone().try_acquire_owned() else {
+        gate.emit(Event::LimitHit { limit: Limit::Connections });
+        return;
+    };
+    // Only slower without it, and it fails only on a connection that is already gone.
+    let _ = stream.set_nodelay(true);
+    let peer = Peer::new(stream);
+    let (gate, activity) = (gate.clone(), peer.activity.clone());
+    let serving = Box::pin(serve(gate.clone(), peer));
+    connections.spawn(async move {
+        tokio::select! {
+            biased;
+            () = serving => {}
+            () = activity.idle_for(gate.limits.idle_time) => {
+                gate.emit(Event::LimitHit { limit: Limit::IdleTime });
+            }
+        }
+        drop(permit);
+    });
 }
 
 pub(super) fn adopt(stream: std::net::TcpStream) -> io::Result<TcpStream> {

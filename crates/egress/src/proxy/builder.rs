@@ -122,6 +122,7 @@ impl ProxyBuilder {
             authority: ends_tls.then(Authority::new).transpose().map_err(ProxyError::Crypto)?,
             connections: Arc::new(Semaphore::new(limits.connections.min(Semaphore::MAX_PERMITS))),
             requests: 0.into(),
+            delivery: Default::default(),
             rules,
             transport,
             limits,

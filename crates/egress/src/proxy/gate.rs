@@ -11,6 +11,7 @@ use tokio::time::timeout;
 
 use super::ask::Asker;
 use super::broker::{Authority, Broker};
+use super::delivery::Delivery;
 use super::{Event, Limit, Limits};
 use crate::transport::{Cleared, NotCleared};
 use crate::{ConnectError, Denial, Reason, Rule, RuleKind, Rules, Target, Transport};
@@ -27,6 +28,7 @@ pub(super) struct Gate {
     pub(super) on_event: Option<Box<dyn Fn(Event) + Send + Sync>>,
     pub(super) connections: Arc<Semaphore>,
     pub(super) requests: AtomicU64,
+    pub(super) delivery: Delivery,
 }
 
 /// Why a client does not get what it asked for. Each protocol has its own way to say so.

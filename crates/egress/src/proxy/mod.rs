@@ -6,6 +6,7 @@ mod accept;
 mod ask;
 mod broker;
 mod builder;
+mod delivery;
 mod environment;
 mod event;
 mod fetch;
@@ -82,10 +83,12 @@ impl Proxy {
         let host = rule.and_then(|rule| rule.pattern.host().cloned()).unwrap_or(port.ip().into());
         let target = Target::new(host, port.port());
         self.listen(listener, move |gate, peer| {
-            let target = target.clone();
+            let (target, pending) = (target.clone(), gate.delivery.pending());
             async move {
                 match gate.open(&target).await {
-                    Ok((cleared, server)) => tunnel::carry(&gate, peer, cleared, server).await,
+                    Ok((cleared, server)) => {
+                        tunnel::carry(&gate, peer, cleared, server, pending).await
+                    }
                     Err(refusal) => drop(gate.report(&refusal)),
                 }
             }
@@ -104,14 +107,22 @@ impl Proxy {
     {
         self.listen(listener, move |gate, peer| {
             let connecting = timeout(gate.limits.connect_time, connect_inside());
+            let pending = gate.delivery.pending();
             async move {
                 if let Ok(Ok(inside)) = connecting.await
                     && let Ok(inside) = accept::adopt(inside)
                 {
-                    tunnel::join(peer, inside).await;
+                    tunnel::publish(peer, inside, pending).await;
                 }
             }
         })
+    }
+
+    /// For when the sandbox's processes have ended: closes the listeners, and returns once all that
+    /// they had sent through tunnels and forwarded or published ports is passed on. It waits for no
+    /// reply, but does wait for a peer that is slow to read, so give it a timeout.
+    pub async fn finish(&self) {
+        self.gate.delivery.finish().await;
     }
 
     /// The certificate of this proxy's authority, which the sandbox must trust. There is none when
@@ -135,7 +146,12 @@ impl Proxy {
     {
         let runtime = tokio::runtime::Handle::try_current().map_err(io::Error::other)?;
         listener.set_nonblocking(true)?;
-        let accepting = accept::run(self.gate.clone(), listener.try_into()?, serve);
+        let accepting = accept::run(
+            self.gate.clone(),
+            listener.try_into()?,
+            self.gate.delivery.pending(),
+            serve,
+        );
         self.listeners.lock().unwrap_or_else(PoisonError::into_inner).spawn_on(accepting, &runtime);
         Ok(())
     }

@@ -44,7 +44,7 @@ pub(super) async fn serve(gate: &Arc<Gate>, mut peer: Peer) {
     // The bound address is left as zeros: it would tell the sandbox about the host's network.
     let replied = peer.write_all(&[VERSION, code, 0, IPV4, 0, 0, 0, 0, 0, 0]).await;
     if let (Ok(()), Ok((cleared, server))) = (replied, opened) {
-        tunnel::carry(gate, peer, cleared, server).await;
+        tunnel::carry(gate, peer, cleared, server, gate.delivery.pending()).await;
     }
 }
 

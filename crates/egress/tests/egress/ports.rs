@@ -1,11 +1,12 @@
 //! Forwarded and published loopback ports, with the system's own dialer.
 
-use std::net::SocketAddr;
+use std::io::{self, Write};
+use std::net::{SocketAddr, TcpStream};
 
 use fumehood_egress::proxy::Limits;
 use tokio::io::AsyncWriteExt;
 
-use crate::rig::{Rig, Server, Wire, canary, get, key, listen, ok, proxy, server_ca_pem};
+use crate::rig::{Rig, Server, Wire, canary, get, key, listen, ok, proxy, server_ca_pem, soon};
 
 fn forward(rig: &Rig, port: SocketAddr) -> SocketAddr {
     let (listener, address) = listen();
@@ -79,4 +80,23 @@ async fn a_published_port_reaches_inside_under_the_same_caps() {
         rig.take_events()[0].to_string(),
         "reached a network limit: too many connections are open"
     );
+}
+
+#[tokio::test]
+async fn finishing_passes_on_what_was_sent_and_waits_for_no_reply() {
+    // It neither replies nor closes.
+    let (server, port) = listen();
+    let rig = Rig::serve(proxy(&format!("allow {port}")));
+    let (forwarded, mut tunnel) = (forward(&rig, port), rig.tunnel(&port.to_string()).await);
+    tunnel.send("tunnelled").await;
+    drop(tunnel);
+    // With no `await` between this and the finish, the proxy has not accepted it.
+    TcpStream::connect(forwarded).unwrap().write_all(b"forwarded").unwrap();
+    soon(rig.proxy.finish()).await;
+    assert!(TcpStream::connect(forwarded).is_err());
+
+    // These calls block the runtime, so the proxy can add nothing.
+    for sent in ["tunnelled", "forwarded"] {
+        assert_eq!(io::read_to_string(server.accept().unwrap().0).unwrap(), sent);
+    }
 }

@@ -16,6 +16,7 @@ use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 use std::{fmt, io};
 
 use fumehood_egress::proxy::{FetchError, Proxy};
@@ -33,6 +34,8 @@ pub use self::files::{FileError, Files, Listed};
 use crate::publish::{self, Publishable};
 use crate::sweep::Sweeper;
 use crate::{Error, Policy};
+
+const LAST_BYTES_PATIENCE: Duration = Duration::from_secs(2);
 
 /// An agent's shell, file and web tools: a sandbox, its proxy and its redactor.
 ///
@@ -163,6 +166,13 @@ impl Hood {
     pub fn end(&self) {
         self.shared.sandbox.end();
         self.shared.sweep();
+    }
+
+    /// Like [`Self::end`], and then takes up to two seconds to pass on what commands had already sent
+    /// through tunnels and ports, such as a server's last reply. Call it before exiting.
+    pub async fn finish(&self) {
+        self.end();
+        let _ = tokio::time::timeout(LAST_BYTES_PATIENCE, self.proxy.finish()).await;
     }
 }
 

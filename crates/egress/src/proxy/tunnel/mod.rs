@@ -15,6 +15,8 @@ use tokio::time::timeout;
 use tokio_rustls::LazyConfigAcceptor;
 use tokio_rustls::server::TlsStream;
 
+use self::pump::Inside;
+use super::delivery::Pending;
 use super::gate::{Gate, Refusal};
 use super::peer::Peer;
 use super::{Limit, web};
@@ -25,14 +27,22 @@ use crate::{ConnectError, Target};
 /// rustls's own limit such a piece would take five.
 const WRITE_BYTES: usize = 288 * 1024;
 
-pub(super) async fn carry(gate: &Arc<Gate>, peer: Peer, cleared: Cleared, server: TcpStream) {
+pub(super) async fn carry(
+    gate: &Arc<Gate>,
+    peer: Peer,
+    cleared: Cleared,
+    server: TcpStream,
+    pending: Pending,
+) {
     let outcome = if gate.inspects(cleared.target()) {
+        // An HTTP client that does not wait for its reply has given up the request.
+        drop(pending);
         inspect(gate, peer, cleared, server).await
     } else if cleared.target().host().is_loopback() {
         // The grant is for the port, and what listens there may itself be a tunnel to other names.
-        pump::join(peer, server, None).await
+        pump::join(peer, server, None, Inside::Client(pending)).await
     } else {
-        pump::join(peer, server, Some(cleared.target())).await
+        pump::join(peer, server, Some(cleared.target()), Inside::Client(pending)).await
     };
     if let Err(refusal) = outcome {
         gate.report(&refusal);
@@ -40,9 +50,9 @@ pub(super) async fn carry(gate: &Arc<Gate>, peer: Peer, cleared: Cleared, server
 }
 
 /// Carries bytes both ways without reading them.
-pub(super) async fn join(peer: Peer, other: TcpStream) {
+pub(super) async fn publish(peer: Peer, inside: TcpStream, pending: Pending) {
     // With no name to check there is no refusal.
-    let _ = pump::join(peer, other, None).await;
+    let _ = pump::join(peer, inside, None, Inside::Server(pending)).await;
 }
 
 async fn inspect(

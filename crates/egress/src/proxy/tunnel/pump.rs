@@ -8,6 +8,7 @@ use tokio::net::tcp::{ReadHalf, WriteHalf};
 
 use super::hello;
 use crate::Target;
+use crate::proxy::delivery::Pending;
 use crate::proxy::gate::Refusal;
 use crate::proxy::peer::{Activity, Peer};
 
@@ -17,6 +18,12 @@ pub(super) enum Broken {
     Sink,
 }
 
+/// Which end is the sandbox's.
+pub(super) enum Inside {
+    Client(Pending),
+    Server(Pending),
+}
+
 const BUFFER_BYTES: usize = 32 * 1024;
 
 /// Runs until both directions end. With `named`, a TLS hello must be for that target.
@@ -24,11 +31,17 @@ pub(super) async fn join(
     peer: Peer,
     mut server: TcpStream,
     named: Option<&Target>,
+    inside: Inside,
 ) -> Result<(), Refusal> {
     let Peer { stream: mut client, ahead, activity } = peer;
     let (mut from_client, to_client) = client.split();
     let (from_server, to_server) = server.split();
+    let (pending_up, pending_down) = match inside {
+        Inside::Client(pending) => (Some(pending), None),
+        Inside::Server(pending) => (None, Some(pending)),
+    };
     let up = async {
+        let _until_done = pending_up;
         let mut held = Vec::from(ahead);
         if let Some(target) = named {
             hello::check(&mut from_client, &mut held, target).await.map_err(Some)?;
@@ -36,7 +49,10 @@ pub(super) async fn join(
         direction(held, from_client, to_server, &activity).await
     };
     // It runs during the check too, because in some protocols the server speaks first.
-    let down = direction(Vec::new(), from_server, to_client, &activity);
+    let down = async {
+        let _until_done = pending_down;
+        direction(Vec::new(), from_server, to_client, &activity).await
+    };
     match tokio::try_join!(up, down) {
         Ok(_) => Ok(()),
         Err(Some(refusal)) => Err(refusal),

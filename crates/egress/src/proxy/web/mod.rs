@@ -31,10 +31,11 @@ pub(super) async fn serve_proxy(gate: &Arc<Gate>, peer: Peer) {
     else {
         return;
     };
+    let pending = gate.delivery.pending();
     if let Ok(Ok(parts)) = client.await.map(|upgraded| upgraded.downcast::<TokioIo<Peer>>()) {
         let mut peer = parts.io.into_inner();
         peer.unread(&parts.read_buf);
-        tunnel::carry(gate, peer, cleared, server).await;
+        tunnel::carry(gate, peer, cleared, server, pending).await;
     }
 }
 
