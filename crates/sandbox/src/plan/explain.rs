@@ -61,8 +61,10 @@ impl Plan {
             (Kind::Write(_) | Kind::Protect(_), Intent::Connect) if self.reaches_sockets() => {
                 (true, "in a writable grant, whose sockets this kernel cannot shut off")
             }
+            // The native backend covers only the user's read grants with an overlay.
             (Kind::Read(_), Intent::Connect)
-                if self.backend == Backend::Docker && self.reaches_sockets() =>
+                if (self.backend == Backend::Docker || *origin != Origin::User)
+                    && self.reaches_sockets() =>
             {
                 (true, "in a grant, whose sockets this kernel cannot shut off")
             }
