@@ -52,6 +52,15 @@ fn diagnose(read: impl Fn(&str) -> String, program: &Path, errno: Errno) -> (&'s
              sudo sysctl --system"
         )
     };
+    let has_apparmor_rule = setting("kernel/apparmor_restrict_unprivileged_userns") == "1";
+    let apparmor_fix = match apparmor_profile(program) {
+        Some(profile) => format!(
+            "Allow them for this program alone with:\n\
+             sudo tee /etc/apparmor.d/fumehood <<'END'\n{profile}END\n\
+             sudo apparmor_parser -r /etc/apparmor.d/fumehood"
+        ),
+        None => sysctl("kernel.apparmor_restrict_unprivileged_userns = 0"),
+    };
     if errno == Errno::NOSPC || setting("user/max_user_namespaces") == "0" {
         let why = "a `user.max_*_namespaces` setting is zero or used up";
         (why, sysctl("user.max_user_namespaces = 28000"))
@@ -64,17 +73,14 @@ fn diagnose(read: impl Fn(&str) -> String, program: &Path, errno: Errno) -> (&'s
         let fix = "In Docker, start the container with `--security-opt seccomp=unconfined \
                    --security-opt apparmor=unconfined --security-opt systempaths=unconfined`. In a \
                    systemd service, remove `RestrictNamespaces=`. One sandbox cannot start inside another.";
+        // What a filter refuses cannot be read, so it may be innocent.
+        if has_apparmor_rule {
+            let fix = format!("{fix}\nOutside those, the cause is AppArmor. {apparmor_fix}");
+            return ("a seccomp filter or AppArmor refuses them", fix);
+        }
         ("a seccomp filter refuses them, as a container's does", fix.to_owned())
-    } else if setting("kernel/apparmor_restrict_unprivileged_userns") == "1" {
-        let fix = match apparmor_profile(program) {
-            Some(profile) => format!(
-                "Allow them for this program alone with:\n\
-                 sudo tee /etc/apparmor.d/fumehood <<'END'\n{profile}END\n\
-                 sudo apparmor_parser -r /etc/apparmor.d/fumehood"
-            ),
-            None => sysctl("kernel.apparmor_restrict_unprivileged_userns = 0"),
-        };
-        ("AppArmor restricts them, as on Ubuntu 24.04", fix)
+    } else if has_apparmor_rule {
+        ("AppArmor restricts them, as on Ubuntu 24.04", apparmor_fix)
     } else {
         let fix = "Run outside any chroot, on a kernel built with CONFIG_USER_NS=y, and look for a \
                    denial by SELinux or AppArmor in `sudo dmesg`.";
@@ -102,5 +108,8 @@ fn each_way_of_blocking_namespaces_has_its_own_fix() {
         let (_, fix) = diagnose(read, Path::new("/opt/my tool"), Errno::PERM);
         assert!(fix.contains(expected), "{fix}");
     }
+    let both = |path: &str| if path.ends_with("status") { "Seccomp:\t2" } else { "1" }.to_owned();
+    let (_, fix) = diagnose(both, Path::new("/opt/tool"), Errno::PERM);
+    assert!(fix.contains("seccomp=unconfined") && fix.contains("apparmor_parser"), "{fix}");
     assert_eq!(apparmor_profile(Path::new("/opt/*")), None);
 }
