@@ -13,7 +13,7 @@ pub const MAX_TEXT_BYTES: usize = 256 << 20;
 /// All of `file`, or of standard input if there is none or it is `-`.
 pub fn read(file: Option<&Path>, max_bytes: usize) -> anyhow::Result<String> {
     let file = named(file);
-    let name = file.map_or("standard input".into(), |path| path.display().to_string());
+    let name = file.map_or("standard input".into(), shown);
     let mut bytes = Vec::new();
     let limit = max_bytes as u64 + 1;
     match file {
@@ -58,6 +58,11 @@ pub fn is_input(path: &Path, file: Option<&Path>) -> bool {
 /// `file`, unless it stands for standard input.
 pub fn named(file: Option<&Path>) -> Option<&Path> {
     file.filter(|path| *path != Path::new("-"))
+}
+
+/// `path` for a message. `say` makes every other control character harmless.
+pub fn shown(path: &Path) -> String {
+    path.display().to_string().replace('\n', "\\n")
 }
 
 fn utf8(name: &str, bytes: Vec<u8>) -> anyhow::Result<String> {

@@ -8,6 +8,7 @@ use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
+use clap::error::ContextKind::{InvalidArg, InvalidSubcommand, InvalidValue};
 
 /// The exit status for a failure of fumehood itself, as `env` and `timeout` use it.
 const OWN_FAILURE: u8 = 125;
@@ -29,7 +30,7 @@ fn main() -> ExitCode {
         }
         // Clap's own status, 2, could be the command's, or mean "incomplete" from `osv`.
         Err(mistake) => {
-            let _ = write!(io::stderr(), "{}", fumehood::sanitize::terminal(&mistake.to_string()));
+            let _ = write!(io::stderr(), "{}", describe(&mistake));
             return ExitCode::from(OWN_FAILURE);
         }
     };
@@ -45,6 +46,16 @@ fn parse_and_run() -> Result<anyhow::Result<ExitCode>, clap::Error> {
         return commands::run::parse_and_run();
     }
     Cli::try_parse().map(|cli| cli.command.run())
+}
+
+/// Clap quotes an argument as it is, and one that a glob gave could forge a line of ours.
+fn describe(mistake: &clap::Error) -> String {
+    let text = fumehood::sanitize::terminal(&mistake.to_string()).into_string();
+    let quoted = [InvalidArg, InvalidValue, InvalidSubcommand].map(|kind| mistake.get(kind));
+    if quoted.iter().flatten().any(|argument| argument.to_string().contains('\n')) {
+        return text.trim_end().replace('\n', "\\n") + "\n";
+    }
+    text
 }
 
 /// Prints a message of fumehood's own. It may quote a path or a host that someone else chose.

@@ -48,7 +48,12 @@ fn bad_policy_flag_or_path_exits_125_and_runs_nothing() {
         ("--policy ../unknown.toml", "4 | reed = []"),
         ("--policy ../newer.toml", "reads `version = 1`, not 2"),
         ("--policy ../bare.toml", "make its first line `version = 1`"),
-        ("--policy absent.toml", "No such file"),
+        ("--policy absent.toml", "No such file or directory (os error 2); correct the path"),
+        ("--policy ..", "name a file"),
+        ("--audit ..", "name a file"),
+        ("--home .env", "name a folder"),
+        ("--extra-ca absent", "correct the path"),
+        ("--hide a[", "put it in brackets"),
         ("--nonsense", "unexpected argument"),
         ("--preset all", "expected one of `workspace`, `system`, `empty`"),
         ("--preset empty --workspace .", "--write or --read"),
@@ -69,6 +74,30 @@ fn bad_policy_flag_or_path_exits_125_and_runs_nothing() {
         let (status, text) = user.types(&format!("run {options} -- touch ran"));
         assert!(status == 125 && text.contains(message), "{options}: {status} {text}");
         assert!(!user.0.path().join("project/ran").exists());
+    }
+}
+
+#[test]
+fn a_path_cannot_forge_a_second_line_in_a_message() {
+    let user = User::new();
+    for line in [
+        "run --hide NAME true",
+        "run --read NAME true",
+        "run --audit NAME true",
+        "run --policy NAME true",
+        "sanitize NAME",
+        "sanitize --report NAME .env",
+        "redact NAME",
+        "redact --secrets-file NAME",
+        "redact --report NAME .env",
+        "man NAME",
+        "NAME",
+        "redact .env NAME",
+        "run --preset NAME true",
+    ] {
+        let (status, text) = user.types(&line.replace("NAME", ".env/[\nfumehood:fine"));
+        assert!(status != 0 && text.contains("[\\nfumehood:fine"), "{line}: {text}");
+        assert!(!text.contains("\nfumehood:fine"), "{line}: {text}");
     }
 }
 
@@ -150,6 +179,18 @@ fn run_exits_as_the_command_did_and_says_nothing_of_its_own() {
     let (status, report) = user.types("doctor --json");
     let report: serde_json::Value = serde_json::from_str(&report).unwrap();
     assert_eq!((status, &report["enforcement"]["backend"]), (0, &"native".into()));
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn doctor_and_run_give_the_fix_where_namespaces_are_blocked() {
+    let (user, own) = (User::new(), env!("CARGO_BIN_EXE_fumehood"));
+    // A sandbox is such a host.
+    for (verb, expected) in [(&["doctor"][..], 1), (&["run", "true"], 125)] {
+        let (status, text) = user.fumehood([&["run", "--read", own, "--", own], verb].concat());
+        assert!(status == expected && text.contains("user namespaces are blocked"), "{text}");
+        assert!(text.contains("--security-opt seccomp=unconfined"), "{text}");
+    }
 }
 
 #[test]

@@ -8,6 +8,7 @@ use fumehood_egress::proxy::ProxyError;
 use fumehood_sandbox::{PlanError, StartError};
 
 use crate::PolicyError;
+use crate::policy::fix_for;
 
 /// A hood that could not be started. No command has run.
 #[derive(Debug, thiserror::Error)]
@@ -31,13 +32,15 @@ pub enum Error {
          project's folder, or pass --workspace {path:?} if you mean it"
     )]
     WorkspaceTooWide { path: PathBuf },
-    #[error("cannot use that glob: {0}")]
+    #[error(
+        "cannot use that glob: {0}; to match a special character, put it in brackets, as in [[]"
+    )]
     Glob(String),
     #[error("the secret {name:?} has no value; set that variable, or call `HoodBuilder::secret`")]
     MissingSecret { name: String },
     #[error("the secret {name:?} cannot be used: {cause}")]
     Secret { name: String, cause: fumehood_redact::Error },
-    #[error("cannot use {path:?} as {role}: {cause}")]
+    #[error("cannot use {path:?} as {role}: {cause}{}", fix_for(cause))]
     File { path: PathBuf, role: &'static str, cause: io::Error },
     #[error("host rules, secrets and published ports cannot be kept: {0}")]
     NoLoopback(io::Error),

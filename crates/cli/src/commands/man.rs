@@ -22,7 +22,9 @@ pub fn run(Args { folder }: Args) -> anyhow::Result<ExitCode> {
         .and_then(|()| {
             clap_mangen::generate_to(Cli::command().mut_subcommands(with_version), &folder)
         })
-        .with_context(|| format!("cannot write the manual pages to {}", folder.display()))?;
+        .with_context(|| {
+            format!("cannot write the manual pages to {}", crate::filter::shown(&folder))
+        })?;
     Ok(ExitCode::SUCCESS)
 }
 

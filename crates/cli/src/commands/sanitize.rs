@@ -99,7 +99,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 fn reported<M>(safe: Sanitized<M>, report: Option<&Path>) -> anyhow::Result<String> {
     if let Some(path) = report {
         write_report(path, safe.findings())
-            .with_context(|| format!("cannot write the report to {}", path.display()))?;
+            .with_context(|| format!("cannot write the report to {}", filter::shown(path)))?;
     }
     Ok(safe.into_string())
 }

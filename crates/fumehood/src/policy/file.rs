@@ -17,7 +17,7 @@ const MAX_FILE_BYTES: u64 = 4 << 20;
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message documents its variant")]
 pub enum PolicyError {
-    #[error("cannot read the policy {path:?}: {cause}")]
+    #[error("cannot read the policy {path:?}: {cause}{}", fix_for(cause))]
     Read { path: PathBuf, cause: io::Error },
     #[error("the policy {path:?} is not valid: {cause}")]
     InFile { path: PathBuf, cause: Box<PolicyError> },
@@ -34,6 +34,19 @@ pub enum PolicyError {
     Rules(#[from] RulesError),
     #[error("{0}")]
     Conflict(&'static str),
+}
+
+/// How to mend a path that the system refused, to follow the cause. Other causes hold their own fix.
+pub(crate) fn fix_for(cause: &io::Error) -> &'static str {
+    use io::ErrorKind::*;
+    match cause.kind() {
+        NotFound | NotADirectory => "; correct the path, or create what is missing",
+        IsADirectory => "; name a file",
+        AlreadyExists => "; name a folder",
+        InvalidData => "; save it as UTF-8",
+        _ if cause.raw_os_error().is_some() => "; name a path that you can use",
+        _ => "",
+    }
 }
 
 /// The version of the file format, which is 1.

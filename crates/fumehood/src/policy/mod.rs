@@ -14,6 +14,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::file::PolicyError;
+pub(crate) use self::file::fix_for;
 pub(crate) use self::sections::{Docker, Env, Files, Limits, Network, Output, SecretUse};
 pub use self::sections::{Preset, Upstream};
 pub use self::units::{Bytes, Time};

@@ -19,7 +19,8 @@ pub(super) fn expand(
     let mut paths: Vec<_> = patterns.iter().map(|pattern| locate(pattern)).collect();
     let mut walks = BTreeMap::<PathBuf, (GlobSetBuilder, usize)>::new();
     let invalid = |error: globset::Error| {
-        Error::Glob(fumehood_sanitize::terminal(&error.to_string()).into_string())
+        let on_one_line = error.to_string().replace('\n', "\\n");
+        Error::Glob(fumehood_sanitize::terminal(&on_one_line).into_string())
     };
     for pattern in patterns {
         let Some((start, glob)) = split(pattern) else { continue };

@@ -72,7 +72,7 @@ impl Args {
         let mut inputs =
             self.secrets_file.iter().map(|file| Some(&**file)).chain([self.file.as_deref()]);
         if inputs.any(|input| filter::is_input(path, input)) {
-            bail!("--report would overwrite {}, which is an input", path.display());
+            bail!("--report would overwrite {}, which is an input", filter::shown(path));
         }
         Ok(Some(BufWriter::new(File::create(path).with_context(|| cannot("write", path))?)))
     }
@@ -136,5 +136,5 @@ fn write_findings(findings: &[Finding], report: &mut impl Write) -> io::Result<(
 }
 
 fn cannot(verb: &str, path: &Path) -> String {
-    format!("cannot {verb} {}", path.display())
+    format!("cannot {verb} {}", filter::shown(path))
 }
