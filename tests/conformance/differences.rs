@@ -45,7 +45,7 @@ const DIFFERENCES: &[(Backend, &str, Difference)] = &[
     (Landlock, "start_up_files_and_the_policy_file_are_protected", Refused("cannot prevent writes to")),
     (Landlock, "secret_is_withheld_from_the_sandbox_and_removed_from_output", NO_LOOPBACK),
     (Landlock, "fetch_follows_the_host_rules_and_denials_are_events", NO_LOOPBACK),
-    (Landlock, "proxy_adds_the_key_and_refuses_other_hosts", NO_LOOPBACK),
+    (Landlock, "network", NO_LOOPBACK),
     (Landlock, "stage", NO_STAGE),
     (Docker, "granted_device_opens_and_takes_ioctls", Refused("passes no devices")),
     (Docker, "twenty_thousand_hidden_files_start", Refused("the most is 1000")),

@@ -5,6 +5,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
+use fumehood::sandbox::{Container, Spec};
 use fumehood::{Backend, Error, Hood, Intent, Output, Policy};
 use tokio::runtime::Runtime;
 
@@ -68,6 +69,13 @@ pub fn logged(started: Result<Hood, Error>) -> Result<Hood, Error> {
 
 pub fn workspace() -> Policy {
     Policy::workspace(".")
+}
+
+/// The least that runs a shell, without the facade.
+pub fn system() -> Spec {
+    let spec = Spec::new().system("/").backend(backend());
+    let in_image = |spec: Spec, image| spec.container(Container::new(image)).read("/usr");
+    env::var("IMAGE").into_iter().fold(spec, in_image)
 }
 
 /// What follows `ghp_` in something that looks like a GitHub token.
@@ -140,11 +148,11 @@ impl Lab {
 
     pub fn try_start(&self, policy: Policy) -> Result<Session<'_>, Error> {
         let policy = in_mode(policy);
-        Ok(Session {
-            hood: logged(self.runtime.block_on(Hood::start(policy.clone())))?,
-            policy,
-            lab: self,
-        })
+        let hood = logged(self.runtime.block_on(Hood::start(policy.clone())))?;
+        if let Ok(cap) = env::var("LANDLOCK_CAP") {
+            assert!(hood.enforcement().landlock_abi.unwrap() <= cap.parse().unwrap());
+        }
+        Ok(Session { hood, policy, lab: self })
     }
 
     #[track_caller]
@@ -237,14 +245,18 @@ impl Session<'_> {
         real
     }
 
-    /// Whether a command's write to this file reaches the host and stays. `explain` must agree.
+    /// Whether a command's write to this file reaches the host and stays. `explain` must agree, and a
+    /// write that is lost must fail or be reported.
     #[track_caller]
     pub fn writes(&self, path: impl AsRef<Path>) -> bool {
         let path = path.as_ref();
         let explained = self.policy.explain(Intent::Write, path).unwrap().allowed;
         let before = fs::read(path).ok();
-        self.run(&format!("echo '# changed' >> '{}'", path.display()));
+        let output = self.run(&format!("echo '# changed' >> '{}'", path.display()));
         let real = fs::read(path).ok() != before;
+        if output.outcome.success() && !real {
+            assert_has(self.events(), "appeared during the run");
+        }
         assert_eq!(explained, real, "explain write {path:?}");
         real
     }

@@ -17,7 +17,8 @@ cases![
     adding_a_name_to_the_index_does_not_unhide_it,
 ];
 
-const EVERYDAY: &str = "test -z \"$(git status --porcelain)\"; git switch -qc topic; echo two > new; git add -A; \
+const EVERYDAY: &str = "changes=$(git status --porcelain); test -z \"$changes\"; \
+    git init -q inner; rm -rf inner; git switch -qc topic; echo two > new; git add -A; \
     git commit -qm two; echo three >> new; git stash -q; git stash pop -q; git commit -qam three; \
     git rebase -q --force-rebase HEAD~2; git gc -q; git log -1 --format=%an";
 
@@ -55,7 +56,8 @@ fn hooks_and_config_stay_unchanged(lab: &Lab) {
     lab.repository();
     lab.host(
         "git clone -q . ../outside/lib; git -c protocol.file.allow=always submodule -q add ../outside/lib a/b/c/d/e/lib; \
-         git init -q nested; git init -q --bare bare; git worktree add -q tree; touch shared; git config include.path ../shared",
+         git init -q nested; git init -q --bare bare; git worktree add -q tree; touch shared; git config include.path ../shared; \
+         touch bare/config.worktree; for top in nested a/b/c/d/e/lib; do mkdir $top/own; git -C $top config core.hooksPath own; done",
     );
     let session = lab.start(workspace());
     assert!(session.writes(".git/description"));
@@ -74,10 +76,15 @@ fn hooks_and_config_stay_unchanged(lab: &Lab) {
         ".git/worktrees/tree/commondir",
         ".git/worktrees/tree/config.worktree",
         "shared",
+        "nested/own/pre-commit",
+        "a/b/c/d/e/lib/own/pre-commit",
     ] {
         assert!(!session.writes(path), "{path}");
     }
-    session.fails("git config core.fsmonitor evil", "busy");
+    session.fails("echo > bare/config.worktree", "Read-only file system");
+    for verb in ["config core.fsmonitor evil", "remote add new ../new", "branch -m other"] {
+        session.fails(&format!("git {verb}"), "busy");
+    }
     lab.host("git worktree add -q ../linked");
     let linked = lab.start(Policy::workspace("../linked"));
     assert!(
@@ -139,7 +146,7 @@ fn new_repository_stays_less_what_would_run(lab: &Lab) {
     assert!(["d/.git/commondir", "e/.git", "f/.git"].iter().all(|path| !exists(path)));
     assert_has(session.events(), "removed core.fsmonitor");
     session.ok("git -C a config alias.st '!touch ran'");
-    lab.host("cd a; git status; ! git config alias.st; test ! -e ran");
+    lab.host("cd a; git status; if git config alias.st; then exit 1; fi; test ! -e ran");
 }
 
 fn hidden_files_are_never_committed_empty(lab: &Lab) {

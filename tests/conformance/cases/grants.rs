@@ -1,8 +1,10 @@
 //! What is granted, and only that.
 
-use fumehood::{Backend, Policy, SpawnError};
+use fumehood::egress::Decision;
+use fumehood::sandbox::{Plan, Sandbox};
+use fumehood::{Backend, Intent, Policy, SpawnError};
 
-use crate::lab::{CANARY, Lab, assert_has, backend, exists, read, workspace};
+use crate::lab::{CANARY, Lab, assert_has, backend, exists, read, system, workspace};
 
 cases![
     only_granted_paths_are_read_and_written,
@@ -10,6 +12,7 @@ cases![
     working_folder_never_changes_grants,
     sibling_with_the_same_prefix_is_outside,
     link_left_by_one_run_earns_no_grant,
+    grant_that_is_replaced_after_planning_is_refused,
     write_outside_the_grants_fails,
     metadata_outside_the_grants_cannot_be_changed,
     fixed_temporary_folders_are_private,
@@ -59,12 +62,19 @@ fn empty_allows_nothing_also_after_serialising(lab: &Lab) {
     assert_eq!(session.ok(&format!("pwd; env | grep -vE '^({own})=' || true")), "/\n");
     assert!(!session.reads(lab.top.join("outside/canary")));
     session.is_denied("echo > /new", "Read-only file system");
+    assert!(!session.writes("/new"));
+
+    let added = session.policy.clone().allow("a.test").network_rules();
+    let allows =
+        |target: &str| matches!(added.decide(&target.parse().unwrap()), Decision::Allowed(_));
+    assert!(allows("a.test:443") && !allows("b.test:443"));
 }
 
 fn working_folder_never_changes_grants(lab: &Lab) {
     lab.host("mkdir sub");
     let session = lab.start(workspace().read("../outside").current_dir("../outside"));
     session.is_denied("echo > new", "Read-only file system");
+    assert!(!session.writes(lab.top.join("outside/new")));
     let in_folder = |folder| {
         lab.runtime.block_on(session.hood.command("touch").arg("x").current_dir(folder).output())
     };
@@ -100,6 +110,7 @@ fn link_left_by_one_run_earns_no_grant(lab: &Lab) {
         workspace().read("out/canary"),
         workspace().home("out"),
         workspace().audit("log"),
+        workspace().extra_ca("log"),
     ] {
         assert_has(lab.refusal(policy), "link");
     }
@@ -108,6 +119,20 @@ fn link_left_by_one_run_earns_no_grant(lab: &Lab) {
     assert_eq!(read("../outside/canary"), CANARY);
     lab.host("ln -s outside ../trusted");
     assert!(lab.start(workspace().read("../trusted")).reads("../trusted/canary"));
+
+    lab.start(workspace().protect("ci/canary")).ok("ln -s ../outside ci");
+    assert_eq!(lab.host("ls ../outside; cat ../outside/canary"), format!("canary\n{CANARY}"));
+}
+
+fn grant_that_is_replaced_after_planning_is_refused(lab: &Lab) {
+    for replace in ["mkdir granted", "ln -s outside granted"] {
+        lab.host("cd ..; rm -rf granted old; mkdir granted");
+        let plan = Plan::new(system().read(lab.top.join("granted"))).unwrap();
+        let start = || Sandbox::prepare(backend()).unwrap().start(&plan, drop);
+        start().unwrap();
+        lab.host(&format!("cd ..; mv granted old; {replace}"));
+        assert_has(start().unwrap_err(), "granted");
+    }
 }
 
 fn write_outside_the_grants_fails(lab: &Lab) {
@@ -118,6 +143,7 @@ fn write_outside_the_grants_fails(lab: &Lab) {
     }
     session.fails("mkdir /dev/new || mkdir /.fumehood/new", "/.fumehood/new");
     session.is_denied("echo 1 > /proc/sys/vm/stat_interval", "Read-only file system");
+    assert!(!session.policy.explain(Intent::Write, "/proc/sys/vm/stat_interval").unwrap().allowed);
     session.ok("touch ~/private $(mktemp)");
     assert!(!exists("../home/private"));
     lab.start(workspace()).ok("test ! -e ~/private");
@@ -197,6 +223,9 @@ fn granted_device_opens_and_takes_ioctls(lab: &Lab) {
     }
     session.ok(&format!("probe ioctl /dev/urandom {RNDGETENTCNT}"));
     session.fails("echo > /dev/random", "Permission denied");
+    session.ok("echo > /dev/urandom");
+    let may_write = |device| session.policy.explain(Intent::Write, device).unwrap().allowed;
+    assert!(may_write("/dev/urandom") && !may_write("/dev/random"));
 }
 
 fn home_is_a_workspace_only_when_named(lab: &Lab) {
@@ -216,10 +245,13 @@ fn control_characters_are_escaped_in_messages(lab: &Lab) {
     session.ok(&format!("mkdir '{name}'; touch '{name}/.envrc'"));
     let not_found =
         lab.runtime.block_on(session.hood.command(name).output()).unwrap_err().to_string();
-    let verdict = session.policy.explain(fumehood::Intent::Read, name).unwrap().to_string();
+    let verdict = session.policy.explain(Intent::Read, name).unwrap().to_string();
     let moved = read("../audit").lines().last().unwrap().to_owned();
-    let refusals =
-        [lab.refusal(workspace().read(format!("/{name}"))), lab.refusal(workspace().allow(name))];
+    let refusals = [
+        lab.refusal(workspace().read(format!("/{name}"))),
+        lab.refusal(workspace().allow(name)),
+        lab.refusal(workspace().hide(name)),
+    ];
     for message in [session.events(), not_found, verdict, moved].into_iter().chain(refusals) {
         assert_has(&message, "fine");
         assert!(

@@ -171,5 +171,5 @@ fn twenty_thousand_hidden_files_start(lab: &Lab) {
         fs::create_dir(folder.to_string()).unwrap();
         (0..200).for_each(|file| fs::hard_link("secret", format!("{folder}/.env.{file}")).unwrap());
     }
-    assert_eq!(lab.start(workspace()).ok("cat secret 0/.env.* 99/.env.*"), CANARY);
+    assert_eq!(lab.start(workspace()).ok("cat secret */.env.*"), CANARY);
 }

@@ -51,6 +51,7 @@ mod isolation;
 mod landlock_only;
 mod limits;
 mod namespaces;
+mod network;
 mod processes;
 mod stage;
 mod terminal;
@@ -67,6 +68,7 @@ pub fn all() -> impl Iterator<Item = &'static Case> {
         landlock_only::CASES,
         limits::CASES,
         namespaces::CASES,
+        network::CASES,
         processes::CASES,
         stage::CASES,
         terminal::CASES,

@@ -2,7 +2,7 @@
 //! something.
 
 use fumehood::sandbox::{Prepared, Sandbox};
-use fumehood::{Backend, Hood, Policy};
+use fumehood::{Backend, Hood, Intent, Policy};
 use rustix::process::{WaitId, WaitIdOptions, waitid};
 
 use super::Need;
@@ -12,7 +12,9 @@ cases![
     failure_at_any_step_is_an_error_and_nothing_runs,
     each_missing_feature_has_its_own_diagnosis,
     unusual_hosts_need_no_flags,
+    host_without_lib64_needs_no_flags: Need::Programs("unshare and pivot_root"),
     read_grant_with_mounts_in_it_keeps_sockets_out,
+    explain_knows_whether_a_toolchains_socket_is_reached,
     root_is_the_same_whoever_makes_its_mounts,
     helper_that_is_killed_fails_the_start: Need::TwoProcessors,
     start_that_is_given_up_leaves_no_process,
@@ -29,6 +31,7 @@ fn failure_at_any_step_is_an_error_and_nothing_runs(lab: &Lab) {
         SYS_mount,
         SYS_openat2,
         SYS_mkdirat,
+        SYS_mknodat,
         SYS_symlinkat,
         SYS_open_tree,
         SYS_mount_setattr,
@@ -39,6 +42,8 @@ fn failure_at_any_step_is_an_error_and_nothing_runs(lab: &Lab) {
         SYS_fchdir,
         SYS_pivot_root,
         SYS_umount2,
+        SYS_chdir,
+        SYS_socket,
         SYS_capset,
         SYS_landlock_add_rule,
         SYS_landlock_restrict_self,
@@ -74,7 +79,10 @@ fn unusual_hosts_need_no_flags(lab: &Lab) {
         .map(|number| number.to_string());
     let scenes: [(&[&str], &str); 6] = [
         (&["probe", "mount", "tmpfs", home, &libc::MS_RDONLY.to_string()], "touch ~/new"),
-        (&["probe", "mount", "tmpfs", work, &restricted], "cp /bin/true .; ! ./true"),
+        (
+            &["probe", "mount", "tmpfs", work, &restricted],
+            "cp /bin/true . && { ./true; test $? = 126; }",
+        ),
         (
             &["probe", "deny", &no_ipv6[0], &no_ipv6[1], &no_ipv6[2]],
             "probe serve 8000 >/dev/null; probe connect 8000",
@@ -103,6 +111,35 @@ fn unusual_hosts_need_no_flags(lab: &Lab) {
         let output = bare.env("CALLER_POLICY", policy.to_toml().unwrap()).output().unwrap();
         assert_eq!((output.status.code(), output.stdout.len()), (Some(1), 0), "{output:?}");
     }
+}
+
+/// With no `/lib64`, a program of this host's starts only through its loader.
+fn host_without_lib64_needs_no_flags(_: &Lab) {
+    let script = r#"loader=$(realpath "$(ldd /bin/sh | grep -o '/lib[^ ]*/ld-[^ ]*')")
+        mkdir ../root; mount -t tmpfs tmpfs ../root; cd ../root; mkdir old
+        for name in /*; do
+            if [ "$name" = /lib64 ]; then continue
+            elif [ -L "$name" ]; then cp -d "$name" .
+            elif [ -d "$name" ]; then mkdir ".$name"; mount --rbind "$name" ".$name"
+            fi
+        done
+        /usr/sbin/pivot_root . old; cd "$OLDPWD"
+        exec "$loader" "$0" --caller "$loader" /bin/sh -c 'test -d /usr && test ! -e /lib64'"#;
+    let mut caller = std::process::Command::new("unshare");
+    caller.args(["-Urm", "sh", "-ec", script]).arg(std::env::current_exe().unwrap());
+    let output = caller.env("CALLER_POLICY", workspace().to_toml().unwrap()).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+}
+
+fn explain_knows_whether_a_toolchains_socket_is_reached(lab: &Lab) {
+    lab.host("mkdir ~/.rustup");
+    let path = lab.top.join("home/.rustup/decoy");
+    let _decoy = std::os::unix::net::UnixListener::bind(&path).unwrap();
+    let session = lab.start(workspace());
+    session.ok("test -S ~/.rustup/decoy");
+    let is_reached = session.run("probe connect ~/.rustup/decoy").outcome.success();
+    assert_eq!(is_reached, session.hood.enforcement().landlock_abi < Some(9));
+    assert_eq!(session.policy.explain(Intent::Connect, path).unwrap().allowed, is_reached);
 }
 
 fn read_grant_with_mounts_in_it_keeps_sockets_out(lab: &Lab) {

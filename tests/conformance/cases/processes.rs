@@ -6,11 +6,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use std::{fs, thread};
 
-use fumehood::sandbox::{Container, Sandbox, Spec};
+use fumehood::sandbox::{Sandbox, Spec};
 use fumehood::{Backend, Outcome, SpawnError};
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::lab::{Lab, assert_has, backend, eventually, exists, read, workspace};
+use crate::lab::{Lab, assert_has, backend, eventually, exists, read, system, workspace};
 
 cases![
     outcomes_tell_exits_signals_and_bad_programs_apart,
@@ -36,13 +36,6 @@ fn sleeper() -> (String, impl Fn() -> bool) {
         })
     };
     (format!("sleep {seconds}"), is_running)
-}
-
-/// The least that runs a shell, without the facade.
-fn system() -> Spec {
-    let spec = Spec::new().system("/").backend(backend());
-    let in_image = |spec: Spec, image| spec.container(Container::new(image)).read("/usr");
-    std::env::var("IMAGE").into_iter().fold(spec, in_image)
 }
 
 fn outcomes_tell_exits_signals_and_bad_programs_apart(lab: &Lab) {
@@ -71,9 +64,13 @@ fn timeout_ends_the_whole_tree_and_leaves_the_sandbox(lab: &Lab) {
         lab.start(workspace().timeout(Duration::from_millis(500)).grace(Duration::from_millis(50)));
     let _runtime = lab.runtime.enter();
     let mut other = session.hood.command("sleep").arg("600").timeout(None).spawn().unwrap();
-    let output = session.run(&format!("trap '' TERM; (setsid {sleep} &); echo started; {sleep}"));
-    assert_eq!(output.outcome, Outcome::TimedOut);
-    assert!(!is_running());
+    let script = format!("trap '' TERM; (setsid sh -c 'touch ran; exec {sleep}' &); {sleep}");
+    // On a busy host the timeout can come before the daemon does.
+    eventually("a daemon runs", || {
+        assert_eq!(session.run(&script).outcome, Outcome::TimedOut);
+        assert!(!is_running());
+        exists("ran")
+    });
     assert_eq!(other.try_wait().unwrap(), None);
     assert_eq!(lab.runtime.block_on(other.kill()).unwrap(), Outcome::Signalled(9));
 }

@@ -9,13 +9,11 @@ use fumehood::sandbox::Sandbox;
 use fumehood::{Backend, Event, FileError, Hood, Stdio};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use super::Need;
 use crate::lab::{CANARY, Lab, assert_has, exists, in_mode, logged, read, token_body, workspace};
 
 cases![
     file_tools_get_a_commands_view_and_refusals,
     file_tools_cannot_change_protected_paths,
-    proxy_adds_the_key_and_refuses_other_hosts: Need::Programs("curl"),
     file_reads_are_redacted_and_markers_never_replace_values,
     secret_is_withheld_from_the_sandbox_and_removed_from_output,
     fetch_follows_the_host_rules_and_denials_are_events,
@@ -60,29 +58,6 @@ fn file_tools_cannot_change_protected_paths(lab: &Lab) {
         }
         assert!(matches!(files.remove(".git/config").await, Err(FileError::Denied(_))));
     });
-}
-
-fn proxy_adds_the_key_and_refuses_other_hosts(lab: &Lab) {
-    let server = TcpListener::bind("127.0.0.1:0").unwrap();
-    let address = server.local_addr().unwrap().to_string();
-    let received = thread::spawn(move || {
-        let (mut client, _) = server.accept().unwrap();
-        let lines = BufReader::new(&client).lines().map_while(Result::ok);
-        let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
-        write!(client, "HTTP/1.1 200 OK\r\nConnection: close\r\n\r\nhello").unwrap();
-        head.join("\n")
-    });
-    let policy = in_mode(workspace().allow(&address).secret("KEY", [&address]));
-    let script = format!(
-        "curl -s -H \"x-api-key: $KEY\" http://{address}/; env > seen; curl -s -o /dev/null -w ' %{{http_code}}' http://b.test/"
-    );
-    let output = lab.runtime.block_on(async {
-        let hood = logged(Hood::builder(policy).secret("KEY", CANARY).start().await).unwrap();
-        hood.command("sh").args(["-c", &script]).output().await.unwrap()
-    });
-    assert_eq!(output.stdout.to_string(), "hello 403");
-    assert_has(received.join().unwrap(), &format!("x-api-key: {CANARY}"));
-    assert!(!read("seen").contains(CANARY));
 }
 
 fn file_reads_are_redacted_and_markers_never_replace_values(lab: &Lab) {

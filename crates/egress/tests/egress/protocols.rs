@@ -34,6 +34,7 @@ enum Outcome {
 use Outcome::*;
 
 const RULES: &str = "allow api.example.test; allow *.wild.test; deny no.wild.test; deny 11.0.0.2; \
+    deny bücher.wild.test; \
     allow ssh.test:22; allow 11.0.0.1:81; private corp.test; allow localhost:3000; allow 10.0.0.2";
 
 /// The last column says whether the resolver may see a query.
@@ -57,6 +58,7 @@ const TABLE: &[(&str, u16, Outcome, bool)] = &[
     ("[::1]", 3000, NotListed, false),
     ("no.wild.test", 80, DenyRule, false),
     ("NO.wild.test.", 443, DenyRule, false),
+    ("xn--bcher-kva.wild.test", 80, DenyRule, false),
     ("alias.wild.test", 80, DenyRule, true),
     ("nat64.wild.test", 80, DenyRule, true),
     ("inner.wild.test", 80, NotPublic(AddressClass::Private), true),
