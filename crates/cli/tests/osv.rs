@@ -107,7 +107,7 @@ fn a_failing_service_exits_2() {
     let mock =
         Mock::start(|seen| if seen.id().is_some() { Reply::Silent } else { Reply::new(429, "{}") });
     assert_eq!(project.run(&format!("query npm demo 1.0.0 --base-url {}", mock.url)).0, 2);
-    assert_eq!(project.run(&format!("get A-1 --timeout 1 --base-url {}", mock.url)).0, 2);
+    assert_eq!(project.run(&format!("get A-1 --timeout 5 --base-url {}", mock.url)).0, 2);
     assert_eq!(
         project.run(&format!("query npm demo 1.0.0 --max-requests 0 --base-url {}", mock.url)).0,
         2

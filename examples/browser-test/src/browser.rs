@@ -98,18 +98,26 @@ impl Browser {
     /// Runs the body of an async function in the page, and returns its result.
     #[track_caller]
     pub fn run(&self, script: &str) -> Value {
-        let script = format!("return (async () => {{ {script} }})()");
-        self.post("/execute/sync", json!({ "script": script, "args": [] }))
+        succeeded(self.try_run(script))
     }
 
-    /// Waits until a JavaScript expression is truthy, and returns its value.
+    /// Runs a script that leaves the page, which can lose the reply. Wait for the new page next.
+    pub fn navigate_by(&self, script: &str) {
+        let _ = self.try_run(script);
+    }
+
+    /// Waits until a JavaScript expression is truthy, and returns its value. It is tried again after
+    /// an error, since the page may be changing.
     #[track_caller]
     pub fn wait_for(&self, expression: &str) -> Value {
         let deadline = Instant::now() + PATIENCE;
-        while Instant::now() < deadline {
-            match self.run(&format!("return ({expression}) || null")) {
-                Value::Null => thread::sleep(Duration::from_millis(50)),
-                value => return value,
+        loop {
+            match self.try_run(&format!("return ({expression}) || null")) {
+                Ok(Value::Null) | Err(_) if Instant::now() < deadline => {
+                    thread::sleep(Duration::from_millis(50));
+                }
+                Ok(Value::Null) => break,
+                last => return succeeded(last),
             }
         }
         panic!("never true: {expression}\npage: {}", self.run("return document.body.innerText"));
@@ -141,7 +149,8 @@ impl Browser {
     /// Saves `NAME.png` in the folder that `BROWSER_TEST_SCREENSHOTS` names, if it is set.
     pub fn screenshot(&self, name: &str) {
         let Some(folder) = env::var_os("BROWSER_TEST_SCREENSHOTS") else { return };
-        let encoded = value_of(self.client.get(format!("{}/screenshot", self.url)).call());
+        let encoded =
+            succeeded(result_of(self.client.get(format!("{}/screenshot", self.url)).call()));
         let picture = BASE64_STANDARD.decode(text(&encoded)).expect("it is base64");
         fs::create_dir_all(&folder).expect("the screenshots' folder can be made");
         fs::write(Path::new(&folder).join(format!("{name}.png")), picture).expect("it is saved");
@@ -150,7 +159,16 @@ impl Browser {
     /// Sends any other WebDriver command, by its path beneath the session.
     #[track_caller]
     pub fn post(&self, path: &str, body: Value) -> Value {
-        value_of(self.client.post(format!("{}{path}", self.url)).send(body.to_string()))
+        succeeded(self.try_post(path, body))
+    }
+
+    fn try_post(&self, path: &str, body: Value) -> Result<Value, Value> {
+        result_of(self.client.post(format!("{}{path}", self.url)).send(body.to_string()))
+    }
+
+    fn try_run(&self, script: &str) -> Result<Value, Value> {
+        let script = format!("return (async () => {{ {script} }})()");
+        self.try_post("/execute/sync", json!({ "script": script, "args": [] }))
     }
 
     #[track_caller]
@@ -168,13 +186,18 @@ impl Drop for Browser {
     }
 }
 
-#[track_caller]
-fn value_of(reply: Result<ureq::http::Response<ureq::Body>, ureq::Error>) -> Value {
+/// The value of a reply, or its error's message.
+fn result_of(reply: Result<ureq::http::Response<ureq::Body>, ureq::Error>) -> Result<Value, Value> {
     let mut reply = reply.expect("chromedriver answers");
     let mut body: Value =
         serde_json::from_reader(reply.body_mut().as_reader()).expect("it is JSON");
-    assert!(reply.status().is_success(), "WebDriver: {}", body["value"]["message"]);
-    body["value"].take()
+    let mut value = body["value"].take();
+    if reply.status().is_success() { Ok(value) } else { Err(value["message"].take()) }
+}
+
+#[track_caller]
+fn succeeded(result: Result<Value, Value>) -> Value {
+    result.expect("the WebDriver command succeeds")
 }
 
 #[track_caller]

@@ -70,6 +70,19 @@ fn once_ready(caller: &mut Command) -> Child {
     caller
 }
 
+/// On a busy host a timeout can come before the command is ready, and a longer one is then tried.
+fn assert_timeout_leaves_no_container(lab: &Lab, caller: impl Fn(Duration) -> Command) {
+    let was_ready = |milliseconds| {
+        let late =
+            caller(Duration::from_millis(milliseconds)).stdout(Stdio::piped()).spawn().unwrap();
+        let (id, output) = (late.id(), late.wait_with_output().unwrap());
+        assert_eq!(output.status.code(), Some(124));
+        assert!(containers_of(lab, id).is_empty());
+        output.stdout == b"ready\n"
+    };
+    assert!([300, 3000, 30_000].into_iter().any(was_ready));
+}
+
 fn container_has_every_control_and_no_secret(lab: &Lab) {
     let session = lab.start(
         workspace().pass_env("CANARY").memory(64 << 20).pids(50).cpus(0.5).docker_runtime("runc"),
@@ -106,10 +119,9 @@ fn container_is_removed_however_the_sandbox_ends(lab: &Lab) {
     assert!(containers_of(lab, std::process::id()).is_empty());
 
     let script = "echo ready; sleep 600";
-    let mut late =
-        once_ready(&mut lab.caller(&[], &workspace().timeout(Duration::from_millis(200)), script));
-    assert_eq!(late.wait().unwrap().code(), Some(124));
-    assert!(containers_of(lab, late.id()).is_empty());
+    assert_timeout_leaves_no_container(lab, |time| {
+        lab.caller(&[], &workspace().timeout(time), script)
+    });
 
     let mut killed = once_ready(&mut lab.caller(&[], &workspace(), script));
     assert_eq!(containers_of(lab, killed.id()).len(), 1);
@@ -212,11 +224,10 @@ fn each_command_gets_a_container_where_descriptors_cannot_cross(lab: &Lab) {
     let streams = finish(caller(&system, "cat; echo $FROM_IMAGE >&2; exit 3").stdin(input));
     assert_eq!(streams, (Some(3), CANARY.to_owned(), "yes\n".to_owned()));
 
-    let limited =
-        system.clone().timeout(Duration::from_millis(500)).grace(Duration::from_millis(50));
-    let mut late = once_ready(&mut caller(&limited, "trap '' TERM; echo ready; sleep 600"));
-    assert_eq!(late.wait().unwrap().code(), Some(124));
-    assert!(containers_of(lab, late.id()).is_empty());
+    assert_timeout_leaves_no_container(lab, |time| {
+        let limited = system.clone().timeout(time).grace(Duration::from_millis(50));
+        caller(&limited, "trap '' TERM; echo ready; sleep 600")
+    });
     assert_has(finish(&mut caller(&system.allow("a.test"), "true")).2, "descriptors cannot cross");
 
     lab.host("echo $CANARY > .env; touch .envrc");

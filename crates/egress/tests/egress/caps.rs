@@ -1,5 +1,6 @@
 //! Each cap, and what happens when the proxy itself ends or fails.
 
+use std::sync::mpsc;
 use std::time::Duration;
 
 use fumehood_egress::proxy::{Event, Limit, Limits};
@@ -16,6 +17,21 @@ fn rig_with(network: &Network, change: impl FnOnce(&mut Limits)) -> Rig {
     let mut limits = Limits::default();
     change(&mut limits);
     Rig::start(network, proxy("allow api.example.test:*").key(key(&canary(), API)).limits(limits))
+}
+
+/// Time stands still while this is held, so that a busy host cannot make a limit strike early. Tokio
+/// does not move a paused clock while a blocking task runs.
+fn hold_the_clock() -> impl Drop {
+    struct Held(#[expect(dead_code, reason = "dropping it ends the task")] mpsc::Sender<()>);
+    impl Drop for Held {
+        fn drop(&mut self) {
+            tokio::time::resume();
+        }
+    }
+    let (held, released) = mpsc::channel();
+    tokio::time::pause();
+    tokio::task::spawn_blocking(move || released.recv());
+    Held(held)
 }
 
 fn limits_hit(rig: &Rig) -> Vec<Limit> {
@@ -43,15 +59,21 @@ async fn an_oversized_head_is_refused() {
 async fn a_client_that_drips_its_head_is_closed() {
     let server = Server::hello();
     let rig = rig_with(&Network::to(&server), |limits| limits.head_time = 5 * BRIEF);
-    let cases: [(_, &[u8]); 3] = [
+    let clock = hold_the_clock();
+    let mut cases: [(_, &[u8]); 3] = [
         (rig.wire().await, b"GET http://api.example.test/ HTTP/1.1\r\nX: "),
         (rig.wire().await, &[5, 255]),
         (rig.tunnel("api.example.test:443").await, &[22, 3, 1, 60, 0]),
     ];
+    for (wire, start) in &mut cases {
+        wire.send(*start).await;
+    }
+    // By the time this is answered, the proxy has seen those bytes.
+    assert_eq!(rig.wire().await.ask(get(API, URL, "")).await.text(), "hello");
+    drop(clock);
     let mut clients = tokio::task::JoinSet::new();
-    for (mut wire, start) in cases {
+    for (mut wire, _) in cases {
         clients.spawn(soon(async move {
-            wire.send(start).await;
             while tokio::time::timeout(BRIEF, wire.rest()).await.is_err() {
                 wire.send("a").await;
             }
@@ -69,10 +91,12 @@ async fn a_hanging_server_is_given_up_on() {
         std::future::pending().await
     });
     let rig = rig_with(&Network::to(&server), |limits| limits.idle_time = 5 * BRIEF);
+    let clock = hold_the_clock();
     let mut waiting = [rig.tunnel("api.example.test:9").await, rig.wire().await];
     for wire in &mut waiting {
         wire.send(get(API, URL, "")).await;
     }
+    drop(clock);
     for wire in &mut waiting {
         assert!(wire.rest().await.is_empty());
     }
@@ -90,9 +114,10 @@ async fn a_hanging_server_is_given_up_on() {
 async fn a_slow_connection_that_keeps_moving_is_not_idle() {
     let server = Server::tcp(|stream| Wire::new(stream).echo());
     let rig = rig_with(&Network::to(&server), |limits| limits.idle_time = 15 * BRIEF);
+    let _clock = hold_the_clock();
     let mut wire = rig.tunnel("api.example.test:9").await;
     for _ in 0..20 {
-        tokio::time::sleep(BRIEF).await;
+        tokio::time::advance(5 * BRIEF).await;
         wire.send("x").await;
         assert_eq!(wire.bytes(1).await.unwrap(), b"x");
     }

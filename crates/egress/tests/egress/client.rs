@@ -111,13 +111,14 @@ async fn time_and_size_are_capped_and_no_error_holds_the_url() {
     });
     let network =
         Network::to(&server).name("secret.gone.test", &[]).name("secret.shut.test", &["11.0.0.9"]);
-    let client =
-        builder(&network).max_body_bytes(1000).timeout(Duration::from_secs(2)).build().unwrap();
+    let [impatient, client] = [200, 60_000]
+        .map(Duration::from_millis)
+        .map(|limit| builder(&network).max_body_bytes(1000).timeout(limit).build().unwrap());
     assert_eq!(client.get("https://api.example.test/fits").send().await.unwrap().body.len(), 1000);
     for (start, cause) in [
         ("https://secret.example.test/stated", "larger than 1000"),
         ("https://secret.example.test/endless", "larger than 1000"),
-        ("https://secret.example.test/stalls", "no whole reply within 2s"),
+        ("https://secret.example.test/stalls", "no whole reply within 200ms"),
         ("https://secret.example.test/cut", "exchange with the server failed"),
         ("https://secret.example.test/garbage", "exchange with the server failed"),
         ("https://secret.wrong-name.test", "for another name"),
@@ -126,6 +127,7 @@ async fn time_and_size_are_capped_and_no_error_holds_the_url() {
         ("https://secret.example.test:1", "no rule"),
         ("secret://secret", "scheme"),
     ] {
+        let client = if start.ends_with("/stalls") { &impatient } else { &client };
         let request = client.get(&format!("{start}/SECRET?SECRET"));
         let shown = format!("{request:?}");
         let error = request.send().await.unwrap_err();

@@ -127,7 +127,7 @@ async fn servers_that_reset_or_hang_and_clients_that_vanish_leave_nothing() {
     let hanging = Server::scripted(|mut wire| async move { drop(wire.rest().await) });
     let rig = rig_for(&resetting);
     let mut limits = fumehood_egress::proxy::Limits::default();
-    limits.idle_time = Duration::from_secs(2);
+    limits.idle_time = Duration::from_secs(6);
     let builder = proxy("allow api.example.test:*").key(key(&canary(), API)).limits(limits);
     let impatient = Rig::start(&Network::to(&hanging), builder);
     let before = held();

@@ -1,7 +1,8 @@
 //! Shell scripts in the agent's place: what holds when the profile is ignored altogether.
 
-use std::fs::{self, Permissions};
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::process::Command;
 use std::time::Duration;
 
 use fumehood::Policy;
@@ -17,8 +18,9 @@ fn stand_in(stage: &Stage, body: &str) -> Program {
         say() {{ printf '{{"type":"result","subtype":"success","is_error":false,"result":"%s"}}\n' "$1"; }}
         {body}"#
     );
-    let path = stage.write("../bin/claude", script);
-    fs::set_permissions(&path, Permissions::from_mode(0o755)).unwrap();
+    // Another test's fork could inherit a file that is written here, which then cannot be executed.
+    let (source, path) = (stage.write("../script", script), stage.write("../bin/claude", ""));
+    assert!(Command::new("install").arg(source).arg(&path).status().unwrap().success());
     Program::at(path).unwrap()
 }
 

@@ -101,7 +101,7 @@ async fn a_silent_server_meets_the_time_limit_and_git_is_killed() {
     let (closed, wait_for_close) = mpsc::channel();
     let source = server(move |_, _, mut stream| closed.send(stream.read(&mut [0]).ok()).unwrap());
     let mut limits = Limits::default();
-    limits.time = Duration::from_secs(3);
+    limits.time = Duration::from_secs(6);
     let error = origin.check_out(source, limits).await.unwrap_err();
     assert!(matches!(error, CheckoutError::TimedOut(_)), "{error}");
     assert_eq!(wait_for_close.recv_timeout(Duration::from_secs(60)), Ok(Some(0)));

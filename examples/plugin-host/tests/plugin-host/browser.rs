@@ -126,6 +126,8 @@ fn a_frontend_gets_its_context_rpc_and_unmount_and_its_manifest_stays_text() {
     );
 
     browser.leave_frame();
+    // A frame has half a second to unmount, which a busy host may not give it.
+    browser.run("const later = setTimeout; window.setTimeout = (act, ms) => later(act, ms * 20)");
     browser.click("[data-name=b-broken]");
     host.log_with("[a-probe] unmounted");
     browser.wait_for_text("#name", "b-broken");
@@ -263,10 +265,10 @@ fn a_hostile_frontend_cannot_reach_another_origin() {
     // A page of the plugin's own is held as tightly, and cannot take the frame elsewhere.
     browser.switch_to(&host_tab);
     enter_plugin(&browser);
-    browser.run("setTimeout(() => location = 'files/own.html')");
+    browser.navigate_by("location = 'files/own.html'");
     browser.wait_for("document.title === 'own'");
     browser.run(&reach(&decoy, &stun));
-    browser.run(&format!("setTimeout(() => location = {away}, 500)"));
+    browser.navigate_by(&format!("setTimeout(() => location = {away}, 500)"));
     browser.wait_for("location.protocol === 'chrome-error:'");
     assert_eq!(decoy.requests(), [""; 0]);
     stun.set_nonblocking(true).unwrap();

@@ -51,12 +51,12 @@ fn two_hundred_callers_get_right_answers_or_clear_refusals_from_the_plugin_host(
 #[test]
 #[ignore = "needs Node, user namespaces and cgroups"]
 fn a_plugin_that_hangs_or_talks_nonsense_leaves_the_host_serving() {
-    let host = Host::with_probes(&["bad", "good"], &["--rpc-timeout", "2"]);
+    let host = Host::with_probes(&["bad", "good"], &["--rpc-timeout", "5"]);
     for route in ["garbage", "gzip"] {
         host.get(&format!("/bad/rpc/{route}")).error(502, "bad_reply");
     }
     for route in ["stall", "spin"] {
-        assert_has(host.get(&format!("/bad/rpc/{route}")).error(504, "timeout"), "within 2 s");
+        assert_has(host.get(&format!("/bad/rpc/{route}")).error(504, "timeout"), "within 5 s");
     }
     let waiting: Vec<_> = (0..300).map(|_| host.begin("GET", "/bad/rpc/echo", "\r\n")).collect();
     assert_eq!(host.get("/good/rpc/echo").json(200)["from"], "good");

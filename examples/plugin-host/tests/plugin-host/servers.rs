@@ -10,7 +10,7 @@ use crate::operator::{Operator, assert_has, eventually, is_running, names_in, ra
 fn start_daemon(host: &Host, plugin: &str) -> String {
     let mark = random();
     assert_eq!(host.attempt(plugin, "daemon", &mark), "ok");
-    assert!(is_running(&mark));
+    eventually(|| is_running(&mark));
     mark
 }
 

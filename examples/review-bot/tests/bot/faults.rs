@@ -55,14 +55,16 @@ fn sigkill_in_the_queue_the_scan_and_the_agent_ends_the_sandbox_and_loses_nothin
 
     let scanner = world.script("scanner", &world.hang());
     world.agent_runs(&world.hang());
-    for arguments in
-        [&[SHORT_LEASE, "--scanner", &scanner, "--rules", &scanner][..], &[SHORT_LEASE]]
-    {
+    // A lease that lapsed on a busy host would use up one of the review's three runs.
+    let lease = "--lease=1h";
+    for arguments in [&[lease, "--scanner", &scanner, "--rules", &scanner][..], &[lease]] {
         let bot = world.serve(arguments);
         wait_for("the stage start", || world.is_hanging().then_some(()));
         drop(bot);
         wait_for("the sandbox end", || (!world.is_hanging()).then_some(()));
         assert_eq!(world.checkouts(), 1);
+        let db = rusqlite::Connection::open(world.path("state/store.db")).unwrap();
+        assert_eq!(db.execute("UPDATE reviews SET due_at = 0", []), Ok(1));
     }
     world.agent_finds(&[finding("a.py", 2, "A flaw")]);
     assert_reviewed_once(&world, &world.serve(&[]));
@@ -79,7 +81,7 @@ fn a_worker_that_lost_its_lease_kills_its_sandbox_and_posts_nothing() {
     // Holding the lock shows that it is not stopped while it has it.
     let db = rusqlite::Connection::open(world.path("state/store.db")).unwrap();
     db.execute_batch("BEGIN EXCLUSIVE").unwrap();
-    stalled.signal("STOP");
+    stalled.suspend();
     drop(db);
 
     world.agent_finds(&[finding("a.py", 2, "A flaw")]);

@@ -1,7 +1,6 @@
 //! A repository, its mock GitHub, a stand-in for the agent, and the bot.
 
-use std::fs::{self, File, Permissions};
-use std::os::unix::fs::PermissionsExt;
+use std::fs::{self, File};
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
@@ -76,8 +75,11 @@ impl World {
 
     /// Replaces a shell script in one step.
     pub fn script(&self, name: &str, body: &str) -> String {
-        fs::write(self.path("draft"), format!("#!/bin/sh\n{body}\n")).unwrap();
-        fs::set_permissions(self.path("draft"), Permissions::from_mode(0o755)).unwrap();
+        fs::write(self.path("source"), format!("#!/bin/sh\n{body}\n")).unwrap();
+        // Another test's fork could inherit a file that is written here, which then cannot be executed.
+        let copy =
+            Command::new("install").args(["source", "draft"].map(|it| self.path(it))).status();
+        assert!(copy.unwrap().success());
         fs::rename(self.path("draft"), self.path(name)).unwrap();
         self.path(name).to_str().unwrap().into()
     }
@@ -213,6 +215,16 @@ impl Bot {
     pub fn signal(&self, name: &str) {
         let kill = format!("kill -{name} {}", self.process.id());
         assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+    }
+
+    /// Returns once every thread has stopped, which is some time after the signal is sent.
+    pub fn suspend(&self) {
+        self.signal("STOP");
+        let is_stopped = |task: fs::DirEntry| {
+            fs::read_to_string(task.path().join("status")).is_ok_and(|it| it.contains("(stopped)"))
+        };
+        let tasks = || fs::read_dir(format!("/proc/{}/task", self.process.id())).unwrap().flatten();
+        wait_for("the bot stop", || tasks().all(is_stopped).then_some(()));
     }
 
     pub fn log(&self) -> String {
