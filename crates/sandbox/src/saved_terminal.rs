@@ -9,10 +9,15 @@ use std::{io, ptr};
 
 use rustix::termios::{OptionalActions, Termios, tcgetattr, tcsetattr};
 
-/// By default these stop a process, resume it or do nothing.
-const NOT_FATAL: [c_int; 7] = {
+#[rustfmt::skip]
+const LEFT_ALONE: [c_int; 13] = {
     use libc::*;
-    [SIGCHLD, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU, SIGURG, SIGWINCH]
+    [
+        // By default these stop a process, resume it or do nothing.
+        SIGCHLD, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU, SIGURG, SIGWINCH,
+        // A runtime's handler for a fault calls the one before it in order to die.
+        SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP,
+    ]
 };
 
 /// Null, or from `Box::into_raw`. Whoever takes it out owns it.
@@ -20,9 +25,9 @@ static FOR_THE_HANDLER: AtomicPtr<Settings> = AtomicPtr::new(ptr::null_mut());
 
 /// A terminal's settings, which are put back when this is dropped or a signal kills the process.
 ///
-/// It acts only on signals that would have killed the process anyway, and they still do. That leaves
-/// out SIGKILL and those that already have a handler, as SIGSEGV and SIGBUS do in a Rust program. Of
-/// several saved at once, a signal restores the first.
+/// The first one installs a handler, for good, for each signal that would kill the process, and the
+/// signal still does. That leaves out SIGKILL, faults such as SIGSEGV, and signals that have or later
+/// get another handler. Of several saved at once, a signal restores the first.
 ///
 /// ```
 /// use std::os::fd::AsFd;
@@ -45,7 +50,7 @@ impl SavedTerminal {
     pub fn new(terminal: BorrowedFd<'static>) -> io::Result<Self> {
         static HANDLERS: Once = Once::new();
         let settings = Settings(terminal, tcgetattr(terminal)?);
-        HANDLERS.call_once(|| (1..=libc::SIGRTMAX()).for_each(handle_if_fatal));
+        HANDLERS.call_once(install_handlers);
         let copy = Box::into_raw(Box::new(settings.clone()));
         let (none, order) = (ptr::null_mut(), Ordering::SeqCst);
         let is_first = FOR_THE_HANDLER.compare_exchange(none, copy, order, order).is_ok();
@@ -77,37 +82,44 @@ fn take_from_the_handler() -> Option<*mut Settings> {
     Some(FOR_THE_HANDLER.swap(ptr::null_mut(), Ordering::SeqCst)).filter(|copy| !copy.is_null())
 }
 
-fn handle_if_fatal(signal: c_int) {
-    if NOT_FATAL.contains(&signal) || !has_default_action(signal) {
+fn install_handlers() {
+    // The kernel discards such signals for a container's first process, so none is fatal there.
+    if std::process::id() == 1 {
         return;
     }
-    // SAFETY: `sigaction` is plain data, for which zero is valid.
-    let mut action: libc::sigaction = unsafe { MaybeUninit::zeroed().assume_init() };
-    action.sa_sigaction = restore_and_die as extern "C" fn(c_int) as usize;
-    action.sa_flags = libc::SA_RESETHAND | libc::SA_RESTART;
-    // SAFETY: the handler makes only system calls and atomic operations. SIGKILL and SIGSTOP fail.
-    unsafe { libc::sigaction(signal, &raw const action, ptr::null_mut()) };
+    let signals = (1..=libc::SIGRTMAX()).filter(|signal| !LEFT_ALONE.contains(signal));
+    for signal in signals.filter(|signal| action_of(*signal) == Some(libc::SIG_DFL)) {
+        // SAFETY: the handler makes only system calls and atomic operations. SIGKILL and SIGSTOP fail.
+        unsafe { libc::signal(signal, own_action()) };
+    }
 }
 
-fn has_default_action(signal: c_int) -> bool {
+fn own_action() -> libc::sighandler_t {
+    static HANDLER: extern "C" fn(c_int) = restore_and_die;
+    HANDLER as usize
+}
+
+fn action_of(signal: c_int) -> Option<libc::sighandler_t> {
     let mut action = MaybeUninit::<libc::sigaction>::zeroed();
     // SAFETY: libc writes one `sigaction`, for which zero is valid too.
     unsafe {
-        libc::sigaction(signal, ptr::null(), action.as_mut_ptr()) == 0
-            && action.assume_init().sa_sigaction == libc::SIG_DFL
+        let is_known = libc::sigaction(signal, ptr::null(), action.as_mut_ptr()) == 0;
+        is_known.then_some(action.assume_init().sa_sigaction)
     }
 }
 
 extern "C" fn restore_and_die(signal: c_int) {
-    // The kernel resets the action when it calls this. A later handler, such as tokio's, also calls
-    // the one that it replaced, and then the process is meant to live.
-    if !has_default_action(signal) {
+    // A later handler, such as tokio's, calls the one that it replaced, and means the process to live.
+    if action_of(signal) != Some(own_action()) {
         return;
     }
     if let Some(copy) = take_from_the_handler() {
         // SAFETY: it is from `Box::into_raw`, and nothing frees it once it is taken out.
         unsafe { &*copy }.restore();
     }
-    // SAFETY: a plain number.
-    unsafe { libc::raise(signal) };
+    // SAFETY: plain numbers.
+    unsafe {
+        libc::signal(signal, libc::SIG_DFL);
+        libc::raise(signal);
+    }
 }

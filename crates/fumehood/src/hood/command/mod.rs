@@ -169,7 +169,9 @@ impl Command {
     /// Runs the command as `fumehood run` does: with the caller's input and output, its window size,
     /// Ctrl-Z, and the signals that it gets. SIGTERM starts the grace period.
     ///
-    /// Tokio never removes a signal handler, so this is for a program that exits afterwards.
+    /// Tokio never removes a signal handler, and nor does the
+    /// [`SavedTerminal`](crate::sandbox::SavedTerminal) that puts the terminal back, so this is for a
+    /// program that exits afterwards.
     pub async fn foreground(&mut self) -> Result<Outcome, SpawnError> {
         let signals = Signals::catch(callers_terminal().is_some())?;
         let mut child = self.start([Stdio::Inherit, Stdio::Inherit, Stdio::Inherit], true)?;
