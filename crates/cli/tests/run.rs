@@ -80,7 +80,9 @@ fn bad_policy_flag_or_path_exits_125_and_runs_nothing() {
 #[test]
 fn a_path_cannot_forge_a_second_line_in_a_message() {
     let user = User::new();
+    user.save("key.toml", "version = 1\n\"[\\nfumehood:fine\" = 1");
     for line in [
+        "run --policy ../key.toml true",
         "run --hide NAME true",
         "run --read NAME true",
         "run --audit NAME true",

@@ -99,7 +99,9 @@ impl Policy {
             version: Option<Version>,
         }
         let syntax = |error: toml::de::Error| {
-            let message = error.to_string();
+            // The cause can quote a key that holds a line feed.
+            let message =
+                error.to_string().replace(error.message(), &error.message().replace('\n', "\\n"));
             PolicyError::Syntax(fumehood_sanitize::terminal(message.trim_end()).into_string())
         };
         // The parser would keep the CR of each line in a multi-line string.
