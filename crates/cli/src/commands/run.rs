@@ -11,6 +11,7 @@ use fumehood::egress::proxy::Limits;
 use fumehood::sandbox::{Prepared, Sandbox};
 use fumehood::{Backend, Command, Event, Hood, HoodBuilder, Outcome, Policy, SpawnError};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::signal::unix::{SignalKind, signal};
 
 use super::options::Options;
 use crate::say;
@@ -140,7 +141,11 @@ pub(super) async fn foreground(
     policy: &Policy,
 ) -> Result<ExitCode> {
     let outcome = command.foreground().await;
-    hood.finish().await;
+    if matches!(outcome, Ok(Outcome::TimedOut | Outcome::Signalled(_))) {
+        hood.end();
+    } else if !finish_unless_interrupted(&hood).await && !policy.is_quiet() {
+        say("a connection was reset: its other end had not read all that the command sent");
+    }
     let redactor = hood.redactor().clone();
     // Nothing in it is running any more, so there is no need to wait for the kernel to clear it away.
     mem::forget(hood);
@@ -162,6 +167,17 @@ pub(super) async fn foreground(
         }
         Err(error) => return Err(error.into()),
     }))
+}
+
+/// The command's signal handlers stay installed, so Ctrl-C would otherwise do nothing meanwhile.
+async fn finish_unless_interrupted(hood: &Hood) -> bool {
+    let caught = async |kind| signal(kind).ok()?.recv().await;
+    tokio::select! {
+        biased;
+        is_whole = hood.finish() => is_whole,
+        Some(()) = caught(SignalKind::interrupt()) => false,
+        Some(()) = caught(SignalKind::terminate()) => false,
+    }
 }
 
 /// As many connections as the descriptor limit will have room for, once it is raised.

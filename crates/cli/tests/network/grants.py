@@ -31,6 +31,15 @@ sys.stdin.read()
 connection.sendall(b"last")
 print("sent")
 """
+# It sends until every buffer on the way is full.
+FLOOD = """
+import contextlib, socket
+connection = socket.create_connection(("127.0.0.1", 8080), 0.5)
+for _ in range(4):
+    with contextlib.suppress(TimeoutError):
+        while True:
+            connection.send(bytes(1 << 20))
+"""
 AROUND_THE_PROXY = f"""
 import errno, socket
 try:
@@ -127,6 +136,18 @@ class Grants(Machine):
         listener.settimeout(5)
         with listener.accept()[0] as connection:
             self.assertEqual(connection.recv(100, socket.MSG_WAITALL), b"last")
+
+    def test_a_peer_too_slow_for_the_last_bytes_is_reset_and_the_user_is_told(self):
+        listener = self.enterContext(socket.create_server(("127.0.0.1", 8080)))
+        done = self.fumehood(["--allow", "127.0.0.1:8080"], "python3", "-c", FLOOD)
+        self.assertRegex(done.stderr, "^fumehood: a connection was reset")
+        with listener.accept()[0] as connection, connection.makefile("rb") as stream:
+            self.assertRaises(ConnectionResetError, stream.read)
+
+        killed = FLOOD + "import os; os.kill(os.getpid(), 9)"
+        flags = ["--allow", "127.0.0.1:8080"]
+        done = self.fumehood(flags, "python3", "-c", killed, status=137)
+        self.assertEqual(done.stderr, "")
 
     def test_publishing_a_port_that_is_taken_names_it(self):
         self.enterContext(socket.create_server(("127.0.0.1", 8000)))

@@ -47,6 +47,7 @@ python_tests! {
     fn a_company_proxy_is_given_the_checked_address_unless_it_must_resolve;
     fn a_company_proxy_that_is_down_is_not_gone_around;
     fn a_denial_is_one_line_whose_flags_lead_to_the_host;
+    fn a_peer_too_slow_for_the_last_bytes_is_reset_and_the_user_is_told;
     fn a_published_port_is_on_the_hosts_loopback_alone;
     fn a_server_started_inside_works_with_plain_curl;
     fn connecting_as_the_first_act_works_every_time;

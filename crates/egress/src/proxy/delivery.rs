@@ -21,6 +21,10 @@ impl Delivery {
 }
 
 impl Pending {
+    pub(super) fn is_finishing(&self) -> bool {
+        *self.0.borrow()
+    }
+
     pub(super) async fn until_finishing(&mut self) {
         let _ = self.0.wait_for(|is_finishing| *is_finishing).await;
     }

@@ -118,9 +118,10 @@ impl Proxy {
         })
     }
 
-    /// For when the sandbox's processes have ended: closes the listeners, and returns once all that
-    /// they had sent through tunnels and forwarded or published ports is passed on. It waits for no
-    /// reply, but does wait for a peer that is slow to read, so give it a timeout.
+    /// For when the sandbox's processes have ended: closes the listeners, and any given later, and
+    /// returns once all that they had sent through tunnels and forwarded or published ports is passed
+    /// on. It waits for no reply, but does wait for a peer that is slow to accept or to read, so give
+    /// it a timeout. Dropping the proxy then resets the peers that have not had everything.
     pub async fn finish(&self) {
         self.gate.delivery.finish().await;
     }

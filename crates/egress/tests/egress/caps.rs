@@ -30,7 +30,7 @@ fn hold_the_clock() -> impl Drop {
     }
     let (held, released) = mpsc::channel();
     tokio::time::pause();
-    tokio::task::spawn_blocking(move || released.recv());
+    tokio::task::spawn_blocking(move || released.recv_timeout(Duration::from_secs(60)));
     Held(held)
 }
 

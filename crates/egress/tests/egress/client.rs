@@ -111,14 +111,14 @@ async fn time_and_size_are_capped_and_no_error_holds_the_url() {
     });
     let network =
         Network::to(&server).name("secret.gone.test", &[]).name("secret.shut.test", &["11.0.0.9"]);
-    let [impatient, client] = [200, 60_000]
-        .map(Duration::from_millis)
+    let [impatient, client] = [2, 60]
+        .map(Duration::from_secs)
         .map(|limit| builder(&network).max_body_bytes(1000).timeout(limit).build().unwrap());
     assert_eq!(client.get("https://api.example.test/fits").send().await.unwrap().body.len(), 1000);
     for (start, cause) in [
         ("https://secret.example.test/stated", "larger than 1000"),
         ("https://secret.example.test/endless", "larger than 1000"),
-        ("https://secret.example.test/stalls", "no whole reply within 200ms"),
+        ("https://secret.example.test/stalls", "no whole reply within 2s"),
         ("https://secret.example.test/cut", "exchange with the server failed"),
         ("https://secret.example.test/garbage", "exchange with the server failed"),
         ("https://secret.wrong-name.test", "for another name"),

@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 use std::net::{SocketAddr, TcpStream};
+use std::time::Duration;
 
 use fumehood_egress::proxy::Limits;
 use tokio::io::AsyncWriteExt;
@@ -96,7 +97,10 @@ async fn finishing_passes_on_what_was_sent_and_waits_for_no_reply() {
     assert!(TcpStream::connect(forwarded).is_err());
 
     // These calls block the runtime, so the proxy can add nothing.
+    server.set_nonblocking(true).unwrap();
     for sent in ["tunnelled", "forwarded"] {
-        assert_eq!(io::read_to_string(server.accept().unwrap().0).unwrap(), sent);
+        let (stream, _) = server.accept().unwrap();
+        stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+        assert_eq!(io::read_to_string(stream).unwrap(), sent);
     }
 }

@@ -169,10 +169,10 @@ impl Hood {
     }
 
     /// Like [`Self::end`], and then takes up to two seconds to pass on what commands had already sent
-    /// through tunnels and ports, such as a server's last reply. Call it before exiting.
-    pub async fn finish(&self) {
+    /// through tunnels and ports, such as a server's last reply. Returns whether that was enough.
+    pub async fn finish(&self) -> bool {
         self.end();
-        let _ = tokio::time::timeout(LAST_BYTES_PATIENCE, self.proxy.finish()).await;
+        tokio::time::timeout(LAST_BYTES_PATIENCE, self.proxy.finish()).await.is_ok()
     }
 }
 

@@ -24,6 +24,21 @@ pub(super) enum Inside {
     Server(Pending),
 }
 
+/// Where one direction goes. It is pending while it carries the sandbox's bytes.
+struct Outlet<'a> {
+    stream: WriteHalf<'a>,
+    pending: Option<Pending>,
+}
+
+impl Drop for Outlet<'_> {
+    fn drop(&mut self) {
+        // The wait for it was given up, and a cut stream must not be taken for a whole one.
+        if self.pending.as_ref().is_some_and(Pending::is_finishing) {
+            let _ = self.stream.as_ref().set_zero_linger();
+        }
+    }
+}
+
 const BUFFER_BYTES: usize = 32 * 1024;
 
 /// Runs until both directions end. With `named`, a TLS hello must be for that target.
@@ -40,8 +55,9 @@ pub(super) async fn join(
         Inside::Client(pending) => (Some(pending), None),
         Inside::Server(pending) => (None, Some(pending)),
     };
+    let to_server = Outlet { stream: to_server, pending: pending_up };
+    let to_client = Outlet { stream: to_client, pending: pending_down };
     let up = async {
-        let _until_done = pending_up;
         let mut held = Vec::from(ahead);
         if let Some(target) = named {
             hello::check(&mut from_client, &mut held, target).await.map_err(Some)?;
@@ -49,10 +65,7 @@ pub(super) async fn join(
         direction(held, from_client, to_server, &activity).await
     };
     // It runs during the check too, because in some protocols the server speaks first.
-    let down = async {
-        let _until_done = pending_down;
-        direction(Vec::new(), from_server, to_client, &activity).await
-    };
+    let down = direction(Vec::new(), from_server, to_client, &activity);
     match tokio::try_join!(up, down) {
         Ok(_) => Ok(()),
         Err(Some(refusal)) => Err(refusal),
@@ -67,15 +80,16 @@ pub(super) async fn join(
 async fn direction(
     first: Vec<u8>,
     from: ReadHalf<'_>,
-    mut to: WriteHalf<'_>,
+    mut to: Outlet<'_>,
     activity: &Activity,
 ) -> Result<(), Option<Refusal>> {
-    match copy(first, from.as_ref(), &mut to, activity).await {
-        Ok(()) => drop(to.shutdown().await),
+    match copy(first, from.as_ref(), &mut to.stream, activity).await {
+        Ok(()) => drop(to.stream.shutdown().await),
         // A sink that stopped reading may have sent a last word, which the other direction carries.
         Err(Broken::Sink) => {}
         Err(Broken::Source) => return Err(None),
     }
+    to.pending = None;
     Ok(())
 }
 
