@@ -16,7 +16,7 @@ impl From<Errno> for Reply {
 }
 
 /// Returns once the program is running, with its process id, which is also its group's.
-pub fn start(targets: &[u8], filter: &[u8], caller: &Fd, received: Received) -> Result<i32, Reply> {
+pub fn start(targets: &[u8], filter: &[u8], received: Received) -> Result<i32, Reply> {
     let [_, Some(program), descriptors @ ..] = &received else { return Err(sys::EINVAL.into()) };
     if descriptors.iter().flatten().count() != targets.len() {
         return Err(sys::EINVAL.into());
@@ -31,10 +31,8 @@ pub fn start(targets: &[u8], filter: &[u8], caller: &Fd, received: Received) -> 
         terminal.make_controlling_terminal()?;
     }
     let mut failure = None;
-    let pid = sys::spawn(&mut || {
-        caller.reply(Reply::Starting { pid: sys::own_id() as u64 }, &[]);
-        failure = become_command(program, filter, terminal, placed()).err();
-    })?;
+    let pid =
+        sys::spawn(&mut || failure = become_command(program, filter, terminal, placed()).err())?;
     let Some(failure) = failure else { return Ok(pid) };
     let _ = sys::wait(sys::Wait::ForEnd);
     Err(failure)

@@ -37,14 +37,14 @@ pub fn run(
 ) -> Result<()> {
     sys::adopt_orphans()?;
     let deadline_ms = sys::now_ms()?.checked_add(spawn.timeout_ms);
-    let pid = match exec::start(spawn.targets, filter, caller, received) {
+    let pid = match exec::start(spawn.targets, filter, received) {
         Ok(pid) => pid,
         Err(failure) => {
             caller.reply(failure, &[]);
             return Ok(());
         }
     };
-    caller.reply(Reply::Done, &[]);
+    caller.reply(Reply::Started { pid: pid as u64 }, &[]);
     let mut shepherd = Shepherd {
         caller: Some(caller),
         spawn,

@@ -47,13 +47,14 @@ impl Toolchains<'_> {
         if self.backend == Backend::Docker {
             return Vec::new();
         }
-        let mut paths = BTreeSet::new();
+        let (mut paths, mut bins) = (BTreeSet::new(), BTreeSet::new());
         let cargo = self.caller.folder("CARGO_HOME", ".cargo");
         let on_path: BTreeSet<_> =
             env::split_paths(self.caller.variable("PATH").unwrap_or_default()).collect();
         for folder in on_path.iter().filter(|folder| **folder != cargo.join("bin")) {
-            self.add_programs(folder, &mut paths);
+            self.add_programs(folder, &mut paths, &mut bins);
         }
+        bins.iter().for_each(|bin| self.add_prefix(bin, &mut paths));
         paths.extend([cargo.join("bin"), self.caller.folder("RUSTUP_HOME", ".rustup")]);
         paths.insert(self.caller.home.join(".local/share/uv/python"));
         paths.retain(|path| !self.caller.home.starts_with(path));
@@ -88,7 +89,13 @@ impl Toolchains<'_> {
         rules
     }
 
-    fn add_programs(&self, folder: &Path, paths: &mut BTreeSet<PathBuf>) {
+    /// `bins` gets the real folders that the programs are in.
+    fn add_programs(
+        &self,
+        folder: &Path,
+        paths: &mut BTreeSet<PathBuf>,
+        bins: &mut BTreeSet<PathBuf>,
+    ) {
         let is_system = ["/bin", "/sbin", "/usr/bin", "/usr/sbin"]
             .iter()
             .any(|system| folder == Path::new(system));
@@ -103,12 +110,14 @@ impl Toolchains<'_> {
         }
         let Some(real) = self.trusted(folder) else { return };
         paths.insert(folder.to_owned());
-        self.add_prefix(&real, paths);
         // Installers link their programs into such folders, from `/opt` for one.
         let links = fs::read_dir(&real).into_iter().flatten().flatten();
         for link in links.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink())) {
+            // One that names its neighbour leads only where that does.
             let leaves = |to: &PathBuf| {
-                !to.starts_with("/usr") && (to.is_absolute() || !real.starts_with("/usr"))
+                to.iter().count() > 1
+                    && !to.starts_with("/usr")
+                    && (to.is_absolute() || !real.starts_with("/usr"))
             };
             let target = link
                 .path()
@@ -120,10 +129,11 @@ impl Toolchains<'_> {
                 to.metadata().is_ok_and(|file| file.is_file() && file.mode() & 0o111 != 0)
             };
             if let Some(program) = target.filter(is_program) {
-                self.add_prefix(program.parent().unwrap_or(&program), paths);
+                bins.extend(program.parent().map(Path::to_owned));
                 paths.insert(link.path());
             }
         }
+        bins.insert(real);
     }
 
     fn add_prefix(&self, bin: &Path, paths: &mut BTreeSet<PathBuf>) {
@@ -139,8 +149,11 @@ impl Toolchains<'_> {
         let kinds = KINDS.iter().filter(|(marker, _)| prefix.join(marker).exists());
         let names = beside.iter().chain(kinds.flat_map(|(_, more)| *more));
         // The prefix may be a project that an earlier run wrote, so a link in it earns nothing.
+        let stays_inside = |link: &Path| {
+            link.canonicalize().is_ok_and(|real| real.starts_with(prefix) && real != prefix)
+        };
         paths.extend(names.map(|name| prefix.join(name)).filter(|path| {
-            path.canonicalize().is_ok_and(|real| real.starts_with(prefix) && real != prefix)
+            path.symlink_metadata().is_ok_and(|found| !found.is_symlink() || stays_inside(path))
         }));
     }
 

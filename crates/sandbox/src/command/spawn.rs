@@ -96,16 +96,9 @@ impl Command {
             let program = self.program_file(&first_arguments, &candidates)?;
             let channel =
                 init.request(request, &[&[program.as_fd()], &descriptors[..]].concat())?;
-            let failure = match channel.first_reply()?.0 {
-                Reply::Starting { pid } => match channel.next_reply()? {
-                    // If the shepherd was killed the command may have run, so it has an outcome.
-                    Some((Reply::Done, _)) | None => return Ok((channel, pid as u32)),
-                    Some((failure, _)) => failure,
-                },
-                failure => failure,
-            };
             let program = self.program.clone();
-            return Err(match failure {
+            return Err(match channel.first_reply()?.0 {
+                Reply::Started { pid } => return Ok((channel, pid as u32)),
                 // As in a shell, a file with no `#!` line is a script for `sh`.
                 Reply::NoProgram { errno, candidate }
                     if errno == libc::ENOEXEC as u64 && first_arguments.len() == 1 =>
