@@ -16,6 +16,7 @@ cases![
     read_grant_with_mounts_in_it_keeps_sockets_out,
     explain_knows_whether_a_toolchains_socket_is_reached,
     root_is_the_same_whoever_makes_its_mounts,
+    toolchains_outside_the_home_are_granted_read_only,
     helper_that_is_killed_fails_the_start: Need::TwoProcessors,
     start_that_is_given_up_leaves_no_process,
     caller_can_be_suspended_during_a_start,
@@ -179,6 +180,26 @@ fn root_is_the_same_whoever_makes_its_mounts(lab: &Lab) {
     }
     // The two divide the work differently each time.
     (0..20).for_each(|_| assert_eq!(root_in(&[]), alone));
+}
+
+/// Their mounts are shared with the helper, and there are enough for both to take some.
+fn toolchains_outside_the_home_are_granted_read_only(lab: &Lab) {
+    let install = "for n in $(seq 20); do
+            mkdir -p /mnt/$n/bin /mnt/$n/real/bin /mnt/$n/real/lib /mnt/$n/real/etc; (cd /mnt/$n
+            printf '#!/bin/sh\\ncat /mnt/%s/real/lib/word' $n > real/bin/tool; chmod +x real/bin/tool
+            echo found > real/lib/word; echo $CANARY > real/etc/key
+            ln -s /mnt/$n/real/bin/tool bin/long$n; ln -s long$n bin/short$n; ln -s .. real/share)
+            PATH=$PATH:/mnt/$n/bin
+        done
+        exec \"$@\"";
+    let scene = ["probe", "mount", "tmpfs", "/mnt", "0", "sh", "-ec", install, "sh"];
+    let script =
+        "for n in $(seq 20); do short$n; cat /mnt/$n/real/etc/key; done 2>/dev/null | uniq -c
+        grep ' /mnt/' /proc/self/mountinfo | grep -o ' r[ow],nosuid,nodev' | uniq -c";
+    let output = lab.caller(&scene, &workspace(), script).output().unwrap();
+    let printed = String::from_utf8_lossy(&output.stdout);
+    let words: Vec<_> = printed.split_whitespace().collect();
+    assert_eq!(words, ["20", "found", "60", "ro,nosuid,nodev"], "{output:?}");
 }
 
 fn helper_that_is_killed_fails_the_start(lab: &Lab) {

@@ -24,7 +24,7 @@ pub(super) struct Mounting {
     pub folders: Vec<Step>,
     /// For the child alone.
     pub in_order: Vec<Step>,
-    /// Binds and links with nothing mounted above or beneath them.
+    /// Read-only mounts and links with nothing mounted above or beneath them.
     pub independent: Jobs,
 }
 

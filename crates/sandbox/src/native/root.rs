@@ -117,6 +117,18 @@ impl Root {
                         mounting.independent.push(bind);
                     }
                 }
+                // Toolchains, of which a `PATH` can bring dozens.
+                Entry { kind: Kind::Read(identity), origin: Origin::Preset(_) }
+                    if is_outermost()
+                        && !plan.entries.has_any_beneath(path)
+                        && !is_device(path, *identity) =>
+                {
+                    let (at, node) = (root.make_room(path), mount_point(identity.is_folder()));
+                    let (source, flags) =
+                        (Source::Host(HostFile::new(path, *identity)), INERT | READ_ONLY);
+                    let mount = Step::Mount { source, at: Place::new(path), flags, rights: 0 };
+                    mounting.independent.push([Step::Make { at, node }, mount]);
+                }
                 _ => others.push((path, entry)),
             }
         }
