@@ -52,6 +52,7 @@ fn become_command<'a>(
     let arguments = StringArray::new(counts.arguments, &mut strings)?;
     let variables = StringArray::new(counts.variables, &mut strings)?;
 
+    program.write_all(&Reply::Started { pid: sys::own_id() as u64 }.encode())?;
     sys::new_group()?;
     if let Some(terminal) = terminal {
         terminal.set_foreground_group(sys::own_id())?;

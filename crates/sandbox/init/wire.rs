@@ -91,9 +91,9 @@ pub enum Reply {
         errno: u64,
         candidate: u64,
     },
-    /// Sent by a command's own process before it executes anything, since the program could kill its
-    /// shepherd before that says whether it started. [`Self::Done`] or a failure follows.
-    Starting {
+    /// A command can kill its shepherd before that sends this. So its own process also appends it to
+    /// the [`Program`]'s file, before it executes anything.
+    Started {
         pid: u64,
     },
     Suspended,
@@ -191,7 +191,7 @@ impl Reply {
             Self::Failed { errno } => [21, errno, 0, 0],
             Self::NoFolder { errno } => [22, errno, 0, 0],
             Self::NoProgram { errno, candidate } => [23, errno, candidate, 0],
-            Self::Starting { pid } => [24, pid, 0, 0],
+            Self::Started { pid } => [24, pid, 0, 0],
             Self::Suspended => [25, 0, 0, 0],
             Self::Ended { wait_status, timed_out } => [26, wait_status, timed_out.into(), 0],
         })
@@ -203,7 +203,7 @@ impl Reply {
             ([21, errno, 0, 0], []) => Self::Failed { errno },
             ([22, errno, 0, 0], []) => Self::NoFolder { errno },
             ([23, errno, candidate, 0], []) => Self::NoProgram { errno, candidate },
-            ([24, pid, 0, 0], []) => Self::Starting { pid },
+            ([24, pid, 0, 0], []) => Self::Started { pid },
             ([25, 0, 0, 0], []) => Self::Suspended,
             ([26, wait_status, late @ (0 | 1), 0], []) => {
                 Self::Ended { wait_status, timed_out: late == 1 }

@@ -57,8 +57,8 @@ impl Fd {
         const MAP_PRIVATE: usize = 2;
         let length = call(number(8, 62), [self.0, 0, SEEK_END])?;
         let start = call(number(9, 222), [0, length, PROT_READ, MAP_PRIVATE, self.0, 0])?;
-        // SAFETY: the mapping has that length and is never removed, and the caller does not change
-        // the file once it has sent it.
+        // SAFETY: the mapping has that length and is never removed, and nothing changes those bytes
+        // once the caller has sent the file.
         Ok(unsafe { core::slice::from_raw_parts(start as *const u8, length) })
     }
 

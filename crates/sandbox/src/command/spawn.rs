@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,7 +18,9 @@ use super::{Child, Command, Stdio};
 use crate::SpawnError;
 use crate::control::{Channel, nonsense, os_error};
 use crate::keeper::Keeper;
-use crate::wire::{CONTROLLING_TERMINAL, MAX_DESCRIPTORS, Program, Reply, Request, Spawn};
+use crate::wire::{
+    CONTROLLING_TERMINAL, HEADER_BYTES, MAX_DESCRIPTORS, Program, Reply, Request, Spawn,
+};
 
 /// What `execvp` searches when there is no `PATH`.
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
@@ -93,11 +96,16 @@ impl Command {
         });
         let (mut candidates, mut first_arguments) = (self.candidates(), vec![self.program.clone()]);
         loop {
-            let program = self.program_file(&first_arguments, &candidates)?;
+            let (program, length) = self.program_file(&first_arguments, &candidates)?;
             let channel =
                 init.request(request, &[&[program.as_fd()], &descriptors[..]].concat())?;
+            let reply = match channel.next_reply()? {
+                Some((reply, _)) => reply,
+                // The shepherd was killed. If the command may have run, it must get an outcome.
+                None => appended_reply(&program, length).ok_or(SpawnError::Ended)?,
+            };
             let program = self.program.clone();
-            return Err(match channel.first_reply()?.0 {
+            return Err(match reply {
                 Reply::Started { pid } => return Ok((channel, pid as u32)),
                 // As in a shell, a file with no `#!` line is a script for `sh`.
                 Reply::NoProgram { errno, candidate }
@@ -143,7 +151,7 @@ impl Command {
         &self,
         first_arguments: &[OsString],
         candidates: &[PathBuf],
-    ) -> Result<File, SpawnError> {
+    ) -> Result<(File, u64), SpawnError> {
         let counts = Program {
             candidates: candidates.len() as u64,
             arguments: (first_arguments.len() + self.arguments.len()) as u64,
@@ -170,6 +178,12 @@ impl Command {
         let mut file =
             File::from(memfd_create(c"command", MemfdFlags::CLOEXEC).map_err(io::Error::from)?);
         file.write_all(&bytes)?;
-        Ok(file)
+        Ok((file, bytes.len() as u64))
     }
+}
+
+fn appended_reply(program: &File, at: u64) -> Option<Reply> {
+    let mut message = [0; HEADER_BYTES];
+    program.read_exact_at(&mut message, at).ok()?;
+    Reply::decode(&message)
 }
