@@ -64,19 +64,22 @@ async fn an_echo_is_swapped_wherever_the_stream_is_cut() {
         let long_word = "x".repeat(1000);
         it.origin.send(CHUNKED).await;
         it.client.head().await.unwrap();
-        for (spelling, before) in
-            spellings.iter().flat_map(|text| [(text, "\""), (text, &*long_word)])
+        // A large piece is swapped in two parts, and both hold a key.
+        let bulk = format!("\t{real}\t{}", " ".repeat(12_000));
+        let surroundings = [("\"", ""), (&long_word, ""), ("\"", &bulk)];
+        for (spelling, (before, after)) in
+            spellings.iter().flat_map(|text| surroundings.map(|around| (text, around)))
         {
             for cut in 1..spelling.len() {
                 it.origin.send_chunk(format!("{before}{}", &spelling[..cut])).await;
-                it.origin.send_chunk(format!("{}\"\n", &spelling[cut..])).await;
+                it.origin.send_chunk(format!("{}{after}\"\n", &spelling[cut..])).await;
                 let mut line = Vec::new();
                 while !line.ends_with(b"\n") {
                     line.extend(it.client.chunk().await.unwrap());
                 }
                 assert_eq!(
                     String::from_utf8(line).unwrap(),
-                    format!("{before}{}\"\n", it.rig.placeholder())
+                    format!("{before}{real}{after}\"\n").replace(&real, it.rig.placeholder())
                 );
             }
         }

@@ -37,6 +37,8 @@ pub(in crate::proxy) struct EchoStream {
 const MAX_ESCAPE_BYTES: usize = 6;
 /// Where long words are many, this spreads the cost of a call to the redactor.
 const MIN_STRETCH_BYTES: usize = 512;
+/// A smaller piece is copied in less time than a second frame takes.
+const MIN_BULK_BYTES: usize = 8192;
 
 impl Echo {
     pub(super) fn new(keys: &[Brokered]) -> Self {
@@ -129,6 +131,17 @@ impl EchoStream {
         let keep = tail.take_while(|&&byte| self.echo.spelling[usize::from(byte)]).count();
         self.held = text.split_off(text.len() - keep).to_vec();
         text
+    }
+
+    /// Takes off and returns the part of a large `piece` that is better pushed by itself. What is held
+    /// is then joined to a few bytes, and the others are not copied. No key lies across the cut.
+    pub(in crate::proxy) fn split_off_bulk(&self, piece: &mut Bytes) -> Bytes {
+        if self.held.is_empty() || piece.len() < MIN_BULK_BYTES {
+            return Bytes::new();
+        }
+        let ends_a_word = |&byte: &u8| !self.echo.spelling_or_noise[usize::from(byte)];
+        let end = piece[..MIN_BULK_BYTES].iter().position(ends_a_word);
+        end.map_or_else(Bytes::new, |end| piece.split_off(end + 1))
     }
 
     /// Returns the rest, and starts afresh. A body that broke off must not be finished: what is
