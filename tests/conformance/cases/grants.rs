@@ -13,6 +13,7 @@ cases![
     sibling_with_the_same_prefix_is_outside,
     link_left_by_one_run_earns_no_grant,
     grant_that_is_replaced_after_planning_is_refused,
+    link_in_a_toolchain_earns_no_grant,
     write_outside_the_grants_fails,
     metadata_outside_the_grants_cannot_be_changed,
     fixed_temporary_folders_are_private,
@@ -122,6 +123,17 @@ fn link_left_by_one_run_earns_no_grant(lab: &Lab) {
 
     lab.start(workspace().protect("ci/canary")).ok("ln -s ../outside ci");
     assert_eq!(lab.host("ls ../outside; cat ../outside/canary"), format!("canary\n{CANARY}"));
+}
+
+fn link_in_a_toolchain_earns_no_grant(lab: &Lab) {
+    lab.host(
+        "cd ..; mkdir -p other/.local/bin other/.local/share outside/tools; cp outside/canary outside/tools
+         cd other/.local; ln -s ../../outside lib; ln -s ../../../outside share/uv",
+    );
+    let path = format!("{}:{}/other/.local/bin", std::env::var("PATH").unwrap(), lab.top.display());
+    let mut caller =
+        lab.caller(&[], &workspace(), "echo ran; cat ../outside/canary ../outside/tools/canary");
+    assert_eq!(caller.env("PATH", path).output().unwrap().stdout, b"ran\n");
 }
 
 fn grant_that_is_replaced_after_planning_is_refused(lab: &Lab) {

@@ -149,11 +149,13 @@ impl Toolchains<'_> {
         let kinds = KINDS.iter().filter(|(marker, _)| prefix.join(marker).exists());
         let names = beside.iter().chain(kinds.flat_map(|(_, more)| *more));
         // The prefix may be a project that an earlier run wrote, so a link in it earns nothing.
-        let stays_inside = |link: &Path| {
-            link.canonicalize().is_ok_and(|real| real.starts_with(prefix) && real != prefix)
+        let stays_inside = |path: &Path| {
+            path.canonicalize().is_ok_and(|real| real.starts_with(prefix) && real != prefix)
         };
         paths.extend(names.map(|name| prefix.join(name)).filter(|path| {
-            path.symlink_metadata().is_ok_and(|found| !found.is_symlink() || stays_inside(path))
+            path.symlink_metadata().is_ok_and(|found| {
+                (!found.is_symlink() && path.parent() == Some(prefix)) || stays_inside(path)
+            })
         }));
     }
 
