@@ -65,7 +65,7 @@ async fn an_echo_is_swapped_wherever_the_stream_is_cut() {
         it.origin.send(CHUNKED).await;
         it.client.head().await.unwrap();
         // A large piece is swapped in two parts, and both hold a key.
-        let bulk = format!("\t{real}\t{}", " ".repeat(12_000));
+        let bulk = format!(",{real},{}", " ".repeat(12_000));
         let surroundings = [("\"", ""), (&long_word, ""), ("\"", &bulk)];
         for (spelling, (before, after)) in
             spellings.iter().flat_map(|text| surroundings.map(|around| (text, around)))
