@@ -141,9 +141,15 @@ pub(super) async fn foreground(
     policy: &Policy,
 ) -> Result<ExitCode> {
     let outcome = command.foreground().await;
-    if matches!(outcome, Ok(Outcome::TimedOut | Outcome::Signalled(_))) {
-        hood.end();
-    } else if !finish_unless_interrupted(&hood).await && !policy.is_quiet() {
+    let was_cut_short = matches!(outcome, Ok(Outcome::TimedOut | Outcome::Signalled(_)));
+    // It is begun even then, so that a peer that has not had everything is reset.
+    let is_whole = tokio::select! {
+        biased;
+        is_whole = hood.finish() => is_whole,
+        () = async {}, if was_cut_short => false,
+        () = interrupted() => false,
+    };
+    if !is_whole && !was_cut_short && !policy.is_quiet() {
         say("a connection was reset: its other end had not read all that the command sent");
     }
     let redactor = hood.redactor().clone();
@@ -169,14 +175,13 @@ pub(super) async fn foreground(
     }))
 }
 
-/// The command's signal handlers stay installed, so Ctrl-C would otherwise do nothing meanwhile.
-async fn finish_unless_interrupted(hood: &Hood) -> bool {
+/// The command's signal handlers stay installed, so Ctrl-C would otherwise do nothing after its end.
+async fn interrupted() {
     let caught = async |kind| signal(kind).ok()?.recv().await;
     tokio::select! {
-        biased;
-        is_whole = hood.finish() => is_whole,
-        Some(()) = caught(SignalKind::interrupt()) => false,
-        Some(()) = caught(SignalKind::terminate()) => false,
+        Some(()) = caught(SignalKind::interrupt()) => {}
+        Some(()) = caught(SignalKind::terminate()) => {}
+        else => std::future::pending().await,
     }
 }
 

@@ -139,15 +139,15 @@ class Grants(Machine):
 
     def test_a_peer_too_slow_for_the_last_bytes_is_reset_and_the_user_is_told(self):
         listener = self.enterContext(socket.create_server(("127.0.0.1", 8080)))
-        done = self.fumehood(["--allow", "127.0.0.1:8080"], "python3", "-c", FLOOD)
-        self.assertRegex(done.stderr, "^fumehood: a connection was reset")
-        with listener.accept()[0] as connection, connection.makefile("rb") as stream:
-            self.assertRaises(ConnectionResetError, stream.read)
-
-        killed = FLOOD + "import os; os.kill(os.getpid(), 9)"
         flags = ["--allow", "127.0.0.1:8080"]
-        done = self.fumehood(flags, "python3", "-c", killed, status=137)
-        self.assertEqual(done.stderr, "")
+        for ending, status, said in (
+            ("", 0, "^fumehood: a connection was reset"),
+            ("import os; os.kill(os.getpid(), 9)", 137, "^$"),
+        ):
+            done = self.fumehood(flags, "python3", "-c", FLOOD + ending, status=status)
+            self.assertRegex(done.stderr, said)
+            with listener.accept()[0] as peer, peer.makefile("rb") as stream:
+                self.assertRaises(ConnectionResetError, stream.read)
 
     def test_publishing_a_port_that_is_taken_names_it(self):
         self.enterContext(socket.create_server(("127.0.0.1", 8000)))
