@@ -36,7 +36,7 @@ impl Everywhere {
                 let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
                 if !head.is_empty() {
                     heads.send(head.join("\n")).unwrap();
-                    write!(client, "HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n").unwrap();
+                    write!(client, "HTTP/1.1 200 OK\r\nConnection: close\r\n\r\nhello").unwrap();
                 }
             }
         });
@@ -89,6 +89,7 @@ fn proxy_adds_the_key_and_refuses_other_hosts(lab: &Lab) {
         let hood = start(lab, server.hood(policy).secret("KEY", CANARY));
         let request = format!("-H \"x-api-key: $KEY\" -H \"x-token: $KEY\" {address}");
         assert_eq!([request.as_str(), "b.test"].map(|to| curl(lab, &hood, to)), ["200", "403"]);
+        assert_eq!(output(lab, &hood, &format!("curl -s {request}")), "hello");
         let head = heads.try_iter().collect::<String>();
         assert_has(&head, &format!("{named}: {CANARY}"));
         assert_has(&head, &format!("{other}: {}", hood.placeholder("KEY").unwrap()));
