@@ -1,5 +1,7 @@
 //! What a case works with: a scratch workspace and home, and short ways to run things.
 
+use std::io::{BufRead, BufReader};
+use std::net::TcpStream;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
@@ -86,6 +88,12 @@ pub fn token_body() -> String {
 
 pub fn read(path: impl AsRef<Path>) -> String {
     fs::read_to_string(path).unwrap()
+}
+
+/// The lines of an HTTP request, up to the empty one.
+pub fn request_head(client: &TcpStream) -> Vec<String> {
+    let lines = BufReader::new(client).lines().map_while(Result::ok);
+    lines.take_while(|line| !line.is_empty()).collect()
 }
 
 pub fn exists(path: impl AsRef<Path>) -> bool {

@@ -1,6 +1,6 @@
 //! A policy's network keys reach the proxy. The proxy has its own tests, in `crates/egress`.
 
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, Write};
 use std::net::{IpAddr, SocketAddr, TcpListener};
 use std::sync::mpsc;
 use std::thread;
@@ -11,7 +11,7 @@ use fumehood::{Hood, HoodBuilder, Policy};
 use tokio::net::TcpStream;
 
 use super::Need;
-use crate::lab::{CANARY, Lab, assert_has, in_mode, logged, read, workspace};
+use crate::lab::{CANARY, Lab, assert_has, in_mode, logged, read, request_head, workspace};
 
 cases![
     proxy_adds_the_key_and_refuses_other_hosts: Need::Programs("curl"),
@@ -32,8 +32,7 @@ impl Everywhere {
         let (address, (heads, received)) = (server.local_addr().unwrap(), mpsc::channel());
         thread::spawn(move || {
             for mut client in server.incoming().flatten() {
-                let lines = BufReader::new(&client).lines().map_while(Result::ok);
-                let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+                let head = request_head(&client);
                 if !head.is_empty() {
                     heads.send(head.join("\n")).unwrap();
                     write!(client, "HTTP/1.1 200 OK\r\nConnection: close\r\n\r\nhello").unwrap();

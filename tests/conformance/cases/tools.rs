@@ -1,6 +1,6 @@
 //! A hood as an agent's file, shell and web tools, with secrets.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::Write;
 use std::net::TcpListener;
 use std::{fs, thread};
 
@@ -9,7 +9,9 @@ use fumehood::sandbox::Sandbox;
 use fumehood::{Backend, Event, FileError, Hood, Stdio};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use crate::lab::{CANARY, Lab, assert_has, exists, in_mode, logged, read, token_body, workspace};
+use crate::lab::{
+    CANARY, Lab, assert_has, exists, in_mode, logged, read, request_head, token_body, workspace,
+};
 
 cases![
     file_tools_get_a_commands_view_and_refusals,
@@ -137,11 +139,7 @@ fn fetch_follows_the_host_rules_and_denials_are_events(lab: &Lab) {
     let address = server.local_addr().unwrap();
     thread::spawn(move || {
         for mut client in server.incoming().flatten() {
-            let head: Vec<_> = BufReader::new(&client)
-                .lines()
-                .map_while(Result::ok)
-                .take_while(|line| !line.is_empty())
-                .collect();
+            let head = request_head(&client);
             let status = if head[0].contains("/away") {
                 "302 Found\r\nLocation: https://b.test/"
             } else {
