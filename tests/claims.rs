@@ -1,4 +1,4 @@
-//! Every test that `docs/security.md` names exists.
+//! Every test that `docs/claims.md` names exists.
 #![forbid(unsafe_code)]
 
 use std::collections::HashSet;
@@ -27,7 +27,7 @@ fn every_claim_has_a_limit_and_tests_that_exist() {
     for folder in ["crates", "examples", "tests"] {
         collect_functions(&root.join(folder), &mut functions);
     }
-    let page = fs::read_to_string(root.join("docs/security.md")).unwrap().replace("\\|", "");
+    let page = fs::read_to_string(root.join("docs/claims.md")).unwrap().replace("\\|", "");
     let rows = page.lines().filter(|line| line.starts_with("| ") && !line.starts_with("| Claim "));
     let rows: Vec<Vec<_>> =
         rows.map(|row| row.trim_matches('|').split('|').map(str::trim).collect()).collect();
