@@ -28,6 +28,8 @@ fn main() {
         .args(["--target", &variable("TARGET")])
         .args(["-Copt-level=s", "-Clto", "-Cpanic=abort", "-Cstrip=symbols", "-Coverflow-checks"])
         .args(["-Crelocation-model=static"])
+        // The init has its own `_start`. For musl, rustc would otherwise link the one in `crt1.o` too.
+        .arg("-Clink-self-contained=no")
         .args(["-Clink-arg=-nostartfiles", "-Clink-arg=-nostdlib", "-Clink-arg=-static"])
         .arg("-o")
         .arg(PathBuf::from(variable("OUT_DIR")).join("init"));
