@@ -28,11 +28,14 @@ fn main() {
         .args(["--target", &variable("TARGET")])
         .args(["-Copt-level=s", "-Clto", "-Cpanic=abort", "-Cstrip=symbols", "-Coverflow-checks"])
         .args(["-Crelocation-model=static"])
-        // The init has its own `_start`. For musl, rustc would otherwise link the one in `crt1.o` too.
-        .arg("-Clink-self-contained=no")
         .args(["-Clink-arg=-nostartfiles", "-Clink-arg=-nostdlib", "-Clink-arg=-static"])
         .arg("-o")
         .arg(PathBuf::from(variable("OUT_DIR")).join("init"));
+    if variable("CARGO_CFG_TARGET_ENV") == "musl" {
+        // The init has its own `_start`, and rustc would link the one in its copy of `crt1.o` too.
+        // For glibc this option would take away rustc's own linker.
+        rustc.arg("-Clink-self-contained=no");
+    }
     if let Ok(linker) = env::var("RUSTC_LINKER") {
         rustc.arg(format!("-Clinker={linker}"));
     }
