@@ -22,8 +22,8 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    let result = match parse_and_run() {
-        Ok(result) => result,
+    let result = match Cli::try_parse() {
+        Ok(cli) => cli.command.run(),
         Err(help) if !help.use_stderr() => {
             let _ = help.print();
             Ok(ExitCode::SUCCESS)
@@ -38,14 +38,6 @@ fn main() -> ExitCode {
         say(format_args!("{error:#}"));
         ExitCode::from(OWN_FAILURE)
     })
-}
-
-fn parse_and_run() -> Result<anyhow::Result<ExitCode>, clap::Error> {
-    #[cfg(target_os = "linux")]
-    if std::env::args_os().nth(1).is_some_and(|verb| verb == "run") {
-        return commands::run::parse_and_run();
-    }
-    Cli::try_parse().map(|cli| cli.command.run())
 }
 
 /// Clap quotes an argument as it is, and one that a glob gave could forge a line of ours.

@@ -210,14 +210,14 @@ fn start_that_is_given_up_leaves_no_process(lab: &Lab) {
     drop(prepare());
     assert!(!has_children());
 
-    let refused = Hood::builder(workspace().read("absent")).prepared(prepare()).start();
+    let refused = Hood::builder(workspace().read("absent")).start();
     assert_has(lab.runtime.block_on(refused).unwrap_err(), "absent");
     assert!(!has_children());
 }
 
 /// A shell takes the terminal back only once every thread has stopped.
 fn caller_can_be_suspended_during_a_start(lab: &Lab) {
-    let builder = Hood::builder(in_mode(workspace())).prepared(prepare());
+    let builder = Hood::builder(in_mode(workspace()));
     lab.host(
         "trap 'kill -CONT $PPID' EXIT; kill -STOP $PPID
          for _ in $(seq 3000); do

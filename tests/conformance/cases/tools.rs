@@ -5,12 +5,11 @@ use std::net::TcpListener;
 use std::{fs, thread};
 
 use fumehood::egress::proxy::{self, FetchError};
-use fumehood::sandbox::Sandbox;
-use fumehood::{Backend, Event, FileError, Hood, Stdio};
+use fumehood::{Event, FileError, Hood, Stdio};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::lab::{
-    CANARY, Lab, assert_has, exists, in_mode, logged, read, request_head, token_body, workspace,
+    CANARY, Lab, assert_has, exists, logged, read, request_head, token_body, workspace,
 };
 
 cases![
@@ -19,7 +18,6 @@ cases![
     file_reads_are_redacted_and_markers_never_replace_values,
     secret_is_withheld_from_the_sandbox_and_removed_from_output,
     fetch_follows_the_host_rules_and_denials_are_events,
-    policy_chooses_the_backend_whichever_was_prepared,
 ];
 
 fn file_tools_get_a_commands_view_and_refusals(lab: &Lab) {
@@ -171,15 +169,4 @@ fn fetch_follows_the_host_rules_and_denials_are_events(lab: &Lab) {
         let events = hood.events();
         assert_eq!((events.list.len(), events.dropped), (1024, 6));
     });
-}
-
-fn policy_chooses_the_backend_whichever_was_prepared(lab: &Lab) {
-    let expected = lab.start(workspace()).hood.enforcement().backend;
-    for prepared in [Backend::Native, Backend::Landlock] {
-        let builder = Hood::builder(in_mode(workspace()));
-        let builder = builder.prepared(Sandbox::prepare(prepared).unwrap());
-        let hood = lab.runtime.block_on(builder.start()).unwrap();
-        assert_eq!(hood.enforcement().backend, expected);
-        assert!(lab.runtime.block_on(hood.command("/bin/true").status()).unwrap().success());
-    }
 }

@@ -105,7 +105,7 @@ async fn launch(args: &Args, program: Program) -> Result<ExitCode> {
     let policy = launcher.confine(args.options.policy()?)?;
     let question = if args.is_conversation() { None } else { Some(args.question()?) };
 
-    let hood = super::run::start(super::run::builder(&policy)?, &policy)?;
+    let hood = super::run::start(super::run::builder(&policy)?, &policy).await?;
     let session = launcher.start(&hood).await?;
     if let (Err(warning), false) = (session.version(), policy.is_quiet()) {
         say(warning);

@@ -14,7 +14,7 @@ mod osv;
 mod policy;
 mod redact;
 #[cfg(target_os = "linux")]
-pub mod run;
+mod run;
 mod sanitize;
 #[cfg(target_os = "linux")]
 mod stage;
@@ -46,7 +46,7 @@ impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             #[cfg(target_os = "linux")]
-            Self::Run(args) => run::run(args, None),
+            Self::Run(args) => run::run(args),
             #[cfg(target_os = "linux")]
             Self::Agent(args) => agent::run(args),
             #[cfg(target_os = "linux")]

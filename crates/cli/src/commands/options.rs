@@ -124,17 +124,6 @@ pub struct Options {
 }
 
 impl Options {
-    /// Whether nothing could choose another backend, or need a cgroup first. This is a glance that
-    /// comes before parsing, and a wrong answer costs only time.
-    #[cfg(target_os = "linux")]
-    pub fn lead_straight_to_native(arguments: impl Iterator<Item = std::ffi::OsString>) -> bool {
-        const DETOURS: [&str; 6] =
-            ["--backend", "--policy", "--memory", "--pids", "--cpus", "--help"];
-        let mut flags = arguments.take_while(|argument| argument != "--");
-        let is_detour = |flag: &[u8]| DETOURS.iter().any(|name| flag.starts_with(name.as_bytes()));
-        !flags.any(|flag| is_detour(flag.as_encoded_bytes())) && default_file().is_none()
-    }
-
     pub fn policy(&self) -> Result<Policy> {
         let file = self.policy.clone().or_else(default_file);
         let mut policy = file.map(Policy::load).transpose()?.unwrap_or_default().start_here();

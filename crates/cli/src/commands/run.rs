@@ -1,14 +1,13 @@
 //! `fumehood run`, and the steps of it that `fumehood agent` shares.
 
 use std::collections::HashSet;
+use std::env;
 use std::ffi::OsString;
 use std::process::ExitCode;
 use std::sync::{Mutex, PoisonError};
-use std::{env, mem};
 
 use anyhow::{Result, bail};
 use fumehood::egress::proxy::Limits;
-use fumehood::sandbox::{Prepared, Sandbox};
 use fumehood::{Backend, Command, Event, Hood, HoodBuilder, Outcome, Policy, SpawnError};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
@@ -34,27 +33,12 @@ pub struct Args {
     command: Vec<OsString>,
 }
 
-/// For a command line whose first argument is `run`. It builds no other subcommand's options, and the
-/// kernel makes the namespaces while it parses.
-pub fn parse_and_run() -> Result<Result<ExitCode>, clap::Error> {
-    use clap::{Args as _, FromArgMatches};
-    let arguments = || env::args_os().skip(1);
-    let prepared = Options::lead_straight_to_native(arguments())
-        .then(|| Sandbox::prepare(Backend::Native).ok())
-        .flatten();
-    let parser = Args::augment_args(clap::Command::new("run").bin_name("fumehood run"));
-    let args = Args::from_arg_matches_mut(&mut parser.try_get_matches_from(arguments())?)?;
-    Ok(run(args, prepared))
-}
-
-pub fn run(args: Args, prepared: Option<Prepared>) -> Result<ExitCode> {
+pub fn run(args: Args) -> Result<ExitCode> {
     let policy = args.options.policy()?;
-    // A cgroup can be delegated only while this process is alone in it.
-    let prepared = prepared.filter(|_| !policy.needs_own_cgroup());
-    let builder = prepared.into_iter().fold(builder(&policy)?, HoodBuilder::prepared);
+    let builder = builder(&policy)?;
     let runtime = runtime()?;
     let status = runtime.block_on(async {
-        let hood = start(builder, &policy)?;
+        let hood = start(builder, &policy).await?;
         let mut command = hood.command(&args.command[0]);
         command.args(&args.command[1..]);
         foreground(hood, &mut command, &policy).await
@@ -116,8 +100,8 @@ pub(super) fn builder(policy: &Policy) -> Result<HoodBuilder> {
 }
 
 /// Starts the hood within the runtime, and says what it does not enforce.
-pub(super) fn start(builder: HoodBuilder, policy: &Policy) -> Result<Hood> {
-    let hood = builder.start_blocking()?;
+pub(super) async fn start(builder: HoodBuilder, policy: &Policy) -> Result<Hood> {
+    let hood = builder.start().await?;
     // Only now, so that commands keep the limit that the user has.
     let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
@@ -152,9 +136,7 @@ pub(super) async fn foreground(
     if !is_whole && !was_cut_short && !policy.is_quiet() {
         say("a connection was reset: its other end had not read all that the command sent");
     }
-    let redactor = hood.redactor().clone();
-    // Nothing in it is running any more, so there is no need to wait for the kernel to clear it away.
-    mem::forget(hood);
+    let redactor = hood.redactor();
     Ok(ExitCode::from(match outcome {
         Ok(outcome) => {
             if outcome == Outcome::TimedOut && !policy.is_quiet() {

@@ -9,7 +9,7 @@ use std::{fmt, path};
 use fumehood_egress::proxy::{self, Answer, Key, Proxy, ProxyBuilder};
 use fumehood_egress::{Target, Transport};
 use fumehood_redact::{Redactor, Secret};
-use fumehood_sandbox::{Mechanism, Plan, Prepared, Sandbox};
+use fumehood_sandbox::{Mechanism, Plan, Sandbox};
 use fumehood_sanitize::Sanitizer;
 use secrecy::SecretString;
 
@@ -31,7 +31,6 @@ pub struct HoodBuilder {
     proxy: ProxyBuilder,
     asks: bool,
     callback: Option<Callback>,
-    prepared: Option<Prepared>,
 }
 
 impl HoodBuilder {
@@ -45,7 +44,6 @@ impl HoodBuilder {
             transport: None,
             asks: false,
             callback: None,
-            prepared: None,
         }
     }
 
@@ -90,22 +88,13 @@ impl HoodBuilder {
         Self { callback: Some(Box::new(callback)), ..self }
     }
 
-    /// Goes on from [`Sandbox::prepare`], which a program can call before it has a policy or a
-    /// runtime, to save time. The policy says which backend is used.
-    pub fn prepared(self, prepared: Prepared) -> Self {
-        Self { prepared: Some(prepared), ..self }
-    }
-
     /// Starts the sandbox and its proxy, on a tokio runtime with the I/O and time drivers.
     pub async fn start(self) -> Result<Hood, Error> {
         super::blocking(move || self.start_blocking()).await
     }
 
-    /// Like [`Self::start`], but holds up this thread for the few milliseconds that it takes, and so
-    /// saves starting another. It must be called within the runtime.
-    pub fn start_blocking(self) -> Result<Hood, Error> {
+    fn start_blocking(self) -> Result<Hood, Error> {
         let Self { policy, secrets, sanitizer, .. } = self;
-        let prepared = self.prepared.map_or_else(|| Sandbox::prepare(policy.backend), Ok)?;
         let places = Places::new(&policy)?;
         if let Some(name) = policy.secret_names().find(|name| !secrets.contains_key(*name)) {
             return Err(Error::MissingSecret { name: name.to_owned() });
@@ -164,9 +153,8 @@ impl HoodBuilder {
         let plan = Arc::new(Plan::new(spec)?);
         let sweeper = Mutex::new(Sweeper::new(Arc::clone(&plan), workspace));
         let sandbox_journal = Arc::clone(&journal);
-        let sandbox = Arc::new(
-            prepared.start(&plan, move |event| sandbox_journal.record(Event::Sandbox(event)))?,
-        );
+        let on_event = move |event| sandbox_journal.record(Event::Sandbox(event));
+        let sandbox = Arc::new(Sandbox::prepare(policy.backend)?.start(&plan, on_event)?);
         let mut enforcement = sandbox.enforcement().clone();
         enforcement.gaps.extend(gaps);
         stage.iter().for_each(|stage| stage.describe(&mut enforcement));

@@ -192,11 +192,9 @@ impl fmt::Debug for Hood {
 }
 
 impl Shared {
-    /// A small workspace is swept in less time than it takes to wake another thread.
     async fn sweep_async(self: &Arc<Self>) {
         let shared = Arc::clone(self);
-        let is_small = self.sweeper.try_lock().is_ok_and(|sweeper| sweeper.is_small());
-        if is_small { self.sweep() } else { blocking(move || shared.sweep()).await }
+        blocking(move || shared.sweep()).await;
     }
 
     fn sweep(&self) {

@@ -9,7 +9,7 @@ use std::{fs, io};
 
 use fumehood_egress::proxy::{Inside, Proxy, java_trust_store};
 use fumehood_egress::{Host, Rules, Transport, UpstreamProxy};
-use fumehood_sandbox::{Access, Backend, Contents, Rule, Sandbox, Spec};
+use fumehood_sandbox::{Access, Backend, Rule, Sandbox, Spec};
 use memchr::memmem;
 
 use crate::preset::Places;
@@ -73,24 +73,22 @@ impl Route {
         let port = (FIRST_PROXY_PORT..=u16::MAX).find(is_free).unwrap_or(FIRST_PROXY_PORT);
         let address = SocketAddr::from((Ipv4Addr::LOCALHOST, port));
         let file = |path, contents| {
-            Rule::preset(Access::Deferred(contents), path, "it leads tools to the proxy")
+            Rule::preset(Access::Generated(contents), path, "it leads tools to the proxy")
         };
         let ssh = format!(
             "Host * !localhost !127.0.0.1 !::1\n  ProxyCommand {} tunnel {port} %h %p\n",
             Spec::OWN_PROGRAM
         );
         let (mut inside, mut rules) =
-            (Inside::new(address), vec![file("/etc/ssh/ssh_config", Contents::new(|| ssh.into()))]);
+            (Inside::new(address), vec![file("/etc/ssh/ssh_config", ssh.into_bytes())]);
 
         let named = places.caller.variable("SSL_CERT_FILE").map(PathBuf::from);
         if proxy.ca_pem().is_some() || !extra_authorities.is_empty() || named.is_some() {
             let own =
                 [extra_authorities, proxy.ca_pem().unwrap_or_default().as_bytes()].map(Vec::from);
-            let bundle = Contents::new(move || ca_bundle(named, &own));
+            let bundle = ca_bundle(named, &own);
             if has_java(places) || policy.backend == Backend::Docker {
-                let bundle = bundle.clone();
-                let store = Contents::new(move || java_trust_store(bundle.bytes()));
-                rules.push(file(JAVA_TRUST_STORE, store));
+                rules.push(file(JAVA_TRUST_STORE, java_trust_store(&bundle)));
                 inside = inside.java_trust_store(JAVA_TRUST_STORE);
             }
             rules.push(file(CA_BUNDLE, bundle));

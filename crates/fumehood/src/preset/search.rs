@@ -76,10 +76,6 @@ impl Search {
         found
     }
 
-    pub fn folder_count(&self) -> usize {
-        self.folders.len()
-    }
-
     /// The first name in `path` that a pass would report as protected, and why.
     pub fn protected_part<'a>(&self, path: &'a Path) -> Option<(&'a Path, &'static str)> {
         let names = path.strip_prefix(&self.root).ok()?.iter();

@@ -84,10 +84,6 @@ impl Sweeper {
         sweep.events
     }
 
-    pub fn is_small(&self) -> bool {
-        self.workspace.as_ref().is_none_or(|workspace| workspace.search.folder_count() <= 200)
-    }
-
     /// The name in this real path that a sweep would move aside, and why.
     pub fn would_move<'a>(&self, path: &'a Path) -> Option<(&'a Path, &'static str)> {
         let workspace = self.workspace.as_ref()?;
