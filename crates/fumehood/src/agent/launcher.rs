@@ -12,7 +12,6 @@ use tokio::task::JoinSet;
 use super::read_tools::{self, ReadTools};
 use super::session::{Session, ended};
 use super::{Program, RunError};
-use crate::preset::Places;
 use crate::{Command, FileError, Hood, Policy, Preset};
 
 const DEFAULT_OUTPUT_CAP: usize = 8 << 20;
@@ -67,7 +66,7 @@ impl Launcher {
         let policy = self.program.installation().iter().fold(policy, Policy::read);
         let policy =
             policy.allow(endpoint.authority()).secret(self.key_variable(), [endpoint.authority()]);
-        match (self.profile.tools(), policy.preset) {
+        match (self.profile.tools(), policy.requested_preset()) {
             (Tools::All, _) => self.with_kept_home(policy),
             (_, Preset::Workspace) => {
                 Ok(self.profile.hidden().iter().fold(policy.protect("."), Policy::hide))
@@ -144,10 +143,11 @@ impl Launcher {
     }
 
     fn with_kept_home(&self, policy: Policy) -> Result<Policy, RunError> {
-        let (Some(state), None) = (&self.state, &policy.home) else { return Ok(policy) };
-        let places = Places::new(&policy).map_err(io::Error::other)?;
-        let project =
-            places.workspace().map_or_else(std::env::current_dir, |top| Ok(top.into()))?;
+        let (Some(state), None) = (&self.state, policy.kept_home()) else { return Ok(policy) };
+        let project = match policy.find_workspace().map_err(io::Error::other)? {
+            Some(workspace) => workspace,
+            None => std::env::current_dir()?,
+        };
         let hash = digest(&SHA256, project.as_os_str().as_bytes());
         let name: String = hash.as_ref()[..16].iter().map(|byte| format!("{byte:02x}")).collect();
         Ok(policy.home(state.join(self.profile.agent().name()).join(name)))

@@ -9,14 +9,16 @@ use std::{fmt, path};
 use fumehood_egress::proxy::{self, Answer, Key, Proxy, ProxyBuilder};
 use fumehood_egress::{Target, Transport};
 use fumehood_redact::{Redactor, Secret};
-use fumehood_sandbox::{Mechanism, Plan, Sandbox};
+use fumehood_sandbox::{Mechanism, Plan, Sandbox, Spec};
 use fumehood_sanitize::Sanitizer;
 use secrecy::SecretString;
 
 use super::events::{Callback, Journal, open_audit_log};
 use super::network::{self, Route};
 use super::{Hood, Shared, withhold};
+use crate::preset::globs;
 use crate::preset::{self, Places, Resolved};
+use crate::stage::{self, Grants, InUse};
 use crate::sweep::Sweeper;
 use crate::{Error, Event, Policy};
 
@@ -149,7 +151,7 @@ impl HoodBuilder {
         spec = network_env.iter().fold(spec, |spec, (name, value)| spec.env(name, value));
         spec.extend(route.iter_mut().flat_map(|route| route.rules.drain(..)));
 
-        let stage = crate::stage::InUse::begin(&policy, &places, &spec)?;
+        let stage = begin_stage(&policy, &places, &spec)?;
         let plan = Arc::new(Plan::new(spec)?);
         let sweeper = Mutex::new(Sweeper::new(Arc::clone(&plan), workspace));
         let sandbox_journal = Arc::clone(&journal);
@@ -181,6 +183,27 @@ impl HoodBuilder {
         });
         Ok(Hood { shared, proxy, enforcement, sanitizer })
     }
+}
+
+/// `None` if the policy has no stage.
+fn begin_stage(policy: &Policy, places: &Places, spec: &Spec) -> Result<Option<InUse>, Error> {
+    let (Some(named), Some(workspace)) = (&policy.stage, places.workspace()) else {
+        return Ok(None);
+    };
+    let folder = places.locate_for_host(policy, named).map_err(|cause| stage::Error::Io {
+        doing: "use",
+        path: named.clone(),
+        cause,
+    })?;
+    let patterns = policy.files.hide.iter().chain(&policy.files.protect);
+    let globs = patterns.filter_map(|pattern| globs::split(pattern));
+    let grants = Grants {
+        writable: places.writable(policy),
+        write: policy.files.write.iter().map(|path| places.locate(path)).collect(),
+        home: policy.home.as_deref().map(|home| places.locate(home)),
+        globs: globs.map(|(start, glob)| (places.locate(&start), glob)).collect(),
+    };
+    Ok(Some(InUse::begin(&folder, workspace, &grants, spec.rules(), &Plan::new(spec.clone())?)?))
 }
 
 /// Makes the kept home, and opens the audit log.

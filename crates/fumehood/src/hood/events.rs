@@ -12,6 +12,8 @@ use fumehood_redact::Redactor;
 use rustix::fs::{Mode, OFlags};
 use serde_json::{Value, json};
 
+use crate::sweep;
+
 const MAX_QUEUED: usize = 1024;
 
 /// Something that was denied, limited or undone. It prints as one line.
@@ -108,6 +110,18 @@ impl Event {
             Self::Sandbox(_) | Self::AuditFailed(_) => {
                 json!({"event": "other", "cause": self.to_string()})
             }
+        }
+    }
+}
+
+impl From<sweep::Event> for Event {
+    fn from(event: sweep::Event) -> Self {
+        match event {
+            sweep::Event::Moved { from, to } => Self::Moved { from, to },
+            sweep::Event::ConfigCleaned { path, keys, original } => {
+                Self::ConfigCleaned { path, keys, original }
+            }
+            sweep::Event::NotMoved { path, cause } => Self::NotMoved { path, cause },
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Accounts for a file denial, which the kernel does not report.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use fumehood_egress::{Decision, Target};
 use fumehood_sandbox::{Access, Intent, Plan, Rule, Verdict};
@@ -9,6 +9,11 @@ use crate::preset::{self, Places, Resolved};
 use crate::{Error, Policy};
 
 impl Policy {
+    /// The real path of the workspace on this host, if the preset has one.
+    pub fn find_workspace(&self) -> Result<Option<PathBuf>, Error> {
+        Ok(Places::new(self)?.workspace().map(Path::to_owned))
+    }
+
     /// Says whether a command may connect to a host, and by which rule.
     pub fn explain_host(&self, target: &Target) -> Result<Decision, Error> {
         self.check_backend()?;

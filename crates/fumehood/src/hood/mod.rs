@@ -199,7 +199,7 @@ impl Shared {
 
     fn sweep(&self) {
         let events = self.sweeper.lock().unwrap_or_else(PoisonError::into_inner).sweep();
-        events.into_iter().for_each(|event| self.journal.record(event));
+        events.into_iter().for_each(|event| self.journal.record(event.into()));
     }
 }
 

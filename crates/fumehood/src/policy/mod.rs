@@ -293,6 +293,16 @@ impl Policy {
         self.with(|policy| policy.context.landlock_cap = Some(abi))
     }
 
+    /// The preset that it starts from.
+    pub fn requested_preset(&self) -> Preset {
+        self.preset
+    }
+
+    /// The folder that [`Self::home`] named.
+    pub fn kept_home(&self) -> Option<&Path> {
+        self.home.as_deref()
+    }
+
     /// Whether [`Self::quiet`] is set.
     pub fn is_quiet(&self) -> bool {
         self.output.quiet

@@ -55,6 +55,11 @@ impl Caller {
         named.unwrap_or_else(|| self.home.join(in_home))
     }
 
+    /// The policy file that the command line reads when none is named.
+    pub fn default_policy(&self) -> PathBuf {
+        self.folder("XDG_CONFIG_HOME", ".config").join("fumehood/policy.toml")
+    }
+
     pub fn harmless_variables(
         &self,
         backend: Backend,

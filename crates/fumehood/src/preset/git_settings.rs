@@ -17,7 +17,7 @@ use crate::git::config::{self, Applies, Config, Setting};
 use crate::git::index::{self, Tracked};
 use crate::git::{self, layout};
 
-pub(super) const CONFIG_FILE: &str = "/.fumehood/git/config";
+pub(crate) const CONFIG_FILE: &str = "/.fumehood/git/config";
 const SYSTEM_CONFIG: &str = "/etc/gitconfig";
 const BECAUSE: &str = "git's settings, without credentials or programs";
 
@@ -30,7 +30,7 @@ const CARRIED: &[(&str, &str)] = &[
 ];
 
 /// The user's config as git would read it for a repository.
-pub(super) fn user_config(caller: &Caller, applies: Applies<'_>) -> Config {
+pub(crate) fn user_config(caller: &Caller, applies: Applies<'_>) -> Config {
     let own = [
         caller.folder("XDG_CONFIG_HOME", ".config").join("git/config"),
         caller.home.join(".gitconfig"),
@@ -43,7 +43,7 @@ pub(super) fn user_config(caller: &Caller, applies: Applies<'_>) -> Config {
     config
 }
 
-pub(super) struct GitSettings {
+pub(crate) struct GitSettings {
     settings: Vec<Setting>,
     ignores: Vec<u8>,
     /// Without mounts, hidden files are only ignored.

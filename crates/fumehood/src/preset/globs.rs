@@ -6,21 +6,19 @@ use std::path::{Path, PathBuf};
 
 use globset::{Glob, GlobBuilder, GlobSet, GlobSetBuilder};
 
-use crate::Error;
-
 const MAX_DEPTH: usize = 256;
 
 /// The paths for `patterns`. `locate` makes a path that the user wrote absolute.
 pub(super) fn expand(
     patterns: &[PathBuf],
     locate: impl Fn(&Path) -> PathBuf,
-) -> Result<Vec<PathBuf>, Error> {
+) -> Result<Vec<PathBuf>, String> {
     // Names such as `[id].key` are real, so a pattern always stands for itself too.
     let mut paths: Vec<_> = patterns.iter().map(|pattern| locate(pattern)).collect();
     let mut walks = BTreeMap::<PathBuf, (GlobSetBuilder, usize)>::new();
     let invalid = |error: globset::Error| {
         let on_one_line = error.to_string().replace('\n', "\\n");
-        Error::Glob(fumehood_sanitize::terminal(&on_one_line).into_string())
+        fumehood_sanitize::terminal(&on_one_line).into_string()
     };
     for pattern in patterns {
         let Some((start, glob)) = split(pattern) else { continue };

@@ -1,14 +1,15 @@
 //! Turns a policy and its preset into the sandbox's rules, for this host and this moment.
 
 pub(crate) mod caller;
-mod git_settings;
+pub(crate) mod git_settings;
 pub(crate) mod globs;
 pub(crate) mod names;
 mod repositories;
 pub(crate) mod search;
+pub(crate) mod survey;
 mod toolchains;
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -16,10 +17,8 @@ use fumehood_sandbox::{Access, Backend, Gap, Limits, Rule, Spec};
 
 use self::caller::Caller;
 use self::git_settings::GitSettings;
-use self::repositories::Repositories;
-use self::search::Search;
+use self::survey::{Survey, home_rules};
 use self::toolchains::Toolchains;
-use crate::git::config::Config;
 use crate::git::layout;
 use crate::{Error, Policy, Preset};
 
@@ -29,17 +28,7 @@ pub(crate) struct Resolved {
     pub spec: Spec,
     pub env: BTreeMap<OsString, OsString>,
     pub gaps: Vec<Gap>,
-    pub workspace: Option<Workspace>,
-}
-
-/// The workspace as it was at the start, to tell what has appeared since.
-pub(crate) struct Workspace {
-    pub search: Search,
-    /// Protected names and `.git` entries.
-    pub names: HashSet<PathBuf>,
-    pub git_dirs: BTreeSet<PathBuf>,
-    /// Relative `core.hooksPath` folders of the user's, which apply to new repositories too.
-    pub user_hooks: Vec<PathBuf>,
+    pub workspace: Option<Survey>,
 }
 
 /// Where a policy's paths start from.
@@ -132,7 +121,8 @@ pub(crate) fn resolve(policy: &Policy, places: &Places) -> Result<Resolved, Erro
     let spec = Spec::new().backend(backend).limits(limits(policy, places));
     let mut spec = policy.container().into_iter().fold(spec, Spec::container);
     let mut env = BTreeMap::new();
-    let mut hidden: Vec<_> = globs::expand(&policy.files.hide, |path| places.locate(path))?
+    let mut hidden: Vec<_> = globs::expand(&policy.files.hide, |path| places.locate(path))
+        .map_err(Error::Glob)?
         .into_iter()
         .map(|path| Rule::user(Access::Hide, path))
         .collect();
@@ -159,18 +149,20 @@ pub(crate) fn resolve(policy: &Policy, places: &Places) -> Result<Resolved, Erro
         let user_config = git_settings::user_config(caller, &|_, _| true);
         let mut git = GitSettings::new(caller, &user_config, top, backend);
         let depth = policy.files.search_depth.unwrap_or(search::DEFAULT_DEPTH);
-        let (guarded, dot_gits) =
-            guard_workspace(top, depth, &caller.home, &user_config, &mut spec, &mut hidden)?;
-        workspace = Some(guarded);
+        let survey = Survey::new(top, depth, &caller.home, &user_config)
+            .map_err(|cause| Error::File { path: top.clone(), role: "the workspace", cause })?;
+        spec.extend(survey.rules.iter().cloned());
+        hidden.extend(survey.hidden.iter().cloned());
         // A file that the user has granted by name is not hidden, so git need not be told of it.
         hidden.retain(|rule| {
             rule.origin == fumehood_sandbox::Origin::User || !granted.contains(&rule.path)
         });
         git.hide(
             std::mem::take(&mut hidden),
-            &dot_gits.iter().filter_map(|path| path.parent()).collect(),
+            &survey.dot_gits.iter().filter_map(|path| path.parent()).collect(),
             top,
         );
+        workspace = Some(survey);
         env.extend(git.variables());
         let (rules, git_gaps) = git.finish();
         spec.extend(rules);
@@ -185,7 +177,11 @@ pub(crate) fn resolve(policy: &Policy, places: &Places) -> Result<Resolved, Erro
     for (access, paths) in [
         (Access::Read, read),
         (Access::Write, write),
-        (Access::Protect, globs::expand(&policy.files.protect, |path| places.locate(path))?),
+        (
+            Access::Protect,
+            globs::expand(&policy.files.protect, |path| places.locate(path))
+                .map_err(Error::Glob)?,
+        ),
         (Access::Socket, located(&policy.files.sockets)),
     ] {
         spec.extend(paths.into_iter().map(|path| Rule::user(access.clone(), path)));
@@ -228,53 +224,6 @@ fn workspace_rules(spelled: &Path, top: &Path, stage: Option<PathBuf>) -> Vec<Ru
     git_dir.into_iter().chain([workspace]).collect()
 }
 
-/// Also returns the `.git` entries that it found.
-fn guard_workspace(
-    top: &Path,
-    depth: u8,
-    home: &Path,
-    user_config: &Config,
-    spec: &mut Spec,
-    hidden: &mut Vec<Rule>,
-) -> Result<(Workspace, Vec<PathBuf>), Error> {
-    let mut search = Search::new(top, depth);
-    let found = search.pass();
-    let mut repositories = Repositories::new(home, user_config);
-    found.dot_gits.iter().for_each(|dot_git| repositories.add_worktree(dot_git));
-    found.bare.iter().for_each(|git_dir| repositories.add_git_dir(git_dir, None));
-    if repositories.has_too_much_config() {
-        let why =
-            "its repositories have over 8 MiB of git config; remove some, or lower --search-depth";
-        let cause = std::io::Error::other(why);
-        return Err(Error::File { path: top.to_owned(), role: "the workspace", cause });
-    }
-    spec.extend(repositories.rules);
-    spec.extend(
-        found.protected.iter().map(|(path, because)| Rule::preset(Access::Protect, path, because)),
-    );
-    hidden.extend(
-        found.hidden.into_iter().map(|(path, because)| Rule::preset(Access::Hide, path, because)),
-    );
-    // A command could open such a folder up again, and read what the search could not see.
-    spec.extend(
-        found
-            .shut
-            .into_iter()
-            .map(|(path, _)| Rule::preset(Access::Hide, path, "it could not be searched for keys")),
-    );
-
-    let names = found
-        .protected
-        .into_iter()
-        .map(|(path, _)| path)
-        .chain(found.dot_gits.iter().cloned())
-        .collect();
-    let user_hooks = user_config.all("core", "hookspath").map(|folder| folder.path(home));
-    let user_hooks =
-        user_hooks.filter(|folder| folder.is_relative() && folder.file_name().is_some()).collect();
-    Ok((Workspace { search, names, git_dirs: repositories.git_dirs, user_hooks }, found.dot_gits))
-}
-
 /// Root has no capabilities in the sandbox, so another user's workspace is as closed to it as to anyone.
 fn foreign_owner(top: &Path) -> Result<Option<Gap>, Error> {
     const WHY: &str =
@@ -295,27 +244,8 @@ fn foreign_owner(top: &Path) -> Result<Option<Gap>, Error> {
     }
 }
 
-fn home_rules(home: &Path, granted: &[PathBuf]) -> Vec<Rule> {
-    let mut rules = vec![Rule::preset(Access::Private, home, "the sandbox has a home of its own")];
-    for (access, names, because) in [
-        (Access::Hide, names::HIDDEN_IN_HOME, "it holds the user's keys"),
-        (
-            Access::Protect,
-            names::PROTECTED_IN_HOME,
-            "the host runs it when the user logs in or runs git",
-        ),
-    ] {
-        let paths = names.iter().map(|name| home.join(name));
-        let reachable = paths.filter(|path| granted.iter().any(|tree| path.starts_with(tree)));
-        rules.extend(reachable.map(|path| Rule::preset(access.clone(), path, because)));
-    }
-    rules
-}
-
 /// A command must not grant the next run anything, or rewrite the record of this one.
 fn own_files(policy: &Policy, places: &Places) -> impl Iterator<Item = Rule> {
-    let default_policy =
-        places.caller.folder("XDG_CONFIG_HOME", ".config").join("fumehood/policy.toml");
     let audit = policy.output.audit.as_deref().map(|file| places.locate(file));
     // As the user's own rules, these are refused where they would otherwise be a gap.
     let must_hold = policy.backend.resolve() == Backend::Landlock;
@@ -326,7 +256,8 @@ fn own_files(policy: &Policy, places: &Places) -> impl Iterator<Item = Rule> {
             Rule::preset(Access::Protect, file, because)
         }
     };
-    let policies = policy.context.source.clone().into_iter().chain([default_policy]);
+    let policies =
+        policy.context.source.clone().into_iter().chain([places.caller.default_policy()]);
     let policies = policies.map(move |file| protect(file, "it is the policy file"));
     policies.chain(audit.map(|file| protect(file, "it is the audit log")))
 }

@@ -5,13 +5,16 @@ use std::collections::BTreeSet;
 use std::io::{self, Read};
 use std::path::Path;
 
+use fumehood_sandbox::{Access, Rule};
+
 use super::guards::{Guards, Judge};
 use super::repositories::Repositories;
 use super::scan::{Baseline, Layer};
 use super::tree::{Kind, Stamp, Tree};
 use super::{Change, Error, Stage, Status, dependent};
-use crate::Policy;
-use crate::preset::{self, Places, Resolved};
+use crate::preset::caller::Caller;
+use crate::preset::survey::{Survey, home_rules};
+use crate::preset::{git_settings, search};
 
 const CHANGED: &str = "the host has changed it";
 const MADE: &str = "the host has made it";
@@ -51,13 +54,19 @@ impl Comparison {
         }
 
         let unusable = |cause: String| Error::unusable(&store.folder, cause);
-        let policy = Policy::workspace(host.path());
-        let now = Places::new(&policy).and_then(|places| preset::resolve(&policy, &places));
-        let Resolved { spec, workspace, .. } = now.map_err(|error| unusable(error.to_string()))?;
+        let caller = Caller::current();
+        let user_config = git_settings::user_config(&caller, &|_, _| true);
+        let survey = Survey::new(host.path(), search::DEFAULT_DEPTH, &caller.home, &user_config)
+            .map_err(Error::io("search", host.path()))?;
         let mut guards = manifest.guards.clone();
         // The host may have gained hooks since the runs. Later, it has the stage's own repositories.
         if !applying {
-            guards.add_rules(spec.rules(), host.path());
+            let in_home = home_rules(&caller.home, &[host.path().to_owned()]);
+            let policy =
+                Rule::preset(Access::Protect, caller.default_policy(), "it is the policy file");
+            for rules in [&survey.rules, &survey.hidden, &in_home, &vec![policy]] {
+                guards.add_rules(rules, host.path());
+            }
         }
         let judge =
             guards.judge(host.path()).map_err(|error| unusable(error.kind().to_string()))?;
@@ -66,7 +75,7 @@ impl Comparison {
             upper: &upper,
             layer: &layer,
             judge: &judge,
-            user_hooks: &workspace.map(|workspace| workspace.user_hooks).unwrap_or_default(),
+            user_hooks: &survey.user_hooks,
             known_git_dirs: Default::default(),
         };
         changes.retain(|change| {

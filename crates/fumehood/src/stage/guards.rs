@@ -8,9 +8,9 @@ use fumehood_sandbox::{Access, Origin, Rule};
 use globset::GlobMatcher;
 use serde::{Deserialize, Serialize};
 
+use super::Grants;
 use super::stored_path::StoredPath;
-use crate::Policy;
-use crate::preset::{Places, globs, names};
+use crate::preset::{globs, names};
 
 /// The kernel's own limit.
 const MAX_LINKS: usize = 40;
@@ -36,13 +36,12 @@ pub(super) struct Judge<'a> {
 }
 
 impl Guards {
-    pub fn add_policy(&mut self, policy: &Policy, places: &Places, workspace: &Path) {
-        let real = |path: &Path| real_path(&places.locate(path), &mut Vec::new());
-        let patterns = policy.files.hide.iter().chain(&policy.files.protect);
-        let patterns = patterns.filter_map(|pattern| globs::split(pattern));
-        self.globs.extend(patterns.map(|(start, glob)| (StoredPath(real(&start)), glob)));
-        let written = policy.files.write.iter();
-        self.lifted.extend(written.filter_map(|path| relative(&real(path), workspace)));
+    pub fn add_policy(&mut self, grants: &Grants, workspace: &Path) {
+        let real = |path: &Path| real_path(path, &mut Vec::new());
+        self.globs.extend(
+            grants.globs.iter().map(|(start, glob)| (StoredPath(real(start)), glob.clone())),
+        );
+        self.lifted.extend(grants.write.iter().filter_map(|path| relative(&real(path), workspace)));
     }
 
     pub fn add_rules(&mut self, rules: &[Rule], workspace: &Path) {

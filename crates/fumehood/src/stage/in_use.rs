@@ -2,16 +2,26 @@
 
 use std::path::{Path, PathBuf};
 
-use fumehood_sandbox::{Enforcement, Gap, Mechanism, Plan, Spec};
+use fumehood_sandbox::{Enforcement, Gap, Mechanism, Plan, Rule};
 
 use super::Error;
 use super::guards::real_path;
 use super::scan::{self, Layer};
 use super::store::{Manifest, Store};
 use super::tree::Tree;
-use crate::Policy;
 use crate::git::layout;
-use crate::preset::Places;
+
+/// What a run's policy says about files. Every path is absolute.
+pub(crate) struct Grants {
+    /// The real paths of the trees that commands can write.
+    pub writable: Vec<PathBuf>,
+    /// The paths that the user made writable by name.
+    pub write: Vec<PathBuf>,
+    /// The kept home.
+    pub home: Option<PathBuf>,
+    /// The globs that the user hides or protects, each with the folder that it starts from.
+    pub globs: Vec<(PathBuf, String)>,
+}
 
 /// A stage that a hood has, and no one else can open.
 pub(crate) struct InUse {
@@ -20,18 +30,16 @@ pub(crate) struct InUse {
 }
 
 impl InUse {
-    /// `None` if the policy has no stage.
+    /// `plan` is made from `rules`.
     pub fn begin(
-        policy: &Policy,
-        places: &Places,
-        spec: &Spec,
-    ) -> Result<Option<Self>, crate::Error> {
-        let (Some(named), Some(workspace)) = (&policy.stage, places.workspace()) else {
-            return Ok(None);
-        };
-        let folder = places.locate_for_host(policy, named).map_err(Error::io("use", named))?;
-        let folder = real_path(&folder, &mut Vec::new());
-        keep_apart(policy, places, &Plan::new(spec.clone())?, &folder, workspace)?;
+        folder: &Path,
+        workspace: &Path,
+        grants: &Grants,
+        rules: &[Rule],
+        plan: &Plan,
+    ) -> Result<Self, Error> {
+        let folder = real_path(folder, &mut Vec::new());
+        keep_apart(grants, plan, &folder, workspace)?;
 
         let store = Store::create(&folder)?;
         store.check_file_system()?;
@@ -42,8 +50,8 @@ impl InUse {
             Some(manifest) => resumable(manifest, &folder, workspace)?,
             None => Manifest::new(workspace, top.inode),
         };
-        manifest.guards.add_policy(policy, places, workspace);
-        manifest.guards.add_rules(spec.rules(), workspace);
+        manifest.guards.add_policy(grants, workspace);
+        manifest.guards.add_rules(rules, workspace);
         store.save_manifest(&manifest)?;
 
         let mut baseline = scan::baseline(&tree)?;
@@ -57,7 +65,7 @@ impl InUse {
         if upper.is_none() {
             store.make_upper(top.mode)?;
         }
-        Ok(Some(Self { store, outside_git_dir: layout::outside_git_dir(workspace) }))
+        Ok(Self { store, outside_git_dir: layout::outside_git_dir(workspace) })
     }
 
     pub fn describe(&self, enforcement: &mut Enforcement) {
@@ -74,20 +82,14 @@ impl InUse {
 }
 
 /// Commands must reach neither the stage nor the workspace except through the overlay.
-fn keep_apart(
-    policy: &Policy,
-    places: &Places,
-    plan: &Plan,
-    folder: &Path,
-    workspace: &Path,
-) -> Result<(), Error> {
+fn keep_apart(grants: &Grants, plan: &Plan, folder: &Path, workspace: &Path) -> Result<(), Error> {
     let overlap = |one: &Path, other: &Path| one.starts_with(other) || other.starts_with(one);
-    let writable = places.writable(policy);
+    let writable = &grants.writable;
     if let Some(tree) = writable.iter().find(|tree| overlap(tree, folder)) {
         let why = format!("commands can write {tree:?}; name a folder that lies apart from it");
         return Err(Error::unusable(folder, why));
     }
-    let home = policy.home.as_deref().map(|home| real_path(&places.locate(home), &mut Vec::new()));
+    let home = grants.home.as_deref().map(|home| real_path(home, &mut Vec::new()));
     let grant =
         writable.iter().find(|tree| tree.starts_with(workspace) && plan.writes_through(tree));
     match grant.or(home.as_ref().filter(|home| overlap(home, workspace))) {

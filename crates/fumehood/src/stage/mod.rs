@@ -41,7 +41,7 @@ use std::path::Path;
 pub use self::change::{Action, Change, Status};
 use self::compare::Comparison;
 pub use self::error::Error;
-pub(crate) use self::in_use::InUse;
+pub(crate) use self::in_use::{Grants, InUse};
 use self::store::{Manifest, Store};
 
 /// The changes that are kept in a stage's folder. No hood can use the folder while this exists.

@@ -9,8 +9,8 @@ use fumehood_contain::{Existing, RelPath, Root};
 use rustix::fs::{self, CWD, Mode, OFlags, RenameFlags, ResolveFlags};
 use rustix::io::Errno;
 
+use super::Event;
 use super::Sweep;
-use crate::Event;
 
 /// No program reads a name that ends so.
 pub(super) const SUFFIX: &str = ".fumehood-blocked";

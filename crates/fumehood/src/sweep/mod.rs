@@ -11,16 +11,22 @@ use std::sync::Arc;
 use fumehood_sandbox::Plan;
 
 pub(crate) use self::new_repository::is_inert;
-use crate::Event;
 use crate::git::layout;
-use crate::preset::Workspace;
+use crate::preset::survey::Survey;
 
 /// A command may shut a folder again as soon as it is opened; the last sweep has no such race.
 const MAX_PASSES: usize = 32;
 
+/// What a sweep did.
+pub(crate) enum Event {
+    Moved { from: PathBuf, to: PathBuf },
+    ConfigCleaned { path: PathBuf, keys: Vec<String>, original: PathBuf },
+    NotMoved { path: PathBuf, cause: String },
+}
+
 pub(crate) struct Sweeper {
     plan: Arc<Plan>,
-    workspace: Option<Workspace>,
+    workspace: Option<Survey>,
     /// `.git` entries and bare repositories made since the start. They can change at any time.
     new_dot_gits: BTreeSet<PathBuf>,
     new_bare: BTreeSet<PathBuf>,
@@ -35,7 +41,7 @@ struct Sweep<'a> {
 }
 
 impl Sweeper {
-    pub fn new(plan: Arc<Plan>, workspace: Option<Workspace>) -> Self {
+    pub fn new(plan: Arc<Plan>, workspace: Option<Survey>) -> Self {
         let links = plan.replaceable_links();
         let links =
             links.filter_map(|link| Some((link.to_owned(), link.read_link().ok()?))).collect();

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::Event;
 use super::Sweep;
 use super::aside::SUFFIX;
-use crate::Event;
 use crate::git::config::{self, Setting};
 use crate::git::{self, layout};
-use crate::preset::Workspace;
+use crate::preset::survey::Survey;
 
 /// Keys that name no program and no other file, by section.
 #[rustfmt::skip]
@@ -34,7 +34,7 @@ const INERT: &[(&str, &[&str])] = &[
 
 impl Sweep<'_> {
     /// Returns whether the entry is still there.
-    pub(super) fn check_dot_git(&mut self, dot_git: &Path, workspace: &Workspace) -> bool {
+    pub(super) fn check_dot_git(&mut self, dot_git: &Path, workspace: &Survey) -> bool {
         let Ok(metadata) = dot_git.symlink_metadata() else { return false };
         let git_dir = layout::git_dir(dot_git).and_then(|git_dir| git_dir.canonicalize().ok());
         match git_dir.filter(|_| !metadata.is_symlink()) {
