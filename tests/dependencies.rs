@@ -45,6 +45,14 @@ fn the_light_crates_pull_in_no_tokio_tls_or_bollard() {
 #[test]
 fn bollard_comes_only_with_the_docker_feature() {
     let has_bollard = |package| heavy_dependencies(package).contains(&"bollard".into());
-    assert!(!["fumehood-egress", "fumehood-osv-tool", "fumehood"].into_iter().any(has_bollard));
+    let others = [
+        "fumehood-egress",
+        "fumehood-fetch",
+        "fumehood-hood",
+        "fumehood-osv-tool",
+        "fumehood-workspace",
+        "fumehood",
+    ];
+    assert!(!others.into_iter().any(has_bollard));
     assert_eq!(has_bollard("fumehood-cli"), cfg!(target_os = "linux"));
 }

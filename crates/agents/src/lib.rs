@@ -4,6 +4,8 @@
 mod acp;
 mod agent;
 mod answer;
+#[cfg(all(feature = "check", target_os = "linux"))]
+mod check;
 mod claude;
 mod codex;
 mod endpoint;
@@ -12,14 +14,24 @@ mod launch;
 mod mcp;
 mod opencode;
 mod profile;
+#[cfg(all(feature = "run", target_os = "linux"))]
+mod run;
+#[cfg(all(feature = "check", target_os = "linux"))]
+mod scripted;
 mod version;
 
 pub use acp::AcpLaunch;
 pub use agent::{Agent, Key, Tools};
 pub use answer::{Answer, OutputError, Usage};
+#[cfg(all(feature = "check", target_os = "linux"))]
+pub use check::{Attempt, CheckError, CheckReport, Effect, check};
 pub use endpoint::Endpoint;
 pub use error::ProfileError;
 pub use launch::{ConfigFile, Launch, Site};
 pub use mcp::McpServer;
 pub use profile::Profile;
+#[cfg(all(feature = "run", target_os = "linux"))]
+pub use run::{Launcher, Program, ProgramError, RunError, Session};
+#[cfg(all(feature = "check", target_os = "linux"))]
+pub use scripted::{ModelRequest, Script, ScriptedModel};
 pub use version::Unverified;

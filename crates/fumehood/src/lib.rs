@@ -22,39 +22,73 @@ pub use fumehood_sanitize as sanitize;
 pub use fumehood_untrusted_frame as frame;
 
 #[cfg(all(feature = "redact", feature = "markdown"))]
-pub mod publish;
+pub use fumehood_sanitize::publish;
 
 #[cfg(feature = "hood")]
-#[cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
-mod policy;
-#[cfg(feature = "hood")]
-pub use fumehood_sandbox::Backend;
-#[cfg(feature = "hood")]
-pub use policy::{Bytes, Policy, PolicyError, Preset, Time, Upstream};
+pub use fumehood_hood::*;
 
+#[cfg(all(feature = "hood", target_os = "linux"))]
+pub use fumehood_fetch::checkout;
+
+/// Review what commands did to a workspace before any of it reaches the workspace.
+///
+/// With [`Policy::stage`], commands and [`Hood::files`]
+/// see a copy-on-write workspace, whose changes are kept in a folder of their own.
+///
+/// ```no_run
+/// use fumehood::stage::{Conflicts, Stage};
+/// use fumehood::{Hood, Policy};
+///
+/// # async fn review() -> Result<(), Box<dyn std::error::Error>> {
+/// let hood = Hood::start(Policy::workspace("./repo").stage("../attempt")).await?;
+/// hood.files().write("notes.txt", "done").await?;
+/// drop(hood);
+/// assert!(!std::fs::exists("repo/notes.txt")?);
+///
+/// let stage = Stage::open("attempt")?;
+/// stage.write_diff(std::io::stdout())?;
+/// stage.apply(Conflicts::Refuse)?;
+/// assert_eq!(std::fs::read_to_string("repo/notes.txt")?, "done");
+/// # Ok(())
+/// # }
+/// ```
+#[cfg(all(feature = "hood", target_os = "linux"))]
+pub mod stage {
+    pub use fumehood_workspace::stage::{Action, Change, Conflicts, Error, Stage, Status};
+}
+
+/// Runs Claude Code, Codex or OpenCode in a [`Hood`], with a hardened [`Profile`](agent::Profile) and a
+/// key that the agent never holds.
+///
+/// ```no_run
+/// use fumehood::agent::{Agent, Launcher, Profile, Program, Tools};
+/// use fumehood::{Hood, Policy};
+/// use serde_json::json;
+///
+/// # async fn review(key: String) -> Result<(), Box<dyn std::error::Error>> {
+/// let schema = json!({
+///     "type": "object",
+///     "properties": { "summary": { "type": "string" } },
+///     "required": ["summary"],
+///     "additionalProperties": false,
+/// });
+/// let profile = Profile::new(Agent::Codex, Tools::ReadOnly).with_schema(schema);
+/// let launcher = Launcher::new(profile, Program::find(Agent::Codex)?);
+///
+/// let policy = launcher.confine(Policy::workspace("./repo"))?;
+/// let hood = Hood::builder(policy).secret(launcher.key_variable(), key).start().await?;
+/// let session = launcher.start(&hood).await?;
+/// if let Err(warning) = session.version() {
+///     eprintln!("{warning}");
+/// }
+/// let answer = session.ask("What does this project do?").await?;
+/// println!("{}", hood.publishable(answer.structured.unwrap()["summary"].as_str().unwrap_or(""))?);
+/// # Ok(()) }
+/// ```
+///
+/// [`check`](agent::check()) tests an installed agent in a booby-trapped repository. [`ScriptedModel`](agent::ScriptedModel) is the model
+/// that it uses, for your own tests.
 #[cfg(all(feature = "agent", target_os = "linux"))]
-pub mod agent;
-#[cfg(all(feature = "hood", target_os = "linux"))]
-pub mod checkout;
-#[cfg(all(feature = "hood", target_os = "linux"))]
-mod error;
-#[cfg(all(feature = "hood", target_os = "linux"))]
-mod git;
-#[cfg(all(feature = "hood", target_os = "linux"))]
-mod hood;
-#[cfg(all(feature = "hood", target_os = "linux"))]
-mod preset;
-#[cfg(all(feature = "hood", target_os = "linux"))]
-pub mod stage;
-#[cfg(all(feature = "hood", target_os = "linux"))]
-mod sweep;
-
-#[cfg(all(feature = "hood", target_os = "linux"))]
-pub use {
-    error::Error,
-    fumehood_sandbox::{Intent, Outcome, Output, SpawnError, Stdio},
-    hood::{
-        Child, ChildOutput, Command, Event, Events, Fetched, FileError, Files, Hood, HoodBuilder,
-        Listed,
-    },
-};
+pub mod agent {
+    pub use fumehood_agents::*;
+}

@@ -7,6 +7,8 @@ mod hidden;
 #[cfg(feature = "markdown")]
 mod markdown;
 mod notify;
+#[cfg(all(feature = "markdown", feature = "redact"))]
+pub mod publish;
 mod sanitized;
 mod sanitizer;
 mod text;

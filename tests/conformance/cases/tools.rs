@@ -9,7 +9,7 @@ use fumehood::{Event, FileError, Hood, Stdio};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::lab::{
-    CANARY, Lab, assert_has, exists, logged, read, request_head, token_body, workspace,
+    CANARY, Lab, assert_has, exists, in_mode, logged, read, request_head, token_body, workspace,
 };
 
 cases![

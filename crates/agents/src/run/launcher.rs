@@ -1,0 +1,191 @@
+//! Joins a profile to a policy, and then to the hood that enforces it.
+
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use crate::{AcpLaunch, Agent, Launch, McpServer, Profile, Site, Tools};
+use fumehood_osv_tool::{Osv, Server as OsvServer};
+use ring::digest::{SHA256, digest};
+use tokio::task::JoinSet;
+
+use super::read_tools::{self, ReadTools};
+use super::session::{Session, ended};
+use super::{Program, RunError};
+use fumehood_hood::{Command, FileError, Hood, Policy, Preset};
+
+const DEFAULT_OUTPUT_CAP: usize = 8 << 20;
+
+/// An installed agent, its profile, and the host-side tools that it gets.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Launcher {
+    pub(super) profile: Profile,
+    pub(super) program: Program,
+    pub(super) output_cap: usize,
+    osv: Option<Osv>,
+    state: Option<PathBuf>,
+}
+
+impl Launcher {
+    /// Runs `program` as the profile's agent.
+    pub fn new(profile: Profile, program: Program) -> Self {
+        Self { profile, program, output_cap: DEFAULT_OUTPUT_CAP, osv: None, state: None }
+    }
+
+    /// Gives the agent the MCP server `osv`. It runs in this process, so the sandbox needs no host for it.
+    pub fn osv(self, osv: Osv) -> Self {
+        Self { osv: Some(osv), ..self }
+    }
+
+    /// With [`Tools::All`], keeps the sandbox's home beneath `folder`, unless the policy keeps it
+    /// elsewhere. Each agent gets one for each workspace, so no repository can leave a hook for another.
+    pub fn keep_state_in(self, folder: impl Into<PathBuf>) -> Self {
+        Self { state: Some(folder.into()), ..self }
+    }
+
+    /// How much of the agent's output is kept, half from each end; 8 MiB by default.
+    pub fn output_cap(self, bytes: usize) -> Self {
+        Self { output_cap: bytes, ..self }
+    }
+
+    /// The name under which [`HoodBuilder::secret`](fumehood_hood::HoodBuilder::secret) must get the key.
+    pub fn key_variable(&self) -> &'static str {
+        self.profile.key().variable()
+    }
+
+    /// Adds to `policy` the agent's installation, its model's host and its brokered key. Without
+    /// [`Tools::All`] it also makes the workspace read-only and hides [`Profile::hidden`] in it.
+    ///
+    /// # Errors
+    ///
+    /// If the profile is invalid, or has read-only tools while the policy has no workspace.
+    pub fn confine(&self, policy: Policy) -> Result<Policy, RunError> {
+        self.profile.validate()?;
+        let endpoint = self.profile.endpoint();
+        let policy = self.program.installation().iter().fold(policy, Policy::read);
+        let policy =
+            policy.allow(endpoint.authority()).secret(self.key_variable(), [endpoint.authority()]);
+        match (self.profile.tools(), policy.requested_preset()) {
+            (Tools::All, _) => self.with_kept_home(policy),
+            (_, Preset::Workspace) => {
+                Ok(self.profile.hidden().iter().fold(policy.protect("."), Policy::hide))
+            }
+            (Tools::None, _) => Ok(policy),
+            _ => Err(RunError::NoWorkspace),
+        }
+    }
+
+    /// Asks the agent for its version and starts its MCP servers, in a hood whose policy came from
+    /// [`confine`](Self::confine). The agent's project is the hood's working folder.
+    ///
+    /// # Errors
+    ///
+    /// If the program does not run there.
+    pub async fn start<'hood>(&self, hood: &'hood Hood) -> Result<Session<'hood>, RunError> {
+        let mut launcher = self.clone();
+        let (site, project) = self.site(hood).await?;
+        let agent = self.profile.agent();
+        let version = agent.check_version(&self.probe(hood, &["--version"]).await?);
+        if version.is_err() && agent == Agent::Codex && self.profile.tools() != Tools::All {
+            let features = self.probe(hood, &["features", "list"]).await?;
+            launcher.profile = launcher.profile.with_codex_features(&features);
+        }
+
+        let mut servers = JoinSet::new();
+        if let Some(osv) = &self.osv {
+            let listener = launcher.listen_as(hood, "osv")?;
+            servers.spawn(OsvServer::new(osv.clone())?.serve_http(listener));
+        }
+        if self.profile.needs_read_tools() {
+            let listener = launcher.listen_as(hood, read_tools::SERVER)?;
+            servers.spawn(ReadTools::new(hood, project)?.serve(listener));
+        }
+        Ok(Session { hood, launcher, site, version, _servers: servers })
+    }
+
+    /// Prepares the program as an Agent Client Protocol adapter, with the settings of
+    /// [`Profile::acp`]. Add its arguments, and pipe its input and output.
+    ///
+    /// # Errors
+    ///
+    /// Unless the profile has [`Tools::None`]; and if its settings cannot be written.
+    pub async fn acp(&self, hood: &Hood) -> Result<(Command, AcpLaunch), RunError> {
+        let acp = self.profile.acp(&self.site(hood).await?.0)?;
+        Ok((self.command(hood, &acp.launch).await?, acp))
+    }
+
+    /// Makes the launch's folders and files through the sandbox, since a kept home may hold links.
+    pub(super) async fn command(&self, hood: &Hood, launch: &Launch) -> Result<Command, RunError> {
+        let files = hood.files();
+        for folder in &launch.folders {
+            files.create_dir_all(folder).await?;
+        }
+        for file in &launch.files {
+            let existing = match files.read(file.path()).await {
+                Err(FileError::Io { cause, .. }) if cause.kind() == io::ErrorKind::NotFound => {
+                    Vec::new()
+                }
+                existing => existing?,
+            };
+            let contents = file.contents(&existing).map_err(|cause| RunError::State {
+                path: file.path().into(),
+                cause: cause.to_string(),
+            })?;
+            files.write(file.path(), contents).await?;
+        }
+        let mut command = hood.command(self.program.path());
+        command.args(&launch.args).current_dir(&launch.current_dir).output_cap(self.output_cap);
+        for (name, value) in &launch.env {
+            command.env(name, value);
+        }
+        Ok(command)
+    }
+
+    fn with_kept_home(&self, policy: Policy) -> Result<Policy, RunError> {
+        let (Some(state), None) = (&self.state, policy.kept_home()) else { return Ok(policy) };
+        let project = match policy.find_workspace().map_err(io::Error::other)? {
+            Some(workspace) => workspace,
+            None => std::env::current_dir()?,
+        };
+        let hash = digest(&SHA256, project.as_os_str().as_bytes());
+        let name: String = hash.as_ref()[..16].iter().map(|byte| format!("{byte:02x}")).collect();
+        Ok(policy.home(state.join(self.profile.agent().name()).join(name)))
+    }
+
+    /// Only a run with all tools uses the sandbox's home, where an earlier one may have left hooks.
+    async fn site(&self, hood: &Hood) -> Result<(Site, String), RunError> {
+        let [program, argument] = if self.profile.tools() == Tools::All {
+            ["printenv", "HOME"]
+        } else {
+            ["mktemp", "-d"]
+        };
+        let home = printed_by(hood.command(program).arg(argument)).await?;
+        let project = hood.current_dir().to_str().ok_or_else(|| {
+            io::Error::other(format!("the name of {:?} is not UTF-8", hood.current_dir()))
+        })?;
+        let site = Site::new(project, home.trim_end_matches('\n'));
+        let placeholder = hood.placeholder(self.key_variable());
+        Ok((placeholder.into_iter().fold(site, Site::placeholder), project.into()))
+    }
+
+    /// Runs the agent where neither the repository nor a kept home can configure it.
+    async fn probe(&self, hood: &Hood, arguments: &[&str]) -> Result<String, RunError> {
+        let empty = printed_by(hood.command("mktemp").arg("-d")).await?;
+        let empty = empty.trim_end_matches('\n');
+        let mut command = hood.command(self.program.path());
+        printed_by(command.args(arguments).current_dir(empty).env("HOME", empty)).await
+    }
+
+    fn listen_as(&mut self, hood: &Hood, name: &str) -> Result<std::net::TcpListener, RunError> {
+        let listener = hood.listen(0)?;
+        let server = McpServer::http(name, &format!("http://{}/mcp", listener.local_addr()?))?;
+        self.profile = self.profile.clone().with_mcp_server(server);
+        Ok(listener)
+    }
+}
+
+async fn printed_by(command: &mut Command) -> Result<String, RunError> {
+    let output = command.output().await?;
+    if output.outcome.success() { Ok(output.stdout.to_string()) } else { Err(ended(&output)) }
+}

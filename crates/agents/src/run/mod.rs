@@ -1,0 +1,12 @@
+//! Runs an agent in a `Hood`, with a hardened profile and a key that the agent never holds.
+
+mod error;
+mod launcher;
+mod program;
+pub(crate) mod read_tools;
+mod session;
+
+pub use self::error::RunError;
+pub use self::launcher::Launcher;
+pub use self::program::{Program, ProgramError};
+pub use self::session::Session;

@@ -1,8 +1,0 @@
-//! Agents in a hood: the real programs against a scripted model, and stand-ins that misbehave.
-
-#![cfg(all(feature = "agent", target_os = "linux"))]
-
-mod booby_traps;
-mod misbehaving;
-mod real_runs;
-mod stage;

@@ -1,0 +1,55 @@
+//! Why a hood could not be started. Paths are printed with `{:?}`, which escapes control characters.
+
+use std::io;
+use std::path::PathBuf;
+
+use fumehood_egress::TransportError;
+use fumehood_egress::proxy::ProxyError;
+use fumehood_sandbox::{PlanError, StartError};
+
+use crate::PolicyError;
+use crate::policy::fix_for;
+
+/// A hood that could not be started. No command has run.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message documents its variant")]
+pub enum Error {
+    #[error(transparent)]
+    Policy(#[from] PolicyError),
+    #[error(transparent)]
+    Sandbox(#[from] StartError),
+    #[error(transparent)]
+    Proxy(#[from] ProxyError),
+    #[error(transparent)]
+    Stage(#[from] fumehood_workspace::stage::Error),
+    #[error("{0}; change your https_proxy, or add --upstream none")]
+    Transport(TransportError),
+    #[error("cannot use {path:?} as the workspace: {cause}; name a folder that exists")]
+    Workspace { path: PathBuf, cause: io::Error },
+    #[error(
+        "{path:?} holds your whole home, which is too much to grant by default; change to a \
+         project's folder, or pass --workspace {path:?} if you mean it"
+    )]
+    WorkspaceTooWide { path: PathBuf },
+    #[error(
+        "cannot use that glob: {0}; to match a special character, put it in brackets, as in [[]"
+    )]
+    Glob(String),
+    #[error("the secret {name:?} has no value; set that variable, or call `HoodBuilder::secret`")]
+    MissingSecret { name: String },
+    #[error("the secret {name:?} cannot be used: {cause}")]
+    Secret { name: String, cause: fumehood_redact::Error },
+    #[error("cannot use {path:?} as {role}: {cause}{}", fix_for(cause))]
+    File { path: PathBuf, role: &'static str, cause: io::Error },
+    #[error("host rules, secrets and published ports cannot be kept: {0}")]
+    NoLoopback(io::Error),
+    #[error("cannot {purpose} port {port}: {cause}; free it or choose another")]
+    Port { purpose: &'static str, port: u16, cause: io::Error },
+}
+
+impl From<PlanError> for Error {
+    fn from(error: PlanError) -> Self {
+        Self::Sandbox(error.into())
+    }
+}

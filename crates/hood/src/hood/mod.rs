@@ -1,0 +1,217 @@
+//! A sandbox, its proxy and its redactor.
+
+mod builder;
+mod child;
+mod command;
+mod events;
+mod explain;
+mod files;
+mod foreground;
+mod keyboard;
+mod network;
+mod relay;
+
+use std::ffi::{OsStr, OsString};
+use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+use std::{fmt, io};
+
+use fumehood_egress::proxy::{FetchError, Proxy};
+use fumehood_redact::Redactor;
+use fumehood_sandbox::{Enforcement, Plan, Sandbox, Terminal};
+use fumehood_sanitize::Sanitizer;
+use fumehood_untrusted_frame::Untrusted;
+
+pub use self::builder::HoodBuilder;
+pub use self::child::{Child, ChildOutput};
+pub use self::command::Command;
+use self::events::Journal;
+pub use self::events::{Event, Events};
+pub use self::files::{FileError, Files, Listed};
+use crate::{Error, Policy};
+use fumehood_sanitize::publish::{self, Publishable};
+use fumehood_workspace::sweep::Sweeper;
+
+const LAST_BYTES_PATIENCE: Duration = Duration::from_secs(2);
+
+/// An agent's shell, file and web tools: a sandbox, its proxy and its redactor.
+///
+/// Dropping it ends every process and connection, and moves aside protected names that appeared.
+pub struct Hood {
+    shared: Arc<Shared>,
+    proxy: Proxy,
+    enforcement: Enforcement,
+    sanitizer: Sanitizer,
+}
+
+/// A page from [`Hood::fetch`], redacted. Whatever the server chose is untrusted.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Fetched {
+    /// The HTTP status.
+    pub status: u16,
+    /// The URL after redirects.
+    pub url: Untrusted<String>,
+    /// The `Content-Type` header.
+    pub content_type: Option<Untrusted<String>>,
+    /// The body.
+    pub text: Untrusted<String>,
+}
+
+struct Shared {
+    sandbox: Arc<Sandbox>,
+    plan: Arc<Plan>,
+    sweeper: Mutex<Sweeper>,
+    journal: Arc<Journal>,
+    /// For what comes out.
+    redactor: Redactor,
+    /// For what goes in: each secret becomes its placeholder, or a marker if it has none.
+    swap: Redactor,
+    network_env: Vec<(String, OsString)>,
+    /// Keeps the stage from being applied or discarded for as long as it can change.
+    _stage: Option<fumehood_workspace::stage::InUse>,
+}
+
+impl Hood {
+    /// Starts a hood that has no secrets. It needs a tokio runtime with the I/O and time drivers.
+    pub async fn start(policy: Policy) -> Result<Self, Error> {
+        Self::builder(policy).start().await
+    }
+
+    /// Prepares a hood.
+    pub fn builder(policy: Policy) -> HoodBuilder {
+        HoodBuilder::new(policy)
+    }
+
+    /// Prepares a command. All of a hood's commands share its files and its loopback.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        Command::new(Arc::clone(&self.shared), program.as_ref())
+    }
+
+    /// The files, with the view and the refusals that a command gets.
+    pub fn files(&self) -> Files {
+        Files::new(Arc::clone(&self.shared))
+    }
+
+    /// Gets a URL under the policy's host rules, which are checked again at each redirect. A URL
+    /// that holds a secret is refused.
+    pub async fn fetch(&self, url: &str) -> Result<Fetched, FetchError> {
+        let page = self.proxy.fetch(url).await?;
+        Ok(Fetched {
+            status: page.status.as_u16(),
+            url: Untrusted::new(page.url),
+            content_type: page.content_type.map(Untrusted::new),
+            text: Untrusted::new(page.text),
+        })
+    }
+
+    /// Redacts secrets and recognisable tokens and sanitizes Markdown, until neither changes it.
+    pub fn publishable(&self, markdown: &str) -> Result<Publishable, publish::Error> {
+        publish::publishable(&self.shared.redactor.with_token_kinds(), &self.sanitizer, markdown)
+    }
+
+    /// Listens on `127.0.0.1` inside the sandbox, so that commands reach a server of the caller's
+    /// with no network grant. Port 0 takes a free one.
+    pub fn listen(&self, port: u16) -> io::Result<TcpListener> {
+        self.shared.sandbox.listen((Ipv4Addr::LOCALHOST, port).into())
+    }
+
+    /// Connects to a server on `127.0.0.1` inside the sandbox. What it sends is not redacted.
+    pub async fn connect(&self, port: u16) -> io::Result<TcpStream> {
+        let sandbox = Arc::clone(&self.shared.sandbox);
+        blocking(move || sandbox.connect((Ipv4Addr::LOCALHOST, port).into())).await
+    }
+
+    /// A terminal of the sandbox's own, for [`Command::terminal`]. What it shows is not redacted.
+    pub fn terminal(&self) -> io::Result<Terminal> {
+        self.shared.sandbox.terminal()
+    }
+
+    /// The redactor that output goes through. A secret added to it takes effect at once in piped
+    /// and captured output, and in inherited output if it already had something to redact.
+    pub fn redactor(&self) -> &Redactor {
+        &self.shared.redactor
+    }
+
+    /// What commands hold in place of the brokered secret `name`.
+    pub fn placeholder(&self, name: &str) -> Option<&str> {
+        self.proxy.placeholder(name)
+    }
+
+    /// A variable as commands get it.
+    pub fn variable(&self, name: impl AsRef<OsStr>) -> Option<&OsStr> {
+        self.shared.sandbox.variable(name)
+    }
+
+    /// Where commands start.
+    pub fn current_dir(&self) -> &Path {
+        self.shared.sandbox.current_dir()
+    }
+
+    /// What is in force, by which mechanism, and every gap.
+    pub fn enforcement(&self) -> &Enforcement {
+        &self.enforcement
+    }
+
+    /// Takes the denials, limits and moved names since the last call.
+    pub fn events(&self) -> Events {
+        self.shared.journal.take()
+    }
+
+    /// Ends every process and moves aside protected names that appeared, as dropping does, but
+    /// leaves [`Self::events`] to be read.
+    pub fn end(&self) {
+        self.shared.sandbox.end();
+        self.shared.sweep();
+    }
+
+    /// Like [`Self::end`], and then takes up to two seconds to pass on what commands had already sent
+    /// through tunnels and ports, such as a server's last reply. Returns whether that was enough.
+    pub async fn finish(&self) -> bool {
+        self.end();
+        tokio::time::timeout(LAST_BYTES_PATIENCE, self.proxy.finish()).await.is_ok()
+    }
+}
+
+impl Drop for Hood {
+    fn drop(&mut self) {
+        self.end();
+    }
+}
+
+impl fmt::Debug for Hood {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Hood")
+            .field("enforcement", &self.enforcement)
+            .finish_non_exhaustive()
+    }
+}
+
+impl Shared {
+    async fn sweep_async(self: &Arc<Self>) {
+        let shared = Arc::clone(self);
+        blocking(move || shared.sweep()).await;
+    }
+
+    fn sweep(&self) {
+        let events = self.sweeper.lock().unwrap_or_else(PoisonError::into_inner).sweep();
+        events.into_iter().for_each(|event| self.journal.record(event.into()));
+    }
+}
+
+fn withhold(swap: &Redactor, text: &OsStr) -> OsString {
+    OsString::from_vec(swap.redact_bytes(text.as_bytes()).into_owned())
+}
+
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await {
+        Ok(result) => result,
+        Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
+        // The runtime is shutting down, and will drop this task.
+        Err(_) => std::future::pending().await,
+    }
+}

@@ -1,0 +1,199 @@
+//! Joins the proxy to the sandbox.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
+use std::path::PathBuf;
+use std::sync::{Arc, Weak};
+use std::{fs, io};
+
+use fumehood_egress::proxy::{Inside, Proxy, java_trust_store};
+use fumehood_egress::{Host, Rules, Transport, UpstreamProxy};
+use fumehood_sandbox::{Access, Backend, Rule, Sandbox, Spec};
+use fumehood_workspace::git;
+use memchr::memmem;
+
+use crate::preset::Places;
+use crate::{Error, Policy, Upstream};
+
+/// Above the ephemeral range, and far from the ports that people's servers use.
+const FIRST_PROXY_PORT: u16 = 61080;
+const CA_BUNDLE: &str = "/.fumehood/ca.pem";
+const JAVA_TRUST_STORE: &str = "/.fumehood/ca.jks";
+const SYSTEM_BUNDLES: &[&str] = &[
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/tls/certs/ca-bundle.crt",
+    "/etc/ssl/ca-bundle.pem",
+    "/etc/ssl/cert.pem",
+];
+
+/// What the sandbox needs in order to use the proxy.
+pub(super) struct Route {
+    address: SocketAddr,
+    pub rules: Vec<Rule>,
+    env: Vec<(String, OsString)>,
+}
+
+/// The policy's transport unless the caller has its own, and the extra authorities as PEM.
+pub(super) fn transport(
+    policy: &Policy,
+    places: &Places,
+    own: Option<Transport>,
+) -> Result<(Transport, Vec<u8>), Error> {
+    let mut allowed = policy.network.allow.iter().chain(&policy.network.allow_private);
+    let has_hosts = allowed.any(|hosts| !hosts.host().is_some_and(Host::is_loopback));
+    let upstream = match (&own, policy.network.upstream) {
+        (Some(_), _) | (_, Upstream::None) => None,
+        (None, upstream) => match UpstreamProxy::from_env() {
+            Ok(proxy) if upstream == Upstream::DangerResolving => {
+                proxy.map(UpstreamProxy::danger_let_proxy_resolve)
+            }
+            // A variable that cannot be used must not stop a run that needs no network.
+            Err(_) if !has_hosts => None,
+            proxy => proxy.map_err(Error::Transport)?,
+        },
+    };
+    let mut transport =
+        upstream.into_iter().fold(own.unwrap_or_default(), Transport::upstream_proxy);
+    let mut extra = Vec::new();
+    for path in &policy.network.extra_ca {
+        let failed = |cause| Error::File { path: path.clone(), role: "an extra authority", cause };
+        let pem = places.locate_for_host(policy, path).and_then(fs::read).map_err(failed)?;
+        transport = transport.extra_ca_pem(&pem).map_err(io::Error::other).map_err(failed)?;
+        append_certificates(&mut extra, &pem);
+    }
+    Ok((transport, extra))
+}
+
+impl Route {
+    pub fn new(proxy: &Proxy, policy: &Policy, places: &Places, extra_authorities: &[u8]) -> Self {
+        let forwarded = policy.network_rules().loopback_ports();
+        let is_free = |port: &u16| {
+            !policy.network.publish.contains(port) && forwarded.iter().all(|at| at.port() != *port)
+        };
+        let port = (FIRST_PROXY_PORT..=u16::MAX).find(is_free).unwrap_or(FIRST_PROXY_PORT);
+        let address = SocketAddr::from((Ipv4Addr::LOCALHOST, port));
+        let file = |path, contents| {
+            Rule::preset(Access::Generated(contents), path, "it leads tools to the proxy")
+        };
+        let ssh = format!(
+            "Host * !localhost !127.0.0.1 !::1\n  ProxyCommand {} tunnel {port} %h %p\n",
+            Spec::OWN_PROGRAM
+        );
+        let (mut inside, mut rules) =
+            (Inside::new(address), vec![file("/etc/ssh/ssh_config", ssh.into_bytes())]);
+
+        let named = places.caller.variable("SSL_CERT_FILE").map(PathBuf::from);
+        if proxy.ca_pem().is_some() || !extra_authorities.is_empty() || named.is_some() {
+            let own =
+                [extra_authorities, proxy.ca_pem().unwrap_or_default().as_bytes()].map(Vec::from);
+            let bundle = ca_bundle(named, &own);
+            if has_java(places) || policy.backend == Backend::Docker {
+                rules.push(file(JAVA_TRUST_STORE, java_trust_store(&bundle)));
+                inside = inside.java_trust_store(JAVA_TRUST_STORE);
+            }
+            rules.push(file(CA_BUNDLE, bundle));
+            inside = inside.ca_bundle(CA_BUNDLE);
+        }
+        Self { address, rules, env: proxy.environment(&inside) }
+    }
+
+    /// The proxy's variables, given the user's own. One that the user has set is left to the user,
+    /// unless it is a placeholder, or the JVM's options, which hold both.
+    pub fn variables(
+        &self,
+        policy: &Policy,
+        own: &BTreeMap<OsString, OsString>,
+    ) -> Vec<(String, OsString)> {
+        let merged = self.env.iter().filter_map(|(name, value)| match own.get(OsStr::new(name)) {
+            Some(options) if name == "JAVA_TOOL_OPTIONS" => Some((
+                name.clone(),
+                [value.as_os_str(), " ".as_ref(), options].into_iter().collect(),
+            )),
+            _ if policy.env.set.contains_key(name) && !policy.secrets.contains_key(name) => None,
+            _ => Some((name.clone(), value.clone())),
+        });
+        merged.collect()
+    }
+
+    /// Listens before any command starts, so that a command's first connection cannot come too early.
+    pub fn open(&self, proxy: &Proxy, policy: &Policy, sandbox: &Sandbox) -> Result<(), Error> {
+        let failed =
+            |purpose, at: SocketAddr| move |cause| Error::Port { purpose, port: at.port(), cause };
+        let serve = sandbox.listen(self.address).and_then(|listener| proxy.serve(listener));
+        serve.map_err(failed("serve the proxy on", self.address))?;
+        policy.network_rules().loopback_ports().into_iter().try_for_each(|at| {
+            sandbox
+                .listen(at)
+                .and_then(|listener| proxy.forward(listener, at))
+                .map_err(failed("forward", at))
+        })
+    }
+}
+
+/// Whether commands get a proxy. With a backend that has no network at all, denials need none.
+pub(super) fn needs_route(policy: &Policy, asks: bool) -> Result<bool, Error> {
+    if asks && policy.docker.network.is_some() {
+        let why = "a Docker network cannot be combined with asking about hosts";
+        return Err(crate::PolicyError::Conflict(why).into());
+    }
+    let rules = policy.network_rules();
+    let grants = asks || !rules.allow.is_empty() || !rules.allow_private.is_empty();
+    Ok(grants || (rules != Rules::new() && policy.backend.resolve() == Backend::Native))
+}
+
+/// Refuses a backend that cannot lend sockets.
+pub(super) fn check_loopback(sandbox: &Sandbox) -> Result<(), Error> {
+    match sandbox.listen((Ipv4Addr::LOCALHOST, 0).into()) {
+        Err(cause) if cause.kind() == io::ErrorKind::Unsupported => Err(Error::NoLoopback(cause)),
+        _ => Ok(()),
+    }
+}
+
+pub(super) fn publish(proxy: &Proxy, policy: &Policy, sandbox: &Arc<Sandbox>) -> Result<(), Error> {
+    let ports: std::collections::BTreeSet<_> = policy.network.publish.iter().copied().collect();
+    ports.into_iter().try_for_each(|port| {
+        let sandbox = Arc::downgrade(sandbox);
+        let connect = move || {
+            let sandbox = Weak::clone(&sandbox);
+            super::blocking(move || {
+                let sandbox = sandbox.upgrade().ok_or(io::ErrorKind::NotConnected)?;
+                let connect = |address: std::net::IpAddr| sandbox.connect((address, port).into());
+                connect(Ipv4Addr::LOCALHOST.into()).or_else(|_| connect(Ipv6Addr::LOCALHOST.into()))
+            })
+        };
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port));
+        let published = listener.and_then(|listener| proxy.publish(listener, connect));
+        published.map_err(|cause| Error::Port { purpose: "publish", port, cause })
+    })
+}
+
+/// The authorities of the `named` bundle or else the system's, and then our `own`.
+fn ca_bundle(named: Option<PathBuf>, own: &[Vec<u8>]) -> Vec<u8> {
+    let mut system = named.into_iter().chain(SYSTEM_BUNDLES.iter().map(PathBuf::from));
+    let system = system.find_map(|path| git::read(&path, git::MAX_TEXT_BYTES)).unwrap_or_default();
+    let mut bundle = Vec::with_capacity(system.len() + 1024);
+    [&system].into_iter().chain(own).for_each(|pem| append_certificates(&mut bundle, pem));
+    bundle
+}
+
+/// Only the certificates: a PEM file can hold a private key beside them.
+fn append_certificates(bundle: &mut Vec<u8>, pem: &[u8]) {
+    const BEGIN: &[u8] = b"-----BEGIN CERTIFICATE-----";
+    const END: &[u8] = b"-----END CERTIFICATE-----";
+    for start in memmem::find_iter(pem, BEGIN) {
+        let body = &pem[start + BEGIN.len()..];
+        if let Some(length) =
+            memchr::memchr(b'-', body).filter(|length| body[*length..].starts_with(END))
+        {
+            bundle.extend_from_slice(&pem[start..][..BEGIN.len() + length + END.len()]);
+            bundle.push(b'\n');
+        }
+    }
+}
+
+fn has_java(places: &Places) -> bool {
+    let mut folders = std::env::split_paths(places.caller.variable("PATH").unwrap_or_default());
+    places.caller.variable("JAVA_HOME").is_some()
+        || folders.any(|folder| folder.join("java").exists())
+}

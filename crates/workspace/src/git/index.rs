@@ -1,0 +1,114 @@
+//! Which files git tracks, from its index (versions 2 to 4).
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use ring::digest::{Algorithm, Context, SHA1_FOR_LEGACY_USE_ONLY, SHA256};
+
+const MAX_INDEX_BYTES: u64 = 1 << 30;
+const STAT_BYTES: usize = 40;
+const EXTENDED: u16 = 0x4000;
+
+/// What git knows of a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tracked {
+    /// Git holds these very contents.
+    Unchanged,
+    /// Git holds other contents under this name.
+    Changed,
+}
+
+/// Looks up `wanted`, which are relative to `worktree`. Those left out are not tracked.
+pub fn look_up<'a>(
+    git_dir: &Path,
+    worktree: &Path,
+    object_format: &[u8],
+    wanted: impl Iterator<Item = &'a [u8]>,
+) -> HashMap<&'a [u8], Tracked> {
+    let hash = if object_format == b"sha256" { &SHA256 } else { &SHA1_FOR_LEGACY_USE_ONLY };
+    let wanted: std::collections::HashSet<_> = wanted.collect();
+    let mut tracked = HashMap::new();
+    let index = super::read(&git_dir.join("index"), MAX_INDEX_BYTES).unwrap_or_default();
+    for_each_entry(&index, hash.output_len(), |path, id| {
+        if let Some(&name) = wanted.get(path) {
+            let unchanged = holds(hash, &worktree.join(super::layout::path_of(path)), id);
+            tracked.insert(name, if unchanged { Tracked::Unchanged } else { Tracked::Changed });
+        }
+    });
+    tracked
+}
+
+fn holds(hash: &'static Algorithm, file: &Path, id: &[u8]) -> bool {
+    super::read(file, super::MAX_TEXT_BYTES).is_some_and(|contents| {
+        let mut blob = Context::new(hash);
+        blob.update(format!("blob {}\0", contents.len()).as_bytes());
+        blob.update(&contents);
+        blob.finish().as_ref() == id
+    })
+}
+
+/// Stops at the first thing that is malformed.
+fn for_each_entry(
+    index: &[u8],
+    id_bytes: usize,
+    mut visit: impl FnMut(&[u8], &[u8]),
+) -> Option<()> {
+    let (version, rest) = index.strip_prefix(b"DIRC")?.split_first_chunk()?;
+    let (count, mut rest) = rest.split_first_chunk()?;
+    let shares_prefixes = u32::from_be_bytes(*version) == 4;
+    let mut path = Vec::new();
+    for _ in 0..u32::from_be_bytes(*count) {
+        let (id, tail) = rest.get(STAT_BYTES..)?.split_at_checked(id_bytes)?;
+        let (flags, mut tail) = tail.split_first_chunk()?;
+        if u16::from_be_bytes(*flags) & EXTENDED != 0 {
+            tail = tail.get(2..)?;
+        }
+        let dropped = if shares_prefixes { take_offset(&mut tail)? } else { path.len() };
+        path.truncate(path.len().checked_sub(dropped)?);
+        let length = memchr::memchr(0, tail)?;
+        path.extend_from_slice(&tail[..length]);
+        // No path can be this long, and hashing longer and longer ones would take quadratic time.
+        (path.len() <= 4096).then_some(())?;
+        visit(&path, id);
+        let used = rest.len() - tail.len() + length + 1;
+        rest = rest.get(if shares_prefixes { used } else { used.next_multiple_of(8) }..)?;
+    }
+    Some(())
+}
+
+fn take_offset(bytes: &mut &[u8]) -> Option<usize> {
+    let mut value = 0_usize;
+    loop {
+        let byte = *bytes.split_off_first()?;
+        value = value.checked_add(usize::from(byte & 0x7f))?;
+        if byte & 0x80 == 0 {
+            return Some(value);
+        }
+        value = value.checked_add(1)?.checked_mul(128)?;
+    }
+}
+
+#[cfg(test)]
+#[test]
+fn every_index_version_and_hash_is_read() {
+    for (version, format) in [("2", "sha1"), ("3", "sha1"), ("4", "sha1"), ("4", "sha256")] {
+        let folder = tempfile::tempdir().unwrap();
+        let script = format!(
+            "git init -q --object-format={format} && mkdir a && echo 1 | tee a/{long} a/x a/y a/z >w && \
+             git add a && git add -N w && git update-index --index-version {version} && echo 2 >a/y",
+            long = "b".repeat(200),
+        );
+        let mut shell = std::process::Command::new("sh");
+        assert!(shell.args(["-c", &script]).current_dir(&folder).status().unwrap().success());
+        let wanted = [&b"a/x"[..], b"a/y", b"w", b"v"];
+        let found = look_up(
+            &folder.path().join(".git"),
+            folder.path(),
+            format.as_bytes(),
+            wanted.into_iter(),
+        );
+        let expected =
+            [Some(Tracked::Unchanged), Some(Tracked::Changed), Some(Tracked::Changed), None];
+        assert_eq!(wanted.map(|path| found.get(path).copied()), expected, "version {version}");
+    }
+}

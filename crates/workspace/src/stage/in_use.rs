@@ -1,0 +1,114 @@
+//! Makes a stage ready for a hood.
+
+use std::path::{Path, PathBuf};
+
+use fumehood_sandbox::{Enforcement, Gap, Mechanism, Plan, Rule};
+
+use super::Error;
+use super::guards::real_path;
+use super::scan::{self, Layer};
+use super::store::{Manifest, Store};
+use super::tree::Tree;
+use crate::git::layout;
+
+/// What a run's policy says about files. Every path is absolute.
+pub struct Grants {
+    /// The real paths of the trees that commands can write.
+    pub writable: Vec<PathBuf>,
+    /// The paths that the user made writable by name.
+    pub write: Vec<PathBuf>,
+    /// The kept home.
+    pub home: Option<PathBuf>,
+    /// The globs that the user hides or protects, each with the folder that it starts from.
+    pub globs: Vec<(PathBuf, String)>,
+}
+
+/// A stage that a hood has, and no one else can open.
+pub struct InUse {
+    store: Store,
+    outside_git_dir: Option<PathBuf>,
+}
+
+impl InUse {
+    /// `plan` is made from `rules`.
+    pub fn begin(
+        folder: &Path,
+        workspace: &Path,
+        grants: &Grants,
+        rules: &[Rule],
+        plan: &Plan,
+    ) -> Result<Self, Error> {
+        let folder = real_path(folder, &mut Vec::new());
+        keep_apart(grants, plan, &folder, workspace)?;
+
+        let store = Store::create(&folder)?;
+        store.check_file_system()?;
+        let tree = Tree::open(workspace).map_err(Error::io("open", workspace))?;
+        let top = tree.stamp("".as_ref())?.ok_or_else(|| store.not_a_stage())?;
+        let upper = store.upper()?;
+        let mut manifest = match store.manifest()?.filter(|_| upper.is_some()) {
+            Some(manifest) => resumable(manifest, &folder, workspace)?,
+            None => Manifest::new(workspace, top.inode),
+        };
+        manifest.guards.add_policy(grants, workspace);
+        manifest.guards.add_rules(rules, workspace);
+        store.save_manifest(&manifest)?;
+
+        let mut baseline = scan::baseline(&tree)?;
+        if let Some(upper) = &upper {
+            // This run sees the workspace as it is now, except where earlier runs have changed it.
+            let layer = Layer::scan(upper)?;
+            baseline.retain(|path, _| !layer.covers(path));
+            baseline.extend(store.baseline()?.into_iter().filter(|(path, _)| layer.covers(path)));
+        }
+        store.save_baseline(baseline)?;
+        if upper.is_none() {
+            store.make_upper(top.mode)?;
+        }
+        Ok(Self { store, outside_git_dir: layout::outside_git_dir(workspace) })
+    }
+
+    pub fn describe(&self, enforcement: &mut Enforcement) {
+        let by =
+            format!("an overlay that keeps the workspace's changes in {:?}", self.store.folder);
+        enforcement.mechanisms.push(Mechanism::new("files", by));
+        enforcement.gaps.extend(self.outside_git_dir.iter().map(|git_dir| {
+            let detail = format!(
+                "the git directory {git_dir:?} is outside the staged workspace, so it is read-only"
+            );
+            Gap::new("git-directory-not-staged", detail)
+        }));
+    }
+}
+
+/// Commands must reach neither the stage nor the workspace except through the overlay.
+fn keep_apart(grants: &Grants, plan: &Plan, folder: &Path, workspace: &Path) -> Result<(), Error> {
+    let overlap = |one: &Path, other: &Path| one.starts_with(other) || other.starts_with(one);
+    let writable = &grants.writable;
+    if let Some(tree) = writable.iter().find(|tree| overlap(tree, folder)) {
+        let why = format!("commands can write {tree:?}; name a folder that lies apart from it");
+        return Err(Error::unusable(folder, why));
+    }
+    let home = grants.home.as_deref().map(|home| real_path(home, &mut Vec::new()));
+    let grant =
+        writable.iter().find(|tree| tree.starts_with(workspace) && plan.writes_through(tree));
+    match grant.or(home.as_ref().filter(|home| overlap(home, workspace))) {
+        Some(tree) => {
+            let why = format!("changes to {tree:?} would bypass it; remove that grant");
+            Err(Error::unusable(folder, why))
+        }
+        None => Ok(()),
+    }
+}
+
+fn resumable(manifest: Manifest, folder: &Path, workspace: &Path) -> Result<Manifest, Error> {
+    if *manifest.workspace != *workspace {
+        let why = format!("it holds changes to {:?}; name another folder", &*manifest.workspace);
+        return Err(Error::unusable(folder, why));
+    }
+    if manifest.applying {
+        return Err(Error::unusable(folder, "it is partly applied; apply the rest or discard it"));
+    }
+    manifest.open_workspace(folder)?;
+    Ok(manifest)
+}
