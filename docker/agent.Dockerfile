@@ -2,8 +2,8 @@
 #
 #   docker build -t fumehood-agent -f docker/agent.Dockerfile docker
 #
-# fumehood supplies the user, the home and the entry point. Install tools outside the home, which a
-# private folder covers, and declare no VOLUME, which would be writable with no limit on its size.
+# fumehood supplies the user, the home and the entry point. Install tools outside the home, because a
+# private directory is mounted over it. Declare no VOLUME: it would be writable, with no limit on its size.
 ARG BASE=node:24-bookworm-slim
 FROM $BASE
 

@@ -57,15 +57,15 @@ pub enum Refusal {
     /// The operation needs something beneath the root, and was given the root.
     #[error("it is the root itself; name something beneath it")]
     IsRoot,
-    /// Once resolved, the path is not beneath the folder.
-    #[error("it leads outside the permitted folder")]
+    /// Once resolved, the path is not beneath the directory.
+    #[error("it leads outside the permitted directory")]
     Outside,
-    /// A component is a symbolic link.
-    #[error("it is a symbolic link, and links are not followed; name its target instead")]
-    Link,
-    /// Resolving the path met more than 40 links.
-    #[error("it leads through too many symbolic links")]
-    LinkLoop,
+    /// A component is a symlink.
+    #[error("it is a symlink, and symlinks are not followed; name its target instead")]
+    Symlink,
+    /// Resolving the path met more than 40 symlinks.
+    #[error("it leads through too many symlinks")]
+    SymlinkLoop,
     /// A regular file was wanted.
     #[error("it is a {0}, not a regular file")]
     NotAFile(Kind),
@@ -109,7 +109,7 @@ impl Error {
         }
     }
 
-    /// Whether the path, or a folder on the way to it, does not exist.
+    /// Whether the path, or a directory on the way to it, does not exist.
     pub fn is_not_found(&self) -> bool {
         self.io_kind() == Some(io::ErrorKind::NotFound)
     }
@@ -131,12 +131,12 @@ impl From<Error> for io::Error {
 }
 
 /// Says what was being done when an I/O call failed.
-pub(crate) trait Doing<T> {
-    fn doing(self, action: &'static str, path: impl AsRef<Path>) -> Result<T, Error>;
+pub(crate) trait IoContext<T> {
+    fn context(self, action: &'static str, path: impl AsRef<Path>) -> Result<T, Error>;
 }
 
-impl<T> Doing<T> for io::Result<T> {
-    fn doing(self, action: &'static str, path: impl AsRef<Path>) -> Result<T, Error> {
+impl<T> IoContext<T> for io::Result<T> {
+    fn context(self, action: &'static str, path: impl AsRef<Path>) -> Result<T, Error> {
         self.map_err(|cause| Error::io(action, path, cause))
     }
 }

@@ -11,10 +11,10 @@ use crate::Name;
 pub enum Kind {
     /// A regular file.
     File,
-    /// A folder.
+    /// A directory.
     Dir,
-    /// A symbolic link.
-    Link,
+    /// A symlink.
+    Symlink,
     /// A named pipe.
     Fifo,
     /// A Unix socket.
@@ -25,13 +25,13 @@ pub enum Kind {
     Other,
 }
 
-/// A name in a folder, from [`Root::list`](crate::Root::list).
+/// A name in a directory, from [`Root::list`](crate::Root::list).
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Entry {
     /// Its name.
     pub name: Name,
-    /// Its type; a link is [`Kind::Link`], wherever it points.
+    /// Its type; a symlink is [`Kind::Symlink`], wherever it points.
     pub kind: Kind,
 }
 
@@ -45,7 +45,7 @@ pub struct FileId {
     pub inode: u64,
 }
 
-/// Facts about a file or, for a link, about the link itself.
+/// Facts about a file or, for a symlink, about the symlink itself.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Metadata {
@@ -65,7 +65,7 @@ impl Kind {
     pub(crate) fn of(file_type: cap_std::fs::FileType) -> Self {
         use cap_fs_ext::FileTypeExt;
         match file_type {
-            t if t.is_symlink() => Self::Link,
+            t if t.is_symlink() => Self::Symlink,
             t if t.is_file() => Self::File,
             t if t.is_dir() => Self::Dir,
             t if t.is_fifo() => Self::Fifo,
@@ -97,8 +97,8 @@ impl fmt::Display for Kind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::File => "regular file",
-            Self::Dir => "folder",
-            Self::Link => "symbolic link",
+            Self::Dir => "directory",
+            Self::Symlink => "symlink",
             Self::Fifo => "named pipe",
             Self::Socket => "socket",
             Self::Device => "device",

@@ -1,4 +1,4 @@
-//! Paths and names that cannot point above the folder they are used in.
+//! Paths and names that cannot point above the directory they are used in.
 
 use std::ffi::{OsStr, OsString};
 use std::fmt;
@@ -41,7 +41,7 @@ impl RelPath {
     /// Checks and normalises `path`. `.` is the root; the empty path is refused.
     pub fn new(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
-        normalise(path).map(Self).map_err(|reason| refuse_text(path.as_os_str(), reason))
+        normalise(path).map(Self).map_err(|reason| refuse_input(path.as_os_str(), reason))
     }
 
     /// The root itself, written `.`.
@@ -65,7 +65,7 @@ impl RelPath {
         Self(self.0.iter().chain(&tail.into().0).collect())
     }
 
-    /// The folder that holds this path; `None` for the root.
+    /// The directory that holds this path; `None` for the root.
     pub fn parent(&self) -> Option<Self> {
         self.0.parent().map(|parent| Self(parent.to_owned()))
     }
@@ -92,9 +92,9 @@ impl Name {
         let name = name.as_ref();
         if Path::new(name).file_name() != Some(name) {
             let reason = if name.is_empty() { Refusal::Empty } else { Refusal::NotAName };
-            return Err(refuse_text(name, reason));
+            return Err(refuse_input(name, reason));
         }
-        check_name(name).map_err(|reason| refuse_text(name, reason))?;
+        check_name(name).map_err(|reason| refuse_input(name, reason))?;
         Ok(Self(name.to_owned()))
     }
 
@@ -140,7 +140,7 @@ fn check_name(name: &OsStr) -> Result<(), Refusal> {
 }
 
 /// Keeps only the start of an oversized input, so that it cannot flood a log.
-pub(crate) fn refuse_text(text: &OsStr, reason: Refusal) -> Error {
+pub(crate) fn refuse_input(text: &OsStr, reason: Refusal) -> Error {
     if text.len() <= MAX_PATH_BYTES {
         return Error::refused(text, reason);
     }

@@ -1,21 +1,21 @@
-//! Folders, files and sockets that only the current user can reach.
+//! Directories, files and sockets that only the current user can reach.
 
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::error::Doing;
+use crate::error::IoContext;
 use crate::publish::create_new;
 use crate::read::require_file;
 use crate::root::Missing;
 use crate::{Error, Kind, Metadata, Refusal, RelPath, Root};
 
 impl Root {
-    /// Opens a private folder by its full path, as [`private_dir`](Self::private_dir) does.
+    /// Opens a private directory by its full path, as [`private_dir`](Self::private_dir) does.
     ///
-    /// No component may be a link. If the start of the path is trusted and may hold one (a home
+    /// No component may be a symlink. If the start of the path is trusted and may hold one (a home
     /// directory, or `/tmp` on macOS), [`open`](Self::open) that and call `private_dir` instead.
     pub fn private(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let path = std::path::absolute(&path).doing("open", path)?;
+        let path = std::path::absolute(&path).context("open", path)?;
         let top = path.ancestors().last().unwrap_or(&path);
         let rest: PathBuf = path.components().skip(top.components().count()).collect();
         let opened = RelPath::new(Path::new(".").join(rest))
@@ -27,12 +27,12 @@ impl Root {
         })
     }
 
-    /// Opens a folder that only the current user can enter, making it and any missing parents with
+    /// Opens a directory that only the current user can enter, making it and any missing parents with
     /// mode 0700. One that exists with another owner or a looser mode is refused, not repaired:
     /// someone may already have put something in it.
     pub fn private_dir(&self, path: &RelPath) -> Result<Self, Error> {
         let dir = self.walk(path, Missing::Create { mode: 0o700 })?;
-        require_private(&dir.dir_metadata().doing("inspect", path)?, path)?;
+        require_private(&dir.dir_metadata().context("inspect", path)?, path)?;
         Ok(Self { dir })
     }
 
@@ -53,7 +53,7 @@ impl Root {
     /// file is not opened, since closing it would release this process's POSIX locks on it.
     pub fn check_private_file(&self, path: &RelPath) -> Result<Metadata, Error> {
         let (parent, name) = self.parent_of(path)?;
-        let found = parent.symlink_metadata(name).doing("inspect", path)?;
+        let found = parent.symlink_metadata(name).context("inspect", path)?;
         require_file(&found, path)?;
         require_private(&found, path)?;
         if cap_fs_ext::MetadataExt::nlink(&found) > 1 {
@@ -62,16 +62,16 @@ impl Root {
         Ok(Metadata::of(&found))
     }
 
-    /// Checks for a socket of the current user's in a private folder. Its own mode is not checked:
-    /// the folder keeps others out, and some systems ignore a socket's mode.
+    /// Checks for a socket of the current user's in a private directory. Its own mode is not checked:
+    /// the directory keeps others out, and some systems ignore a socket's mode.
     pub fn check_private_socket(&self, path: &RelPath) -> Result<Metadata, Error> {
         let (parent, name) = self.parent_of(path)?;
-        let folder = path.parent().unwrap_or_else(RelPath::root);
-        require_private(&parent.dir_metadata().doing("inspect", &folder)?, &folder)?;
-        let found = parent.symlink_metadata(name).doing("inspect", path)?;
+        let directory = path.parent().unwrap_or_else(RelPath::root);
+        require_private(&parent.dir_metadata().context("inspect", &directory)?, &directory)?;
+        let found = parent.symlink_metadata(name).context("inspect", path)?;
         match Kind::of(found.file_type()) {
             Kind::Socket => require_owner(&found, path).map(|()| Metadata::of(&found)),
-            Kind::Link => Err(Error::refused(path, Refusal::Link)),
+            Kind::Symlink => Err(Error::refused(path, Refusal::Symlink)),
             other => Err(Error::refused(path, Refusal::NotASocket(other))),
         }
     }

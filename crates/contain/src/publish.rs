@@ -1,4 +1,4 @@
-//! Files and folders that appear whole or not at all.
+//! Files and directories that are created or replaced atomically.
 
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Write};
@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use cap_fs_ext::DirExt;
 use cap_std::fs::{Dir, File, OpenOptions};
 
-use crate::error::Doing;
+use crate::error::IoContext;
 use crate::remove::remove_tree;
 use crate::rename::{exchange, rename};
 use crate::root::make_dir;
@@ -19,7 +19,7 @@ pub struct DraftFile {
     draft: Draft,
 }
 
-/// A folder being filled under a temporary name beside its destination. Dropping it discards it.
+/// A directory being filled under a temporary name beside its destination. Dropping it discards it.
 #[derive(Debug)]
 pub struct DraftDir {
     root: Root,
@@ -27,7 +27,7 @@ pub struct DraftDir {
 }
 
 impl Root {
-    /// Publishes `contents` as the file at `path`, whose folder must exist.
+    /// Publishes `contents` as the file at `path`, whose directory must exist.
     pub fn write(
         &self,
         path: &RelPath,
@@ -35,7 +35,7 @@ impl Root {
         existing: Existing,
     ) -> Result<(), Error> {
         let mut draft = self.draft_file(path)?;
-        draft.write_all(contents.as_ref()).doing("write", path)?;
+        draft.write_all(contents.as_ref()).context("write", path)?;
         draft.publish(existing)
     }
 
@@ -46,18 +46,18 @@ impl Root {
         let present = draft.parent.symlink_metadata(&draft.name).ok().filter(|m| m.is_file());
         let inherited = present.map(|found| Metadata::of(&found).mode & 0o777);
         let file = create_new(&draft.parent, &draft.temporary, inherited.unwrap_or(0o666));
-        let mut file = DraftFile { file: file.doing("create", path)?, draft };
+        let mut file = DraftFile { file: file.context("create", path)?, draft };
         if let Some(mode) = inherited {
             file.set_mode(mode)?;
         }
         Ok(file)
     }
 
-    /// Starts a folder for `path`.
+    /// Starts a directory for `path`.
     pub fn draft_dir(&self, path: &RelPath) -> Result<DraftDir, Error> {
         let draft = Draft::beside(self, path)?;
-        make_dir(&draft.parent, &draft.temporary, 0o777).doing("create", path)?;
-        let dir = draft.parent.open_dir_nofollow(&draft.temporary).doing("open", path)?;
+        make_dir(&draft.parent, &draft.temporary, 0o777).context("create", path)?;
+        let dir = draft.parent.open_dir_nofollow(&draft.temporary).context("open", path)?;
         Ok(DraftDir { root: Root { dir }, draft })
     }
 }
@@ -69,13 +69,13 @@ impl DraftFile {
         #[cfg(unix)]
         self.file
             .set_permissions(cap_std::fs::PermissionsExt::from_mode(mode & 0o777))
-            .doing("set the mode of", &self.draft.path)?;
+            .context("set the mode of", &self.draft.path)?;
         Ok(())
     }
 
     /// Flushes the file to disk and gives it its name.
     pub fn publish(self, existing: Existing) -> Result<(), Error> {
-        self.file.sync_all().doing("write", &self.draft.path)?;
+        self.file.sync_all().context("write", &self.draft.path)?;
         drop(self.file);
         self.draft.publish(existing)
     }
@@ -92,24 +92,24 @@ impl Write for DraftFile {
 }
 
 impl DraftDir {
-    /// The folder to fill.
+    /// The directory to fill.
     pub fn root(&self) -> &Root {
         &self.root
     }
 
-    /// Where the folder is for now, relative to the root that made it: for a program that needs a path.
+    /// Where the directory is for now, relative to the root that made it: for a program that needs a path.
     pub fn temporary_path(&self) -> RelPath {
         self.draft.path.parent().unwrap_or_else(RelPath::root).join(&self.draft.temporary)
     }
 
-    /// Gives the folder its name. [`Existing::Replace`] swaps it with whatever is there, full or
+    /// Gives the directory its name. [`Existing::Replace`] swaps it with whatever is there, full or
     /// not, and then removes that.
     pub fn publish(self, existing: Existing) -> Result<(), Error> {
         let Self { root, draft } = self;
         drop(root);
         if existing == Existing::Replace && draft.parent.symlink_metadata(&draft.name).is_ok() {
             // Dropping the draft then removes the old tree, which has taken the temporary name.
-            exchange(&draft.parent, &draft.temporary, &draft.name).doing("publish", &draft.path)
+            exchange(&draft.parent, &draft.temporary, &draft.name).context("publish", &draft.path)
         } else {
             draft.publish(existing)
         }
@@ -133,7 +133,7 @@ impl Draft {
 
     pub(crate) fn publish(self, existing: Existing) -> Result<(), Error> {
         rename(&self.parent, &self.temporary, &self.parent, &self.name, existing)
-            .doing("publish", &self.path)
+            .context("publish", &self.path)
     }
 }
 
@@ -148,7 +148,7 @@ pub(crate) fn temporary_name() -> Name {
     Name(format!(".fumehood-{:016x}.tmp", RandomState::new().hash_one(std::process::id())).into())
 }
 
-/// Fails if anything has the name, a dangling link included.
+/// Fails if anything has the name, a dangling symlink included.
 #[cfg_attr(not(unix), allow(unused_variables))]
 pub(crate) fn create_new(parent: &Dir, name: &Name, mode: u32) -> io::Result<File> {
     let mut options = OpenOptions::new();

@@ -5,31 +5,31 @@ use std::io;
 use cap_fs_ext::DirExt;
 use cap_std::fs::Dir;
 
-use crate::error::Doing;
+use crate::error::IoContext;
 use crate::publish::temporary_name;
 use crate::{Error, Name, RelPath, Root};
 
-/// Folders below this depth are moved up and removed later, which bounds stack and descriptors.
+/// Directories below this depth are moved up and removed later, which bounds stack and descriptors.
 const MAX_OPEN_DEPTH: usize = 48;
 
 impl Root {
-    /// Removes anything but a folder. A link is itself removed; its target is untouched.
+    /// Removes anything but a directory. A symlink is itself removed; its target is untouched.
     pub fn remove_file(&self, path: &RelPath) -> Result<(), Error> {
         let (parent, name) = self.parent_of(path)?;
-        parent.remove_file_or_symlink(name).doing("remove", path)
+        parent.remove_file_or_symlink(name).context("remove", path)
     }
 
-    /// Removes an empty folder.
+    /// Removes an empty directory.
     pub fn remove_dir(&self, path: &RelPath) -> Result<(), Error> {
         let (parent, name) = self.parent_of(path)?;
-        parent.remove_dir(name).doing("remove", path)
+        parent.remove_dir(name).context("remove", path)
     }
 
-    /// Removes whatever is at `path` and everything beneath it, at any depth, following no link.
-    /// The user's own read-only folders in it, such as a Go module cache, go too.
+    /// Removes whatever is at `path` and everything beneath it, at any depth, following no symlink.
+    /// The user's own read-only directories in it, such as a Go module cache, go too.
     pub fn remove_tree(&self, path: &RelPath) -> Result<(), Error> {
         let (parent, name) = self.parent_of(path)?;
-        remove_tree(&parent, &name).doing("remove", path)
+        remove_tree(&parent, &name).context("remove", path)
     }
 }
 
@@ -38,13 +38,14 @@ pub(crate) fn remove_tree(parent: &Dir, name: &Name) -> io::Result<()> {
         return parent.remove_file_or_symlink(name);
     }
     let top = open_for_emptying(parent, name)?;
-    while empty(&top, &top, 0)? > 0 {}
-    drop(top); // Windows cannot remove an open folder.
+    // Each pass may move deep directories up into `top`, for the next pass to remove.
+    while remove_contents(&top, &top, 0)? > 0 {}
+    drop(top); // Windows cannot remove an open directory.
     parent.remove_dir(name)
 }
 
-/// Empties `dir`, and counts the deep folders that it moved to `top` instead of entering.
-fn empty(top: &Dir, dir: &Dir, depth: usize) -> io::Result<usize> {
+/// Empties `dir`, and counts the deep directories that it moved to `top` instead of entering.
+fn remove_contents(top: &Dir, dir: &Dir, depth: usize) -> io::Result<usize> {
     let names = dir.entries()?.map(|entry| Ok(Name(entry?.file_name())));
     let mut moved = 0;
     for name in names.collect::<io::Result<Vec<_>>>()? {
@@ -66,7 +67,7 @@ fn remove_entry(top: &Dir, dir: &Dir, name: &Name, depth: usize) -> io::Result<u
         drop(child);
         return dir.rename(name, top, temporary_name()).map(|()| 1);
     }
-    let moved = empty(top, &child, depth + 1)?;
+    let moved = remove_contents(top, &child, depth + 1)?;
     drop(child);
     dir.remove_dir(name).map(|()| moved)
 }
@@ -81,13 +82,13 @@ fn open_for_emptying(parent: &Dir, name: &Name) -> io::Result<Dir> {
     Ok(dir)
 }
 
-/// By descriptor, so that a link put in the folder's place is not changed instead.
+/// By descriptor, so that a symlink put in the directory's place is not changed instead.
 #[cfg(unix)]
 fn give_owner_access(dir: &Dir) -> rustix::io::Result<()> {
     use rustix::fs::Mode;
     use std::os::fd::AsRawFd;
     if cfg!(target_os = "linux") {
-        // `fchmod` refuses the `O_PATH` descriptors that folders are held by here.
+        // `fchmod` refuses the `O_PATH` descriptors that directories are held by here.
         rustix::fs::chmod(format!("/proc/self/fd/{}", dir.as_raw_fd()), Mode::RWXU)
     } else {
         rustix::fs::fchmod(dir, Mode::RWXU)

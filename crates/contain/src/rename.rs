@@ -5,7 +5,7 @@ use std::io;
 use cap_std::fs::Dir;
 
 #[cfg(unix)]
-use crate::error::Doing;
+use crate::error::IoContext;
 use crate::{Error, Name, RelPath, Root};
 
 /// What to do when the destination's name is taken.
@@ -14,13 +14,13 @@ use crate::{Error, Name, RelPath, Root};
 pub enum Existing {
     /// Leave it, and fail with [`io::ErrorKind::AlreadyExists`]. Of several racers, one wins.
     Keep,
-    /// Take its place in one step. A link is itself replaced; its target is untouched.
+    /// Take its place in one step. A symlink is itself replaced; its target is untouched.
     Replace,
 }
 
 impl Root {
-    /// Moves a file, link or folder within this root. As in `rename(2)`, a folder can replace only
-    /// an empty folder.
+    /// Moves a file, symlink or directory within this root. As in `rename(2)`, a directory can replace only
+    /// an empty directory.
     pub fn rename(&self, from: &RelPath, to: &RelPath, existing: Existing) -> Result<(), Error> {
         self.rename_into(from, self, to, existing)
     }
@@ -43,7 +43,7 @@ impl Root {
         })
     }
 
-    /// Makes a symbolic link at `path`, in one step. `target` is stored as given, unchecked.
+    /// Makes a symlink at `path`, in one step. `target` is stored as given, unchecked.
     #[cfg(unix)]
     pub fn symlink(
         &self,
@@ -52,7 +52,7 @@ impl Root {
         existing: Existing,
     ) -> Result<(), Error> {
         let draft = crate::publish::Draft::beside(self, path)?;
-        draft.parent.symlink_contents(target, &draft.temporary).doing("create", path)?;
+        draft.parent.symlink_contents(target, &draft.temporary).context("create", path)?;
         draft.publish(existing)
     }
 }

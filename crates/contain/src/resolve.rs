@@ -3,23 +3,23 @@
 use std::io::ErrorKind;
 use std::path::{Component, Path, PathBuf};
 
-use crate::error::Doing;
-use crate::path::{MAX_PATH_BYTES, refuse_text};
+use crate::error::IoContext;
+use crate::path::{MAX_PATH_BYTES, refuse_input};
 use crate::{Error, Refusal, RelPath};
 
 /// As many as Linux follows.
-const MAX_LINKS: usize = 40;
+const MAX_SYMLINKS: usize = 40;
 
 impl RelPath {
-    /// Where `path` really leads, relative to the folder `base`; refused if that is outside it.
+    /// Where `path` really leads, relative to the directory `base`; refused if that is outside it.
     ///
-    /// `path` is absolute or relative to `base`, and need not exist. `..` and links, dangling ones
+    /// `path` is absolute or relative to `base`, and need not exist. `..` and symlinks, dangling ones
     /// too, are resolved, so every such spelling of a place gives the same answer.
     ///
     /// # Security
     ///
     /// The answer is a name, true when it was computed. Use it through a [`Root`](crate::Root),
-    /// which refuses it if a link has appeared since.
+    /// which refuses it if a symlink has been created since.
     ///
     /// ```
     /// use fumehood_contain::{Refusal, RelPath};
@@ -31,7 +31,7 @@ impl RelPath {
     /// ```
     pub fn resolve(base: impl AsRef<Path>, path: impl AsRef<Path>) -> Result<Self, Error> {
         let (base, path) = (base.as_ref(), path.as_ref());
-        let refuse = |reason| refuse_text(path.as_os_str(), reason);
+        let refuse = |reason| refuse_input(path.as_os_str(), reason);
         match path.as_os_str().as_encoded_bytes() {
             [] => return Err(refuse(Refusal::Empty)),
             bytes if bytes.len() > MAX_PATH_BYTES => return Err(refuse(Refusal::TooLong)),
@@ -39,7 +39,7 @@ impl RelPath {
             _ => {}
         }
         let mut real_base = PathBuf::new();
-        follow(&mut real_base, &std::path::absolute(base).doing("resolve", base)?, base, &mut 0)?;
+        follow(&mut real_base, &std::path::absolute(base).context("resolve", base)?, base, &mut 0)?;
         let mut real = real_base.clone();
         follow(&mut real, path, path, &mut 0)?;
         match real.strip_prefix(&real_base) {
@@ -49,8 +49,13 @@ impl RelPath {
     }
 }
 
-/// Extends `real`, which holds no link, by `tail`. Errors name `asked`.
-fn follow(real: &mut PathBuf, tail: &Path, asked: &Path, links: &mut usize) -> Result<(), Error> {
+/// Extends `real`, which holds no symlink, by `tail`. Errors name `asked`.
+fn follow(
+    real: &mut PathBuf,
+    tail: &Path,
+    asked: &Path,
+    symlinks: &mut usize,
+) -> Result<(), Error> {
     for component in tail.components() {
         match component {
             Component::CurDir => {}
@@ -58,14 +63,14 @@ fn follow(real: &mut PathBuf, tail: &Path, asked: &Path, links: &mut usize) -> R
             Component::RootDir | Component::Prefix(_) => real.push(component),
             Component::Normal(name) => {
                 real.push(name);
-                if is_link(real).doing("resolve", asked)? {
-                    *links += 1;
-                    if *links > MAX_LINKS {
-                        return Err(Error::refused(asked, Refusal::LinkLoop));
+                if is_symlink(real).context("resolve", asked)? {
+                    *symlinks += 1;
+                    if *symlinks > MAX_SYMLINKS {
+                        return Err(Error::refused(asked, Refusal::SymlinkLoop));
                     }
-                    let target = real.read_link().doing("resolve", asked)?;
+                    let target = real.read_link().context("resolve", asked)?;
                     real.pop();
-                    follow(real, &target, asked, links)?;
+                    follow(real, &target, asked, symlinks)?;
                 }
             }
         }
@@ -73,7 +78,7 @@ fn follow(real: &mut PathBuf, tail: &Path, asked: &Path, links: &mut usize) -> R
     Ok(())
 }
 
-fn is_link(path: &Path) -> std::io::Result<bool> {
+fn is_symlink(path: &Path) -> std::io::Result<bool> {
     match path.symlink_metadata() {
         Err(e) if matches!(e.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(false),
         found => Ok(found?.is_symlink()),

@@ -1,4 +1,4 @@
-//! The handle, and the link-free walk that every operation starts with.
+//! The handle, and the symlink-free walk that every operation starts with.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -6,22 +6,22 @@ use std::path::{Path, PathBuf};
 use cap_fs_ext::DirExt;
 use cap_std::fs::{Dir, DirBuilder};
 
-use crate::error::Doing;
+use crate::error::IoContext;
 use crate::{Error, Name, Refusal, RelPath};
 
-/// An open folder, and the authority to use what is beneath it.
+/// An open directory, and the authority to use what is beneath it.
 ///
 /// # Security
 ///
-/// No method follows a symbolic link in any component, even one that stays inside. Each component
-/// is opened from the descriptor of the one before, so swapping a folder for a link midway
+/// No method follows a symlink in any component, even one that stays inside. Each component
+/// is opened from the descriptor of the one before, so swapping a directory for a symlink midway
 /// redirects nothing. Hard links and mount points beneath the root count as part of it.
 #[derive(Debug)]
 pub struct Root {
     pub(crate) dir: Dir,
 }
 
-/// What a walk does about a folder that is not there.
+/// What a walk does about a directory that is not there.
 #[derive(Clone, Copy)]
 pub(crate) enum Missing {
     Fail,
@@ -29,38 +29,39 @@ pub(crate) enum Missing {
 }
 
 impl Root {
-    /// Opens a folder that the caller trusts. Links in `path` itself are followed.
+    /// Opens a directory that the caller trusts. Symlinks in `path` itself are followed.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let dir = Dir::open_ambient_dir(&path, cap_std::ambient_authority()).doing("open", path)?;
+        let dir =
+            Dir::open_ambient_dir(&path, cap_std::ambient_authority()).context("open", path)?;
         Ok(Self { dir })
     }
 
-    /// Takes over an open folder: a [`File`](std::fs::File) or an `OwnedFd`, `O_PATH` or not.
+    /// Takes over an open directory: a [`File`](std::fs::File) or an `OwnedFd`, `O_PATH` or not.
     pub fn from_dir(dir: impl Into<std::fs::File>) -> Result<Self, Error> {
         let file = dir.into();
-        if !file.metadata().doing("inspect", ".")?.is_dir() {
+        if !file.metadata().context("inspect", ".")?.is_dir() {
             return Err(Error::io("open", ".", io::ErrorKind::NotADirectory.into()));
         }
         Ok(Self { dir: Dir::from_std_file(file) })
     }
 
-    /// A second handle on the same folder.
+    /// A second handle on the same directory.
     pub fn try_clone(&self) -> Result<Self, Error> {
-        Ok(Self { dir: self.dir.try_clone().doing("open", ".")? })
+        Ok(Self { dir: self.dir.try_clone().context("open", ".")? })
     }
 
-    /// A narrower root: the folder at `path`.
+    /// A narrower root: the directory at `path`.
     pub fn open_dir(&self, path: &RelPath) -> Result<Self, Error> {
         Ok(Self { dir: self.walk(path, Missing::Fail)? })
     }
 
-    /// Makes one folder. Its parent must exist, and it must not.
+    /// Makes one directory. Its parent must exist, and it must not.
     pub fn create_dir(&self, path: &RelPath) -> Result<(), Error> {
         let (parent, name) = self.parent_of(path)?;
-        make_dir(&parent, &name, 0o777).doing("create", path)
+        make_dir(&parent, &name, 0o777).context("create", path)
     }
 
-    /// Makes a folder and any missing parents, and opens it. It may already exist.
+    /// Makes a directory and any missing parents, and opens it. It may already exist.
     pub fn create_dir_all(&self, path: &RelPath) -> Result<Self, Error> {
         Ok(Self { dir: self.walk(path, Missing::Create { mode: 0o777 })? })
     }
@@ -74,10 +75,10 @@ impl Root {
             let next = enter(parent, &name, missing);
             reached = Some(next.map_err(|cause| open_failure(parent, &name, &walked, cause))?);
         }
-        reached.map_or_else(|| self.dir.try_clone().doing("open", path), Ok)
+        reached.map_or_else(|| self.dir.try_clone().context("open", path), Ok)
     }
 
-    /// Opens the folder that holds `path`, leaving the last component untouched.
+    /// Opens the directory that holds `path`, leaving the last component untouched.
     pub(crate) fn parent_of(&self, path: &RelPath) -> Result<(Dir, Name), Error> {
         let Some((parent, name)) = path.parent().zip(path.name()) else {
             return Err(Error::refused(path, Refusal::IsRoot));
@@ -113,10 +114,10 @@ pub(crate) fn make_dir(parent: &Dir, name: &Name, mode: u32) -> io::Result<()> {
     parent.create_dir_with(name, &builder)
 }
 
-/// Systems disagree on the error that a no-follow open of a link gives, so look at what is there.
+/// Systems disagree on the error that a no-follow open of a symlink gives, so look at what is there.
 pub(crate) fn open_failure(parent: &Dir, name: &Name, path: &Path, cause: io::Error) -> Error {
     if parent.symlink_metadata(name).is_ok_and(|found| found.is_symlink()) {
-        Error::refused(path, Refusal::Link)
+        Error::refused(path, Refusal::Symlink)
     } else {
         Error::io("open", path, cause)
     }

@@ -7,7 +7,7 @@ use std::os::unix::net::UnixStream;
 
 use rustix::net::{self, AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 
-use crate::error::Doing;
+use crate::error::IoContext;
 use crate::{Error, Metadata, Refusal, RelPath, Root};
 
 /// A socket and the process that listens on it, as they were once seen. Linux only.
@@ -39,9 +39,9 @@ impl Root {
             return Err(Error::refused(path, Refusal::OtherSocket));
         }
         let (parent, name) = self.parent_of(path)?;
-        let folder = format!("/proc/self/fd/{}", parent.as_fd().as_raw_fd());
+        let directory = format!("/proc/self/fd/{}", parent.as_fd().as_raw_fd());
         let (stream, listener) =
-            connect(&std::path::Path::new(&folder).join(name)).doing("connect to", path)?;
+            connect(&std::path::Path::new(&directory).join(name)).context("connect to", path)?;
         if listener != pin.pid {
             return Err(Error::refused(path, Refusal::OtherProcess));
         }

@@ -14,8 +14,7 @@ pub trait Clock: Debug + Send + Sync + 'static {
 
 /// The operating system's monotonic clock. Everything in this crate uses it by default.
 #[derive(Debug, Clone, Copy, Default)]
-#[non_exhaustive]
-pub struct SystemClock;
+pub(crate) struct SystemClock;
 
 /// A clock that moves only when told to. Clones show the same time.
 #[derive(Debug, Clone)]

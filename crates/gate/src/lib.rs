@@ -15,7 +15,8 @@ mod sites;
 mod token;
 mod webhook;
 
-pub use clock::{Clock, ManualClock, SystemClock};
+use clock::SystemClock;
+pub use clock::{Clock, ManualClock};
 pub use door::{Access, Caller, Door, Guarded};
 pub use limits::{OverLimit, RateLimit, Slot, Slots};
 pub use origin::{InvalidOrigin, Origin};

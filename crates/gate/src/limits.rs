@@ -15,9 +15,10 @@ const MAX_KEYS: usize = 10_000;
 #[derive(Debug, Clone)]
 pub struct RateLimit<K = Origin> {
     /// When each key will have its whole allowance back.
-    rested_at: Arc<Mutex<HashMap<K, Instant>>>,
+    refilled_at: Arc<Mutex<HashMap<K, Instant>>>,
     period: Duration,
-    cost: Option<Duration>,
+    /// The time in which one request is given back. `None` if none is ever allowed.
+    interval: Option<Duration>,
     clock: Arc<dyn Clock>,
 }
 
@@ -28,9 +29,9 @@ pub struct Slots<K = Origin> {
     each: usize,
 }
 
-/// One of a key's [`Slots`]. Dropping it frees the place.
+/// One of a key's [`Slots`]. Dropping it frees the slot.
 #[derive(Debug)]
-#[must_use = "the place is freed when this is dropped"]
+#[must_use = "the slot is freed when this is dropped"]
 pub struct Slot<K: Hash + Eq = Origin> {
     held: Arc<Mutex<HashMap<K, usize>>>,
     key: K,
@@ -40,7 +41,7 @@ pub struct Slot<K: Hash + Eq = Origin> {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum OverLimit {
-    /// A [`RateLimit`], which allows the next act after this long.
+    /// A [`RateLimit`], which allows the next request after this long.
     #[error("too many requests; try again in {} s", whole_seconds(*.0))]
     Rate(Duration),
     /// All of this many [`Slots`] are taken.
@@ -49,11 +50,11 @@ pub enum OverLimit {
 }
 
 impl<K: Hash + Eq + Clone> RateLimit<K> {
-    /// Allows each key `count` acts in a burst, and gives them back evenly over `period`. A count of
+    /// Allows each key `count` requests in a burst, and gives them back evenly over `period`. A count of
     /// zero allows nothing.
     pub fn new(count: u32, period: Duration) -> Self {
-        let cost = period.checked_div(count);
-        Self { rested_at: Arc::default(), period, cost, clock: Arc::new(SystemClock) }
+        let interval = period.checked_div(count);
+        Self { refilled_at: Arc::default(), period, interval, clock: Arc::new(SystemClock) }
     }
 
     /// Takes the time from `clock`.
@@ -62,34 +63,35 @@ impl<K: Hash + Eq + Clone> RateLimit<K> {
         Self { clock: Arc::new(clock), ..self }
     }
 
-    /// Counts one act by `key`, unless it is over the limit. A refused act costs nothing.
+    /// Counts one request by `key`, unless it is over the limit. A refused request costs nothing.
     pub fn check(&self, key: &K) -> Result<(), OverLimit> {
-        let cost = self.cost.ok_or(OverLimit::Rate(self.period))?;
-        let mut rested_at = lock(&self.rested_at);
+        let interval = self.interval.ok_or(OverLimit::Rate(self.period))?;
+        let mut refilled_at = lock(&self.refilled_at);
         let now = self.clock.now();
-        if rested_at.len() >= MAX_KEYS && !rested_at.contains_key(key) {
-            rested_at.retain(|_, at| *at > now);
-            if rested_at.len() >= MAX_KEYS {
-                return Err(OverLimit::Rate(cost));
+        if refilled_at.len() >= MAX_KEYS && !refilled_at.contains_key(key) {
+            refilled_at.retain(|_, at| *at > now);
+            if refilled_at.len() >= MAX_KEYS {
+                return Err(OverLimit::Rate(interval));
             }
         }
-        let owed = rested_at.get(key).map_or(Duration::ZERO, |at| at.duration_since(now));
-        let owed = owed.saturating_add(cost);
-        if owed > self.period {
-            return Err(OverLimit::Rate(owed - self.period));
+        // The generic cell rate algorithm: each request moves the refill time on by one interval.
+        let backlog = refilled_at.get(key).map_or(Duration::ZERO, |at| at.duration_since(now));
+        let backlog = backlog.saturating_add(interval);
+        if backlog > self.period {
+            return Err(OverLimit::Rate(backlog - self.period));
         }
-        rested_at.insert(key.clone(), now.checked_add(owed).ok_or(OverLimit::Rate(owed))?);
+        refilled_at.insert(key.clone(), now.checked_add(backlog).ok_or(OverLimit::Rate(backlog))?);
         Ok(())
     }
 }
 
 impl<K: Hash + Eq + Clone> Slots<K> {
-    /// Gives each key `each` places.
+    /// Gives each key `each` slots.
     pub fn new(each: usize) -> Self {
         Self { held: Arc::default(), each }
     }
 
-    /// Takes one of the places of `key`, without waiting.
+    /// Takes one of the slots of `key`, without waiting.
     pub fn take(&self, key: &K) -> Result<Slot<K>, OverLimit> {
         let mut held = lock(&self.held);
         if held.get(key).copied().unwrap_or(0) >= self.each {

@@ -11,7 +11,7 @@ use crate::limits::whole_seconds;
 use crate::{Clock, Origin, Sites, StoreError, SystemClock, Token, TokenHash, lock};
 
 const LIFETIME: Duration = Duration::from_secs(5 * 60);
-const QUIET: Duration = Duration::from_secs(30);
+const COOLDOWN: Duration = Duration::from_secs(30);
 const MAX_PENDING: usize = 20;
 const MAX_APP_CHARS: usize = 80;
 const MAX_REPLACED_NONCES: usize = 16;
@@ -22,7 +22,7 @@ const MAX_REPLACED_NONCES: usize = 16;
 ///
 /// # Security
 ///
-/// A [`Question`]'s id is the authority to answer it. Show it to the visitor, never to the site.
+/// A [`Question`]'s id is all that is needed to answer it. Show it to the visitor, never to the site.
 #[derive(Debug, Clone)]
 pub struct Pairing {
     entries: Arc<Mutex<HashMap<Origin, Entry>>>,
@@ -141,7 +141,7 @@ impl Pairing {
         &self.sites
     }
 
-    /// Opens a question on the visitor's own say-so. It replaces the site's earlier question, unless
+    /// Opens a question at the visitor's own request. It replaces the site's earlier question, unless
     /// that is still waiting with the same nonce.
     pub fn link(&self, origin: &Origin, nonce: Nonce) -> Result<Question, PairingError> {
         let mut entries = self.live_entries();
@@ -173,18 +173,18 @@ impl Pairing {
 
     /// The waiting question with this id.
     pub fn question(&self, id: &str) -> Option<Question> {
-        waiting(&mut self.live_entries(), id).map(|entry| entry.question.clone())
+        find_pending(&mut self.live_entries(), id).map(|entry| entry.question.clone())
     }
 
     /// Records the visitor's answer to a waiting question, and returns that question.
     pub fn decide(&self, id: &str, decision: Decision) -> Result<Question, PairingError> {
         let mut entries = self.live_entries();
-        let entry = waiting(&mut entries, id).ok_or(PairingError::NoSuchQuestion)?;
-        let soon = self.clock.now() + QUIET;
+        let entry = find_pending(&mut entries, id).ok_or(PairingError::NoSuchQuestion)?;
+        let after_cooldown = self.clock.now() + COOLDOWN;
         (entry.state, entry.expires) = match decision {
             // A yes in the last moment must still leave the site time to collect it.
-            Decision::Allow => (State::Allowed, entry.expires.max(soon)),
-            Decision::Deny => (State::Denied, soon),
+            Decision::Allow => (State::Allowed, entry.expires.max(after_cooldown)),
+            Decision::Deny => (State::Denied, after_cooldown),
         };
         Ok(entry.question.clone())
     }
@@ -235,7 +235,8 @@ impl Pairing {
         if others.count() >= MAX_PENDING {
             return Err(PairingError::Full);
         }
-        let question = Question { id: Token::generate(), origin: origin.clone(), app: cut(app) };
+        let question =
+            Question { id: Token::generate(), origin: origin.clone(), app: truncate(app) };
         let (state, expires) = (State::Pending, now + LIFETIME);
         let entry = Entry { question: question.clone(), nonce, replaced, state, expires };
         entries.insert(origin.clone(), entry);
@@ -247,7 +248,7 @@ impl Pairing {
             State::Pending => {
                 // The first name stays, so that it cannot change while the visitor reads it.
                 if entry.question.app.is_empty() {
-                    entry.question.app = cut(app);
+                    entry.question.app = truncate(app);
                 }
                 Ok(Claim::Pending)
             }
@@ -261,14 +262,14 @@ impl Pairing {
     }
 }
 
-fn waiting<'a>(entries: &'a mut HashMap<Origin, Entry>, id: &str) -> Option<&'a mut Entry> {
+fn find_pending<'a>(entries: &'a mut HashMap<Origin, Entry>, id: &str) -> Option<&'a mut Entry> {
     let id = TokenHash::of(id);
     entries
         .values_mut()
         .find(|entry| entry.state == State::Pending && entry.question.id.hash() == id)
 }
 
-fn cut(app: &str) -> String {
+fn truncate(app: &str) -> String {
     app.chars().take(MAX_APP_CHARS).collect()
 }
 

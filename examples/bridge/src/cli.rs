@@ -13,7 +13,7 @@ use crate::agent::{self, Installed};
 use crate::app::App;
 use crate::control::{self, Request};
 use crate::routes;
-use crate::state::StateFolder;
+use crate::state::StateDir;
 
 const MAX_CONNECTIONS: usize = 512;
 
@@ -81,7 +81,7 @@ enum SitesChange {
 #[tokio::main]
 pub async fn run() -> Result<()> {
     let cli = Cli::parse();
-    let state = || StateFolder::open(cli.state.as_deref());
+    let state = || StateDir::open(cli.state.as_deref());
     let request = match cli.command {
         Command::Serve(options) => return serve(state()?, options).await,
         Command::Test => return agent::trial::run(&state()?).await,
@@ -95,8 +95,8 @@ pub async fn run() -> Result<()> {
     Ok(())
 }
 
-async fn serve(state: StateFolder, options: Serve) -> Result<()> {
-    let _lock = state.lock()?.context("a bridge is already running with this state folder")?;
+async fn serve(state: StateDir, options: Serve) -> Result<()> {
+    let _lock = state.lock()?.context("a bridge is already running with this state directory")?;
     let agent = Installed::load(&state)?;
     agent.require_tested()?;
     let mut pairing = Pairing::new(state.sites()?);

@@ -1,4 +1,4 @@
-//! `link` and `sites`, over a socket in the private state folder. No website can reach it.
+//! `link` and `sites`, over a socket in the private state directory. No website can reach it.
 
 use std::time::{Duration, SystemTime};
 
@@ -11,7 +11,7 @@ use tokio::net::{UnixListener, UnixStream};
 
 use crate::app::App;
 use crate::audit::Audit;
-use crate::state::StateFolder;
+use crate::state::StateDir;
 
 const SOCKET: &str = "control.sock";
 const MAX_REQUEST_BYTES: u64 = 4096;
@@ -28,8 +28,8 @@ pub enum Request {
 /// What to print, or why not.
 type Reply = Result<String, String>;
 
-/// The caller must hold the folder's lock, which shows that any socket there is stale.
-pub fn listen(state: &StateFolder) -> Result<UnixListener> {
+/// The caller must hold the directory's lock, which shows that any socket there is stale.
+pub fn listen(state: &StateDir) -> Result<UnixListener> {
     state.remove(SOCKET)?;
     let path = state.path(SOCKET);
     UnixListener::bind(&path).with_context(|| format!("cannot listen on {path:?}"))
@@ -46,7 +46,7 @@ pub async fn serve(listener: UnixListener, app: &App) {
 }
 
 /// Asks the running bridge, or works on the file of sites itself if there is none.
-pub async fn send(state: &StateFolder, request: Request) -> Result<String> {
+pub async fn send(state: &StateDir, request: Request) -> Result<String> {
     if let Some(_lock) = state.lock()? {
         let pairing = Pairing::new(state.sites()?);
         return match request {

@@ -1,4 +1,4 @@
-//! The private folder that holds everything the bridge keeps.
+//! The private directory that holds everything the bridge keeps.
 
 use std::env;
 use std::fs::{self, File, TryLockError};
@@ -12,12 +12,12 @@ use crate::audit::Audit;
 
 const MAX_TEXT_BYTES: u64 = 1 << 20;
 
-pub struct StateFolder {
+pub struct StateDir {
     path: PathBuf,
     root: Root,
 }
 
-impl StateFolder {
+impl StateDir {
     pub fn open(chosen: Option<&Path>) -> Result<Self> {
         let default = || {
             let base = env::var_os("XDG_STATE_HOME")
@@ -27,14 +27,14 @@ impl StateFolder {
             Some(base.join("fumehood-bridge"))
         };
         let path =
-            chosen.map(Into::into).or_else(default).context("no home folder; give --state")?;
+            chosen.map(Into::into).or_else(default).context("no home directory; give --state")?;
         let path = path::absolute(path)?;
         let open = || {
             let (parent, name) = path.parent().zip(path.file_name()).context("it has no name")?;
             fs::create_dir_all(parent)?;
             anyhow::Ok(Root::open(parent)?.private_dir(&RelPath::new(name)?)?)
         };
-        let root = open().with_context(|| format!("cannot use the state folder {path:?}"))?;
+        let root = open().with_context(|| format!("cannot use the state directory {path:?}"))?;
         Ok(Self { path, root })
     }
 
@@ -48,7 +48,9 @@ impl StateFolder {
         match file.try_lock() {
             Ok(()) => Ok(Some(file)),
             Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(error)) => Err(error).context("cannot lock the state folder"),
+            Err(TryLockError::Error(error)) => {
+                Err(error).context("cannot lock the state directory")
+            }
         }
     }
 

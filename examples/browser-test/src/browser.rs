@@ -41,7 +41,7 @@ pub struct Browser {
 impl Browser {
     /// Starts the browser, on a blank tab.
     pub fn start() -> Self {
-        let home = tempfile::tempdir().expect("a temporary folder");
+        let home = tempfile::tempdir().expect("a temporary directory");
         let mut driver = Command::new("chromedriver")
             .arg("--port=0")
             .env_clear()
@@ -146,14 +146,14 @@ impl Browser {
         self.post("/actions", json!({ "actions": [keyboard] }));
     }
 
-    /// Saves `NAME.png` in the folder that `BROWSER_TEST_SCREENSHOTS` names, if it is set.
+    /// Saves `NAME.png` in the directory that `BROWSER_TEST_SCREENSHOTS` names, if it is set.
     pub fn screenshot(&self, name: &str) {
-        let Some(folder) = env::var_os("BROWSER_TEST_SCREENSHOTS") else { return };
+        let Some(directory) = env::var_os("BROWSER_TEST_SCREENSHOTS") else { return };
         let encoded =
             succeeded(result_of(self.client.get(format!("{}/screenshot", self.url)).call()));
         let picture = BASE64_STANDARD.decode(text(&encoded)).expect("it is base64");
-        fs::create_dir_all(&folder).expect("the screenshots' folder can be made");
-        fs::write(Path::new(&folder).join(format!("{name}.png")), picture).expect("it is saved");
+        fs::create_dir_all(&directory).expect("the screenshots' directory can be made");
+        fs::write(Path::new(&directory).join(format!("{name}.png")), picture).expect("it is saved");
     }
 
     /// Sends any other WebDriver command, by its path beneath the session.

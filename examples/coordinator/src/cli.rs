@@ -10,7 +10,7 @@ use crate::claim::{release, take};
 use crate::error::{Error, Result};
 use crate::report::{self, Report};
 use crate::session::{self, Identity};
-use crate::store::{Patience, Store};
+use crate::store::{BusyTimeout, Store};
 use crate::{doctor, hook, inbox, install, mcp, send, status, wake, work};
 
 /// Agents exchange messages and claims, and no message can pose as authority
@@ -40,7 +40,7 @@ enum Verb {
         /// The name that others send to
         #[arg(long, value_name = "NAME")]
         participant: String,
-        /// The folder that claims stay within; by default the checkout around the current folder
+        /// The directory that claims stay within; by default the checkout around the current directory
         #[arg(long, value_name = "DIR")]
         workspace: Option<PathBuf>,
     },
@@ -77,7 +77,7 @@ pub fn main() -> ExitCode {
         Ok(cli) => cli,
         Err(error) if !error.use_stderr() => error.exit(),
         Err(error) => {
-            report::complain(&Error::Usage(error.to_string()).printable());
+            report::print_error(&Error::Usage(error.to_string()).printable());
             // To Claude Code, a hook's exit code 2 means "block this".
             let is_hook = std::env::args_os().nth(1).is_some_and(|verb| verb == "hook");
             return ExitCode::from(if is_hook { 0 } else { 2 });
@@ -85,7 +85,7 @@ pub fn main() -> ExitCode {
     };
     let json = cli.json;
     let Err(error) = run(cli) else { return ExitCode::SUCCESS };
-    report::complain(&format!("coordinator: {}", error.printable()));
+    report::print_error(&format!("coordinator: {}", error.printable()));
     if json {
         let object = json!({ "error": error.printable(), "code": error.exit_code() });
         let _ = report::print(&object.to_string());
@@ -99,7 +99,7 @@ fn run(cli: Cli) -> Result<()> {
     let print = |report: Report| {
         Ok(report::print(&if cli.json { report.json.to_string() } else { report.text })?)
     };
-    let open = || Store::open(Patience::Verb);
+    let open = || Store::open(BusyTimeout::Verb);
     // A missing identity is reported before the store is touched.
     let signed_in = || Ok::<_, Error>((given.as_ref().ok_or_else(Error::no_identity)?, open()?));
     macro_rules! signed {

@@ -5,20 +5,20 @@ use serde_json::json;
 use crate::error::{Error, Result};
 use crate::install;
 use crate::report::Report;
-use crate::store::{Patience, Store, all_rows, location};
+use crate::store::{BusyTimeout, Store, all_rows, location};
 
 pub fn examine() -> Result<Report> {
-    let folder = format!("{:?}", location::folder()?);
-    findings(&folder).map_err(|mut error| {
+    let directory = format!("{:?}", location::directory()?);
+    findings(&directory).map_err(|mut error| {
         let (Error::Failed(text) | Error::Usage(text) | Error::Data(text) | Error::Conflict(text)) =
             &mut error;
-        text.push_str(&format!("\nStore: {folder}"));
+        text.push_str(&format!("\nStore: {directory}"));
         error
     })
 }
 
-fn findings(folder: &str) -> Result<Report> {
-    let mut store = Store::open(Patience::Verb)?;
+fn findings(directory: &str) -> Result<Report> {
+    let mut store = Store::open(BusyTimeout::Verb)?;
     store.check_whole()?;
     let (messages, failures, installs) = store.transact(|db| {
         let messages: i64 = db.query_row("SELECT count(*) FROM messages", [], |row| row.get(0))?;
@@ -27,7 +27,7 @@ fn findings(folder: &str) -> Result<Report> {
         Ok((messages, failures, install::survey(db)?))
     })?;
     let mut report = Report::new(
-        format!("Store: {folder} is private and sound. Messages: {messages}."),
+        format!("Store: {directory} is private and sound. Messages: {messages}."),
         json!({ "messages": messages, "failed_deliveries": {} }),
     );
     for (code, count) in failures {

@@ -33,7 +33,7 @@ impl Error {
 
     pub fn corrupt() -> Self {
         Self::Data(
-            "the store is corrupt, and was left as it is; move its folder aside to start afresh \
+            "the store is corrupt, and was left as it is; rename its directory to start afresh \
              (`coordinator doctor` shows where it is)"
                 .into(),
         )

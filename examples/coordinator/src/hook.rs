@@ -11,12 +11,12 @@ use serde_json::{Value, json};
 
 use crate::address::Address;
 use crate::error::{Error, Result};
-use crate::projection::News;
+use crate::projection::Pending;
 use crate::receipt::{self, Failure, State};
 use crate::report::{self, CAUTION};
 use crate::resource::Resource;
 use crate::session::{self, Identity};
-use crate::store::{self, Patience, Store};
+use crate::store::{self, BusyTimeout, Store};
 use crate::{claim, program};
 
 pub const EDIT_TOOLS: [&str; 4] = ["Edit", "Write", "MultiEdit", "NotebookEdit"];
@@ -80,7 +80,7 @@ pub fn run(hook: Hook, given: Option<Identity>) {
         Ok(Ok(Err(error))) => error.printable(),
         _ => "it did not finish".into(),
     };
-    report::complain(&format!("coordinator: hook skipped: {why}"));
+    report::print_error(&format!("coordinator: hook skipped: {why}"));
 }
 
 fn handle(hook: Hook, given: Option<Identity>) -> Result<()> {
@@ -90,7 +90,7 @@ fn handle(hook: Hook, given: Option<Identity>) -> Result<()> {
     let input: Input = serde_json::from_slice(&bytes)
         .map_err(|_| Error::Data("standard input is not a hook event in JSON".into()))?;
     let call = Call { hook, input, given };
-    let mut store = Store::open(Patience::Hook)?;
+    let mut store = Store::open(BusyTimeout::Hook)?;
     match call.hook.event {
         Event::SessionStart => call.start(&mut store),
         Event::UserPromptSubmit => call.prompt(&mut store),
@@ -124,11 +124,11 @@ impl Call {
     fn prompt(&self, store: &mut Store) -> Result<()> {
         let found = store.transact(|db| {
             let Some(identity) = self.identity(db)? else { return Ok(None) };
-            Ok(Some((News::gather(db, &identity.verify(db)?)?, identity)))
+            Ok(Some((Pending::gather(db, &identity.verify(db)?)?, identity)))
         })?;
-        let Some((news, identity)) = found else { return self.start_late(store) };
+        let Some((pending, identity)) = found else { return self.start_late(store) };
         let budget = self.hook.budget.min(MAX_BUDGET);
-        let projected = news.project(&report::framer()?, &program::shortest()?, budget);
+        let projected = pending.project(&report::framer()?, &program::shortest()?, budget);
         let written = match projected.text.as_str() {
             "" => Ok(()),
             text => self.answer(json!({ "additionalContext": text })),

@@ -26,7 +26,7 @@ pub struct Mcp {
     /// Attach under this name, and detach when the client leaves
     #[arg(long, value_name = "NAME")]
     participant: Option<String>,
-    /// The folder that claims stay within; by default the checkout around the current folder
+    /// The directory that claims stay within; by default the checkout around the current directory
     #[arg(long, requires = "participant", value_name = "DIR")]
     workspace: Option<PathBuf>,
 }

@@ -117,6 +117,7 @@ impl Message {
             header = header.with("in-reply-to", original);
         }
         let header = header.with("subject", content.subject.danger_raw());
-        content.artifacts.danger_raw().iter().fold(header, |all, one| all.with("artifact", one))
+        let artifacts = content.artifacts.danger_raw().iter();
+        artifacts.fold(header, |header, artifact| header.with("artifact", artifact))
     }
 }

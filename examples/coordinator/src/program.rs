@@ -17,7 +17,7 @@ pub fn full_path() -> Result<String> {
 pub fn shortest() -> Result<String> {
     let path = env::var_os("PATH").unwrap_or_default();
     let first = env::split_paths(&path).map(|dir| dir.join(NAME)).find(|file| file.exists());
-    // A relative entry would mean another program in another folder.
+    // A relative entry would mean another program in another directory.
     let first = first.filter(|file| file.is_absolute()).and_then(|file| file.canonicalize().ok());
     if first == Some(env::current_exe()?) { Ok(NAME.into()) } else { full_path() }
 }

@@ -39,6 +39,6 @@ pub fn print(text: &str) -> io::Result<()> {
 }
 
 /// Unlike `eprintln!`, it does not panic if standard error is closed.
-pub fn complain(text: &str) {
+pub fn print_error(text: &str) {
     let _ = writeln!(io::stderr(), "{text}");
 }

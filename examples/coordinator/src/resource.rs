@@ -1,4 +1,4 @@
-//! What can be claimed: one file, or a folder and all beneath it.
+//! What can be claimed: one file, or a directory and all beneath it.
 
 use std::fmt;
 use std::path::Path;
@@ -21,13 +21,14 @@ impl Resource {
     pub fn parse(text: &str, workspace: &Path) -> Result<Self> {
         let invalid = |why: &str| Error::Data(format!("bad resource: {why}"));
         let path = text.strip_prefix("file:").ok_or_else(|| invalid("write it as file:PATH"))?;
-        let (path, tree) = path.strip_suffix("/**").map_or((path, false), |folder| (folder, true));
+        let (path, tree) =
+            path.strip_suffix("/**").map_or((path, false), |directory| (directory, true));
         if path.contains(['*', '?']) {
             return Err(invalid("the only glob is a trailing /**, as in file:src/** or file:./**"));
         }
         let real = locate(workspace, Path::new(path))?;
         if !tree && (path.ends_with('/') || Path::new(&real).is_dir()) {
-            return Err(invalid("that is a folder; end it with /** to mean everything in it"));
+            return Err(invalid("that is a directory; end it with /** to mean everything in it"));
         }
         Ok(Self { path: without_tokens(&real), tree })
     }
@@ -38,10 +39,10 @@ impl Resource {
     }
 
     pub fn overlaps(&self, other: &Self) -> bool {
-        self.covers(other) || other.covers(self)
+        self.contains(other) || other.contains(self)
     }
 
-    fn covers(&self, other: &Self) -> bool {
+    fn contains(&self, other: &Self) -> bool {
         self.path == other.path || self.tree && Path::new(&other.path).starts_with(&self.path)
     }
 }

@@ -26,7 +26,7 @@ pub struct Screen {
 }
 
 impl Screen {
-    /// The switch is a variable, not an option, so that the installed allow rules do not cover it.
+    /// The switch is a variable, not an option, so that the installed allow rules do not match it.
     pub fn new() -> Result<Self> {
         let setting = std::env::var_os("COORDINATOR_REDACT").unwrap_or_default();
         let redactor = match setting.to_ascii_lowercase().to_str() {
@@ -37,7 +37,7 @@ impl Screen {
         Ok(Self { redactor, removed: BTreeSet::new() })
     }
 
-    pub fn pass(&mut self, field: Field, text: &str) -> Result<String> {
+    pub fn check_and_redact(&mut self, field: Field, text: &str) -> Result<String> {
         let (name, most) = match field {
             Field::Subject => ("subject", 200),
             Field::Body => ("body", 4000),
@@ -67,7 +67,7 @@ impl Screen {
     }
 
     /// Tells the sender which kinds of secret its peers will not see.
-    pub fn tell(self, mut report: Report) -> Report {
+    pub fn report_redactions(self, mut report: Report) -> Report {
         let removed = Vec::from_iter(self.removed);
         if !removed.is_empty() {
             report.line(&format!("Redacted before storing: {}.", removed.join(", ")));

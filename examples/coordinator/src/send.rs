@@ -76,23 +76,23 @@ pub fn send(store: &mut Store, identity: &Identity, send: Send) -> Result<Report
     }
     let to = recipients(&send.to)?;
     let mut screen = Screen::new()?;
-    let artifacts = send.artifacts.iter().map(|one| screen.pass(Field::Artifact, one));
+    let artifacts = send.artifacts.iter().map(|one| screen.check_and_redact(Field::Artifact, one));
     let content = Content {
         artifacts: artifacts.collect::<Result<Vec<_>>>()?.into(),
         kind: send.kind,
         obligation: send.obligation.unwrap_or(send.kind.usual_obligation()),
-        subject: screen.pass(Field::Subject, &send.subject)?.into(),
-        body: screen.pass(Field::Body, &send.body)?.into(),
+        subject: screen.check_and_redact(Field::Subject, &send.subject)?.into(),
+        body: screen.check_and_redact(Field::Body, &send.body)?.into(),
         in_reply_to: None,
     };
     let key = send.retry_key.as_deref();
     let posted = identity.act(store, |db, caller| post(db, caller, to, &content, key))?;
-    Ok(screen.tell(announce(store, &posted)))
+    Ok(screen.report_redactions(announce(store, &posted)))
 }
 
 pub fn reply(store: &mut Store, identity: &Identity, reply: Reply) -> Result<Report> {
     let mut screen = Screen::new()?;
-    let body = screen.pass(Field::Body, &reply.body)?;
+    let body = screen.check_and_redact(Field::Body, &reply.body)?;
     let posted = identity.act(store, |db, caller| {
         let original = inbox::find(db, caller, &reply.message)?;
         inbox::settle(db, caller, &original, Obligation::Reply)?;
@@ -101,7 +101,7 @@ pub fn reply(store: &mut Store, identity: &Identity, reply: Reply) -> Result<Rep
         content.in_reply_to = Some(original.id);
         post(db, caller, [original.sender].into(), &content, reply.retry_key.as_deref())
     })?;
-    Ok(screen.tell(announce(store, &posted)))
+    Ok(screen.report_redactions(announce(store, &posted)))
 }
 
 pub fn recipients(names: &[String]) -> Result<BTreeSet<Address>> {

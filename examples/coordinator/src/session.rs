@@ -123,22 +123,22 @@ pub fn close(db: &Connection, caller: &Caller) -> Result<Report> {
 pub fn attach(store: &mut Store, name: &str, workspace: Option<&Path>) -> Result<Identity> {
     let name = name.parse()?;
     let workspace = match workspace {
-        Some(folder) => real_folder(folder)?,
+        Some(directory) => real_dir(directory)?,
         None => workspace_around(Path::new("."))?,
     };
     store.check_whole()?;
     store.transact(|db| open(db, &name, &workspace, None))
 }
 
-/// The checkout that holds `folder`, or else `folder` itself.
-pub fn workspace_around(folder: &Path) -> Result<String> {
-    let real = PathBuf::from(real_folder(folder)?);
-    real_folder(location::repository_of(&real).unwrap_or(&real))
+/// The checkout that holds `directory`, or else `directory` itself.
+pub fn workspace_around(directory: &Path) -> Result<String> {
+    let real = PathBuf::from(real_dir(directory)?);
+    real_dir(location::repository_of(&real).unwrap_or(&real))
 }
 
-fn real_folder(folder: &Path) -> Result<String> {
-    let real = folder.canonicalize().ok().filter(|real| real.is_dir());
+fn real_dir(directory: &Path) -> Result<String> {
+    let real = directory.canonicalize().ok().filter(|real| real.is_dir());
     real.and_then(|real| real.into_os_string().into_string().ok()).ok_or_else(|| {
-        Error::Data(format!("the workspace {folder:?} is not a folder with a UTF-8 path"))
+        Error::Data(format!("the workspace {directory:?} is not a directory with a UTF-8 path"))
     })
 }

@@ -16,7 +16,7 @@ use crate::store::Store;
 /// Ask for one line on a Unix socket whenever a message arrives for this session
 #[derive(clap::Args)]
 pub struct Wake {
-    /// A listening socket of yours, in a folder that only you can enter
+    /// A listening socket of yours, in a directory that only you can enter
     #[arg(long, requires = "pid", required_unless_present = "off")]
     socket: Option<PathBuf>,
     /// The process that listens on it
@@ -79,15 +79,16 @@ mod endpoint {
     use crate::receipt::Failure;
 
     pub fn pin(socket: &str, pid: u32) -> Result<String> {
-        let pinned = locate(socket).and_then(|(folder, name)| folder.pin_socket(&name, pid));
+        let pinned = locate(socket).and_then(|(directory, name)| directory.pin_socket(&name, pid));
         pinned.map(|pin| pin.to_string()).map_err(|error| {
-            Error::Data(format!("cannot use that socket, whose folder is `.` here: {error}"))
+            Error::Data(format!("cannot use that socket, whose directory is `.` here: {error}"))
         })
     }
 
     pub fn write(socket: &str, pin: &str, line: &str) -> Result<(), Failure> {
         let pin = SocketPin::parse(pin).ok_or(Failure::WakeSocketChanged)?;
-        let stream = locate(socket).and_then(|(folder, name)| folder.connect_pinned(&name, &pin));
+        let stream =
+            locate(socket).and_then(|(directory, name)| directory.connect_pinned(&name, &pin));
         let mut stream = stream.map_err(|error| match error.refusal() {
             Some(Refusal::OtherProcess) => Failure::WakeProcessChanged,
             Some(_) => Failure::WakeSocketChanged,

@@ -22,7 +22,7 @@ pub struct Work {
     /// Up to 1,000 characters, shown to everyone in `status`
     #[arg(long, allow_hyphen_values = true)]
     summary: String,
-    /// `file:PATH` or `file:FOLDER/**` that you mean to edit; you are told of others' claims on it
+    /// `file:PATH` or `file:DIR/**` that you mean to edit; you are told of others' claims on it
     #[arg(long = "resource", value_name = "RESOURCE")]
     #[serde(default)]
     resources: Vec<String>,
@@ -44,12 +44,14 @@ pub struct Finish {
 pub fn start(store: &mut Store, identity: &Identity, work: Work) -> Result<Report> {
     if work.resources.len() > MAX_WANTS {
         return Err(Error::Data(format!(
-            "name {MAX_WANTS} resources at most; /** covers a folder"
+            "name {MAX_WANTS} resources at most; /** matches a whole directory"
         )));
     }
     let mut screen = Screen::new()?;
-    let summary = screen.pass(Field::Summary, &work.summary)?;
-    work.resources.iter().for_each(|resource| screen.note_resource(resource));
+    let summary = screen.check_and_redact(Field::Summary, &work.summary)?;
+    for resource in &work.resources {
+        screen.note_resource(resource);
+    }
     let conflicts = identity.act(store, |db, caller| {
         set_intent(db, caller, Some(&summary))?;
         for resource in &work.resources {
@@ -62,7 +64,7 @@ pub fn start(store: &mut Store, identity: &Identity, work: Work) -> Result<Repor
     if !ids.is_empty() {
         report.line(&format!("Others' claims are in the way; see `status`: {}", ids.join(", ")));
     }
-    Ok(screen.tell(report))
+    Ok(screen.report_redactions(report))
 }
 
 pub fn finish(store: &mut Store, identity: &Identity, finish: Finish) -> Result<Report> {
@@ -70,7 +72,7 @@ pub fn finish(store: &mut Store, identity: &Identity, finish: Finish) -> Result<
     let handoff = match (&finish.to[..], &finish.summary) {
         ([], None) => None,
         (names @ [_, ..], Some(summary)) => {
-            let body = screen.pass(Field::Body, summary)?;
+            let body = screen.check_and_redact(Field::Body, summary)?;
             Some((send::recipients(names)?, Content::plain(Kind::Handoff, "Handoff".into(), body)))
         }
         _ => return Err(Error::Usage("a handoff needs both a recipient and a summary".into())),
@@ -85,7 +87,7 @@ pub fn finish(store: &mut Store, identity: &Identity, finish: Finish) -> Result<
     };
     report.line(&format!("Claims released: {released}."));
     report.json["released"] = released.into();
-    Ok(screen.tell(report))
+    Ok(screen.report_redactions(report))
 }
 
 /// Drops the caller's intent and claims, and counts the claims.

@@ -62,7 +62,7 @@ pub async fn run() -> Result<()> {
     let store = Store::open(cli.state.as_deref())?;
     match cli.command {
         Command::Install(options) => {
-            let interrupted = told_to_stop()?;
+            let interrupted = stop_signal()?;
             let plugin = tokio::select! {
                 installed = install::run(&store, options) => installed?,
                 () = interrupted => return Err(anyhow!("interrupted; nothing was installed")),
@@ -71,7 +71,7 @@ pub async fn run() -> Result<()> {
         }
         Command::List => list(&store)?,
         Command::Remove { name } => {
-            store.remove(&store.folder_of(&name)?)?;
+            store.remove(&store.dir_name_of(&name)?)?;
             writeln!(io::stdout(), "Removed {name}, with its data and secrets.")?;
         }
         Command::Secret { change: SecretChange::Set { name, key } } => {
@@ -93,12 +93,12 @@ pub async fn run() -> Result<()> {
             })?;
             writeln!(io::stdout(), "{}", describe(&store.find(&name)?))?;
         }
-        Command::Serve(options) => serve::run(store, options, told_to_stop()?).await?,
+        Command::Serve(options) => serve::run(store, options, stop_signal()?).await?,
     }
     Ok(())
 }
 
-fn told_to_stop() -> Result<impl Future<Output = ()>> {
+fn stop_signal() -> Result<impl Future<Output = ()>> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     Ok(async move {
@@ -114,8 +114,12 @@ fn list(store: &Store) -> Result<()> {
     if scan.plugins.is_empty() && scan.unusable.is_empty() {
         writeln!(io::stdout(), "No plugin is installed.")?;
     }
-    scan.plugins.iter().try_for_each(|plugin| writeln!(io::stdout(), "{}", describe(plugin)))?;
-    scan.unusable.iter().for_each(log::note);
+    for plugin in &scan.plugins {
+        writeln!(io::stdout(), "{}", describe(plugin))?;
+    }
+    for unusable in &scan.unusable {
+        log::note(unusable);
+    }
     Ok(())
 }
 

@@ -31,7 +31,10 @@ impl Limits {
         }
         let memory = self.memory.unwrap_or(default_memory).as_u64();
         let policy = Policy::system().memory(memory).pids(self.pids);
-        sandbox::delegate_own_cgroup().into_iter().fold(policy, Policy::cgroup)
+        match sandbox::delegate_own_cgroup() {
+            Some(group) => policy.cgroup(group),
+            None => policy,
+        }
     }
 }
 
@@ -46,7 +49,7 @@ pub async fn check(policy: &Policy) -> Result<()> {
 
 /// A command whose only variables are `PATH` and, if it has hosts, the proxy's.
 pub fn command(hood: &Hood, program: &str) -> Command {
-    // A relative entry would find a plugin's own `npm` in the working folder.
+    // A relative entry would find a plugin's own `npm` in the working directory.
     let path = env::var_os("PATH").unwrap_or_default();
     let absolute: Vec<PathBuf> = env::split_paths(&path).filter(|it| it.is_absolute()).collect();
     let mut command = hood.command(program);

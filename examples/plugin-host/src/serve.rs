@@ -23,7 +23,7 @@ pub struct Options {
     /// The port; 0 takes a free one
     #[arg(long, default_value_t = 19580)]
     port: u16,
-    /// A folder that every plugin's server may read
+    /// A directory that every plugin's server may read
     #[arg(long, value_name = "DIR")]
     project: Option<PathBuf>,
     /// How long a plugin has to answer an RPC
@@ -36,10 +36,11 @@ pub struct Options {
 
 pub async fn run(store: Store, options: Options, stop: impl Future<Output = ()>) -> Result<()> {
     let _only_host = store.lock_for_serving()?;
-    let project = options.project.map(|folder| find_project(&store, &folder)).transpose()?;
-    let policy = project
-        .iter()
-        .fold(options.limits.policy(ByteSize::mib(512)), |policy, folder| policy.read(folder));
+    let project = options.project.map(|directory| find_project(&store, &directory)).transpose()?;
+    let policy =
+        project.iter().fold(options.limits.policy(ByteSize::mib(512)), |policy, directory| {
+            policy.read(directory)
+        });
     store.require_unreadable(&policy)?;
     if let Err(error) = confine::check(&policy).await {
         log::error(&error.context("no plugin's server will start"));
@@ -53,8 +54,12 @@ pub async fn run(store: Store, options: Options, stop: impl Future<Output = ()>)
     let (store, token) = (Arc::new(store), Token::generate());
     let servers = Servers::new(Arc::clone(&store), policy);
     let scan = store.scan()?;
-    scan.unusable.iter().for_each(log::note);
-    scan.plugins.iter().for_each(|plugin| servers.start(plugin));
+    for unusable in &scan.unusable {
+        log::note(unusable);
+    }
+    for plugin in &scan.plugins {
+        servers.start(plugin);
+    }
     let app = App::new(store, servers, project, Duration::from_secs(options.rpc_timeout));
 
     let page = app.page_passes.issue("host");
@@ -67,10 +72,11 @@ pub async fn run(store: Store, options: Options, stop: impl Future<Output = ()>)
     Ok(())
 }
 
-fn find_project(store: &Store, folder: &Path) -> Result<PathBuf> {
-    let real =
-        folder.canonicalize().with_context(|| format!("cannot use {folder:?} as the project"))?;
-    ensure!(real.is_dir(), "cannot use {folder:?} as the project: it is not a folder");
-    store.require_apart(&real)?;
+fn find_project(store: &Store, directory: &Path) -> Result<PathBuf> {
+    let real = directory
+        .canonicalize()
+        .with_context(|| format!("cannot use {directory:?} as the project"))?;
+    ensure!(real.is_dir(), "cannot use {directory:?} as the project: it is not a directory");
+    store.require_no_overlap(&real)?;
     Ok(real)
 }

@@ -22,7 +22,7 @@ enum Command {
 /// What `serve` and `digest` must agree on.
 #[derive(clap::Args)]
 pub struct AppArgs {
-    /// A private folder for the database and checkouts; it is made if absent
+    /// A private directory for the database and checkouts; it is made if absent
     #[arg(long, value_name = "DIR", env = "REVIEW_BOT_STATE")]
     pub state: PathBuf,
     /// The GitHub App's private key, as GitHub gave it
@@ -55,5 +55,8 @@ pub fn stop_signal() -> Result<impl Future<Output = ()>> {
 
 /// Goes through the operator's `https_proxy`, if one is set.
 pub fn transport() -> Result<Transport> {
-    Ok(UpstreamProxy::from_env()?.into_iter().fold(Transport::new(), Transport::upstream_proxy))
+    Ok(match UpstreamProxy::from_env()? {
+        Some(proxy) => Transport::new().upstream_proxy(proxy),
+        None => Transport::new(),
+    })
 }

@@ -47,7 +47,7 @@ pub struct Config {
     pub sast: bool,
 }
 
-/// Globs. One with no `/` before its end matches at any depth, and a folder covers all beneath it.
+/// Globs. One with no `/` before its end matches at any depth, and a directory matches all beneath it.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(try_from = "Option<Vec<String>>")]
 pub struct Ignore(GlobSet);
@@ -91,8 +91,10 @@ impl Config {
         let config = config
             .map_err(|error| error.without_snippet().render_with_formatter(&UserMessageFormatter))?
             .unwrap_or_default();
-        let profile = Profile::new(config.agent.unwrap_or(Agent::Claude), Tools::ReadOnly);
-        let profile = config.model.iter().fold(profile, Profile::with_model);
+        let mut profile = Profile::new(config.agent.unwrap_or(Agent::Claude), Tools::ReadOnly);
+        if let Some(model) = &config.model {
+            profile = profile.with_model(model);
+        }
         profile.validate().map_err(|error| error.to_string())?;
         Err(if config.version != 1 {
             format!("it has version {}, and this program knows only version 1", config.version)
@@ -107,8 +109,8 @@ impl Config {
 }
 
 impl Ignore {
-    /// Whether a glob covers `path`.
-    pub fn covers(&self, path: &str) -> bool {
+    /// Whether a glob matches `path`.
+    pub fn matches(&self, path: &str) -> bool {
         self.0.is_match(path)
     }
 }

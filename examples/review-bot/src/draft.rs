@@ -93,7 +93,10 @@ impl Draft {
 fn comment(finding: &Finding, line: u32, cleaner: &Cleaner) -> Result<Comment, publish::Error> {
     let text = format!("{}: {}\n\n{}", label(finding), finding.title, finding.body);
     let text = cleaner.markdown(text.trim_end(), MAX_BODY_CHARS / 2)?;
-    let body = finding.suggestion.iter().fold(text, |text, fence| format!("{text}\n\n{fence}"));
+    let body = match &finding.suggestion {
+        Some(fence) => format!("{text}\n\n{fence}"),
+        None => text,
+    };
     Ok(Comment { path: finding.path.clone(), line, start_line: finding.start_line, body })
 }
 

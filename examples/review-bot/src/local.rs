@@ -18,7 +18,7 @@ use crate::review::{self, Proposal, Reviewer};
 /// Review the commits of a local repository and print the result; needs no GitHub
 #[derive(clap::Args)]
 pub struct Args {
-    /// The repository's top folder
+    /// The repository's top directory
     #[arg(long, value_name = "DIR", default_value = ".")]
     repo: PathBuf,
     /// What the change would be merged into; the config is read from here

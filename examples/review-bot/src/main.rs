@@ -23,7 +23,7 @@ fn main() -> ExitCode {
     match cli::run() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            say(format_args!("{error:#}"));
+            log_line(format_args!("{error:#}"));
             ExitCode::FAILURE
         }
     }
@@ -31,12 +31,12 @@ fn main() -> ExitCode {
 
 #[cfg(not(target_os = "linux"))]
 fn main() -> ExitCode {
-    say("the agent's sandbox needs Linux");
+    log_line("the agent's sandbox needs Linux");
     ExitCode::FAILURE
 }
 
 /// Writes to standard error. A closed one does not stop a server.
-fn say(message: impl std::fmt::Display) {
+fn log_line(message: impl std::fmt::Display) {
     use std::io::Write;
     let line = format!("review-bot: {}\n", fumehood::sanitize::terminal(&message.to_string()));
     let _ = std::io::stderr().write_all(line.as_bytes());

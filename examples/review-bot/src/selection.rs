@@ -23,7 +23,7 @@ impl Selection {
         for (path, text) in files {
             let size = path.len() + text.as_ref().map_or(0, String::len);
             let reason = match text.as_deref().map(Patch::parse) {
-                _ if config.ignore.covers(&path) => "listed under `ignore`",
+                _ if config.ignore.matches(&path) => "listed under `ignore`",
                 None => "no diff: binary, empty, only renamed or too large",
                 Some(Err(_)) => "its diff cannot be read",
                 _ if selection.diff.contains_key(&path) => "its name reads like another's",

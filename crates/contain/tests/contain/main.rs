@@ -1,12 +1,12 @@
 //! The crate's promises, on real files. They hold as root, as any user, and with no capabilities.
 #![cfg(unix)]
 
-mod links;
 mod paths;
 mod private;
 mod publishing;
 mod reading;
 mod removing;
+mod symlinks;
 
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -14,7 +14,7 @@ use std::path::PathBuf;
 
 use fumehood_contain::{Error, Refusal, RelPath, Root};
 
-/// A root named `work`, beside a folder `work-outside` that holds a canary.
+/// A root named `work`, beside a directory `work-outside` that holds a canary.
 struct Scene {
     root: Root,
     inside: PathBuf,
@@ -39,7 +39,7 @@ impl Scene {
         fs::write(path, text).unwrap();
     }
 
-    fn link(&self, path: &str, target: impl AsRef<std::path::Path>) {
+    fn symlink(&self, path: &str, target: impl AsRef<std::path::Path>) {
         symlink(target, self.inside.join(path)).unwrap();
     }
 

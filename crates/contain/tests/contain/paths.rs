@@ -54,10 +54,10 @@ fn errors_escape_control_characters() {
 fn resolving_gives_one_spelling_and_refuses_the_outside() {
     let scene = Scene::new();
     scene.file("src/deep/lib.rs", "");
-    scene.link("alias", "src/deep");
-    scene.link("dangling", "src/new.rs");
-    scene.link("out", &scene.outside);
-    scene.link("loop", "loop");
+    scene.symlink("alias", "src/deep");
+    scene.symlink("dangling", "src/new.rs");
+    scene.symlink("out", &scene.outside);
+    scene.symlink("loop", "loop");
     let resolve = |path: &str| RelPath::resolve(&scene.inside, path);
     let absolute = format!("{}/src/new.rs", scene.inside.display());
     for path in ["alias/../new.rs", "dangling", "gone/../dangling", "../work/src/new.rs", &absolute]
@@ -68,7 +68,7 @@ fn resolving_gives_one_spelling_and_refuses_the_outside() {
     for path in ["out/canary", "out/new", "../work-outside", "gone/../out", "/"] {
         assert_eq!(refusal(resolve(path)), Refusal::Outside, "{path}");
     }
-    assert_eq!(refusal(resolve("loop")), Refusal::LinkLoop);
+    assert_eq!(refusal(resolve("loop")), Refusal::SymlinkLoop);
 }
 
 proptest! {

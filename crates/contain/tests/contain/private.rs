@@ -6,7 +6,7 @@ use fumehood_contain::{Kind, Refusal, Root};
 use crate::{Scene, refusal, rel};
 
 #[test]
-fn a_private_folder_is_made_closed_and_refused_once_open() {
+fn a_private_directory_is_made_closed_and_refused_once_open() {
     let scene = Scene::new();
     let path = scene.inside.join("state/app");
     Root::private(&path).unwrap();
@@ -21,21 +21,21 @@ fn a_private_folder_is_made_closed_and_refused_once_open() {
 }
 
 #[test]
-fn a_private_folder_is_behind_no_link() {
+fn a_private_directory_is_behind_no_symlink() {
     let scene = Scene::new();
     scene.root.private_dir(&rel("real/app")).unwrap();
-    scene.link("link", "real");
-    assert_eq!(refusal(Root::private(scene.inside.join("link"))), Refusal::Link);
-    assert_eq!(refusal(Root::private(scene.inside.join("link/app"))), Refusal::Link);
+    scene.symlink("symlink", "real");
+    assert_eq!(refusal(Root::private(scene.inside.join("symlink"))), Refusal::Symlink);
+    assert_eq!(refusal(Root::private(scene.inside.join("symlink/app"))), Refusal::Symlink);
 }
 
 #[test]
-fn another_users_folder_is_refused() {
+fn another_users_directory_is_refused() {
     let scene = Scene::new();
     let mut foreign = scene.inside.join("theirs");
     Root::private(&foreign).unwrap();
     let own = foreign.metadata().unwrap().uid();
-    // Only a privileged user can give a folder away; any other borrows a system folder. Root with no
+    // Only a privileged user can give a directory away; any other uses a system directory. Root with no
     // capabilities can do neither, and then only the mode is left to refuse it.
     if std::os::unix::fs::chown(&foreign, Some(own + 1), None).is_err() {
         foreign = "/usr".into();
@@ -55,8 +55,8 @@ fn a_private_file_has_one_name_and_one_reader() {
     scene.file("db", "kept");
     assert_eq!(scene.root.private_file(&rel("db")).unwrap().size, 4);
 
-    scene.link("link", scene.outside.join("new"));
-    assert_eq!(refusal(scene.root.private_file(&rel("link"))), Refusal::Link);
+    scene.symlink("symlink", scene.outside.join("new"));
+    assert_eq!(refusal(scene.root.private_file(&rel("symlink"))), Refusal::Symlink);
     std::fs::hard_link(scene.inside.join("db"), scene.inside.join("twin")).unwrap();
     assert_eq!(refusal(scene.root.private_file(&rel("db"))), Refusal::HardLinked);
     scene.chmod("db", 0o644);
@@ -65,16 +65,16 @@ fn a_private_file_has_one_name_and_one_reader() {
 }
 
 #[test]
-fn a_private_socket_is_a_socket_in_a_private_folder() {
+fn a_private_socket_is_a_socket_in_a_private_directory() {
     let scene = Scene::new();
     scene.root.private_dir(&rel("run")).unwrap();
     let _listener = UnixListener::bind(scene.inside.join("run/socket")).unwrap();
     scene.file("run/file", "");
-    scene.link("run/link", "socket");
+    scene.symlink("run/symlink", "socket");
     let check = |path| scene.root.check_private_socket(&rel(path));
     assert_eq!(check("run/socket").unwrap().kind, Kind::Socket);
     assert_eq!(refusal(check("run/file")), Refusal::NotASocket(Kind::File));
-    assert_eq!(refusal(check("run/link")), Refusal::Link);
+    assert_eq!(refusal(check("run/symlink")), Refusal::Symlink);
     scene.chmod("run", 0o711);
     assert_eq!(refusal(check("run/socket")), Refusal::OpenToOthers(0o711));
 }

@@ -45,7 +45,7 @@ fn of_racing_publishers_exactly_one_wins() {
 }
 
 #[test]
-fn a_folder_replaces_a_full_one_only_when_asked() {
+fn a_directory_replaces_a_full_one_only_when_asked() {
     let scene = Scene::new();
     scene.root.create_dir(&rel("dir")).unwrap();
     assert!(publish_dir(&scene.root, "refused", Existing::Keep).is_err());

@@ -25,7 +25,7 @@ fn the_cap_holds_for_a_file_that_misreports_its_size() {
 
 #[cfg(target_os = "linux")]
 #[test]
-fn pipes_devices_and_folders_are_refused_without_blocking() {
+fn pipes_devices_and_directories_are_refused_without_blocking() {
     let scene = Scene::new();
     rustix::fs::mkfifoat(&scene.root, "pipe", rustix::fs::Mode::RWXU).unwrap();
     scene.file("dir/file", "");
@@ -38,18 +38,18 @@ fn pipes_devices_and_folders_are_refused_without_blocking() {
 }
 
 #[test]
-fn a_listing_is_sorted_and_shows_links_as_links() {
+fn a_listing_is_sorted_and_shows_symlinks_as_symlinks() {
     let scene = Scene::new();
     scene.file("c", "");
     scene.file("a/x", "");
-    scene.link("b", "a");
+    scene.symlink("b", "a");
     let kinds: Vec<_> = scene.root.list(&rel(".")).unwrap().iter().map(|e| e.kind).collect();
-    assert_eq!(kinds, [Kind::Dir, Kind::Link, Kind::File]);
+    assert_eq!(kinds, [Kind::Dir, Kind::Symlink, Kind::File]);
     assert_eq!(scene.names("."), ["a", "b", "c"]);
 }
 
 #[test]
-fn a_root_made_from_a_descriptor_stays_with_its_folder() {
+fn a_root_made_from_a_descriptor_stays_with_its_directory() {
     let scene = Scene::new();
     scene.file("dir/file", "kept");
     let root =

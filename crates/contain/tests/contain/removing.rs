@@ -5,11 +5,11 @@ use fumehood_contain::{Existing, Refusal};
 use crate::{Scene, refusal, rel};
 
 #[test]
-fn removing_a_tree_leaves_link_targets_alone() {
+fn removing_a_tree_leaves_symlink_targets_alone() {
     let scene = Scene::new();
     scene.file("tree/sub/file", "");
-    scene.link("tree/sub/out", &scene.outside);
-    scene.link("top", &scene.outside);
+    scene.symlink("tree/sub/out", &scene.outside);
+    scene.symlink("top", &scene.outside);
     scene.root.remove_tree(&rel("tree")).unwrap();
     scene.root.remove_tree(&rel("top")).unwrap();
     assert!(scene.names(".").is_empty());
@@ -33,7 +33,7 @@ fn deep_and_locked_trees_are_removed() {
 }
 
 #[test]
-fn the_root_and_full_folders_are_not_removed_by_mistake() {
+fn the_root_and_full_directories_are_not_removed_by_mistake() {
     let scene = Scene::new();
     scene.file("dir/file", "");
     assert_eq!(refusal(scene.root.remove_tree(&rel("."))), Refusal::IsRoot);

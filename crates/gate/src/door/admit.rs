@@ -8,9 +8,10 @@ use super::reply::{Answer, Audience};
 use super::{Access, Caller, Door};
 use crate::{Origin, OverLimit, TokenHash};
 
+/// Who may read the reply; and the caller for the handler, or the door's own answer.
 type Verdict = (Audience, Result<Caller, Answer>);
 
-const SILENCE: Verdict = (Audience::Local, Err(Answer::Silence));
+const FORBIDDEN: Verdict = (Audience::Local, Err(Answer::Forbidden));
 
 /// What the `Origin` header says.
 #[derive(PartialEq)]
@@ -26,7 +27,7 @@ struct Ambiguous;
 
 impl Door {
     pub(super) fn admit(&self, head: &Parts) -> Verdict {
-        let Some((host, source)) = self.source(head) else { return SILENCE };
+        let Some((host, source)) = self.source(head) else { return FORBIDDEN };
         let (access, rest) = self.access(head.uri.path());
         let pass = rest.split('/').nth(1).unwrap_or_default();
         match access {
@@ -47,7 +48,7 @@ impl Door {
             _ => match source {
                 Source::Absent | Source::Own => (Audience::Local, self.admit_local(head, &source)),
                 Source::Site(origin) => self.admit_site(head, origin, access),
-                Source::Opaque => SILENCE,
+                Source::Opaque => FORBIDDEN,
             },
         }
     }
@@ -55,23 +56,26 @@ impl Door {
     /// Gives `None` for a foreign `Host`, and for an `Origin` that no browser would send.
     fn source(&self, head: &Parts) -> Option<(&str, Source)> {
         let authority = head.uri.authority().map(|authority| authority.as_str());
-        let host = single(head, HOST).ok()?.or(authority)?;
+        let host = single_header(head, HOST).ok()?.or(authority)?;
         let host = self.hosts.iter().find(|ours| ours.eq_ignore_ascii_case(host))?;
         if authority.is_some_and(|authority| !authority.eq_ignore_ascii_case(host)) {
             return None;
         }
-        let source = match single(head, ORIGIN).ok()? {
-            None => Some(Source::Absent),
-            Some("null") => Some(Source::Opaque),
+        let source = match single_header(head, ORIGIN).ok()? {
+            None => Source::Absent,
+            Some("null") => Source::Opaque,
             // Only this request's own spelling: `localhost` may be another program, on IPv6.
-            Some(text) if text.strip_prefix("http://") == Some(host) => Some(Source::Own),
-            Some(text) => text
-                .parse()
-                .ok()
-                .filter(|origin: &Origin| origin.as_str() == text)
-                .map(Source::Site),
+            Some(text) if text.strip_prefix("http://") == Some(host) => Source::Own,
+            Some(text) => {
+                let origin: Origin = text.parse().ok()?;
+                // A browser sends only the canonical spelling.
+                if origin.as_str() != text {
+                    return None;
+                }
+                Source::Site(origin)
+            }
         };
-        Some((host, source?))
+        Some((host, source))
     }
 
     /// The rule for `path`, and the part of the path that follows the rule's own.
@@ -81,7 +85,7 @@ impl Door {
             (rest.is_empty() || rest.starts_with('/')).then_some((access, rest))
         });
         match matching.min_by_key(|(_, rest)| rest.len()) {
-            Some((access, rest)) if !can_climb(rest) => (access, rest),
+            Some((access, rest)) if !has_parent_segment(rest) => (access, rest),
             _ => (&Access::Token, path),
         }
     }
@@ -92,15 +96,16 @@ impl Door {
             return Ok(Caller::Owner);
         }
         let holder = self.holder(token).filter(|_| *source == Source::Absent);
-        self.count(holder.ok_or(Answer::NotPaired)?)
+        self.check_rate(holder.ok_or(Answer::NotPaired)?)
     }
 
     fn admit_site(&self, head: &Parts, origin: Origin, access: &Access) -> Verdict {
-        let Some(pairing) = &self.pairing else { return SILENCE };
+        let Some(pairing) = &self.pairing else { return FORBIDDEN };
         let known = pairing.knows(&origin);
-        let welcome = known || matches!(access, Access::Claim) && pairing.is_open_to_any_site();
-        if !welcome {
-            return SILENCE;
+        let may_get_reply =
+            known || (matches!(access, Access::Claim) && pairing.is_open_to_any_site());
+        if !may_get_reply {
+            return FORBIDDEN;
         }
         let audience = Audience::Site(origin.clone());
         if head.method == Method::OPTIONS
@@ -108,14 +113,14 @@ impl Door {
         {
             return (audience, Err(Answer::Preflight));
         }
-        let enough = match access {
+        let is_authorized = match access {
             Access::KnownSite | Access::Claim => true,
             Access::PairedSite => pairing.sites().contains(&origin),
             _ => bearer(head).and_then(|token| self.holder(token)).as_ref() == Some(&origin),
         };
-        let verdict = match (enough, known) {
+        let verdict = match (is_authorized, known) {
             (false, _) => Err(Answer::NotPaired),
-            (true, true) => self.count(origin),
+            (true, true) => self.check_rate(origin),
             // Strangers are not counted: endless subdomains would crowd paired sites out of the table.
             (true, false) => Ok(Caller::Site(origin)),
         };
@@ -126,50 +131,50 @@ impl Door {
         self.pairing.as_ref()?.sites().holder(token)
     }
 
-    fn count(&self, origin: Origin) -> Result<Caller, Answer> {
+    fn check_rate(&self, origin: Origin) -> Result<Caller, Answer> {
         match self.rate.as_ref().map(|rate| rate.check(&origin)) {
-            Some(Err(OverLimit::Rate(wait))) => Err(Answer::TooFast(wait)),
+            Some(Err(OverLimit::Rate(wait))) => Err(Answer::RateLimited(wait)),
             _ => Ok(Caller::Site(origin)),
         }
     }
 }
 
 fn admit_page(head: &Parts, source: &Source, scope: Option<String>) -> Verdict {
-    match (source, only_reads(head)) {
+    match (source, is_get_or_head(head)) {
         (Source::Own, _) | (Source::Absent, true) => {
             (Audience::Page, scope.map(Caller::Pass).ok_or(Answer::Expired))
         }
-        _ => SILENCE,
+        _ => FORBIDDEN,
     }
 }
 
 fn admit_asset(head: &Parts, source: &Source, scope: Option<String>, own_files: String) -> Verdict {
     match (source, scope) {
-        _ if !only_reads(head) => SILENCE,
+        _ if !is_get_or_head(head) => FORBIDDEN,
         // Any site can make itself opaque, so without a pass `null` learns nothing.
-        (Source::Site(_), _) | (Source::Opaque, None) => SILENCE,
+        (Source::Site(_), _) | (Source::Opaque, None) => FORBIDDEN,
         (_, None) => (Audience::Local, Err(Answer::Expired)),
         (_, Some(scope)) => (Audience::Frame { own_files }, Ok(Caller::Pass(scope))),
     }
 }
 
-fn only_reads(head: &Parts) -> bool {
+fn is_get_or_head(head: &Parts) -> bool {
     matches!(head.method, Method::GET | Method::HEAD)
 }
 
 /// Whether a router that decodes or normalises paths could take this one out of its rule.
-fn can_climb(path: &str) -> bool {
+fn has_parent_segment(path: &str) -> bool {
     let path =
         path.to_ascii_lowercase().replace("%2e", ".").replace("%2f", "/").replace("%5c", "/");
     path.split(['/', '\\']).any(|segment| segment == "..")
 }
 
 fn bearer(head: &Parts) -> Option<&str> {
-    let (scheme, token) = single(head, AUTHORIZATION).ok()??.split_once(' ')?;
+    let (scheme, token) = single_header(head, AUTHORIZATION).ok()??.split_once(' ')?;
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim_start())
 }
 
-fn single(head: &Parts, name: HeaderName) -> Result<Option<&str>, Ambiguous> {
+fn single_header(head: &Parts, name: HeaderName) -> Result<Option<&str>, Ambiguous> {
     let mut values = head.headers.get_all(name).into_iter();
     match (values.next(), values.next()) {
         (None, _) => Ok(None),

@@ -16,7 +16,7 @@ use crate::{Origin, Pairing, Passes, RateLimit, TokenHash};
 
 /// Checks the `Host`, `Origin` and token of each request before any handler sees it.
 ///
-/// A new door admits nobody. Wrap the whole router in it, so that unknown paths are covered too.
+/// A new door admits nobody. Wrap the whole router in it, so that unknown paths are guarded too.
 /// An admitted request carries a [`Caller`] in its extensions, and has lost its `Authorization` and
 /// `Cookie` headers.
 ///
@@ -147,7 +147,7 @@ where
                 Ok(handler) => handler.await?,
                 Err(answer) => answer.into_response().map(Out::from),
             };
-            audience.mark(response.headers_mut());
+            audience.set_headers(response.headers_mut());
             Ok(response)
         })
     }

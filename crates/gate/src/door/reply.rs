@@ -22,11 +22,11 @@ pub(super) enum Audience {
 
 /// A reply that no handler takes part in.
 pub(super) enum Answer {
-    Silence,
+    Forbidden,
     Preflight,
     NotPaired,
     Expired,
-    TooFast(Duration),
+    RateLimited(Duration),
 }
 
 impl Answer {
@@ -37,7 +37,7 @@ impl Answer {
             reply.header(header::CONTENT_TYPE, "application/json").body(body.to_string())
         };
         match self {
-            Self::Silence => reply.status(StatusCode::FORBIDDEN).body(String::new()),
+            Self::Forbidden => reply.status(StatusCode::FORBIDDEN).body(String::new()),
             Self::Preflight => reply
                 .status(StatusCode::NO_CONTENT)
                 .header(header::ACCESS_CONTROL_ALLOW_METHODS, "GET, POST, PUT, PATCH, DELETE")
@@ -56,7 +56,7 @@ impl Answer {
                 .status(StatusCode::NOT_FOUND)
                 .header(header::CONTENT_TYPE, "text/plain; charset=utf-8")
                 .body("This link has expired or was already used. Ask for a new one.\n".into()),
-            Self::TooFast(wait) => problem(
+            Self::RateLimited(wait) => problem(
                 reply
                     .status(StatusCode::TOO_MANY_REQUESTS)
                     .header(header::RETRY_AFTER, whole_seconds(wait)),
@@ -71,7 +71,7 @@ impl Answer {
 impl Audience {
     /// Overrides whatever the handler said about who may read the reply: it may be relaying an
     /// untrusted server's headers.
-    pub(super) fn mark(&self, headers: &mut HeaderMap) {
+    pub(super) fn set_headers(&self, headers: &mut HeaderMap) {
         headers.remove(header::ACCESS_CONTROL_ALLOW_ORIGIN);
         headers.remove(header::ACCESS_CONTROL_ALLOW_CREDENTIALS);
         // Cookies are shared by every port of a host, so none is private to this server.
@@ -104,7 +104,7 @@ impl Audience {
             }
             Self::Frame { own_files } => {
                 if !headers.contains_key(header::CONTENT_SECURITY_POLICY) {
-                    load_only(own_files, headers);
+                    restrict_to_own_files(own_files, headers);
                 }
                 set(headers, "access-control-allow-origin", "*");
                 set(headers, "cross-origin-resource-policy", "cross-origin");
@@ -120,7 +120,7 @@ impl Audience {
 const INERT: &str = "sandbox; default-src 'none'; frame-ancestors 'none'";
 
 /// Every file gets this, since a frame can navigate to another of its own.
-fn load_only(own: &str, headers: &mut HeaderMap) {
+fn restrict_to_own_files(own: &str, headers: &mut HeaderMap) {
     let policy = format!(
         "default-src 'none'; script-src {own} 'wasm-unsafe-eval'; style-src {own} 'unsafe-inline'; \
          img-src {own} data: blob:; media-src {own} data: blob:; font-src {own} data:; \

@@ -7,20 +7,20 @@ use fumehood_gate::{Sealer, Sites, StoreError};
 use crate::site;
 
 fn place() -> (tempfile::TempDir, Root, RelPath) {
-    let folder = tempfile::tempdir().unwrap();
-    let root = Root::open(&folder).unwrap();
-    (folder, root, RelPath::new("file").unwrap())
+    let directory = tempfile::tempdir().unwrap();
+    let root = Root::open(&directory).unwrap();
+    (directory, root, RelPath::new("file").unwrap())
 }
 
 #[test]
 fn tokens_are_stored_as_hashes_in_a_private_file() {
-    let (folder, root, path) = place();
+    let (directory, root, path) = place();
     let sites = Sites::open(&root, &path).unwrap();
     let [old, token, revoked] = ["a", "a", "b"].map(|name| sites.grant(&site(name)).unwrap());
     assert!(sites.revoke(&site("b")).unwrap());
     assert!(!sites.revoke(&site("b")).unwrap());
 
-    let file = folder.path().join("file");
+    let file = directory.path().join("file");
     assert_eq!(fs::metadata(&file).unwrap().permissions().mode() & 0o777, 0o600);
     assert!(!fs::read_to_string(&file).unwrap().contains(token.expose()));
     assert!(!format!("{sites:?}{token:?}").contains(token.expose()));
@@ -36,13 +36,13 @@ fn tokens_are_stored_as_hashes_in_a_private_file() {
 
 #[test]
 fn version_1_sites_load_even_after_a_windows_editor() {
-    let (folder, root, path) = place();
+    let (directory, root, path) = place();
     root.private_file(&path).unwrap();
     let abc = "BA7816BF8F01CFEA414140DE5DAE2223B00361A396177A9CB410FF61F20015AD";
     let grant = format!(r#"{{"token_sha256": "{abc}", "granted_at": 5}}"#);
     let text =
         format!("\u{feff}{{\"version\": 1,\r\n\"sites\": {{\"https://A.example/\": {grant}}}}}");
-    fs::write(folder.path().join("file"), text).unwrap();
+    fs::write(directory.path().join("file"), text).unwrap();
     let sites = Sites::open(&root, &path).unwrap();
     assert_eq!(sites.holder("abc"), Some(site("a")));
     assert_eq!(sites.list()[0].granted_at, 5);
@@ -50,9 +50,9 @@ fn version_1_sites_load_even_after_a_windows_editor() {
 
 #[test]
 fn damaged_and_newer_files_are_refused_and_kept() {
-    let (folder, root, path) = place();
+    let (directory, root, path) = place();
     root.private_file(&path).unwrap();
-    let file = folder.path().join("file");
+    let file = directory.path().join("file");
     for text in ["", "{", r#"{"version": 1}"#, r#"{"version": "hunter2"}"#] {
         fs::write(&file, text).unwrap();
         let error = Sites::open(&root, &path).unwrap_err();
@@ -67,16 +67,16 @@ fn damaged_and_newer_files_are_refused_and_kept() {
 
 #[test]
 fn a_grant_that_cannot_be_saved_does_not_happen() {
-    let (folder, root, path) = place();
+    let (directory, root, path) = place();
     let sites = Sites::open(&root, &path).unwrap();
-    folder.close().unwrap();
+    directory.close().unwrap();
     assert!(sites.grant(&site("a")).is_err());
     assert!(!sites.contains(&site("a")));
 }
 
 #[test]
 fn racing_first_uses_agree_on_one_private_key_file() {
-    let (_folder, root, path) = place();
+    let (_directory, root, path) = place();
     let sealer = || Sealer::from_key_file(&root, &path, "test").unwrap();
     let sealed = std::thread::scope(|scope| {
         [(); 8].map(|()| scope.spawn(|| sealer().seal(&[], "v"))).map(|racer| racer.join().unwrap())

@@ -16,7 +16,7 @@ use crate::session::Session;
 
 // Both are in the sandbox's own `/tmp`.
 const HOME: &str = "/tmp/agent/home";
-const FOLDER: &str = "/tmp/agent/work";
+const WORK_DIR: &str = "/tmp/agent/work";
 
 pub struct Confined {
     pub hood: Hood,
@@ -28,7 +28,7 @@ pub struct Confined {
 
 /// What `session/new` needs.
 pub struct Setup {
-    pub folder: PathBuf,
+    pub directory: PathBuf,
     /// Absent if the agent's own settings already name the server.
     pub mcp_url: Option<String>,
     pub meta: Map<String, Value>,
@@ -47,18 +47,18 @@ impl Confined {
         let (mut command, variables, setup) = if let Some(profile) = profile {
             let profile = profile.with_mcp_server(server);
             let (command, acp) = Launcher::new(profile.clone(), program).acp(&hood).await?;
-            let (folder, meta) = (acp.launch.current_dir.into(), acp.session_meta);
+            let (directory, meta) = (acp.launch.current_dir.into(), acp.session_meta);
             let mcp_url = acp.list_servers_in_session.then_some(url);
-            (command, acp.launch.env, Setup { folder, mcp_url, meta, profile })
+            (command, acp.launch.env, Setup { directory, mcp_url, meta, profile })
         } else {
             hood.files().create_dir_all(HOME).await?;
-            hood.files().create_dir_all(FOLDER).await?;
+            hood.files().create_dir_all(WORK_DIR).await?;
             let profile = Profile::new(Agent::Claude, Tools::None).with_mcp_server(server);
             let setup =
-                Setup { folder: FOLDER.into(), mcp_url: Some(url), meta: Map::new(), profile };
+                Setup { directory: WORK_DIR.into(), mcp_url: Some(url), meta: Map::new(), profile };
             (hood.command(program.path()), [("HOME".into(), HOME.into())].into(), setup)
         };
-        command.args(&settings.args).current_dir(&setup.folder).env_clear();
+        command.args(&settings.args).current_dir(&setup.directory).env_clear();
         command.env("PATH", env::var_os("PATH").unwrap_or_default()).env("LANG", "C.UTF-8");
         for (name, value) in settings.env.iter().chain(&variables) {
             command.env(name, value);

@@ -96,7 +96,7 @@ async fn open(agent: &ConnectionTo<Agent>, setup: Setup) -> Result<SessionId> {
             vec![McpServer::Stdio(relay.args(vec!["mcp-relay".into(), url]))]
         }
     };
-    let request = NewSessionRequest::new(setup.folder).mcp_servers(servers).meta(setup.meta);
+    let request = NewSessionRequest::new(setup.directory).mcp_servers(servers).meta(setup.meta);
     Ok(agent.send_request(request).block_task().await?.session_id)
 }
 

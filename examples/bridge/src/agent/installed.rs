@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
 use super::settings::Settings;
-use crate::state::StateFolder;
+use crate::state::StateDir;
 
 const SETTINGS: &str = "agent.toml";
 pub(super) const TESTED: &str = "agent.tested";
@@ -23,7 +23,7 @@ pub struct Installed {
 }
 
 impl Installed {
-    pub fn load(state: &StateFolder) -> Result<Self> {
+    pub fn load(state: &StateDir) -> Result<Self> {
         let text = state.read(SETTINGS)?;
         let settings = match &text {
             Some(text) => {

@@ -41,8 +41,9 @@ fn post(url: &str, message: &Value) -> Result<Value> {
         ("mcp-method", &message["method"]),
         ("mcp-name", &params["name"]),
     ] {
-        request =
-            value.as_str().into_iter().fold(request, |request, it| request.header(header, it));
+        if let Some(value) = value.as_str() {
+            request = request.header(header, value);
+        }
     }
     let mut reply = request.send(message.to_string())?;
     Ok(serde_json::from_slice(&reply.body_mut().read_to_vec()?)?)

@@ -15,7 +15,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use agent_client_protocol::Lines;
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use fumehood::frame::Framer;
 use fumehood::{ChildOutput, Stdio};
 use futures_util::{Sink, SinkExt, Stream, StreamExt, TryStreamExt, future};
@@ -47,9 +47,12 @@ pub async fn drive(agent: &Installed, session: &Arc<Session>) -> Result<ToolUse>
         Confined::start(agent.settings(), session).await?;
     let mut child =
         command.stdin(Stdio::Piped).stdout(Stdio::Piped).stderr(Stdio::Piped).spawn()?;
-    let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
-    let ((stdin, stdout), stderr) = pipes.context("the agent's streams are not piped")?;
-    let stderr = tokio::spawn(start_of(stderr));
+    let (Some(stdin), Some(stdout), Some(stderr)) =
+        (child.stdin.take(), child.stdout.take(), child.stderr.take())
+    else {
+        bail!("the agent's streams are not piped");
+    };
+    let stderr = tokio::spawn(read_start_and_drain(stderr));
 
     let (redactor, framer) = (hood.redactor().with_token_kinds(), Framer::new()?);
     let preamble = framer.preamble();
@@ -88,7 +91,7 @@ fn lines(
 }
 
 /// Reads a stream to its end, so that the writer never blocks, and keeps the start.
-async fn start_of(mut stream: ChildOutput) -> String {
+async fn read_start_and_drain(mut stream: ChildOutput) -> String {
     let mut start = Vec::new();
     if (&mut stream).take(KEPT_STDERR_BYTES).read_to_end(&mut start).await.is_ok() {
         let _ = tokio::io::copy(&mut stream, &mut tokio::io::sink()).await;

@@ -40,7 +40,7 @@ impl Settings {
             bail!("`endpoint` needs a `profile`; for another agent use `allow`, `keys` and `env`");
         }
         for path in settings.read.iter_mut().chain([&mut settings.program]) {
-            *path = in_full(path)?;
+            *path = absolute_path(path)?;
         }
         Ok(settings)
     }
@@ -77,9 +77,9 @@ impl Settings {
 }
 
 /// A relative path would name different files from one start to the next.
-fn in_full(path: &Path) -> Result<PathBuf> {
+fn absolute_path(path: &Path) -> Result<PathBuf> {
     if let Ok(rest) = path.strip_prefix("~") {
-        return Ok(env::home_dir().context("there is no home folder for `~`")?.join(rest));
+        return Ok(env::home_dir().context("there is no home directory for `~`")?.join(rest));
     }
     ensure!(path.is_absolute(), "{path:?} must start with `/` or `~/`");
     Ok(path.into())

@@ -11,11 +11,11 @@ use serde_json::{Map, Value};
 
 use super::installed::{Installed, TESTED};
 use crate::session::{PageTool, Session, Sessions};
-use crate::state::StateFolder;
+use crate::state::StateDir;
 
 const TOOL: &str = "get_page_title";
 
-pub async fn run(state: &StateFolder) -> Result<()> {
+pub async fn run(state: &StateDir) -> Result<()> {
     let agent = Installed::load(state)?;
     println!("Agent: {agent}");
     state.remove(TESTED)?;

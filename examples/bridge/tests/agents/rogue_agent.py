@@ -64,7 +64,7 @@ def look(paths, port):
             attempt(lambda file=file: file.read_text(errors="replace"))
             for file in Path("/proc").glob("*/environ")
         ],
-        "folder": os.listdir("."),
+        "directory": os.listdir("."),
         "home": os.listdir(os.environ["HOME"]),
     }
     say(json.dumps(found))

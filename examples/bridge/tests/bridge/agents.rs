@@ -81,7 +81,7 @@ fn a_rogue_agent_finds_no_files_environment_or_network() {
     let found = look("");
     assert!(!found.to_string().contains("canary") && !found.to_string().contains(&*KEY), "{found}");
     assert_eq!((&found["files"][3], &found["network"]), (&Value::Null, &Value::Null));
-    assert_eq!((&found["folder"], &found["home"]), (&json!([]), &json!([])));
+    assert_eq!((&found["directory"], &found["home"]), (&json!([]), &json!([])));
 }
 
 #[test]

@@ -102,7 +102,7 @@ fn grants_outlast_a_crash_and_can_be_revoked_while_stopped() {
 }
 
 #[test]
-fn a_state_folder_that_others_can_enter_is_refused() {
+fn a_state_directory_that_others_can_enter_is_refused() {
     let visitor = Visitor::new();
     fs::set_permissions(visitor.state(""), fs::Permissions::from_mode(0o755)).unwrap();
     assert!(visitor.run(&["serve", "--port", "0"]).unwrap_err().contains("chmod go-rwx"));

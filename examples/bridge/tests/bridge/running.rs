@@ -1,4 +1,4 @@
-//! A visitor with a home folder of their own, and the bridge that they run.
+//! A visitor with a home directory of their own, and the bridge that they run.
 
 use std::io::{BufRead, BufReader};
 use std::os::unix::fs::DirBuilderExt;

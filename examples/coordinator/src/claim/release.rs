@@ -71,8 +71,8 @@ pub fn run(
         return own(store, identity, release);
     };
     let mut screen = Screen::new()?;
-    let authority = screen.pass(Field::Authority, &authority)?;
-    let reason = screen.pass(Field::Reason, &reason)?;
+    let authority = screen.check_and_redact(Field::Authority, &authority)?;
+    let reason = screen.check_and_redact(Field::Reason, &reason)?;
     let (report, notices) = identity.act(store, |db, caller| {
         let claims = named(db, caller, &release)?;
         if claims.is_empty() {
@@ -85,7 +85,7 @@ pub fn run(
     for notice in &notices {
         wake::recipients(store, notice);
     }
-    Ok(screen.tell(report))
+    Ok(screen.report_redactions(report))
 }
 
 fn record(

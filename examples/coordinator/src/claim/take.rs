@@ -15,11 +15,11 @@ use crate::store::{self, Store};
 const LEASE_SECONDS: u32 = 1800;
 const MAX_CLAIMS_EACH: usize = 1000;
 
-/// Claim a file or folder before editing it, or renew your claim
+/// Claim a file or directory before editing it, or renew your claim
 #[derive(clap::Args, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Take {
-    /// `file:PATH` or `file:FOLDER/**`, absolute or from the top of the workspace
+    /// `file:PATH` or `file:DIR/**`, absolute or from the top of the workspace
     #[arg(long)]
     resource: String,
     /// Let others hold shared claims on it too
@@ -52,7 +52,7 @@ pub fn take(store: &mut Store, identity: &Identity, take: Take) -> Result<Report
                 report.line(&warning);
                 report.json["warning"] = warning.into();
             }
-            Ok(screen.tell(report))
+            Ok(screen.report_redactions(report))
         }
         Outcome::BlockedBy(claim) => Err(Error::Conflict(format!(
             "another participant's claim is in the way. {CAUTION}\n{}",
@@ -91,7 +91,7 @@ fn try_take(db: &Connection, caller: &Caller, take: &Take, lease: u32) -> Result
         Some(renewed) => renewed.id.clone(),
         None if mine.len() < MAX_CLAIMS_EACH => store::random_id(db, "c", 6)?,
         None => {
-            let advice = "release some, or claim a folder with /**";
+            let advice = "release some, or claim a directory with /**";
             return Err(Error::Data(format!("you hold {MAX_CLAIMS_EACH} claims; {advice}")));
         }
     };

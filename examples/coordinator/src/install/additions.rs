@@ -9,7 +9,7 @@ use crate::hook::{EDIT_TOOLS, Event};
 use crate::store::sha256;
 
 /// `attach` could take another's name, so it asks the user. A rule matches a prefix, so plain
-/// `release` would cover `--force`; `--own` makes the parser refuse that, however it is quoted.
+/// `release` would match `--force`; `--own` makes the parser refuse that, however it is quoted.
 const EVERYDAY: [&str; 9] =
     ["message", "inbox", "reply", "ack", "claim", "release --own", "work", "finish", "status"];
 

@@ -35,7 +35,7 @@ struct Record {
     additions: Vec<Addition>,
 }
 
-/// The real path of a settings file: one that is linked from a dotfiles folder stays linked.
+/// The real path of a settings file: a symlink into a dotfiles directory must stay a symlink.
 struct Settings(String);
 
 pub fn install(store: &mut Store, target: &Target) -> Result<Report> {
@@ -61,7 +61,7 @@ pub fn install(store: &mut Store, target: &Target) -> Result<Report> {
         Ok((document, Record { additions: added, ..record }))
     })?;
     store.transact(|db| {
-        std::fs::create_dir_all(settings.folder())?;
+        std::fs::create_dir_all(settings.directory())?;
         settings.write(&document)?;
         settings.save(db, &record)
     })?;
@@ -80,8 +80,8 @@ pub fn uninstall(store: &mut Store, target: &Target) -> Result<Report> {
             changed = additions::remove(&mut document, &record.additions)
                 .map_err(|why| settings.left_alone(&why))?;
             if record.created_file && document.text() == NEW_FILE {
-                let (folder, name) = settings.open()?;
-                folder.remove_file(&name)?;
+                let (directory, name) = settings.open()?;
+                directory.remove_file(&name)?;
             } else {
                 settings.write(&document)?;
             }
@@ -97,7 +97,7 @@ pub fn uninstall(store: &mut Store, target: &Target) -> Result<Report> {
                 "Entries that you had changed or removed, left as they are: {changed}."
             ));
         }
-        // The record goes with the store, which may have been moved aside since.
+        // The record goes with the store, which may have been renamed since.
         let ours = program::full_path()?;
         let left = settings.read()?.is_some_and(|document| additions::runs_hooks(&document, &ours));
         if left {
@@ -125,7 +125,7 @@ impl Settings {
     fn locate(target: &Target) -> Result<Self> {
         let path = match (&target.settings, location::variable("CLAUDE_CONFIG_DIR")) {
             (Some(path), _) => path.clone(),
-            (None, Some(folder)) => folder.join("settings.json"),
+            (None, Some(directory)) => directory.join("settings.json"),
             (None, None) => location::home()?.join(".claude/settings.json"),
         };
         if path.to_str().is_none() {
@@ -134,19 +134,19 @@ impl Settings {
         Ok(Self(real_path(&path)?))
     }
 
-    fn folder(&self) -> &Path {
+    fn directory(&self) -> &Path {
         Path::new(&self.0).parent().unwrap_or(self.0.as_ref())
     }
 
     fn open(&self) -> Result<(Root, RelPath), fumehood::contain::Error> {
         let name = Name::new(Path::new(&self.0).file_name().unwrap_or_default())?;
-        Ok((Root::open(self.folder())?, name.into()))
+        Ok((Root::open(self.directory())?, name.into()))
     }
 
     fn read(&self) -> Result<Option<Document>> {
         match self
             .open()
-            .and_then(|(folder, name)| folder.read_to_string(&name, MAX_SETTINGS_BYTES))
+            .and_then(|(directory, name)| directory.read_to_string(&name, MAX_SETTINGS_BYTES))
         {
             Ok(text) => self.parse(text).map(Some),
             Err(error) if error.is_not_found() => Ok(None),
@@ -159,8 +159,8 @@ impl Settings {
     }
 
     fn write(&self, document: &Document) -> Result<()> {
-        let (folder, name) = self.open()?;
-        Ok(folder.write(&name, document.text(), Existing::Replace)?)
+        let (directory, name) = self.open()?;
+        Ok(directory.write(&name, document.text(), Existing::Replace)?)
     }
 
     fn record(&self, db: &Connection) -> Result<Option<Record>> {

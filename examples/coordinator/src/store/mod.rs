@@ -24,33 +24,33 @@ pub struct Store(Connection);
 
 /// How long to wait for another writer.
 #[derive(Clone, Copy)]
-pub enum Patience {
+pub enum BusyTimeout {
     Verb,
     Hook,
 }
 
 impl Store {
-    pub fn open(patience: Patience) -> Result<Self> {
-        let folder = location::folder()?;
-        if let Some(repository) = location::repository_of(&folder) {
+    pub fn open(busy_timeout: BusyTimeout) -> Result<Self> {
+        let directory = location::directory()?;
+        if let Some(repository) = location::repository_of(&directory) {
             return Err(Error::Data(format!(
-                "the store would be inside the repository {}; set COORDINATOR_HOME to a folder \
+                "the store would be inside the repository {}; set COORDINATOR_HOME to a directory \
                  outside every repository",
                 repository.display()
             )));
         }
-        let root = Root::private(&folder)?;
+        let root = Root::private(&directory)?;
         if private_size(&root, FILE)?.is_none() {
-            create(&root, &folder)?;
+            create(&root, &directory)?;
         }
         let [log, shared_memory, journal] = ["wal", "shm", "journal"]
             .map(|suffix| private_size(&root, &format!("{FILE}-{suffix}")));
         let log_bytes = shared_memory.and(journal).and(log)?.unwrap_or(0);
-        let mut db = connect(&folder.join(FILE))?;
-        db.busy_handler(Some(retry_for(patience)))?;
+        let mut db = connect(&directory.join(FILE))?;
+        db.busy_handler(Some(retry_for(busy_timeout)))?;
         // Merging the log on closing takes two more syncs, so a short log is left to the
         // next verb. What is in it is already on disk.
-        let leave_log = matches!(patience, Patience::Hook) && log_bytes < SHORT_LOG_BYTES;
+        let leave_log = matches!(busy_timeout, BusyTimeout::Hook) && log_bytes < SHORT_LOG_BYTES;
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, leave_log)?;
         let store = Self(db);
         store.check_version()?;
@@ -114,18 +114,18 @@ pub fn sha256(text: &str) -> String {
 fn private_size(root: &Root, name: &str) -> Result<Option<u64>> {
     match root.check_private_file(&RelPath::new(name)?) {
         Err(error) if error.is_not_found() => Ok(None),
-        Err(error) => Err(Error::Data(format!("in the store's folder: {error}"))),
+        Err(error) => Err(Error::Data(format!("in the store's directory: {error}"))),
         Ok(found) => Ok(Some(found.size)),
     }
 }
 
-/// Builds the store aside and moves it in whole, so racing first users never see half a schema.
-fn create(root: &Root, folder: &Path) -> Result<()> {
+/// Builds the store under a temporary name and renames it, so racing first users never see half a schema.
+fn create(root: &Root, directory: &Path) -> Result<()> {
     let name = RelPath::new(FILE)?;
     let scratch = root.draft_dir(&name)?;
     let draft = scratch.temporary_path().join(&name);
     root.private_file(&draft)?;
-    let db = connect(&folder.join(&draft))?;
+    let db = connect(&directory.join(&draft))?;
     db.execute_batch(&format!(
         "BEGIN; PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {VERSION}; {} COMMIT;
          PRAGMA journal_mode = WAL",
@@ -146,10 +146,10 @@ fn connect(path: &Path) -> Result<Connection> {
 }
 
 /// SQLite's own handler backs off to 100 ms, which lets busy writers starve one that has waited.
-fn retry_for(patience: Patience) -> impl FnMut(i32) -> bool {
-    let limit = Duration::from_secs(match patience {
-        Patience::Verb => 5,
-        Patience::Hook => 2,
+fn retry_for(busy_timeout: BusyTimeout) -> impl FnMut(i32) -> bool {
+    let limit = Duration::from_secs(match busy_timeout {
+        BusyTimeout::Verb => 5,
+        BusyTimeout::Hook => 2,
     });
     let mut since = Instant::now();
     move |attempts| {

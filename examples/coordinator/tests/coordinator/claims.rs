@@ -49,7 +49,7 @@ fn claimed_paths_are_canonical_and_inside_the_workspace() {
         ("file:/a", "outside"),
         ("file:src/*.rs", "only glob"),
         ("file:**/a.rs", "only glob"),
-        ("file:src", "folder"),
+        ("file:src", "directory"),
         ("file:", "empty"),
         ("src/a.rs", "file:PATH"),
     ] {

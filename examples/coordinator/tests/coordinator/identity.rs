@@ -18,19 +18,19 @@ fn every_verb(id: &str) -> Vec<String> {
 }
 
 #[test]
-fn a_stale_or_borrowed_generation_changes_nothing() {
+fn a_stale_or_foreign_generation_changes_nothing() {
     let world = World::new();
     let (stale, bob) = (world.attach("alice"), world.attach("bob"));
     stale.line("claim --resource file:a").ok();
     let id = bob.send("alice", "question", "ready?");
     let alice = world.attach("alice");
-    let (mut old_generation, mut borrowed) = (alice.clone(), alice.clone());
+    let (mut old_generation, mut foreign) = (alice.clone(), alice.clone());
     old_generation.generation = stale.generation.clone();
-    borrowed.generation = bob.generation.clone();
+    foreign.generation = bob.generation.clone();
 
     let before = world.dump();
     for verb in every_verb(&id) {
-        for impostor in [&stale, &old_generation, &borrowed] {
+        for impostor in [&stale, &old_generation, &foreign] {
             impostor.line(&verb).refused(5, "not current");
         }
         let mut id_only: Vec<_> = verb.split(' ').collect();
@@ -82,9 +82,9 @@ fn status_and_doctor_give_away_no_identity_or_body() {
 fn the_readmes_first_example_exchanges_a_question_and_an_answer() {
     let world = World::new();
     let script = include_str!("../../README.md").split("```sh\n").nth(2).unwrap();
-    let folder = std::path::Path::new(crate::world::PROGRAM).parent().unwrap();
+    let directory = std::path::Path::new(crate::world::PROGRAM).parent().unwrap();
     let mut shell = world.program("/bin/sh");
-    shell.arg("-e").env("PATH", format!("{}:/usr/bin:/bin", folder.display()));
+    shell.arg("-e").env("PATH", format!("{}:/usr/bin:/bin", directory.display()));
     let text = Outcome::of(&mut shell, script.split("```").next().unwrap()).ok();
     let frames = fumehood::frame::parse(&text).unwrap();
     let bodies: Vec<_> = frames.iter().map(|frame| *frame.body.danger_raw()).collect();

@@ -84,7 +84,7 @@ fn uninstall_says_so_when_it_has_no_record_of_hooks_that_remain() {
     assert_eq!(world.run(&["uninstall", "--json"]).json()["hooks_left"], false);
 
     world.run(&["install"]).ok();
-    fs::rename(world.store_folder(), world.base.join("aside")).unwrap();
+    fs::rename(world.store_dir(), world.base.join("aside")).unwrap();
     assert!(world.run(&["uninstall"]).ok().contains("hooks remain"));
 }
 
@@ -119,7 +119,7 @@ fn a_file_that_cannot_be_parsed_is_left_alone() {
 }
 
 #[test]
-fn a_linked_file_stays_linked_and_keeps_its_mode() {
+fn a_symlinked_file_stays_a_symlink_and_keeps_its_mode() {
     let world = World::new();
     let (real, link) = (settings(&world, "{}"), world.base.join("link.json"));
     fs::set_permissions(&real, fs::Permissions::from_mode(0o600)).unwrap();

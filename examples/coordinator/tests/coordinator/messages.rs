@@ -76,7 +76,7 @@ fn secrets_are_redacted_before_storing_and_the_sender_is_told() {
         assert!(told.contains("Redacted before storing: github-token"), "{told}");
     }
     assert!(bob.line("inbox").ok().contains("[REDACTED:github-token]"));
-    for file in std::fs::read_dir(world.store_folder()).unwrap() {
+    for file in std::fs::read_dir(world.store_dir()).unwrap() {
         let bytes = std::fs::read(file.unwrap().path()).unwrap();
         assert!(!String::from_utf8_lossy(&bytes).contains(&token));
     }

@@ -11,7 +11,7 @@ const WRITERS: usize = 16;
 const MESSAGES_EACH: usize = 625;
 
 #[test]
-fn the_store_is_private_outside_repositories_and_behind_no_link() {
+fn the_store_is_private_outside_repositories_and_behind_no_symlink() {
     let world = World::new();
     std::thread::scope(|first_users| {
         for name in ["a", "b", "c", "d", "e", "f"] {
@@ -22,8 +22,8 @@ fn the_store_is_private_outside_repositories_and_behind_no_link() {
         world.run(&["status", "--json"]).json()["participants"].as_array().unwrap().len(),
         6
     );
-    let (folder, file) = (world.store_folder(), world.store_folder().join("store.db"));
-    for (path, mode) in [(&folder, 0o700), (&file, 0o600)] {
+    let (directory, file) = (world.store_dir(), world.store_dir().join("store.db"));
+    for (path, mode) in [(&directory, 0o700), (&file, 0o600)] {
         assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, mode);
         fs::set_permissions(path, fs::Permissions::from_mode(mode | 0o044)).unwrap();
         world.run(&["status"]).refused(4, "other users have access");
@@ -36,12 +36,12 @@ fn the_store_is_private_outside_repositories_and_behind_no_link() {
     at("elsewhere/state").ok();
     at("work/src/state").refused(4, "inside the repository");
     symlink("work/src", world.base.join("link")).unwrap();
-    at("link/state").refused(4, "symbolic link");
+    at("link/state").refused(4, "symlink");
     assert!(!world.workspace.join("src/state").exists());
     for name in ["store.db-wal", "store.db"] {
-        let _ = fs::remove_file(folder.join(name));
-        symlink(world.base.join("canary"), folder.join(name)).unwrap();
-        world.run(&["status"]).refused(4, "symbolic link");
+        let _ = fs::remove_file(directory.join(name));
+        symlink(world.base.join("canary"), directory.join(name)).unwrap();
+        world.run(&["status"]).refused(4, "symlink");
     }
     assert!(!world.base.join("canary").exists());
 }
@@ -102,7 +102,7 @@ fn a_corrupt_or_newer_store_is_refused_before_any_change() {
         let world = World::new();
         let alice = guarded(&world);
         world.db().execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").unwrap();
-        let file = world.store_folder().join("store.db");
+        let file = world.store_dir().join("store.db");
         let mut bytes = fs::read(&file).unwrap();
         damage(&mut bytes);
         fs::write(&file, &bytes).unwrap();

@@ -13,9 +13,9 @@ struct Doorbell {
 
 impl Doorbell {
     fn new(world: &World) -> Self {
-        let folder = world.base.join("endpoint");
-        DirBuilder::new().recursive(true).mode(0o700).create(&folder).unwrap();
-        let path = folder.join("doorbell");
+        let directory = world.base.join("endpoint");
+        DirBuilder::new().recursive(true).mode(0o700).create(&directory).unwrap();
+        let path = directory.join("doorbell");
         let _ = fs::remove_file(&path);
         let listener = UnixListener::bind(&path).unwrap();
         listener.set_nonblocking(true).unwrap();

@@ -96,12 +96,12 @@ impl World {
         self.hook("PreToolUse", client, input)
     }
 
-    pub fn store_folder(&self) -> PathBuf {
+    pub fn store_dir(&self) -> PathBuf {
         self.home.join(".local/state/coordinator")
     }
 
     pub fn db(&self) -> rusqlite::Connection {
-        rusqlite::Connection::open(self.store_folder().join("store.db")).unwrap()
+        rusqlite::Connection::open(self.store_dir().join("store.db")).unwrap()
     }
 
     /// Every row of every table.

@@ -25,7 +25,7 @@ const MAX_OUTPUT_BYTES: usize = 16 << 10;
 pub struct Options {
     #[arg(help = "Its git repository: https://HOST/PATH or git@HOST:PATH")]
     url: OsString,
-    /// Take URL to be a folder on this machine, and copy it
+    /// Take URL to be a directory on this machine, and copy it
     #[arg(long)]
     local: bool,
     /// The only server that `npm install` can reach [default: the one that npm is configured with]
@@ -46,7 +46,7 @@ pub async fn run(store: &Store, options: Options) -> Result<Plugin> {
     }
     let files = draft.files()?;
     let manifest = Manifest::read(&files)?;
-    store.require_free(&manifest)?;
+    store.require_unused_name(&manifest)?;
 
     if files.metadata(&RelPath::new("package.json")?).is_ok() {
         store.require_unreadable(&policy)?;
@@ -66,24 +66,25 @@ pub async fn run(store: &Store, options: Options) -> Result<Plugin> {
 }
 
 async fn clone(url: &str, draft: &Draft) -> Result<()> {
-    let source = Source::remote(url).context("cannot install that (a folder needs --local)")?;
-    let beside = draft.path.parent().context("a draft is in a folder")?;
+    let source = Source::remote(url).context("cannot install that (a directory needs --local)")?;
+    let beside = draft.path.parent().context("a draft is in a directory")?;
     let repository = Repository::new(source, beside, checkout::Limits::default()).await?;
     let commit = repository.fetch_default().await?;
     Ok(fs::rename(repository.check_out(&commit).await?.path(), &draft.path)?)
 }
 
-async fn copy(store: &Store, folder: &Path, draft: &Draft, policy: &Policy) -> Result<()> {
-    let folder = folder.canonicalize().with_context(|| format!("cannot install {folder:?}"))?;
-    store.require_apart(&folder)?;
-    // Before copying what may be the wrong folder, and a large one.
-    store.require_free(&Manifest::read(&Root::open(&folder)?)?)?;
+async fn copy(store: &Store, directory: &Path, draft: &Draft, policy: &Policy) -> Result<()> {
+    let directory =
+        directory.canonicalize().with_context(|| format!("cannot install {directory:?}"))?;
+    store.require_no_overlap(&directory)?;
+    // Before copying what may be the wrong directory, and a large one.
+    store.require_unused_name(&Manifest::read(&Root::open(&directory)?)?)?;
     confine::check(policy).await?;
     fs::create_dir(&draft.path)?;
-    // Links stay links. A read-only original must not make a copy that npm cannot fill.
+    // Symlinks are copied, not followed. A read-only original must not make a copy that npm cannot fill.
     let script = r#"cp -RP -- "$0"/. . && chmod -R u+rwX . && rm -rf .git"#;
-    let arguments = ["-c".as_ref(), script.as_ref(), folder.as_os_str()];
-    step("copying it", in_draft(policy, draft).read(&folder), "sh", arguments).await
+    let arguments = ["-c".as_ref(), script.as_ref(), directory.as_os_str()];
+    step("copying it", in_draft(policy, draft).read(&directory), "sh", arguments).await
 }
 
 fn in_draft(policy: &Policy, draft: &Draft) -> Policy {

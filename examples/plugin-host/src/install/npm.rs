@@ -16,7 +16,7 @@ const MAX_PACKAGE_JSON_BYTES: u64 = 4 << 20;
 const QUIET: &[&str] = &["--no-audit", "--no-fund", "--no-update-notifier"];
 const NO_SCRIPTS: &[&str] = &[
     "--ignore-scripts",
-    // Despite that option, npm runs `prepare` for a dependency that is a folder or a git repository.
+    // Despite that option, npm runs `prepare` for a dependency that is a directory or a git repository.
     // It would look a bare name up in the plugin's own `node_modules/.bin`.
     "--script-shell=/bin/true",
     "--git=/bin/false",

@@ -1,4 +1,4 @@
-//! A plugin's files, from beneath its folder and through no link.
+//! A plugin's files, from beneath its directory and through no symlink.
 
 use std::fs::File;
 use std::io::{self, Read, Take};
@@ -46,7 +46,7 @@ pub async fn for_frame(
 
 fn send(app: &App, plugin: &Plugin, path: &str) -> Option<Response> {
     let path = RelPath::new(path).ok()?;
-    let file = app.store.files(&plugin.folder).ok()?.open_file(&path).ok()?;
+    let file = app.store.files(&plugin.dir_name).ok()?.open_file(&path).ok()?;
     let length = file.metadata().ok()?.len();
     // A browser imports a module only with this type, whatever its name.
     let kind = if path == plugin.manifest.entry.0 {

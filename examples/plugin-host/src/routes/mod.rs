@@ -20,7 +20,7 @@ use fumehood::gate::{Access, Door, Passes, Slots, Token};
 
 use self::problem::Problem;
 use crate::server::Servers;
-use crate::store::{Folder, Store};
+use crate::store::{DirName, Store};
 
 const PASS_LIFETIME: Duration = Duration::from_secs(7 * 24 * 3600);
 /// Half of the host's connections, so that callers of a plugin that hangs leave room for others.
@@ -31,7 +31,7 @@ pub struct App {
     pub servers: Servers,
     project: Option<PathBuf>,
     rpc_timeout: Duration,
-    waiting_rpcs: Slots<Folder>,
+    waiting_rpcs: Slots<DirName>,
     pub page_passes: Passes,
     /// The scope of each is a plugin's name.
     frame_passes: Passes,

@@ -44,26 +44,28 @@ pub async fn enable(State(app): State<Arc<App>>, Named(plugin): Named, body: Bod
         app.servers.start(&app.store.find(name)?);
     } else {
         app.frame_passes.revoke(&plugin.pass_scope());
-        app.servers.stop(&plugin.folder).await;
+        app.servers.stop(&plugin.dir_name).await;
     }
     Ok(Json(json!({ "success": true, "name": name, "enabled": enabled })))
 }
 
 pub async fn remove(State(app): State<Arc<App>>, uri: Uri) -> Reply {
     let name = uri.path().rsplit('/').next().unwrap_or_default();
-    let folder = app.store.folder_of(name)?;
-    app.store.find(name).iter().for_each(|plugin| app.frame_passes.revoke(&plugin.pass_scope()));
-    app.servers.stop(&folder).await;
-    block_in_place(|| app.store.remove(&folder))?;
+    let dir_name = app.store.dir_name_of(name)?;
+    if let Ok(plugin) = app.store.find(name) {
+        app.frame_passes.revoke(&plugin.pass_scope());
+    }
+    app.servers.stop(&dir_name).await;
+    block_in_place(|| app.store.remove(&dir_name))?;
     Ok(Json(json!({ "success": true, "name": name })))
 }
 
-fn describe(app: &App, Plugin { folder, manifest, settings, .. }: &Plugin) -> Value {
+fn describe(app: &App, Plugin { dir_name, manifest, settings, .. }: &Plugin) -> Value {
     let mut described = json!(manifest);
     described["displayName"] = sanitize::plain(&manifest.display_name).as_str().into();
-    described["dirName"] = json!(folder);
+    described["dirName"] = json!(dir_name);
     described["enabled"] = settings.enabled.into();
     described["hosts"] = json!(settings.hosts);
-    described["serverRunning"] = app.servers.is_running(folder).into();
+    described["serverRunning"] = app.servers.is_running(dir_name).into();
     described
 }

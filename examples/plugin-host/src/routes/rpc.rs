@@ -18,12 +18,12 @@ use tokio::time::timeout;
 
 use super::extract::{Named, check_declared_size, read_body, require_enabled};
 use super::{App, Problem};
-use crate::server::{Link, NotRunning};
+use crate::server::{Connection, NotRunning};
 use crate::store::Plugin;
 
 const MAX_REQUEST_BYTES: usize = 4 << 20;
 const MAX_REPLY_BYTES: usize = 8 << 20;
-/// A larger reply is redacted aside, so that it holds up no other request.
+/// A larger reply is redacted on another thread, so that it holds up no other request.
 const QUICK_TO_REDACT_BYTES: usize = 16 << 10;
 
 /// A reply's body, which keeps its turn until it is sent.
@@ -41,22 +41,23 @@ pub async fn forward(
     check(&plugin, &head, &body)?;
     let busy =
         || Problem::new(StatusCode::TOO_MANY_REQUESTS, "busy", "the plugin has too many RPCs");
-    let _waiting = app.waiting_rpcs.take(&plugin.folder).map_err(|_| busy())?;
-    let link = app.servers.link(&plugin).await.map_err(|NotRunning(why)| not_running(why))?;
-    let turn = timeout(app.rpc_timeout, Arc::clone(&link.turns).acquire_owned()).await;
+    let _waiting = app.waiting_rpcs.take(&plugin.dir_name).map_err(|_| busy())?;
+    let connection =
+        app.servers.connection(&plugin).await.map_err(|NotRunning(why)| not_running(why))?;
+    let turn = timeout(app.rpc_timeout, Arc::clone(&connection.turns).acquire_owned()).await;
     let turn = turn.ok().and_then(Result::ok).ok_or_else(busy)?;
     let body = read_body(body, MAX_REQUEST_BYTES).await?;
 
     // A secret may have changed while this waited.
     let plugin = app.store.reload(&plugin).ok_or_else(|| not_running("the plugin was removed"))?;
     require_enabled(&plugin)?;
-    let request = for_plugin(&link, &plugin, head, body)?;
+    let request = for_plugin(&connection, &plugin, head, body)?;
     let (head, body) =
-        timeout(app.rpc_timeout, exchange(&link, request)).await.map_err(|_| {
+        timeout(app.rpc_timeout, exchange(&connection, request)).await.map_err(|_| {
             let error = format!("the plugin did not answer within {} s", app.rpc_timeout.as_secs());
             Problem::new(StatusCode::GATEWAY_TIMEOUT, "timeout", error)
         })??;
-    Ok(for_caller(link.secrets.redactor(), &head, body, turn))
+    Ok(for_caller(connection.secrets.redactor(), &head, body, turn))
 }
 
 fn check(plugin: &Plugin, head: &Parts, body: &Body) -> Result<(), Problem> {
@@ -74,7 +75,7 @@ fn check(plugin: &Plugin, head: &Parts, body: &Body) -> Result<(), Problem> {
 }
 
 fn for_plugin(
-    link: &Link,
+    connection: &Connection,
     plugin: &Plugin,
     head: Parts,
     body: Bytes,
@@ -82,12 +83,12 @@ fn for_plugin(
     // What follows `/api/plugins/NAME/rpc/`, as the caller escaped it.
     let path = head.uri.path().splitn(6, '/').nth(5).unwrap_or_default();
     let query = head.uri.query().map(|query| format!("?{query}")).unwrap_or_default();
-    let url = format!("http://127.0.0.1:{}/{path}{query}", link.port);
+    let url = format!("http://127.0.0.1:{}/{path}{query}", connection.port);
     let mut request = Request::new(Full::new(body));
     *request.uri_mut() = Uri::try_from(url).map_err(Problem::bad_request)?;
     *request.method_mut() = head.method;
     *request.headers_mut() =
-        link.secrets.headers(plugin).with_context(|| plugin.manifest.name.clone())?;
+        connection.secrets.headers(plugin).with_context(|| plugin.manifest.name.clone())?;
     if let Some(kind) = head.headers.get(CONTENT_TYPE) {
         request.headers_mut().insert(CONTENT_TYPE, kind.clone());
     }
@@ -95,11 +96,11 @@ fn for_plugin(
 }
 
 async fn exchange(
-    link: &Link,
+    connection: &Connection,
     request: Request<Full<Bytes>>,
 ) -> Result<(response::Parts, Bytes), Problem> {
     let bad = |error: &str| Problem::new(StatusCode::BAD_GATEWAY, "bad_reply", error);
-    let reply = link.client.request(request).await;
+    let reply = connection.client.request(request).await;
     let (head, body) = reply.map_err(|_| bad("the plugin gave no valid reply"))?.into_parts();
     let mut encodings = head.headers.get_all(CONTENT_ENCODING).iter();
     if head.status.is_informational() || encodings.any(|encoding| encoding != "identity") {

@@ -11,16 +11,16 @@ use tokio::time::{sleep, timeout};
 
 use super::output::PluginLog;
 use super::secrets::Secrets;
-use super::{Link, NotRunning, Phase};
+use super::{Connection, NotRunning, Phase};
 use crate::store::{Plugin, Store};
 use crate::{confine, log};
 
-const READY_WITHIN: Duration = Duration::from_secs(10);
+const READY_TIMEOUT: Duration = Duration::from_secs(10);
 const GRACE: Duration = Duration::from_secs(5);
 /// How often it looks for a change that the command line made.
-const LOOK_EVERY: Duration = Duration::from_millis(500);
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
 /// So that a stream of RPCs cannot start a broken server without pause.
-const REST_AFTER_FAILURE: Duration = Duration::from_secs(1);
+const RESTART_DELAY: Duration = Duration::from_secs(1);
 
 pub struct Supervisor {
     pub store: Arc<Store>,
@@ -39,19 +39,22 @@ impl Supervisor {
         });
         if let Err(why) = ran {
             self.phase.send_replace(Phase::Failed(why));
-            let _ = timeout(REST_AFTER_FAILURE, self.stop.notified()).await;
+            let _ = timeout(RESTART_DELAY, self.stop.notified()).await;
         }
     }
 
     /// The outer error is the host's, and the inner one the plugin's.
     async fn run_in_sandbox(&self) -> Result<Result<(), NotRunning>> {
-        let Plugin { folder, manifest, settings, .. } = &*self.plugin;
+        let Plugin { dir_name, manifest, settings, .. } = &*self.plugin;
         let _running = self.store.hold_while_running(&self.plugin)?;
-        let (files, data) = (self.store.plugin_path(folder), self.store.data_path(folder)?);
-        let policy = self.policy.clone().read(&files).write(&data).current_dir(&files).grace(GRACE);
-        let policy = settings.hosts.iter().map(ToString::to_string).fold(policy, Policy::allow);
+        let (files, data) = (self.store.plugin_path(dir_name), self.store.data_path(dir_name)?);
+        let mut policy =
+            self.policy.clone().read(&files).write(&data).current_dir(&files).grace(GRACE);
+        for host in &settings.hosts {
+            policy = policy.allow(host.to_string());
+        }
 
-        // Before it prints anything: an earlier run may have kept them in its data folder.
+        // Before it prints anything: an earlier run may have kept them in its data directory.
         let secrets = Arc::clone(&self.secrets);
         secrets.headers(&self.plugin)?;
         let log = PluginLog::new(&manifest.name.to_string(), secrets.redactor());
@@ -71,9 +74,9 @@ impl Supervisor {
         let port = log.follow(&mut child);
 
         let hood = Arc::new(hood);
-        let link = |port| Link::new(Arc::clone(&hood), port, secrets);
+        let connection = |port| Connection::new(Arc::clone(&hood), port, secrets);
         let served = tokio::select! {
-            served = self.serve(&mut child, port, link) => served,
+            served = self.serve(&mut child, port, connection) => served,
             () = self.no_longer_wanted() => Ok(()),
         };
         self.phase.send_replace(served.map_or_else(Phase::Failed, |()| Phase::Stopping));
@@ -88,7 +91,7 @@ impl Supervisor {
         &self,
         child: &mut Child,
         port: oneshot::Receiver<u16>,
-        link: impl FnOnce(u16) -> Link,
+        connection: impl FnOnce(u16) -> Connection,
     ) -> Result<(), NotRunning> {
         let ready = async {
             tokio::select! {
@@ -97,9 +100,9 @@ impl Supervisor {
             }
         };
         let late = NotRunning("the plugin's server did not say that it was ready within 10 s");
-        let port = timeout(READY_WITHIN, ready).await.unwrap_or(Err(late));
+        let port = timeout(READY_TIMEOUT, ready).await.unwrap_or(Err(late));
         let port = port.inspect_err(|NotRunning(why)| self.note(why))?;
-        self.phase.send_replace(Phase::Ready(Arc::new(link(port))));
+        self.phase.send_replace(Phase::Ready(Arc::new(connection(port))));
         let _ = child.wait().await;
         Ok(())
     }
@@ -107,7 +110,7 @@ impl Supervisor {
     async fn no_longer_wanted(&self) {
         let changed = async {
             while self.store.reload(&self.plugin).is_some_and(|now| now.runs_like(&self.plugin)) {
-                sleep(LOOK_EVERY).await;
+                sleep(POLL_INTERVAL).await;
             }
         };
         tokio::select! {

@@ -30,7 +30,7 @@ pub struct Manifest {
     permissions: Vec<String>,
 }
 
-/// The path of a file beneath the plugin's folder.
+/// The path of a file beneath the plugin's directory.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Inside(pub RelPath);
 

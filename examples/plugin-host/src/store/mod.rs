@@ -1,4 +1,4 @@
-//! The private folder that holds everything the host keeps.
+//! The private directory that holds everything the host keeps.
 
 mod manifest;
 mod names;
@@ -16,7 +16,7 @@ use fumehood::gate::Sealer;
 use fumehood::{Intent, Policy};
 
 pub use self::manifest::Manifest;
-pub use self::names::{Folder, SecretKey};
+pub use self::names::{DirName, SecretKey};
 pub use self::publish::Draft;
 pub use self::scan::{NotUsable, Plugin};
 pub use self::settings::{MAX_SECRETS_BYTES, Settings};
@@ -42,10 +42,11 @@ impl Store {
         ) {
             (Some(chosen), _) => chosen.to_owned(),
             (None, Some(base)) => Path::new(&base).join("fumehood-plugin-host"),
-            (None, None) => (env::home_dir().context("there is no home folder; give --state")?)
-                .join(".local/state/fumehood-plugin-host"),
+            (None, None) => (env::home_dir()
+                .context("there is no home directory; give --state")?)
+            .join(".local/state/fumehood-plugin-host"),
         };
-        Self::open_at(&path).with_context(|| format!("cannot use the state folder {path:?}"))
+        Self::open_at(&path).with_context(|| format!("cannot use the state directory {path:?}"))
     }
 
     fn open_at(path: &Path) -> Result<Self> {
@@ -54,34 +55,34 @@ impl Store {
         fs::create_dir_all(parent)?;
         let path = parent.canonicalize()?.join(name);
         let root = Root::private(&path)?;
-        let folder = |name| anyhow::Ok(root.create_dir_all(&RelPath::new(name)?)?);
+        let create = |name| anyhow::Ok(root.create_dir_all(&RelPath::new(name)?)?);
         Ok(Self {
-            plugins: folder("plugins")?,
-            data: folder("data")?,
-            settings: folder("settings")?,
-            drafts: folder("drafts")?,
+            plugins: create("plugins")?,
+            data: create("data")?,
+            settings: create("settings")?,
+            drafts: create("drafts")?,
             sealer: Sealer::from_key_file(&root, &RelPath::new(KEY_FILE)?, "plugin secrets")?,
             root,
             path,
         })
     }
 
-    pub fn plugin_path(&self, folder: &Folder) -> PathBuf {
-        self.path.join("plugins").join(folder.path())
+    pub fn plugin_path(&self, dir_name: &DirName) -> PathBuf {
+        self.path.join("plugins").join(dir_name.path())
     }
 
-    /// The one folder that a plugin's server may write, made on first use.
-    pub fn data_path(&self, folder: &Folder) -> Result<PathBuf> {
-        self.data.create_dir_all(&folder.path())?;
-        Ok(self.path.join("data").join(folder.path()))
+    /// The one directory that a plugin's server may write, made on first use.
+    pub fn data_path(&self, dir_name: &DirName) -> Result<PathBuf> {
+        self.data.create_dir_all(&dir_name.path())?;
+        Ok(self.path.join("data").join(dir_name.path()))
     }
 
-    /// For the real path of a folder that a sandbox is to read.
-    pub fn require_apart(&self, folder: &Path) -> Result<()> {
+    /// For the real path of a directory that a sandbox is to read.
+    pub fn require_no_overlap(&self, directory: &Path) -> Result<()> {
         ensure!(
-            !self.path.starts_with(folder) && !folder.starts_with(&self.path),
-            "{folder:?} overlaps the state folder {:?}, which has every plugin's secrets; choose \
-             another folder, or move the state with --state",
+            !self.path.starts_with(directory) && !directory.starts_with(&self.path),
+            "{directory:?} overlaps the state directory {:?}, which has every plugin's secrets; choose \
+             another directory, or move the state with --state",
             self.path
         );
         Ok(())
@@ -92,7 +93,7 @@ impl Store {
         let key = self.path.join(KEY_FILE);
         ensure!(
             !policy.explain(Intent::Read, &key)?.allowed,
-            "every sandbox could read the state folder {:?}; move it with --state",
+            "every sandbox could read the state directory {:?}; move it with --state",
             self.path
         );
         Ok(())
@@ -101,14 +102,16 @@ impl Store {
     pub fn lock_for_serving(&self) -> Result<File> {
         let file = self.lock_file("serving.lock")?;
         match file.try_lock() {
-            Err(TryLockError::WouldBlock) => bail!("a host is already serving this state folder"),
-            locked => locked.map(|()| file).context("cannot lock the state folder"),
+            Err(TryLockError::WouldBlock) => {
+                bail!("a host is already serving this state directory")
+            }
+            locked => locked.map(|()| file).context("cannot lock the state directory"),
         }
     }
 
     fn lock_for_change(&self) -> Result<File> {
         let file = self.lock_file("changing.lock")?;
-        file.lock().map(|()| file).context("cannot lock the state folder")
+        file.lock().map(|()| file).context("cannot lock the state directory")
     }
 
     fn lock_file(&self, name: &str) -> Result<File> {

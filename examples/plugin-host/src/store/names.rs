@@ -14,9 +14,9 @@ const MAX_BYTES: usize = 100;
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct PluginName(String);
 
-/// A plugin's folder. Settings, secrets and data belong to this, which the plugin cannot change.
+/// A plugin's directory. Settings, secrets and data belong to this, which the plugin cannot change.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
-pub struct Folder(String);
+pub struct DirName(String);
 
 /// A secret's key, in lower case.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -29,18 +29,18 @@ impl PluginName {
     }
 
     /// Where `install` puts it.
-    pub fn folder(&self) -> Folder {
-        Folder(self.0.clone())
+    pub fn dir_name(&self) -> DirName {
+        DirName(self.0.clone())
     }
 }
 
-impl Folder {
+impl DirName {
     pub fn as_str(&self) -> &str {
         &self.0
     }
 
     pub fn path(&self) -> RelPath {
-        RelPath::new(&self.0).expect("a folder's name is one plain component")
+        RelPath::new(&self.0).expect("a directory's name is one plain component")
     }
 }
 
@@ -66,13 +66,13 @@ impl FromStr for PluginName {
     }
 }
 
-impl FromStr for Folder {
+impl FromStr for DirName {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
         ensure!(
             is_made_of(text, b"_-.") && text.bytes().any(|byte| byte != b'.'),
-            "a folder's name is 1 to {MAX_BYTES} of a-z, A-Z, 0-9, `_`, `-` and `.`, and not only dots"
+            "a directory's name is 1 to {MAX_BYTES} of a-z, A-Z, 0-9, `_`, `-` and `.`, and not only dots"
         );
         Ok(Self(text.into()))
     }

@@ -6,12 +6,12 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use fumehood::contain::{DraftDir, Existing, RelPath, Root};
 
-use super::{Folder, Manifest, NotUsable, Plugin, Store, settings};
+use super::{DirName, Manifest, NotUsable, Plugin, Store, settings};
 
-/// A place for a plugin's folder outside the list of plugins. Dropping it deletes what is there.
+/// A place for a plugin's directory outside the list of plugins. Dropping it deletes what is there.
 pub struct Draft {
     holder: DraftDir,
-    /// Where the plugin's folder goes. No sandbox can write the folder above it.
+    /// Where the plugin's directory goes. No sandbox can write the directory above it.
     pub path: PathBuf,
     _in_use: File,
 }
@@ -39,44 +39,44 @@ impl Store {
         Ok(Draft { holder, path, _in_use: in_use })
     }
 
-    pub fn require_free(&self, Manifest { name, .. }: &Manifest) -> Result<()> {
+    pub fn require_unused_name(&self, Manifest { name, .. }: &Manifest) -> Result<()> {
         let is_free = matches!(self.find(name.as_str()), Err(NotUsable::Missing))
-            && self.plugins.metadata(&name.folder().path()).is_err();
-        ensure!(is_free, "a plugin or a folder is already named {name}; remove that first");
+            && self.plugins.metadata(&name.dir_name().path()).is_err();
+        ensure!(is_free, "a plugin or a directory is already named {name}; remove that first");
         Ok(())
     }
 
     pub fn publish(&self, draft: &Draft, manifest: &Manifest) -> Result<Plugin> {
-        let (_lock, folder) = (self.lock_for_change()?, manifest.name.folder());
-        self.require_free(manifest)?;
-        // A folder that was deleted by hand must not pass its secrets to the next of that name.
-        self.forget(&folder)?;
+        let (_lock, dir_name) = (self.lock_for_change()?, manifest.name.dir_name());
+        self.require_unused_name(manifest)?;
+        // A directory that was deleted by hand must not pass its secrets to the next of that name.
+        self.delete_data_and_settings(&dir_name)?;
         let from = RelPath::new(PLUGIN)?;
-        draft.holder.root().rename_into(&from, &self.plugins, &folder.path(), Existing::Keep)?;
+        draft.holder.root().rename_into(&from, &self.plugins, &dir_name.path(), Existing::Keep)?;
         Ok(self.find(manifest.name.as_str())?)
     }
 
     /// A running server holds this, so that `remove` can wait for it to stop.
     pub fn hold_while_running(&self, plugin: &Plugin) -> Result<File> {
-        let folder = File::open(self.plugin_path(&plugin.folder))?;
-        folder.try_lock_shared()?;
+        let directory = File::open(self.plugin_path(&plugin.dir_name))?;
+        directory.try_lock_shared()?;
         self.reload(plugin).context("it was removed")?;
-        Ok(folder)
+        Ok(directory)
     }
 
     /// Blocks until its server has stopped, which that does on seeing that the plugin is gone.
-    pub fn remove(&self, folder: &Folder) -> Result<()> {
+    pub fn remove(&self, dir_name: &DirName) -> Result<()> {
         let (_lock, draft, to) = (self.lock_for_change()?, self.draft()?, RelPath::new(PLUGIN)?);
-        self.plugins.rename_into(&folder.path(), draft.holder.root(), &to, Existing::Keep)?;
+        self.plugins.rename_into(&dir_name.path(), draft.holder.root(), &to, Existing::Keep)?;
         if draft.files().is_ok() {
             File::open(&draft.path)?.lock()?;
         }
-        self.forget(folder)
+        self.delete_data_and_settings(dir_name)
     }
 
-    fn forget(&self, folder: &Folder) -> Result<()> {
+    fn delete_data_and_settings(&self, dir_name: &DirName) -> Result<()> {
         for (root, path) in
-            [(&self.settings, settings::file_of(folder)?), (&self.data, folder.path())]
+            [(&self.settings, settings::file_of(dir_name)?), (&self.data, dir_name.path())]
         {
             match root.remove_tree(&path) {
                 Err(error) if error.is_not_found() => {}

@@ -6,12 +6,12 @@ use anyhow::{Result, anyhow};
 use fumehood::contain::{FileId, Kind, RelPath, Root};
 use serde::Serialize;
 
-use super::{Folder, Manifest, Settings, Store};
+use super::{DirName, Manifest, Settings, Store};
 
 /// A plugin with a valid manifest, as it was when it was read.
 #[derive(Clone)]
 pub struct Plugin {
-    pub folder: Folder,
+    pub dir_name: DirName,
     pub manifest: Manifest,
     pub settings: Settings,
     /// Tells it from one that is later installed in its place.
@@ -24,10 +24,11 @@ pub struct Scan {
     pub unusable: Vec<Unusable>,
 }
 
-/// A folder that holds no valid plugin. The error names no path outside it.
+/// A directory that holds no valid plugin. The error names no path outside it.
 #[derive(Debug, Serialize)]
 pub struct Unusable {
-    folder: String,
+    #[serde(rename = "folder")]
+    dir_name: String,
     error: String,
 }
 
@@ -42,7 +43,7 @@ impl Store {
         let (mut scan, mut loaded) = (Scan::default(), Vec::new());
         for entry in self.plugins.list(&RelPath::root())? {
             let name = entry.name.to_string();
-            match name.parse().and_then(|folder| self.load(folder)) {
+            match name.parse().and_then(|dir_name| self.load(dir_name)) {
                 Ok(plugin) => loaded.push(plugin),
                 // Such as the notes that file managers leave.
                 Err(_) if entry.kind == Kind::File => {}
@@ -50,12 +51,12 @@ impl Store {
             }
         }
         // Of several with one name, the one that `install` made keeps it.
-        loaded.sort_by_key(|plugin| plugin.folder != plugin.manifest.name.folder());
+        loaded.sort_by_key(|plugin| plugin.dir_name != plugin.manifest.name.dir_name());
         for plugin in loaded {
             let name = &plugin.manifest.name;
             if scan.plugins.iter().any(|first| first.manifest.name == *name) {
                 let error = anyhow!("another plugin has the name {name}");
-                scan.unusable.push(Unusable::new(plugin.folder.as_str(), &error));
+                scan.unusable.push(Unusable::new(plugin.dir_name.as_str(), &error));
             } else {
                 scan.plugins.push(plugin);
             }
@@ -65,22 +66,22 @@ impl Store {
     }
 
     pub fn find(&self, name: &str) -> Result<Plugin, NotUsable> {
-        let folder: Folder = name.parse().map_err(|_| NotUsable::Missing)?;
+        let dir_name: DirName = name.parse().map_err(|_| NotUsable::Missing)?;
         let is_wanted = |plugin: &Plugin| plugin.manifest.name.as_str() == name;
-        if let Some(plugin) = self.load(folder).ok().filter(is_wanted) {
+        if let Some(plugin) = self.load(dir_name).ok().filter(is_wanted) {
             return Ok(plugin);
         }
         let scan = self.scan().map_err(|error| NotUsable::Broken(Unusable::new(name, &error)))?;
         scan.plugins.into_iter().find(is_wanted).ok_or_else(|| {
-            let broken = scan.unusable.into_iter().find(|unusable| unusable.folder == name);
+            let broken = scan.unusable.into_iter().find(|unusable| unusable.dir_name == name);
             broken.map_or(NotUsable::Missing, NotUsable::Broken)
         })
     }
 
-    /// The folder of the plugin with this name, or else the unusable folder with it.
-    pub fn folder_of(&self, name: &str) -> Result<Folder, NotUsable> {
+    /// The directory of the plugin with this name, or else the unusable directory with it.
+    pub fn dir_name_of(&self, name: &str) -> Result<DirName, NotUsable> {
         match self.find(name) {
-            Ok(plugin) => Ok(plugin.folder),
+            Ok(plugin) => Ok(plugin.dir_name),
             Err(NotUsable::Broken(_)) => name.parse().map_err(|_| NotUsable::Missing),
             Err(missing) => Err(missing),
         }
@@ -88,19 +89,19 @@ impl Store {
 
     /// The same installation as it is now, unless it is gone or broken.
     pub fn reload(&self, plugin: &Plugin) -> Option<Plugin> {
-        self.load(plugin.folder.clone()).ok().filter(|current| current.id == plugin.id)
+        self.load(plugin.dir_name.clone()).ok().filter(|current| current.id == plugin.id)
     }
 
-    pub fn files(&self, folder: &Folder) -> Result<Root> {
-        Ok(self.plugins.open_dir(&folder.path())?)
+    pub fn files(&self, dir_name: &DirName) -> Result<Root> {
+        Ok(self.plugins.open_dir(&dir_name.path())?)
     }
 
-    fn load(&self, folder: Folder) -> Result<Plugin> {
+    fn load(&self, dir_name: DirName) -> Result<Plugin> {
         Ok(Plugin {
-            id: self.plugins.metadata(&folder.path())?.id,
-            manifest: Manifest::read(&self.files(&folder)?)?,
-            settings: self.read_settings(&folder)?,
-            folder,
+            id: self.plugins.metadata(&dir_name.path())?.id,
+            manifest: Manifest::read(&self.files(&dir_name)?)?,
+            settings: self.read_settings(&dir_name)?,
+            dir_name,
         })
     }
 }
@@ -123,14 +124,14 @@ impl Plugin {
 }
 
 impl Unusable {
-    fn new(folder: &str, error: &anyhow::Error) -> Self {
-        Self { folder: folder.into(), error: format!("{error:#}") }
+    fn new(dir_name: &str, error: &anyhow::Error) -> Self {
+        Self { dir_name: dir_name.into(), error: format!("{error:#}") }
     }
 }
 
 impl fmt::Display for Unusable {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{} cannot be used: {}", self.folder, self.error)
+        write!(formatter, "{} cannot be used: {}", self.dir_name, self.error)
     }
 }
 

@@ -1,4 +1,4 @@
-//! What the operator has decided about one plugin: `settings/FOLDER.json`.
+//! What the operator has decided about one plugin: `settings/DIR.json`.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,7 @@ use fumehood::gate::{ExposeSecret, SecretString};
 use fumehood::redact::Secret;
 use serde::{Deserialize, Serialize};
 
-use super::{Folder, Plugin, SecretKey, Store};
+use super::{DirName, Plugin, SecretKey, Store};
 
 /// All of a plugin's secret headers together. Node refuses a request whose head is over 16 KiB.
 pub const MAX_SECRETS_BYTES: usize = 12 << 10;
@@ -44,7 +44,7 @@ impl Store {
         let mut settings = current.settings;
         change(&mut settings)?;
         let text = serde_json::to_string_pretty(&settings)? + "\n";
-        Ok(self.settings.write(&file_of(&plugin.folder)?, text, Existing::Replace)?)
+        Ok(self.settings.write(&file_of(&plugin.dir_name)?, text, Existing::Replace)?)
     }
 
     pub fn set_secret(&self, plugin: &Plugin, key: &SecretKey, value: &SecretString) -> Result<()> {
@@ -81,8 +81,8 @@ impl Store {
         value.with_context(|| format!("cannot open the secret {key}"))
     }
 
-    pub(super) fn read_settings(&self, folder: &Folder) -> Result<Settings> {
-        let file = file_of(folder)?;
+    pub(super) fn read_settings(&self, dir_name: &DirName) -> Result<Settings> {
+        let file = file_of(dir_name)?;
         match self.settings.read_to_string(&file, MAX_FILE_BYTES) {
             Err(error) if error.is_not_found() => Ok(Settings {
                 version: VERSION,
@@ -95,8 +95,8 @@ impl Store {
     }
 }
 
-pub(super) fn file_of(folder: &Folder) -> Result<RelPath> {
-    Ok(RelPath::new(format!("{}.json", folder.as_str()))?)
+pub(super) fn file_of(dir_name: &DirName) -> Result<RelPath> {
+    Ok(RelPath::new(format!("{}.json", dir_name.as_str()))?)
 }
 
 fn parse(text: &str) -> Result<Settings> {
@@ -108,5 +108,5 @@ fn parse(text: &str) -> Result<Settings> {
 }
 
 fn context<'a>(plugin: &'a Plugin, key: &'a SecretKey) -> [&'a str; 2] {
-    [plugin.folder.as_str(), key.as_str()]
+    [plugin.dir_name.as_str(), key.as_str()]
 }

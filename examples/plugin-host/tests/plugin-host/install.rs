@@ -23,28 +23,29 @@ fn with_build(mocks: &Mocks, name: &str, build: &str) -> String {
 
 #[track_caller]
 fn assert_nothing_is_left(operator: &Operator) {
-    let left = ["state/plugins", "state/drafts"].map(|folder| names_in(operator.path(folder)));
+    let left =
+        ["state/plugins", "state/drafts"].map(|directory| names_in(operator.path(directory)));
     assert!(left.iter().all(Vec::is_empty), "{left:?}");
 }
 
 #[test]
-fn only_https_and_ssh_urls_are_cloned_and_a_folder_needs_the_flag() {
+fn only_https_and_ssh_urls_are_cloned_and_a_directory_needs_the_flag() {
     let operator = Operator::new();
-    let folder = operator.write("plugin/manifest.json", manifest("plugin").to_string());
-    let (folder, decoy) = (folder.parent().unwrap().to_str().unwrap(), Site::serve(&[]));
+    let directory = operator.write("plugin/manifest.json", manifest("plugin").to_string());
+    let (directory, decoy) = (directory.parent().unwrap().to_str().unwrap(), Site::serve(&[]));
     for url in [
-        folder,
-        &format!("file://{folder}"),
+        directory,
+        &format!("file://{directory}"),
         &format!("{}/plugin.git", decoy.origin()),
         "ext::touch canary",
         "--upload-pack=touch canary",
     ] {
-        assert_has(operator.run(&["install", "--", url]).unwrap_err(), "a folder needs --local");
+        assert_has(operator.run(&["install", "--", url]).unwrap_err(), "a directory needs --local");
     }
     assert_has(operator.run(&["install", "--local", "."]).unwrap_err(), "overlaps the state");
     let with_password = decoy.origin().replace("//", "//user:hunter2@");
     let error =
-        operator.run(&["install", "--local", folder, "--registry", &with_password]).unwrap_err();
+        operator.run(&["install", "--local", directory, "--registry", &with_password]).unwrap_err();
     assert!(error.contains("no user name or password") && !error.contains("hunter2"), "{error}");
     assert!(decoy.requests().is_empty());
     assert_nothing_is_left(&operator);
@@ -94,8 +95,8 @@ fn a_hostile_plugins_install_scripts_never_run_and_its_build_reaches_nothing() {
     assert_has(operator.run(&["install", &url]).unwrap(), "Installed hostile");
     assert_has(mocks.requests(), "deepen 1");
 
-    let scripts_run = |folder| {
-        names_in(operator.path(folder))
+    let scripts_run = |directory| {
+        names_in(operator.path(directory))
             .into_iter()
             .filter(|name| name.starts_with("ran-"))
             .collect()
@@ -158,7 +159,7 @@ fn npm_reaches_only_the_configured_registry() {
 
 #[test]
 #[ignore = "needs Node, npm, OpenSSL, user namespaces and cgroups"]
-fn a_plugin_appears_whole_or_not_at_all() {
+fn a_plugin_is_installed_whole_or_not_at_all() {
     let operator = Operator::new();
     let mocks = Mocks::start(&operator);
     for (name, build, cause) in [
@@ -211,7 +212,7 @@ fn a_git_at_url_is_cloned_over_ssh_and_inherits_no_secret_of_an_earlier_plugin()
 
 #[test]
 #[ignore = "needs user namespaces and cgroups"]
-fn a_local_folder_is_copied_without_following_its_links() {
+fn a_local_directory_is_copied_without_following_its_symlinks() {
     let operator = Operator::new();
     operator.write("my plügin/manifest.json", manifest("clock").to_string());
     operator.write("my plügin/index.js", "");

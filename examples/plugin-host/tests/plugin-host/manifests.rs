@@ -76,10 +76,10 @@ fn a_bom_crlf_blank_lines_and_non_ascii_paths_read_as_a_clean_manifest_does() {
 }
 
 #[test]
-fn odd_folders_and_links_are_not_plugins_and_their_text_cannot_drive_the_terminal() {
+fn odd_directories_and_symlinks_are_not_plugins_and_their_text_cannot_drive_the_terminal() {
     let operator = Operator::new();
-    for folder in ["state/plugins/...", "state/plugins/a b\x1b[2J", "outside"] {
-        operator.write(&format!("{folder}/manifest.json"), manifest("odd").to_string());
+    for directory in ["state/plugins/...", "state/plugins/a b\x1b[2J", "outside"] {
+        operator.write(&format!("{directory}/manifest.json"), manifest("odd").to_string());
     }
     operator.write("state/plugins/.DS_Store", "");
     operator.write("state/plugins/by-link/index.js", "");
@@ -91,8 +91,8 @@ fn odd_folders_and_links_are_not_plugins_and_their_text_cannot_drive_the_termina
 
     let listed = operator.run(&["list"]).unwrap();
     assert!(listed.starts_with("bad\tThe bad ⟨U+001B⟩[2J1 forged\tenabled\t"), "{listed}");
-    assert_eq!(listed.matches("a folder's name is").count(), 2, "{listed}");
-    assert_eq!(listed.matches("symbolic link").count(), 2, "{listed}");
+    assert_eq!(listed.matches("a directory's name is").count(), 2, "{listed}");
+    assert_eq!(listed.matches("it is a symlink").count(), 2, "{listed}");
     assert!(!listed.contains('\x1b') && !listed.contains("DS_Store"), "{listed}");
 
     assert_has(operator.run(&["remove", ".."]).unwrap_err(), "no plugin has that name");

@@ -1,4 +1,4 @@
-//! A git server and a package registry, which serve what a test puts in the operator's `mocks` folder.
+//! A git server and a package registry, which serve what a test puts in the operator's `mocks` directory.
 
 use std::io::{BufRead, BufReader};
 use std::path::Path;
@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::operator::Operator;
 
-/// An install script that leaves a file in the plugin's folder, wherever npm runs it from.
+/// An install script that leaves a file in the plugin's directory, wherever npm runs it from.
 const TELLTALE: &str = r#"touch "$INIT_CWD/ran-$npm_package_name-$npm_lifecycle_event""#;
 
 pub struct Mocks<'a> {
@@ -23,17 +23,17 @@ impl<'a> Mocks<'a> {
     /// Also makes the mock the registry of the operator's npm.
     pub fn start(operator: &'a Operator) -> Self {
         let script = operator.write("mocks/mocks.mjs", include_str!("../plugins/mocks.mjs"));
-        let folder = operator.path("mocks");
+        let directory = operator.path("mocks");
         shell(
-            &folder,
+            &directory,
             "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=mock \
              -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem",
         );
         let mut node = Command::new("node");
         // Node would leave an inherited pipe non-blocking for the tests that follow.
-        node.stderr(fs::File::create(folder.join("errors.log")).unwrap());
+        node.stderr(fs::File::create(directory.join("errors.log")).unwrap());
         let mut process =
-            node.arg(script).current_dir(folder).stdout(Stdio::piped()).spawn().unwrap();
+            node.arg(script).current_dir(directory).stdout(Stdio::piped()).spawn().unwrap();
         let ports = BufReader::new(process.stdout.take().unwrap()).lines().next().unwrap().unwrap();
         let [git_port, registry_port] = serde_json::from_str(&ports).unwrap();
         operator.write(".npmrc", format!("registry=http://127.0.0.1:{registry_port}/\n"));
@@ -41,9 +41,9 @@ impl<'a> Mocks<'a> {
     }
 
     pub fn publish(&self, name: &str, code: &str) {
-        let folder = format!("mocks/packages/{name}/package");
-        self.operator.write(&format!("{folder}/package.json"), package(name).to_string());
-        self.operator.write(&format!("{folder}/index.js"), code);
+        let directory = format!("mocks/packages/{name}/package");
+        self.operator.write(&format!("{directory}/package.json"), package(name).to_string());
+        self.operator.write(&format!("{directory}/index.js"), code);
     }
 
     /// Commits the files, and gives the repository's URL.
@@ -82,9 +82,9 @@ pub fn package(name: &str) -> Value {
 
 /// With a cleared environment, and a home of its own.
 #[track_caller]
-pub fn shell(folder: &Path, script: &str) {
+pub fn shell(directory: &Path, script: &str) {
     let mut command = Command::new("sh");
-    command.args(["-c", script]).current_dir(folder).env_clear().env("HOME", folder);
+    command.args(["-c", script]).current_dir(directory).env_clear().env("HOME", directory);
     let output = command.env("PATH", env::var_os("PATH").unwrap()).output().unwrap();
     assert!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
 }

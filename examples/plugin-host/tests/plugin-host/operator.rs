@@ -1,4 +1,4 @@
-//! An operator with a home folder of their own, and the command line.
+//! An operator with a home directory of their own, and the command line.
 
 use std::io::Write;
 use std::os::unix::fs::DirBuilderExt;
@@ -101,8 +101,8 @@ pub fn random() -> String {
     format!("r{}r", Token::generate().expose())
 }
 
-pub fn names_in(folder: impl AsRef<Path>) -> Vec<String> {
-    let entries = fs::read_dir(folder).unwrap();
+pub fn names_in(directory: impl AsRef<Path>) -> Vec<String> {
+    let entries = fs::read_dir(directory).unwrap();
     let mut names: Vec<_> =
         entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
     names.sort();

@@ -54,7 +54,7 @@ fn every_route_needs_the_token_and_the_hosts_own_origin() {
 }
 
 #[test]
-fn assets_stay_inside_their_plugin_and_follow_no_link() {
+fn assets_stay_inside_their_plugin_and_follow_no_symlink() {
     let host = host_with_clock();
     let (operator, frame) = (&host.operator, frame_of(&host, "clock"));
     let canary = operator.write("canary", "outside");
@@ -62,7 +62,7 @@ fn assets_stay_inside_their_plugin_and_follow_no_link() {
     operator.write("state/plugins/clock/deep/page.html", &large);
     operator.write("state/plugins/other/private", "another's");
     symlink(&canary, operator.path("state/plugins/clock/file-link")).unwrap();
-    symlink("../other", operator.path("state/plugins/clock/folder-link")).unwrap();
+    symlink("../other", operator.path("state/plugins/clock/directory-link")).unwrap();
     let pipe = operator.path("state/plugins/clock/pipe");
     assert!(Command::new("mkfifo").arg(pipe).status().unwrap().success());
 
@@ -74,7 +74,8 @@ fn assets_stay_inside_their_plugin_and_follow_no_link() {
         assert_has(format!("{:?}", page.headers), "\"sandbox");
     }
     let absolute = canary.to_str().unwrap().replace('/', "%2F");
-    for path in ["file-link", "folder-link/private", "pipe", "deep", "absent", "a%00", &absolute] {
+    for path in ["file-link", "directory-link/private", "pipe", "deep", "absent", "a%00", &absolute]
+    {
         for reply in [by_token(path), by_pass(path)] {
             assert_eq!(reply.error(404, "not_found"), "the plugin has no such file");
         }
@@ -109,7 +110,7 @@ fn plugins_are_disabled_and_removed_over_http() {
     host.call("POST", "/other/manifest", "").error(405, "bad_method");
     let left = ["plugins", "settings", "data", "drafts"];
     let left =
-        left.map(|folder| names_in(host.operator.path(&format!("state/{folder}"))).join(" "));
+        left.map(|directory| names_in(host.operator.path(&format!("state/{directory}"))).join(" "));
     assert_eq!(left, ["other", "", "", ""]);
 }
 

@@ -16,7 +16,7 @@ fn start_daemon(host: &Host, plugin: &str) -> String {
 
 #[test]
 #[ignore = "needs Node, user namespaces and cgroups"]
-fn a_server_has_four_variables_reads_its_folder_and_the_project_and_writes_only_its_data() {
+fn a_server_has_four_variables_reads_its_directory_and_the_project_and_writes_only_its_data() {
     let operator = Operator::new().with_probes(&["probe", "victim"]);
     operator.set_secret("victim", "key");
     for file in ["prøject/file", "canary", "state/data/victim/file", "state/plugins/probe/file"] {

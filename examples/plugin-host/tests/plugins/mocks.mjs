@@ -1,4 +1,4 @@
-// A git server over HTTPS and a package registry, on loopback, for what is in the working folder.
+// A git server over HTTPS and a package registry, on loopback, for what is in the working directory.
 // It prints both ports, and adds each request to requests.log.
 
 import { spawnSync } from "node:child_process";
@@ -34,15 +34,15 @@ async function git(request, reply) {
 function registry(request, reply) {
   fs.appendFileSync("requests.log", `registry ${request.url}\n`);
   const [, name, wantsArchive] = request.url.split("/");
-  const folder = `packages/${name}`;
-  if (!fs.existsSync(`${folder}/package`)) return reply.writeHead(404).end("{}");
-  const archive = spawnSync("tar", ["-cz", "-C", folder, "package"]).stdout;
+  const directory = `packages/${name}`;
+  if (!fs.existsSync(`${directory}/package`)) return reply.writeHead(404).end("{}");
+  const archive = spawnSync("tar", ["-cz", "-C", directory, "package"]).stdout;
   if (wantsArchive) return reply.end(archive);
   const dist = {
     tarball: `http://${request.headers.host}/${name}/-/${name}-1.0.0.tgz`,
     integrity: `sha512-${createHash("sha512").update(archive).digest("base64")}`,
   };
-  const version = { ...JSON.parse(fs.readFileSync(`${folder}/package/package.json`)), dist };
+  const version = { ...JSON.parse(fs.readFileSync(`${directory}/package/package.json`)), dist };
   reply.setHeader("content-type", "application/json");
   reply.end(
     JSON.stringify({ name, "dist-tags": { latest: "1.0.0" }, versions: { "1.0.0": version } }),

@@ -15,8 +15,8 @@ use url::Url;
 
 use crate::cli::{AppArgs, transport};
 use crate::github::AppKey;
+use crate::log_line;
 use crate::review::{OsvArgs, Package};
-use crate::say;
 use crate::store::{DAY, Store, now};
 
 /// Short of a week, so that a weekly timer that fires a little early does not skip one.
@@ -50,7 +50,9 @@ pub async fn run(args: Args) -> Result<()> {
         osv: args.osv.unscoped()?,
     };
     let failures = sender.send_all(now()).await?;
-    failures.iter().for_each(say);
+    for failure in &failures {
+        log_line(failure);
+    }
     ensure!(failures.is_empty(), "some digests were not sent; the next run tries them again");
     Ok(())
 }

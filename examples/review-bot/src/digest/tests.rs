@@ -93,7 +93,7 @@ async fn a_digest_goes_weekly_with_names_and_ids_only_to_its_own_public_url() {
         "id": "DEMO-1", "modified": "2026-01-01T00:00:00Z", "summary": "Words of the advisory",
         "affected": [{ "package": { "ecosystem": "npm", "name": "demo" }, "versions": ["1.0.0"] }],
     });
-    let export = rig.store.folder.join("DEMO-1.json");
+    let export = rig.store.directory.join("DEMO-1.json");
     std::fs::write(&export, record.to_string()).unwrap();
     let seal = |installation, url| Some(seal_url(&sealer(), installation, url).unwrap());
     let urls = [

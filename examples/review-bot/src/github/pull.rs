@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{GitHub, status_of};
-use crate::say;
+use crate::log_line;
 
 /// `owner/name`, fit to be part of a URL.
 #[derive(Clone, Deserialize)]
@@ -110,7 +110,10 @@ impl<'a> Pull<'a> {
                 if status_of(&error) == Some(StatusCode::UNPROCESSABLE_ENTITY)
                     && !draft.comments.is_empty() =>
             {
-                say(format_args!("{}: GitHub refused the comments; posting a summary", self.id));
+                log_line(format_args!(
+                    "{}: GitHub refused the comments; posting a summary",
+                    self.id
+                ));
                 self.post(commit, &draft.body_alone, &[], marker).await
             }
             posted => posted,

@@ -6,12 +6,12 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use fumehood::agent::{Launcher, Profile, Program, Tools};
 use fumehood::redact::Redactor;
-use fumehood::{Hood, Policy, Preset};
+use fumehood::{Hood, Preset};
 use review_bot::config::Config;
 use review_bot::findings;
 
 use super::{Reviewer, Unreviewable};
-use crate::say;
+use crate::log_line;
 
 impl Reviewer {
     /// Fails now if no review with this config could run.
@@ -32,8 +32,10 @@ impl Reviewer {
     /// The agent that `config` asks for, and its key.
     pub(super) fn launcher(&self, config: &Config) -> Result<(Launcher, String)> {
         let agent = config.agent.unwrap_or(self.agent);
-        let profile = Profile::new(agent, Tools::ReadOnly).with_schema(findings::schema());
-        let mut profile = config.model.iter().fold(profile, Profile::with_model);
+        let mut profile = Profile::new(agent, Tools::ReadOnly).with_schema(findings::schema());
+        if let Some(model) = &config.model {
+            profile = profile.with_model(model);
+        }
         let keys = profile.usable_keys();
         let found = keys.iter().find_map(|key| Some((*key, variable(key.variable())?)));
         let (kind, key) = found.ok_or_else(|| {
@@ -57,16 +59,21 @@ impl Reviewer {
         prompt: &str,
         secrets: &Redactor,
     ) -> Result<String> {
-        let policy = self.policy.clone().preset(Preset::Workspace).workspace_dir(checkout);
-        let policy = launcher.confine(self.agent_env.iter().fold(policy, Policy::pass_env))?;
+        let mut policy = self.policy.clone().preset(Preset::Workspace).workspace_dir(checkout);
+        for name in &self.agent_env {
+            policy = policy.pass_env(name);
+        }
+        let policy = launcher.confine(policy)?;
         let hood = Hood::builder(policy).redactor(secrets.clone());
         let hood = hood.secret(launcher.key_variable(), key).start().await?;
         let session = launcher.start(&hood).await?;
         if let Err(warning) = session.version() {
-            say(warning);
+            log_line(warning);
         }
         let answer = session.ask(prompt).await;
-        hood.events().list.iter().for_each(say);
+        for event in &hood.events().list {
+            log_line(event);
+        }
         Ok(answer?.structured.unwrap_or_default().to_string())
     }
 }

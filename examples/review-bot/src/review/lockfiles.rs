@@ -57,7 +57,10 @@ impl OsvArgs {
         if let Some(path) = &self.osv_db {
             return Ok(Osv::offline(Database::open(path)?));
         }
-        let api = self.osv_url.iter().fold(Api::builder(), |api, url| api.base_url(url));
+        let mut api = Api::builder();
+        if let Some(url) = &self.osv_url {
+            api = api.base_url(url);
+        }
         Ok(Osv::danger_online_unscoped(api.transport(transport()?).build()?))
     }
 }

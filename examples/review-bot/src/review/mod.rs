@@ -23,7 +23,7 @@ use tokio::task::block_in_place;
 
 pub use self::lockfiles::{OsvArgs, Package};
 pub use self::settings::{Args, Reviewer};
-use crate::say;
+use crate::log_line;
 
 const MAX_SOURCE_BYTES: u64 = 16 << 20;
 
@@ -103,7 +103,7 @@ impl Reviewer {
             match scanner.scan(self.policy.clone(), checkout.path(), &diff).await {
                 Ok(found) => hints = found,
                 Err(error) => {
-                    say(cleaner.plain(&format!("{error:#}"), 1000));
+                    log_line(cleaner.plain(&format!("{error:#}"), 1000));
                     notes.push("The scanner failed, so this review had no hints from it.".into());
                 }
             }
@@ -122,7 +122,8 @@ impl Reviewer {
             report.findings.retain(|it| seen.insert((fingerprint(it), it.line, it.severity as u8)));
             let count = report.findings.len();
             report.findings.retain(|finding| !published.contains(&fingerprint(finding)));
-            if let repeats @ 1.. = count - report.findings.len() {
+            let repeats = count - report.findings.len();
+            if repeats > 0 {
                 notes.push(format!("Findings already reported, and not repeated: {repeats}."));
             }
             let draft = Draft::new(report, config.max_comments, notes, &skipped, &cleaner)?;

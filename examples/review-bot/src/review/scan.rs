@@ -42,16 +42,16 @@ pub struct Hint {
 impl Scanner {
     /// A program of a Docker image's. The rules are still the host's.
     pub fn inside(program: &Path, rules: &Path) -> Result<Self> {
-        Ok(Self { program: program.into(), rules: real(rules)?, installation: Vec::new() })
+        Ok(Self { program: program.into(), rules: real_path(rules)?, installation: Vec::new() })
     }
 
     pub fn on_host(program: &Path, rules: &Path) -> Result<Self> {
-        let (program, rules) = (real(program)?, real(rules)?);
+        let (program, rules) = (real_path(program)?, real_path(rules)?);
         let mut installation = vec![program.clone()];
-        // semgrep is a script in a Python environment, whose interpreter is a link to elsewhere.
+        // semgrep is a script in a Python environment, whose interpreter is a symlink to elsewhere.
         if let Some(venv) = program.ancestors().nth(2).filter(|it| it.join("pyvenv.cfg").is_file())
         {
-            let python = real(&venv.join("bin/python"))?;
+            let python = real_path(&venv.join("bin/python"))?;
             let library = python.ancestors().nth(2).map(|prefix| prefix.join("lib"));
             installation = [venv.into(), python].into_iter().chain(library).collect();
         }
@@ -104,6 +104,6 @@ fn hint(result: &Value, rules: &[Value]) -> Option<Hint> {
     })
 }
 
-fn real(path: &Path) -> Result<PathBuf> {
+fn real_path(path: &Path) -> Result<PathBuf> {
     path.canonicalize().with_context(|| format!("cannot use {path:?}"))
 }

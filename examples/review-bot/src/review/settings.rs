@@ -35,7 +35,7 @@ pub struct Args {
     /// semgrep's or opengrep's executable
     #[arg(long, value_name = "PATH", requires = "rules")]
     scanner: Option<PathBuf>,
-    /// The scanner's rules: a file or a folder
+    /// The scanner's rules: a file or a directory
     #[arg(long, value_name = "PATH", requires = "scanner")]
     rules: Option<PathBuf>,
     /// Keep links to this host, or beneath this URL, live (repeatable)
@@ -73,7 +73,9 @@ impl Reviewer {
             secrets.extend(env::var(name).ok().and_then(|key| Secret::new(name, key).ok()));
         }
         let any_piece = Redactor::new().with_secrets(secrets.clone());
-        args.agent_env.iter().try_for_each(|name| check_passable(name, &any_piece))?;
+        for name in &args.agent_env {
+            check_passable(name, &any_piece)?;
+        }
 
         let mut policy =
             private.into_iter().fold(Policy::system(), Policy::hide).timeout(args.timeout);
@@ -85,8 +87,11 @@ impl Reviewer {
         if !args.danger_no_limits {
             policy = policy.memory(MEMORY_BYTES).pids(PIDS);
         }
-        let cgroup = policy.needs_own_cgroup().then(delegate_own_cgroup).flatten();
-        let policy = cgroup.into_iter().fold(policy, Policy::cgroup);
+        if policy.needs_own_cgroup()
+            && let Some(group) = delegate_own_cgroup()
+        {
+            policy = policy.cgroup(group);
+        }
         for text in &args.program {
             let (name, path) = text.split_once('=').context("--program takes NAME=PATH")?;
             let program =
@@ -94,18 +99,24 @@ impl Reviewer {
             programs.insert(name.parse()?, program);
         }
         let find_scanner = if args.image.is_some() { Scanner::inside } else { Scanner::on_host };
-        let scanner = args.scanner.as_deref().zip(args.rules.as_deref());
-        let mut links = args.allow_link.iter();
+        let scanner = match (&args.scanner, &args.rules) {
+            (Some(program), Some(rules)) => Some(find_scanner(program, rules)?),
+            _ => None,
+        };
+        let mut sanitizer = Sanitizer::new();
+        for rule in &args.allow_link {
+            sanitizer = sanitizer.allow_link(rule)?;
+        }
         Ok(Self {
             agent: args.agent.unwrap_or(Agent::Claude),
             programs,
             agent_env: args.agent_env.clone(),
-            scanner: scanner.map(|(program, rules)| find_scanner(program, rules)).transpose()?,
+            scanner,
             advisories: Advisories::new(&args.osv)?,
             policy,
             // A review is public, so masking a piece of a lasting secret would confirm a guess at it.
             secrets: Redactor::empty().with_secrets(secrets.into_iter().map(Secret::whole_only)),
-            sanitizer: links.try_fold(Sanitizer::new(), |it, rule| it.allow_link(rule))?,
+            sanitizer,
         })
     }
 

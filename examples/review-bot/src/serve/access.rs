@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use fumehood::gate::{RateLimit, TokenHash};
 
 const LIFETIME: Duration = Duration::from_secs(60);
-const QUESTIONS_A_MINUTE: u32 = 600;
+const LOOKUPS_A_MINUTE: u32 = 600;
 
 /// Installations and repositories, by id.
 pub type Visible = Arc<[(i64, i64)]>;
@@ -15,12 +15,12 @@ pub type Visible = Arc<[(i64, i64)]>;
 pub struct Access {
     known: Mutex<HashMap<TokenHash, (Instant, Visible)>>,
     /// For all callers together, since anyone can make up a token. It bounds `known` too.
-    pub questions: RateLimit<()>,
+    pub lookups: RateLimit<()>,
 }
 
 impl Default for Access {
     fn default() -> Self {
-        Self { known: Mutex::default(), questions: RateLimit::new(QUESTIONS_A_MINUTE, LIFETIME) }
+        Self { known: Mutex::default(), lookups: RateLimit::new(LOOKUPS_A_MINUTE, LIFETIME) }
     }
 }
 

@@ -87,10 +87,7 @@ async fn require_admin(app: &App, headers: &HeaderMap, installation: i64) -> Res
 }
 
 fn may_ask(app: &App) -> Result<(), Problem> {
-    app.access
-        .questions
-        .check(&())
-        .map_err(|over| Problem::new(StatusCode::TOO_MANY_REQUESTS, over))
+    app.access.lookups.check(&()).map_err(|over| Problem::new(StatusCode::TOO_MANY_REQUESTS, over))
 }
 
 fn bearer(headers: &HeaderMap) -> Result<SecretString, Problem> {

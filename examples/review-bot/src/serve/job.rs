@@ -14,8 +14,8 @@ use review_bot::draft::Draft;
 
 use super::App;
 use crate::github::{Pull, Refusal, status_of};
+use crate::log_line;
 use crate::review::{self, Proposal, Reviewed, Unreviewable};
-use crate::say;
 use crate::store::{End, Job, now};
 
 /// Each costs money, unlike an attempt that fails before the agent starts.
@@ -65,7 +65,7 @@ async fn review_and_post(app: &App, job: &Job, secrets: &mut Redactor) -> Result
             &fresh
         }
     };
-    // With a whole lease ahead, no other worker looks for the marker before this post has landed.
+    // With a whole lease ahead, no other worker looks for the marker before this post is stored.
     app.store.renew(job, app.queue.lease, now())?;
     match pull.publish(&job.head, &result.draft, &job.marker).await {
         // Even its summary was refused, and would be again.
@@ -143,7 +143,11 @@ fn notice(app: &App, job: &Job, error: anyhow::Error, secrets: &Redactor) -> Res
         return Err(error);
     }
     let (cleaner, reason) = (app.reviewer.cleaner(secrets), error.to_string());
-    say(format_args!("{}: not reviewed: {}", job.pull, cleaner.plain(&reason, MAX_ERROR_CHARS)));
+    log_line(format_args!(
+        "{}: not reviewed: {}",
+        job.pull,
+        cleaner.plain(&reason, MAX_ERROR_CHARS)
+    ));
     let draft = Draft::notice(&reason, &cleaner)?;
     Ok(Reviewed { draft, fingerprints: Vec::new(), is_notice: true, packages: None })
 }

@@ -28,8 +28,8 @@ use tokio::task::JoinSet;
 use self::access::Access;
 use crate::cli::{AppArgs, stop_signal};
 use crate::github::{self, AppKey, GitHub};
+use crate::log_line;
 use crate::review::{self, Reviewer};
-use crate::say;
 use crate::store::{Store, now};
 
 const WEBHOOK_SECRET: &str = "REVIEW_BOT_WEBHOOK_SECRET";
@@ -81,7 +81,7 @@ pub async fn run(args: Args) -> Result<()> {
         .with_state(app.clone());
     let listener = TcpListener::bind(args.listen).await;
     let listener = listener.with_context(|| format!("cannot listen on {}", args.listen))?;
-    say(format_args!("listening on http://{}", listener.local_addr()?));
+    log_line(format_args!("listening on http://{}", listener.local_addr()?));
 
     let (stopping, stopped) = watch::channel(());
     let workers: JoinSet<()> =
@@ -99,7 +99,7 @@ pub async fn run(args: Args) -> Result<()> {
 async fn expire(app: &App) {
     loop {
         if let Err(error) = app.store.expire(now()) {
-            say(format_args!("cannot delete old records: {error:#}"));
+            log_line(format_args!("cannot delete old records: {error:#}"));
         }
         tokio::time::sleep(EXPIRE_EVERY).await;
     }
@@ -114,12 +114,12 @@ impl App {
         })?;
         let key = AppKey::read(&args.app.app_key)?;
         let store = Store::open(&args.app.state)?;
-        Root::open(&store.folder)?.private_dir(&RelPath::new("checkouts")?)?;
-        // Either could lie in a folder that every sandbox reads, such as one beneath /etc.
+        Root::open(&store.directory)?.private_dir(&RelPath::new("checkouts")?)?;
+        // Either could lie in a directory that every sandbox reads, such as one beneath /etc.
         let private = vec![args.app.app_key.canonicalize()?, store.file()];
         Ok(Self {
             reviewer: Reviewer::new(&args.review, vec![masked, key.secret()?], private)?,
-            checkouts: store.folder.join("checkouts"),
+            checkouts: store.directory.join("checkouts"),
             store,
             sealer: key.digest_sealer()?,
             github: GitHub::new(&args.github, key)?,
@@ -138,7 +138,7 @@ impl Problem {
     }
 
     fn store(error: anyhow::Error) -> Self {
-        say(format_args!("the store failed: {error:#}"));
+        log_line(format_args!("the store failed: {error:#}"));
         Self::new(StatusCode::SERVICE_UNAVAILABLE, "the store failed; try again")
     }
 }

@@ -1,4 +1,4 @@
-//! Claims reviews, and keeps each lease for as long as its work goes on.
+//! Claims reviews, and renews each lease for as long as its work goes on.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,11 +7,11 @@ use tokio::sync::watch;
 use tokio::time::sleep;
 
 use super::{App, job};
-use crate::say;
+use crate::log_line;
 use crate::store::{End, Job, LeaseLost, now};
 
 /// How soon a worker notices what is due, or that its review was cancelled.
-const LOOK_EVERY: Duration = Duration::from_secs(1);
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args, Clone)]
 #[group(id = "queue")]
@@ -39,23 +39,23 @@ pub async fn work(app: Arc<App>, mut stop: watch::Receiver<()>) {
                 continue;
             }
             Ok(None) => {}
-            Err(error) => say(format_args!("cannot read the queue: {error:#}")),
+            Err(error) => log_line(format_args!("cannot read the queue: {error:#}")),
         }
         tokio::select! {
             () = app.queued.notified() => {}
-            () = sleep(LOOK_EVERY) => {}
+            () = sleep(POLL_INTERVAL) => {}
             _ = stop.changed() => {}
         }
     }
 }
 
 async fn supervise(app: &Arc<App>, job: Arc<Job>, stop: &mut watch::Receiver<()>) {
-    let log = |what: &str| say(format_args!("{} at {:.7}: {what}", job.pull, job.head));
+    let log = |what: &str| log_line(format_args!("{} at {:.7}: {what}", job.pull, job.head));
     // A task of its own, so that no slow step holds up the renewals.
     let mut task = tokio::spawn(job::attempt(app.clone(), job.clone()));
     let end = tokio::select! {
         end = &mut task => Some(end.unwrap_or_else(|_| job::failure(app, &job, "the bot panicked".into()))),
-        () = keep_lease(app, &job) => None,
+        () = renew_lease(app, &job) => None,
         _ = stop.changed() => Some(End::Released),
     };
     if !task.is_finished() {
@@ -78,14 +78,14 @@ async fn supervise(app: &Arc<App>, job: Arc<Job>, stop: &mut watch::Receiver<()>
 }
 
 /// Ends when the lease is lost, or has run out because the store cannot be written.
-async fn keep_lease(app: &App, job: &Job) {
+async fn renew_lease(app: &App, job: &Job) {
     let mut renewed = tokio::time::Instant::now();
     while renewed.elapsed() < app.queue.lease {
-        sleep(LOOK_EVERY.min(app.queue.lease / 4)).await;
+        sleep(POLL_INTERVAL.min(app.queue.lease / 4)).await;
         match app.store.renew(job, app.queue.lease, now()) {
             Ok(()) => renewed = tokio::time::Instant::now(),
             Err(error) if error.is::<LeaseLost>() => return,
-            Err(error) => say(format_args!("cannot renew a lease: {error:#}")),
+            Err(error) => log_line(format_args!("cannot renew a lease: {error:#}")),
         }
     }
 }

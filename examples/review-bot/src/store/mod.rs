@@ -24,28 +24,28 @@ pub const DAY: i64 = 24 * 3600 * 1000;
 
 pub struct Store {
     db: Mutex<Connection>,
-    pub folder: PathBuf,
+    pub directory: PathBuf,
 }
 
 impl Store {
-    /// Several processes may share one folder.
-    pub fn open(folder: &Path) -> Result<Self> {
-        Self::open_in(folder).with_context(|| format!("cannot use the store in {folder:?}"))
+    /// Several processes may share one directory.
+    pub fn open(directory: &Path) -> Result<Self> {
+        Self::open_in(directory).with_context(|| format!("cannot use the store in {directory:?}"))
     }
 
     pub fn file(&self) -> PathBuf {
-        self.folder.join(FILE)
+        self.directory.join(FILE)
     }
 
-    fn open_in(folder: &Path) -> Result<Self> {
-        Root::private(folder)?.private_file(&RelPath::new(FILE)?)?;
-        let folder = folder.canonicalize()?;
+    fn open_in(directory: &Path) -> Result<Self> {
+        Root::private(directory)?.private_file(&RelPath::new(FILE)?)?;
+        let directory = directory.canonicalize()?;
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NOFOLLOW;
-        let db = Connection::open_with_flags(folder.join(FILE), flags)?;
+        let db = Connection::open_with_flags(directory.join(FILE), flags)?;
         db.busy_timeout(Duration::from_secs(5))?;
         // With the default journal and `secure_delete`, what is deleted is in no file afterwards.
         db.execute_batch("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")?;
-        let store = Self { db: Mutex::new(db), folder };
+        let store = Self { db: Mutex::new(db), directory };
         store.change(|db| {
             let pragma = |name| db.pragma_query_value(None, name, |row| row.get::<_, i64>(0));
             match (pragma("application_id")?, pragma("user_version")?) {

@@ -106,7 +106,7 @@ impl Store {
     pub fn finish(&self, job: &Job, end: &End, now: i64) -> Result<()> {
         let after = |wait: &Duration| now + millis(*wait);
         self.change(|db| {
-            // A post may be on its way, and must land before the next worker looks for its marker.
+            // A post may be on its way, and must be stored before the next worker looks for its marker.
             let keeps_lease = matches!(end, End::Released);
             let changes = "changed_at = ?3, due_at = iif(?4 AND result IS NOT NULL, due_at, ?3)";
             update(db, job, changes, &[&now, &keeps_lease])?;

@@ -16,7 +16,7 @@ const LEASE: Duration = Duration::from_millis(100);
 pub struct Rig {
     pub store: Store,
     deliveries: Cell<u32>,
-    _folder: TempDir,
+    _directory: TempDir,
 }
 
 /// Each installation has one repository, with the same id.
@@ -37,9 +37,9 @@ fn reviewed(packages: Vec<Package>) -> Reviewed {
 
 impl Rig {
     pub fn new() -> Self {
-        let folder = TempDir::new().unwrap();
-        let store = Store::open(&folder.path().canonicalize().unwrap().join("state")).unwrap();
-        Self { store, deliveries: Cell::new(0), _folder: folder }
+        let directory = TempDir::new().unwrap();
+        let store = Store::open(&directory.path().canonicalize().unwrap().join("state")).unwrap();
+        Self { store, deliveries: Cell::new(0), _directory: directory }
     }
 
     pub fn complete(&self, installation: i64, packages: Vec<Package>) {
@@ -181,7 +181,7 @@ fn a_newer_foreign_or_corrupt_store_is_refused_unchanged() {
             fs::write(rig.store.file(), "rubbish ".repeat(100)).unwrap();
         }
         let before = fs::read(rig.store.file()).unwrap();
-        let error = format!("{:#}", Store::open(&rig.store.folder).err().unwrap());
+        let error = format!("{:#}", Store::open(&rig.store.directory).err().unwrap());
         assert!(error.contains(cause), "{error}");
         assert_eq!(fs::read(rig.store.file()).unwrap(), before);
     }

@@ -9,9 +9,9 @@ use std::process::{Command, Stdio};
 pub struct Repo(pub PathBuf);
 
 impl Repo {
-    pub fn new(folder: PathBuf, base_files: &[(&str, &str)]) -> Self {
-        fs::create_dir(&folder).unwrap();
-        let repo = Self(folder);
+    pub fn new(directory: PathBuf, base_files: &[(&str, &str)]) -> Self {
+        fs::create_dir(&directory).unwrap();
+        let repo = Self(directory);
         repo.git(&["init", "--initial-branch=main"]);
         repo.commit(base_files);
         repo.git(&["switch", "--create", "change"]);

@@ -28,7 +28,7 @@ pub static APP_KEY: LazyLock<String> = LazyLock::new(|| {
 pub struct World {
     pub repo: Repo,
     pub github: GitHub,
-    folder: TempDir,
+    directory: TempDir,
 }
 
 /// `review-bot serve`. Dropping it sends SIGKILL.
@@ -56,13 +56,13 @@ pub fn wait_for<T>(what: &str, mut found: impl FnMut() -> Option<T>) -> T {
 impl World {
     /// The pull request adds `a.py`, and the agent finds one flaw in it.
     pub fn new(base_files: &[(&str, &str)]) -> Self {
-        let folder = TempDir::new().unwrap();
-        let repo = Repo::new(folder.path().join("repo"), base_files);
+        let directory = TempDir::new().unwrap();
+        let repo = Repo::new(directory.path().join("repo"), base_files);
         repo.commit(&[("a.py", "first = 1\nsecond = 2\n")]);
         let der = PrivatePkcs1KeyDer::from_pem_slice(APP_KEY.as_bytes()).unwrap();
         let public_key =
             RsaKeyPair::from_der(der.secret_pkcs1_der()).unwrap().public().as_ref().into();
-        let world = Self { github: GitHub::start(repo.clone(), public_key), repo, folder };
+        let world = Self { github: GitHub::start(repo.clone(), public_key), repo, directory };
         fs::write(world.path("app.pem"), &*APP_KEY).unwrap();
         fs::create_dir(world.path("tmp")).unwrap();
         world.agent_finds(&[finding("a.py", 2, "A flaw")]);
@@ -70,7 +70,7 @@ impl World {
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.folder.path().canonicalize().unwrap().join(name)
+        self.directory.path().canonicalize().unwrap().join(name)
     }
 
     /// Replaces a shell script in one step.

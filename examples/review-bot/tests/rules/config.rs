@@ -55,13 +55,13 @@ fn a_bad_config_is_refused_with_its_cause() {
 }
 
 #[test]
-fn ignore_globs_cover_folders_and_names_at_any_depth() {
+fn ignore_globs_match_directories_and_names_at_any_depth() {
     let ignore = config("ignore: [vendor/, '*.lock', /docs, 'src/*.gen.rs']").ignore;
     for path in ["vendor/a/b.c", "x/vendor/b.c", "a/Cargo.lock", "docs/a.md", "src/a.gen.rs"] {
-        assert!(ignore.covers(path), "{path}");
+        assert!(ignore.matches(path), "{path}");
     }
     for path in ["vendored/a.c", "a/docs/a.md", "src/deep/a.gen.rs"] {
-        assert!(!ignore.covers(path), "{path}");
+        assert!(!ignore.matches(path), "{path}");
     }
 }
 

@@ -4,7 +4,7 @@ use crate::{Scene, refusal, rel};
 
 type Operation = fn(&Root) -> Result<(), Error>;
 
-/// Every operation, aimed through the folder `a/via`.
+/// Every operation, aimed through the directory `a/via`.
 const OPERATIONS: &[Operation] = &[
     |root| root.read(&rel("a/via/canary"), 99).map(drop),
     |root| root.metadata(&rel("a/via/canary")).map(drop),
@@ -24,7 +24,7 @@ const OPERATIONS: &[Operation] = &[
 ];
 
 #[test]
-fn no_operation_goes_through_a_link() {
+fn no_operation_goes_through_a_symlink() {
     for (index, operation) in OPERATIONS.iter().enumerate() {
         let plain = Scene::new();
         plain.file("a/file", "");
@@ -34,8 +34,8 @@ fn no_operation_goes_through_a_link() {
         for target in [plain.outside.as_path(), "../../work-outside".as_ref(), ".".as_ref()] {
             let linked = Scene::new();
             linked.file("a/file", "");
-            linked.link("a/via", target);
-            assert_eq!(refusal(operation(&linked.root)), Refusal::Link, "operation {index}");
+            linked.symlink("a/via", target);
+            assert_eq!(refusal(operation(&linked.root)), Refusal::Symlink, "operation {index}");
             linked.assert_outside_untouched();
             plain.assert_outside_untouched();
         }
@@ -43,30 +43,30 @@ fn no_operation_goes_through_a_link() {
 }
 
 #[test]
-fn a_final_link_is_acted_on_and_never_followed() {
+fn a_final_symlink_is_acted_on_and_never_followed() {
     let scene = Scene::new();
-    let (link, canary) = (rel("link"), scene.outside.join("canary"));
-    scene.root.symlink(&canary, &link, Existing::Keep).unwrap();
-    assert_eq!(refusal(scene.root.read(&link, 99)), Refusal::Link);
-    assert_eq!(scene.root.metadata(&link).unwrap().kind, Kind::Link);
-    assert_eq!(scene.root.read_link(&link).unwrap(), canary);
+    let (symlink, canary) = (rel("symlink"), scene.outside.join("canary"));
+    scene.root.symlink(&canary, &symlink, Existing::Keep).unwrap();
+    assert_eq!(refusal(scene.root.read(&symlink, 99)), Refusal::Symlink);
+    assert_eq!(scene.root.metadata(&symlink).unwrap().kind, Kind::Symlink);
+    assert_eq!(scene.root.read_link(&symlink).unwrap(), canary);
 
-    scene.root.rename(&link, &rel("moved"), Existing::Keep).unwrap();
+    scene.root.rename(&symlink, &rel("moved"), Existing::Keep).unwrap();
     scene.root.remove_file(&rel("moved")).unwrap();
-    scene.link("link", &canary);
-    scene.root.write(&link, "new", Existing::Replace).unwrap();
-    assert_eq!(scene.root.read(&link, 99).unwrap(), b"new");
+    scene.symlink("symlink", &canary);
+    scene.root.write(&symlink, "new", Existing::Replace).unwrap();
+    assert_eq!(scene.root.read(&symlink, 99).unwrap(), b"new");
     scene.assert_outside_untouched();
 }
 
 #[cfg(target_os = "linux")]
 #[test]
-fn swapping_a_folder_for_a_link_redirects_nothing() {
+fn swapping_a_directory_for_a_symlink_redirects_nothing() {
     use rustix::fs::{RenameFlags, renameat_with};
 
     let scene = Scene::new();
     scene.file("dir/canary", "inside");
-    scene.link("swap", &scene.outside);
+    scene.symlink("swap", &scene.outside);
     let (mut read, mut stopped) = (0, 0);
     std::thread::scope(|scope| {
         let reader = scope.spawn(|| {

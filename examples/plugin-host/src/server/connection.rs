@@ -24,7 +24,7 @@ const MAX_BUFFER_BYTES: usize = 64 << 10;
 
 type Connector = BoxCloneSyncService<Uri, TokioIo<TcpStream>, io::Error>;
 
-pub struct Link {
+pub struct Connection {
     /// It reaches this server, whatever a request's URL says.
     pub client: Client<Connector, Full<Bytes>>,
     pub port: u16,
@@ -32,7 +32,7 @@ pub struct Link {
     pub turns: Arc<Semaphore>,
 }
 
-impl Link {
+impl Connection {
     pub fn new(hood: Arc<Hood>, port: u16, secrets: Arc<Secrets>) -> Self {
         let connector = tower::service_fn(move |_: Uri| connect(Arc::clone(&hood), port));
         let client = Client::builder(TokioExecutor::new())
