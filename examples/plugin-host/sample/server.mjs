@@ -1,4 +1,4 @@
-// The sample's server. It can read the project, and write only to its home folder.
+// The sample's server. It can read the project, and write only to its home directory.
 
 import { appendFileSync, existsSync, readdirSync, readFileSync } from "node:fs";
 import { createServer } from "node:http";
