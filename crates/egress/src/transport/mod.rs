@@ -2,7 +2,6 @@
 
 mod dial;
 mod exchange;
-mod secure_stream;
 mod system;
 mod tls;
 mod upstream;

@@ -11,9 +11,9 @@ use tokio::io::BufReader;
 use tokio::net::TcpStream;
 use tokio::sync::OnceCell;
 use tokio_rustls::TlsConnector;
+use tokio_rustls::client::TlsStream;
 
 use super::ConnectError;
-use super::secure_stream::SecureStream;
 use crate::Host;
 
 /// Reading these takes milliseconds, so it waits for the first handshake and happens once.
@@ -55,11 +55,13 @@ impl Trust {
         Ok(Self { extra, connector: OnceCell::new() })
     }
 
+    /// Reading the stream fails if the server closes without `close_notify`. For a reply that states
+    /// no length, that is the only sign that it was truncated.
     pub(super) async fn connect(
         &self,
         host: &Host,
         stream: TcpStream,
-    ) -> Result<SecureStream, ConnectError> {
+    ) -> Result<TlsStream<BufReader<TcpStream>>, ConnectError> {
         let name = match host.name() {
             Some(name) => ServerName::try_from(name.to_owned()).ok(),
             None => host.address().map(ServerName::from),
@@ -72,7 +74,6 @@ impl Trust {
         connector
             .connect(name, stream)
             .await
-            .map(SecureStream)
             .map_err(|error| ConnectError::Tls(describe(&error)))
     }
 

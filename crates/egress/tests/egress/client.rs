@@ -189,3 +189,20 @@ async fn a_ca_file_is_read_however_it_was_saved() {
         assert!(Transport::new().extra_ca_pem(bytes).unwrap_err().to_string().contains(cause));
     }
 }
+
+#[tokio::test]
+async fn a_reply_with_no_length_is_whole_only_after_close_notify() {
+    use tokio::io::AsyncWriteExt;
+    let server = Server::scripted(|mut wire| async move {
+        let request = wire.message().await.unwrap();
+        wire.send("HTTP/1.1 200 OK\r\n\r\nsome text").await;
+        if request.path() == "/whole" {
+            wire.stream.shutdown().await.unwrap();
+        }
+    });
+    let client = Client::builder().transport(Network::to(&server).transport()).build().unwrap();
+    let whole = client.get("https://api.example.test/whole").send().await;
+    assert_eq!(whole.unwrap().body, b"some text");
+    let cut = client.get("https://api.example.test/cut").send().await;
+    assert!(matches!(cut, Err(ClientError::Connect(_))), "{cut:?}");
+}

@@ -159,6 +159,18 @@ async fn a_reply_that_breaks_off_inside_a_key_gives_none_of_it() {
 }
 
 #[tokio::test]
+async fn a_reply_with_no_length_that_ends_without_close_notify_shows_as_cut() {
+    let real = canary();
+    let mut it = stage(&real, "").await;
+    it.origin.send(format!("HTTP/1.1 200 OK\r\n\r\nkey: {}", &real[..real.len() - 1])).await;
+    it.client.head().await.unwrap();
+    assert_eq!(it.client.chunk().await.unwrap(), b"key: ");
+    drop(it.origin);
+    // Neither the held bytes nor the last chunk.
+    assert_eq!(it.client.rest().await, b"");
+}
+
+#[tokio::test]
 async fn a_reply_that_cannot_be_read_is_refused() {
     for head in [
         "200 OK\r\nContent-Encoding: gzip\r\nContent-Length: 5",

@@ -121,6 +121,7 @@ async fn a_reply_ended_by_closing_is_whole_and_the_next_request_reconnects() {
     let server = Server::scripted(|mut wire| async move {
         wire.message().await;
         wire.send("HTTP/1.0 200 OK\r\n\r\nold style").await;
+        wire.stream.shutdown().await.unwrap();
     });
     let rig = rig_for(&server);
     let mut wire = rig.brokered(API).await;
