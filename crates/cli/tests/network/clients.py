@@ -1,4 +1,4 @@
-"""Real clients find the proxy and trust its authority with no set-up."""
+"""Real clients find the proxy and trust its CA with no set-up."""
 
 import hashlib
 import io
@@ -51,11 +51,11 @@ def wheel():
     return packed.getvalue()
 
 
-def package(folder, name, more=""):
-    (folder / "src").mkdir(parents=True)
-    (folder / "src/lib.rs").write_text(f"// {name}\n")
+def package(directory, name, more=""):
+    (directory / "src").mkdir(parents=True)
+    (directory / "src/lib.rs").write_text(f"// {name}\n")
     manifest = f'[package]\nname = "{name}"\nversion = "1.0.0"\nedition = "2021"\n'
-    (folder / "Cargo.toml").write_text(manifest + more)
+    (directory / "Cargo.toml").write_text(manifest + more)
 
 
 class Clients(Machine):

@@ -74,14 +74,14 @@ class Keys(Machine):
         self.shell(flags, 'curl -fsS -H "X-Api-Key: $API_KEY" http://127.0.0.1:8080/')
         self.assertEqual(server.values("X-Api-Key"), [self.key])
 
-    def test_a_private_key_beside_an_extra_authority_stays_outside(self):
+    def test_a_private_key_beside_an_extra_ca_stays_outside(self):
         self.serve_tls(hello)
-        key, authority = [(self.root / n).read_text() for n in ("ca.key", "ca.pem")]
-        (self.root / "both.pem").write_text(key + authority)
+        key, ca = [(self.root / n).read_text() for n in ("ca.key", "ca.pem")]
+        (self.root / "both.pem").write_text(key + ca)
         flags = [*BROKER, "--extra-ca", self.root / "both.pem"]
         self.shell(flags, 'cp "$SSL_CERT_FILE" bundle')
         bundle = (self.workspace / "bundle").read_text()
-        self.assertTrue(authority in bundle)
+        self.assertTrue(ca in bundle)
         self.assertFalse("PRIVATE KEY" in bundle)
 
     def test_the_audit_log_records_the_network_and_is_out_of_reach(self):

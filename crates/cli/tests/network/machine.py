@@ -49,7 +49,7 @@ class Machine(unittest.TestCase):
         self.replace("/etc/nsswitch.conf", "hosts: files\n")
 
     def replace(self, path, text):
-        """Covers a file, in this test's mount namespace alone."""
+        """Mounts over a file, in this test's mount namespace alone."""
         own = self.root / Path(path).name
         own.write_text(text)
         self.host("mount", "--bind", own, path)
@@ -96,7 +96,7 @@ class Machine(unittest.TestCase):
         return server
 
     def serve_tls(self, answer):
-        """Serves every name on port 443. `self.trust` holds the flag for its authority."""
+        """Serves every name on port 443. `self.trust` holds the flag for its CA."""
         new = [
             "openssl",
             "req",
@@ -111,7 +111,7 @@ class Machine(unittest.TestCase):
         ]
         self.host(
             *new,
-            *("-subj", "/CN=Test authority", "-keyout", "ca.key", "-out", "ca.pem"),
+            *("-subj", "/CN=Test CA", "-keyout", "ca.key", "-out", "ca.pem"),
             *("-addext", "keyUsage=critical,keyCertSign"),
         )
         self.host(

@@ -62,7 +62,7 @@ python_tests! {
     fn a_key_is_kept_from_an_untrusted_server_and_the_user_is_told;
     fn a_key_is_kept_from_plain_http_and_the_user_is_told;
     fn a_key_works_for_a_loopback_port;
-    fn a_private_key_beside_an_extra_authority_stays_outside;
+    fn a_private_key_beside_an_extra_ca_stays_outside;
     fn the_audit_log_records_the_network_and_is_out_of_reach;
     fn git_clones_and_pushes_over_https_with_a_brokered_token;
     fn git_clones_and_pushes_over_ssh_with_a_granted_agent;

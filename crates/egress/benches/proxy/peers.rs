@@ -40,9 +40,6 @@ pub fn start_server(is_tls: bool) -> (SocketAddr, String) {
         .with_single_cert(vec![certificate.der().clone()], key.into());
     let config = Arc::new(config.unwrap());
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    // As the proxy does. A host's default of BBR would slow the direct download alone.
-    #[cfg(target_os = "linux")]
-    rustix::net::sockopt::set_tcp_congestion(&listener, "reno").unwrap();
     let address = listener.local_addr().unwrap();
     let blocks = Arc::new([random_block(), json_block()]);
     std::thread::spawn(move || {

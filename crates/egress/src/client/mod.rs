@@ -152,19 +152,19 @@ impl ClientBuilder {
         self
     }
 
-    /// Sets the resolver, dialer, upstream proxy and extra certificate authorities.
+    /// Sets the resolver, dialer, upstream proxy and extra CA certificates.
     pub fn transport(mut self, transport: Transport) -> Self {
         self.client.transport = transport;
         self
     }
 
-    /// Caps a request's whole time, from the lookup to the body's last byte.
+    /// Limits a request's whole time, from the lookup to the body's last byte.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.client.timeout = timeout;
         self
     }
 
-    /// Caps a reply's body.
+    /// Limits a reply's body.
     pub fn max_body_bytes(mut self, bytes: usize) -> Self {
         self.client.max_body_bytes = bytes;
         self

@@ -1,4 +1,4 @@
-//! Accepting connections under the caps.
+//! Accepting connections under the limits.
 
 use std::io;
 use std::sync::Arc;
@@ -29,12 +29,6 @@ pub(super) async fn run<F>(
 {
     #[cfg(unix)]
     let _ = rustix::net::listen(&listener, QUEUE_LENGTH.into());
-    // Loopback has no congestion, and where BBR is the default its pacing timers take a tenth of the
-    // proxy's time. Connections inherit this, and any user may choose Reno.
-    #[cfg(target_os = "linux")]
-    if listener.local_addr().is_ok_and(|address| address.ip().is_loopback()) {
-        let _ = rustix::net::sockopt::set_tcp_congestion(&listener, "reno");
-    }
     let mut connections = JoinSet::new();
     loop {
         let accepted = tokio::select! {

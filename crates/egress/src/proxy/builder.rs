@@ -7,7 +7,7 @@ use fumehood_redact::Redactor;
 use tokio::sync::Semaphore;
 
 use super::ask::Asker;
-use super::broker::{Authority, Broker};
+use super::broker::{Broker, Ca};
 use super::gate::Gate;
 use super::{Answer, Event, Key, Limits, Proxy};
 use crate::{HostPattern, Rules, RulesError, Target, Transport};
@@ -51,8 +51,8 @@ pub enum ProxyError {
         /// The flag to add, or the rule to remove.
         remedy: String,
     },
-    /// The system gave no random bytes, or the certificate authority could not be made.
-    #[error("could not make the sandbox's certificate authority or placeholders: {0}")]
+    /// The system gave no random bytes, or the CA could not be made.
+    #[error("could not make the sandbox's CA or placeholders: {0}")]
     Crypto(String),
 }
 
@@ -75,13 +75,13 @@ impl ProxyBuilder {
         self
     }
 
-    /// Sets the resolver, dialer, upstream proxy and extra certificate authorities.
+    /// Sets the resolver, dialer, upstream proxy and extra CA certificates.
     pub fn transport(mut self, transport: Transport) -> Self {
         self.transport = transport;
         self
     }
 
-    /// Replaces the default caps.
+    /// Replaces the default limits.
     pub fn limits(mut self, limits: Limits) -> Self {
         self.limits = limits;
         self
@@ -116,10 +116,10 @@ impl ProxyBuilder {
     pub fn build(self) -> Result<Proxy, ProxyError> {
         let Self { rules, keys, transport, limits, redactor, asker, on_event } = self;
         rules.validate()?;
-        let ends_tls = !keys.is_empty() || !rules.requests.is_empty();
+        let terminates_tls = !keys.is_empty() || !rules.requests.is_empty();
         Ok(Proxy::new(Gate {
             broker: Broker::new(keys, &rules)?,
-            authority: ends_tls.then(Authority::new).transpose().map_err(ProxyError::Crypto)?,
+            ca: terminates_tls.then(Ca::new).transpose().map_err(ProxyError::Crypto)?,
             connections: Arc::new(Semaphore::new(limits.connections.min(Semaphore::MAX_PERMITS))),
             requests: 0.into(),
             delivery: Default::default(),

@@ -1,4 +1,4 @@
-//! The variables that make ordinary tools use the proxy and trust its authority.
+//! The variables that make ordinary tools use the proxy and trust its CA.
 
 use std::ffi::OsString;
 use std::net::SocketAddr;

@@ -57,10 +57,10 @@ pub enum Event {
         /// Where the request goes.
         target: Target,
     },
-    /// A cap was reached, and a connection or request was ended.
+    /// A limit was reached, and a connection or request was ended.
     #[non_exhaustive]
     LimitHit {
-        /// The cap.
+        /// The limit.
         limit: Limit,
     },
 }

@@ -43,7 +43,7 @@ pub enum FetchError {
     /// The body is compressed with anything but gzip, or is damaged.
     #[error("the reply's compression cannot be read")]
     Compression,
-    /// A cap of the proxy was reached.
+    /// A limit of the proxy was reached.
     #[error("{0}")]
     Limit(Limit),
     /// The URL is malformed, the server failed, or the reply was too slow or too large.

@@ -10,7 +10,7 @@ use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use super::ask::Asker;
-use super::broker::{Authority, Broker};
+use super::broker::{Broker, Ca};
 use super::delivery::Delivery;
 use super::{Event, Limit, Limits};
 use crate::transport::{Cleared, NotCleared};
@@ -21,8 +21,8 @@ pub(super) struct Gate {
     pub(super) transport: Transport,
     pub(super) limits: Limits,
     pub(super) broker: Broker,
-    /// Present when some host's TLS ends here.
-    pub(super) authority: Option<Authority>,
+    /// Present when the proxy terminates TLS for some host.
+    pub(super) ca: Option<Ca>,
     pub(super) redactor: Redactor,
     pub(super) asker: Option<Asker>,
     pub(super) on_event: Option<Box<dyn Fn(Event) + Send + Sync>>,
@@ -105,7 +105,7 @@ impl Gate {
         })
     }
 
-    /// Whether the proxy reads this target's HTTP, ending its TLS to do so.
+    /// Whether the proxy reads this target's HTTP, terminating its TLS to do so.
     pub(super) fn inspects(&self, target: &Target) -> bool {
         self.broker.serves(target) || self.rules.restricts_requests_to(target)
     }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-/// The proxy's caps. Change a field of [`Limits::default`].
+/// The proxy's limits. Change a field of [`Limits::default`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Limits {
@@ -24,7 +24,7 @@ pub struct Limits {
     pub fetch_bytes: usize,
 }
 
-/// A cap that was reached.
+/// A limit that was reached.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]

@@ -11,10 +11,10 @@ mod environment;
 mod event;
 mod fetch;
 mod gate;
-mod java;
 mod limits;
 mod peer;
 mod socks;
+mod trust_store;
 mod tunnel;
 mod web;
 
@@ -29,11 +29,11 @@ pub use environment::Inside;
 pub use event::Event;
 pub use fetch::{FetchError, Page};
 use gate::Gate;
-pub use java::java_trust_store;
 pub use limits::{Limit, Limits};
 use peer::Peer;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
+pub use trust_store::{ca_bundle, java_trust_store};
 
 use crate::{Rules, Target};
 
@@ -50,7 +50,7 @@ pub struct Proxy {
 }
 
 impl Proxy {
-    /// Starts from these rules, no keys and the default caps.
+    /// Starts from these rules, no keys and the default limits.
     pub fn builder(rules: Rules) -> ProxyBuilder {
         ProxyBuilder::new(rules)
     }
@@ -95,7 +95,7 @@ impl Proxy {
         })
     }
 
-    /// Joins each connection of `listener` to a stream from `connect_inside`, under the caps on
+    /// Joins each connection of `listener` to a stream from `connect_inside`, under the limits on
     /// connections, connecting and idle time. A client is closed if that fails.
     pub fn publish<F>(
         &self,
@@ -118,18 +118,19 @@ impl Proxy {
         })
     }
 
-    /// For when the sandbox's processes have ended: closes the listeners, and any given later, and
-    /// returns once all that they had sent through tunnels and forwarded or published ports is passed
-    /// on. It waits for no reply, but does wait for a peer that is slow to accept or to read, so give
-    /// it a timeout. Dropping the proxy then resets the peers that have not had everything.
+    /// Flushes what the sandbox sent through tunnels and forwarded or published ports. Call it once
+    /// the sandbox's processes have ended. It also closes the listeners, including any added later.
+    ///
+    /// It does not wait for replies. It does wait for a peer that is slow to accept or to read, so
+    /// give it a timeout. Dropping the proxy then resets each peer that has not received everything.
     pub async fn finish(&self) {
         self.gate.delivery.finish().await;
     }
 
-    /// The certificate of this proxy's authority, which the sandbox must trust. There is none when
+    /// The certificate of this proxy's CA, which the sandbox must trust. There is none when
     /// there is no key and no request rule.
     pub fn ca_pem(&self) -> Option<&str> {
-        self.gate.authority.as_ref().map(|authority| authority.pem())
+        self.gate.ca.as_ref().map(|ca| ca.pem())
     }
 
     /// What the sandbox holds in place of the key called `name`.

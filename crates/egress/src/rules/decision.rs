@@ -60,7 +60,7 @@ pub enum Reason {
     NotListed,
     /// No rule allows it, and the application said no when asked.
     Declined,
-    /// A deny rule covers the host, or one of its addresses.
+    /// A deny rule matches the host, or one of its addresses.
     DenyRule(Rule),
     /// The host is, or resolves to, an address of this class.
     NotPublic(AddressClass),
@@ -119,8 +119,7 @@ impl fmt::Display for Rule {
             RuleKind::Deny => "deny",
             RuleKind::Asked => "asked",
         };
-        write!(f, "{list} {}", self.pattern)?;
-        self.pattern.preset().map_or(Ok(()), |preset| write!(f, " (preset {preset})"))
+        write!(f, "{list} {}", self.pattern)
     }
 }
 

@@ -140,10 +140,10 @@ impl Rules {
         }
     }
 
-    /// Whether any host and port that `hosts` covers is allowed.
-    pub fn allows_some_of(&self, hosts: &HostPattern) -> bool {
+    /// Whether any host and port that `hosts` matches is allowed.
+    pub(crate) fn allows_some_of(&self, hosts: &HostPattern) -> bool {
         self.grants()
-            .flat_map(|grant| grant.shared_with(hosts))
+            .flat_map(|grant| grant.samples_shared_with(hosts))
             .any(|target| self.allowing_rule(&target).is_ok())
     }
 
@@ -161,7 +161,8 @@ impl Rules {
 
     /// What to change when none of `hosts` is allowed.
     pub(crate) fn remedy_for(&self, hosts: &HostPattern) -> String {
-        let shared = self.grants().chain([hosts]).flat_map(|other| other.shared_with(hosts));
+        let shared =
+            self.grants().chain([hosts]).flat_map(|other| other.samples_shared_with(hosts));
         let samples: Vec<_> = shared.collect();
         match samples.first().and_then(|target| self.allowing_rule(target).err()) {
             Some(Reason::DenyRule(rule)) => format!("remove the rule `{rule}`"),
@@ -226,7 +227,7 @@ impl Rules {
     }
 
     fn check_not_denied(&self, target: &Target) -> Result<(), Reason> {
-        match self.deny.iter().find(|pattern| pattern.excludes(target)) {
+        match self.deny.iter().find(|pattern| pattern.matches_as_deny_rule(target)) {
             Some(pattern) => {
                 Err(Reason::DenyRule(Rule { kind: RuleKind::Deny, pattern: pattern.clone() }))
             }

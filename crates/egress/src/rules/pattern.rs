@@ -1,4 +1,4 @@
-//! The hosts and ports that one rule speaks of.
+//! The hosts and ports that one rule matches.
 
 use std::fmt;
 use std::str::FromStr;
@@ -10,7 +10,7 @@ use super::{Host, Target};
 /// `HOST`, `*.DOMAIN` (its subdomains only) or `*` (every host), with an optional `:PORT` or `:*`.
 ///
 /// With no port, a pattern means ports 443 and 80, except in a deny rule, where it means every
-/// port. A wildcard never covers loopback.
+/// port. A wildcard never matches loopback.
 ///
 /// ```
 /// use fumehood_egress::HostPattern;
@@ -25,7 +25,6 @@ use super::{Host, Target};
 pub struct HostPattern {
     hosts: Hosts,
     ports: Ports,
-    preset: Option<Box<str>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -44,10 +43,10 @@ enum Ports {
 }
 
 impl HostPattern {
-    /// Whether the pattern covers `target`, reading no port as 443 and 80.
+    /// Whether the pattern matches `target`, reading no port as 443 and 80.
     pub fn matches(&self, target: &Target) -> bool {
-        self.covers_port(target.port())
-            && self.covers_host(target.host())
+        self.matches_port(target.port())
+            && self.matches_host(target.host())
             && (self.host().is_some() || !target.host().is_loopback())
     }
 
@@ -67,29 +66,17 @@ impl HostPattern {
         }
     }
 
-    /// Records that a preset, not the user, wrote this pattern. A [`Rule`](crate::Rule) shows it.
-    #[must_use]
-    pub fn written_by_preset(mut self, name: &str) -> Self {
-        self.preset = Some(name.into());
-        self
-    }
-
-    /// The preset that wrote this pattern, if the user did not.
-    pub fn preset(&self) -> Option<&str> {
-        self.preset.as_deref()
-    }
-
-    /// Whether the pattern covers `target`, reading no port as every port.
-    pub(crate) fn excludes(&self, target: &Target) -> bool {
-        self.port().is_none_or(|port| port == target.port()) && self.covers_host(target.host())
+    /// Whether the pattern matches `target`, reading no port as every port.
+    pub(crate) fn matches_as_deny_rule(&self, target: &Target) -> bool {
+        self.port().is_none_or(|port| port == target.port()) && self.matches_host(target.host())
     }
 
     pub(crate) fn is_any_host(&self) -> bool {
         self.hosts == Hosts::Any
     }
 
-    /// A few targets that stand for all those that both patterns cover.
-    pub(super) fn shared_with(&self, other: &Self) -> Vec<Target> {
+    /// A few targets that stand for all those that both patterns match.
+    pub(super) fn samples_shared_with(&self, other: &Self) -> Vec<Target> {
         let ports = [self.port(), other.port(), Some(443), Some(80)];
         [self.sample_host(), other.sample_host()]
             .into_iter()
@@ -107,7 +94,7 @@ impl HostPattern {
         }
     }
 
-    fn covers_host(&self, host: &Host) -> bool {
+    fn matches_host(&self, host: &Host) -> bool {
         match &self.hosts {
             Hosts::Exact(exact) => exact.is_same_as(host),
             Hosts::Beneath(domain) => host.name().is_some_and(|name| name.ends_with(&**domain)),
@@ -115,7 +102,7 @@ impl HostPattern {
         }
     }
 
-    fn covers_port(&self, port: u16) -> bool {
+    fn matches_port(&self, port: u16) -> bool {
         match self.ports {
             Ports::Unstated => matches!(port, 443 | 80),
             Ports::One(only) => port == only,
@@ -152,17 +139,13 @@ impl HostPattern {
             }
             None => Hosts::Exact(Host::parse(host)?),
         };
-        Ok(Self { hosts, ports, preset: None })
+        Ok(Self { hosts, ports })
     }
 }
 
 impl From<Target> for HostPattern {
     fn from(target: Target) -> Self {
-        Self {
-            hosts: Hosts::Exact(target.host().clone()),
-            ports: Ports::One(target.port()),
-            preset: None,
-        }
+        Self { hosts: Hosts::Exact(target.host().clone()), ports: Ports::One(target.port()) }
     }
 }
 

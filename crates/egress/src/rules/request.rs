@@ -10,7 +10,7 @@ use super::text::{ParseError, serde_as_text};
 
 /// `METHOD[,METHOD]... HOST[:PORT]/PATH`: requests that a host may receive.
 ///
-/// Once a rule names a host, the proxy ends that host's TLS and refuses each request that no rule
+/// Once a rule names a host, the proxy terminates that host's TLS and refuses each request that no rule
 /// matches. A rule grants no host by itself. `*` as the method is any method; in the path, `*` is
 /// one segment and a final `**` is the rest. The query is not matched.
 ///
@@ -37,7 +37,7 @@ pub struct RequestRule {
 
 impl RequestRule {
     /// The hosts that this rule restricts.
-    pub fn hosts(&self) -> &HostPattern {
+    pub(super) fn hosts(&self) -> &HostPattern {
         &self.hosts
     }
 

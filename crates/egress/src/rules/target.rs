@@ -53,7 +53,7 @@ impl Target {
         Ok(Self::new(host, port.ok_or(BAD_PORT)?))
     }
 
-    /// The shortest `--allow` argument that covers this target.
+    /// The shortest `--allow` argument that matches this target.
     pub(super) fn as_pattern(&self) -> String {
         match self.port {
             80 | 443 if !self.host.is_loopback() => self.host.to_string(),

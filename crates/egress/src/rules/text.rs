@@ -13,11 +13,6 @@ impl ParseError {
     pub(crate) fn new(text: &str, kind: &'static str, cause: &'static str) -> Self {
         Self { text: text.chars().take(300).flat_map(char::escape_debug).collect(), kind, cause }
     }
-
-    /// What is wrong, without the text itself.
-    pub fn cause(&self) -> &'static str {
-        self.cause
-    }
 }
 
 /// Makes serde go through `Display` and `FromStr`, so that no value skips the parser.

@@ -32,7 +32,7 @@ struct ViaUpstream {
     authorization: Option<HeaderValue>,
 }
 
-/// Caps a reply's head, and what one connection buffers.
+/// Limits a reply's head, and what one connection buffers.
 const MAX_BUFFER_BYTES: usize = 256 * 1024;
 const MAX_REPLY_HEADERS: usize = 256;
 

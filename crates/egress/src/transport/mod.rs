@@ -14,10 +14,10 @@ pub(crate) use exchange::Scheme;
 pub use system::{BoxFuture, Dialer, Resolver};
 pub use upstream::UpstreamProxy;
 #[cfg(feature = "proxy")]
-pub(crate) use {exchange::Exchange, tls::crypto_provider};
+pub(crate) use {exchange::Exchange, tls::crypto_provider, tls::pem_certificates};
 
 /// How connections leave this machine: the resolver, the dialer, an upstream proxy and the
-/// certificate authorities that are trusted. Clones are cheap.
+/// CAs that are trusted. Clones are cheap.
 ///
 /// The default uses the system's resolver and root certificates, and reads no proxy variable.
 ///
@@ -44,7 +44,7 @@ pub enum TransportError {
     /// The upstream proxy's URL is wrong. It is not shown, since it may hold a password.
     #[error("the upstream proxy's URL cannot be used: {0}")]
     UpstreamUrl(&'static str),
-    /// The extra certificate authorities cannot be read.
+    /// The extra CA certificates cannot be read.
     #[error("the extra CA certificates cannot be used: {0}")]
     ExtraCa(String),
 }

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::{Arc, LazyLock};
 
 use rustls::crypto::CryptoProvider;
-use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::pem::{self, PemObject};
 use rustls::pki_types::{CertificateDer, ServerName};
 use rustls::{CertificateError, ClientConfig, RootCertStore};
 use tokio::io::BufReader;
@@ -41,9 +41,7 @@ impl Default for Trust {
 impl Trust {
     pub(super) fn with_pem(&self, pem: &[u8]) -> Result<Self, String> {
         let mut extra = self.extra.clone();
-        for certificate in
-            CertificateDer::pem_slice_iter(pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(pem))
-        {
+        for certificate in pem_certificates(pem) {
             let certificate = certificate.map_err(|_| "a PEM block is damaged or cut short")?;
             extra.add(certificate).map_err(|_| "a PEM block is not an X.509 certificate")?;
         }
@@ -71,10 +69,7 @@ impl Trust {
         let connector = self.connector.get_or_try_init(|| self.build_connector()).await;
         let connector = connector.map_err(ConnectError::Tls)?;
         let stream = BufReader::with_capacity(READ_BYTES, stream);
-        connector
-            .connect(name, stream)
-            .await
-            .map_err(|error| ConnectError::Tls(describe(&error)))
+        connector.connect(name, stream).await.map_err(|error| ConnectError::Tls(describe(&error)))
     }
 
     async fn build_connector(&self) -> Result<TlsConnector, String> {
@@ -95,6 +90,12 @@ impl Trust {
     }
 }
 
+pub(crate) fn pem_certificates(
+    file: &[u8],
+) -> impl Iterator<Item = Result<CertificateDer<'static>, pem::Error>> {
+    CertificateDer::pem_slice_iter(file.strip_prefix("\u{feff}".as_bytes()).unwrap_or(file))
+}
+
 #[allow(deprecated, reason = "ring has no post-quantum key exchange, but needs only a C compiler")]
 pub(crate) fn crypto_provider() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
@@ -107,7 +108,7 @@ fn describe(error: &io::Error) -> String {
             CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. },
         )) => "the server's certificate is for another name".into(),
         Some(rustls::Error::InvalidCertificate(CertificateError::UnknownIssuer)) => {
-            "the server's certificate is not from a trusted authority".into()
+            "the server's certificate is not from a trusted CA".into()
         }
         Some(error) => error.to_string(),
         None => error.kind().to_string(),

@@ -58,8 +58,8 @@ impl UpstreamProxy {
         Ok(Some(Self::new(&url)?.bypass(&read("no_proxy").unwrap_or_default())))
     }
 
-    /// Reaches some hosts directly. `no_proxy` is a list in that variable's form: each entry covers
-    /// a host and its subdomains. Entries that are not hosts, such as address ranges, cover nothing.
+    /// Reaches some hosts directly. `no_proxy` is a list in that variable's form: each entry matches
+    /// a host and its subdomains. Entries that are not hosts, such as address ranges, match nothing.
     #[must_use]
     pub fn bypass(mut self, no_proxy: &str) -> Self {
         for entry in no_proxy.split([',', ' ']) {
@@ -96,7 +96,8 @@ impl UpstreamProxy {
     }
 
     pub(super) fn carries(&self, target: &Target) -> bool {
-        !target.host().is_loopback() && !self.bypass.iter().any(|hosts| hosts.excludes(target))
+        !target.host().is_loopback()
+            && !self.bypass.iter().any(|hosts| hosts.matches_as_deny_rule(target))
     }
 
     pub(super) async fn tunnel(

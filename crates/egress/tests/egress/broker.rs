@@ -10,15 +10,15 @@ async fn a_key_goes_only_into_its_own_headers() {
     let (server, real) = (Server::hello(), canary());
     let rig =
         Rig::start(&Network::to(&server), proxy("allow api.example.test").key(key(&real, API)));
-    let stand_in = rig.placeholder();
+    let placeholder = rig.placeholder();
     let request = |in_own_headers: &str| {
         format!(
-            "POST /{stand_in}?k={stand_in} HTTP/1.1\r\nHost: {API}\r\nAuthorization: Bearer {in_own_headers}\r\n\
-             X-Api-Key: {in_own_headers}\r\nUser-Agent: {stand_in}\r\nContent-Length: {}\r\naccept-encoding: identity\r\n\r\n{stand_in}",
-            stand_in.len()
+            "POST /{placeholder}?k={placeholder} HTTP/1.1\r\nHost: {API}\r\nAuthorization: Bearer {in_own_headers}\r\n\
+             X-Api-Key: {in_own_headers}\r\nUser-Agent: {placeholder}\r\nContent-Length: {}\r\naccept-encoding: identity\r\n\r\n{placeholder}",
+            placeholder.len()
         )
     };
-    assert_eq!(rig.brokered(API).await.ask(request(stand_in)).await.text(), "hello");
+    assert_eq!(rig.brokered(API).await.ask(request(placeholder)).await.text(), "hello");
     let received = &server.take_requests()[0];
     assert_eq!(format!("{}{}", received.head, received.text()), request(&real));
     assert!(
@@ -42,7 +42,7 @@ async fn a_key_goes_only_to_its_own_hosts_and_ports() {
     let headers = format!("Authorization: {both}\r\nX-Token: {both}\r\n");
     let ours = rig.proxy.ca_pem().unwrap();
 
-    // A handshake under the server's own authority shows that the tunnel is opaque.
+    // A handshake under the server's own CA shows that the tunnel is opaque.
     for (host, port, trusted, expected) in [
         (API, 443, ours, [true, false, false, false]),
         ("b.example.test", 443, ours, [false, false, false, true]),
@@ -113,7 +113,7 @@ async fn a_key_is_not_sent_to_a_server_that_fails_verification() {
 }
 
 #[tokio::test]
-async fn each_proxy_has_its_own_authority_and_placeholders() {
+async fn each_proxy_has_its_own_ca_and_placeholders() {
     let (server, real) = (Server::hello(), canary());
     let [a, b] = [0, 1].map(|_| {
         Rig::start(&Network::to(&server), proxy("allow api.example.test").key(key(&real, API)))
@@ -134,20 +134,20 @@ async fn each_proxy_has_its_own_authority_and_placeholders() {
 #[test]
 fn a_placeholder_has_a_keys_shape_and_none_of_its_secret() {
     let body = canary().replace('/', "_");
-    let stand_in = |value: &str| {
+    let placeholder = |value: &str| {
         let proxy = proxy("allow a.test").key(key(value, "a.test")).build().unwrap();
         proxy.placeholder("KEY").unwrap().to_owned()
     };
     for prefix in ["sk-ant-api03-", "sk-ant-oat01-", "sk-proj-", "ghp_", ""] {
-        let text = stand_in(&format!("{prefix}{body}\r\n"));
+        let text = placeholder(&format!("{prefix}{body}\r\n"));
         assert!(text.starts_with(&format!("{prefix}fumehood")), "{text}");
         assert_eq!(text.len(), prefix.len() + body.len());
         assert!(
             !body.as_bytes().windows(8).any(|piece| text.contains(str::from_utf8(piece).unwrap()))
         );
     }
-    assert!(stand_in(&"0f".repeat(20)).bytes().all(|byte| byte.is_ascii_hexdigit()));
-    assert_eq!(stand_in(&format!("eyJ{body}.{body}.{body}")).split('.').count(), 3);
+    assert!(placeholder(&"0f".repeat(20)).bytes().all(|byte| byte.is_ascii_hexdigit()));
+    assert_eq!(placeholder(&format!("eyJ{body}.{body}.{body}")).split('.').count(), 3);
 }
 
 #[test]

@@ -64,7 +64,6 @@ async fn an_echo_is_swapped_wherever_the_stream_is_cut() {
         let long_word = "x".repeat(1000);
         it.origin.send(CHUNKED).await;
         it.client.head().await.unwrap();
-        // A large piece is swapped in two parts, and both hold a key.
         let bulk = format!(",{real},{}", " ".repeat(12_000));
         let surroundings = [("\"", ""), (&long_word, ""), ("\"", &bulk)];
         for (spelling, (before, after)) in
@@ -99,10 +98,10 @@ async fn an_echo_is_found_at_every_offset_of_a_long_reply() {
     let bodies = [page(&real), page(&hex), format!("a {wrapped} b")];
     let server = Server::http(move |request| ok(&bodies[request.path().len() - 1]));
     let rig = rig_for(&server, &real);
-    let stand_in = rig.placeholder();
+    let placeholder = rig.placeholder();
     let mut wire = rig.brokered(API).await;
     for (path, expected) in
-        [("/", page(stand_in)), ("/x", page(stand_in)), ("/xx", format!("a {stand_in} b"))]
+        [("/", page(placeholder)), ("/x", page(placeholder)), ("/xx", format!("a {placeholder} b"))]
     {
         assert!(wire.ask(get(API, path, "")).await.text() == expected, "{path}");
     }
@@ -254,14 +253,14 @@ async fn read_frame(wire: &mut Wire) -> (u8, String) {
 async fn an_echo_in_a_websocket_message_is_swapped() {
     let real = canary();
     let mut it = stage(&real, UPGRADE).await;
-    let stand_in = it.rig.placeholder();
+    let placeholder = it.rig.placeholder();
     it.origin
         .send(
             [format!("HTTP/1.1 101 OK\r\n{UPGRADE}\r\n").into_bytes(), frame(0x81, &real)].concat(),
         )
         .await;
     assert_eq!(it.client.head().await.unwrap().status(), 101);
-    assert_eq!(read_frame(&mut it.client).await, (0x81, stand_in.into()));
+    assert_eq!(read_frame(&mut it.client).await, (0x81, placeholder.into()));
 
     it.client.send(b"\x81\x82\0\0\0\0hi").await;
     assert_eq!(it.origin.bytes(8).await.unwrap(), b"\x81\x82\0\0\0\0hi");
@@ -277,7 +276,7 @@ async fn an_echo_in_a_websocket_message_is_swapped() {
             .concat(),
         )
         .await;
-    for expected in [(0x01, "a "), (0x89, stand_in), (0x80, stand_in)] {
+    for expected in [(0x01, "a "), (0x89, placeholder), (0x80, placeholder)] {
         assert_eq!(read_frame(&mut it.client).await, (expected.0, expected.1.into()));
     }
 
@@ -285,7 +284,7 @@ async fn an_echo_in_a_websocket_message_is_swapped() {
     let padding = " ".repeat(64 * 1024 - 9);
     it.origin.send(frame(0x82, &format!("{padding}{real}"))).await;
     assert!(read_frame(&mut it.client).await == (0x02, padding));
-    assert_eq!(read_frame(&mut it.client).await, (0x80, stand_in.into()));
+    assert_eq!(read_frame(&mut it.client).await, (0x80, placeholder.into()));
 
     it.origin.send(frame(0xc1, "marked as compressed")).await;
     assert_eq!(it.client.rest().await, b"");

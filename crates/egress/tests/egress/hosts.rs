@@ -87,7 +87,7 @@ fn hosts_that_a_resolver_could_read_otherwise_are_refused() {
 }
 
 #[test]
-fn patterns_cover_only_their_own_hosts_and_ports() {
+fn patterns_match_only_their_own_hosts_and_ports() {
     for (rule, covered, others) in [
         ("a.test", "a.test:443 a.test:80", "a.test:22 b.a.test aa.test a.test.evil.test"),
         ("a.test:22", "a.test:22", "a.test:443"),
@@ -105,12 +105,11 @@ fn patterns_cover_only_their_own_hosts_and_ports() {
 
 #[test]
 fn a_decision_names_its_rule_or_the_flag_that_would_allow_it() {
-    let rules = rules("allow *.a.test; private b.test:22; deny no.a.test")
-        .allow("c.test".parse::<HostPattern>().unwrap().written_by_preset("agent"));
+    let rules = rules("allow *.a.test; private b.test:22; deny no.a.test; allow c.test");
     for (target, line) in [
         ("x.a.test", "allowed by the rule `allow *.a.test`"),
         ("b.test:22", "allowed by the rule `allow_private b.test:22`"),
-        ("https://c.test/x?y", "allowed by the rule `allow c.test (preset agent)`"),
+        ("https://c.test/x?y", "allowed by the rule `allow c.test`"),
         (
             "no.a.test",
             "denied no.a.test:443: the rule `deny no.a.test` covers it; to allow it, remove that rule",
@@ -234,7 +233,9 @@ proptest! {
     fn patterns_that_share_a_target_are_seen_to_overlap(allowed in PATTERN, other in PATTERN, target in TARGET) {
         let (rules, other) = (Rules::new().allow(allowed.parse().unwrap()), other.parse::<HostPattern>().unwrap());
         if allows(&rules, &target) && other.matches(&target.parse().unwrap()) {
-            prop_assert!(rules.allows_some_of(&other));
+            // A request rule is valid only if its hosts overlap with a grant.
+            let rules = rules.request(format!("GET {other}/").parse().unwrap());
+            prop_assert!(rules.validate().is_ok());
         }
     }
 }

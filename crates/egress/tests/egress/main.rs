@@ -3,12 +3,12 @@
 mod addresses;
 mod asking;
 mod broker;
-mod caps;
 mod client;
 mod echo;
 mod events;
 mod fetch;
 mod hosts;
+mod limits;
 #[cfg(target_os = "linux")]
 mod load;
 mod ports;

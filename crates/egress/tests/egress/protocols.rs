@@ -212,9 +212,9 @@ fn client_hello(name: &str) -> Vec<u8> {
 
 /// rustls sends no address as a name, but other clients do.
 fn hello_naming_address(address: &str) -> Vec<u8> {
-    let stand_in = "x".repeat(address.len());
-    let mut hello = client_hello(&stand_in);
-    let at = hello.windows(address.len()).position(|it| it == stand_in.as_bytes()).unwrap();
+    let placeholder = "x".repeat(address.len());
+    let mut hello = client_hello(&placeholder);
+    let at = hello.windows(address.len()).position(|it| it == placeholder.as_bytes()).unwrap();
     hello[at..][..address.len()].copy_from_slice(address.as_bytes());
     hello
 }

@@ -17,20 +17,20 @@ async fn reaches_a_mock(
         canary(),
     );
     let rig = Rig::start(&Network::to(&server), proxy("allow *.example.test").key(key(&real, API)));
-    let folder = tempfile::Builder::new().prefix("with space").tempdir().unwrap();
-    let [bundle, store] = ["ca.pem", "ca.jks"].map(|name| folder.path().join(name));
+    let directory = tempfile::Builder::new().prefix("with space").tempdir().unwrap();
+    let [bundle, store] = ["ca.pem", "ca.jks"].map(|name| directory.path().join(name));
     let pem = format!("{}{}", server_ca_pem(), rig.proxy.ca_pem().unwrap());
     std::fs::write(&bundle, &pem).unwrap();
     std::fs::write(&store, java_trust_store(pem.as_bytes())).unwrap();
     if let Some((name, text)) = source {
-        std::fs::write(folder.path().join(name), text).unwrap();
+        std::fs::write(directory.path().join(name), text).unwrap();
     }
 
     let mut command = Command::new(program);
     command
         .args(arguments)
         .args(["https://api.example.test/", "https://b.example.test/", "http://api.example.test/"])
-        .current_dir(&folder)
+        .current_dir(&directory)
         .env_clear()
         .env("PATH", std::env::var_os("PATH").unwrap())
         .envs(
@@ -39,16 +39,16 @@ async fn reaches_a_mock(
         );
     let output =
         tokio::task::spawn_blocking(move || command.output()).await.unwrap().expect(program);
-    let stand_in = rig.placeholder();
+    let placeholder = rig.placeholder();
     assert_eq!(
         String::from_utf8_lossy(&output.stdout),
-        format!("{stand_in}\n").repeat(3),
+        format!("{placeholder}\n").repeat(3),
         "{output:?}"
     );
     let requests = server.take_requests();
     let received: Vec<_> =
         requests.iter().map(|request| request.header("x-api-key").unwrap()).collect();
-    assert_eq!(received, [&real, stand_in, stand_in]);
+    assert_eq!(received, [&real, placeholder, placeholder]);
 }
 
 #[tokio::test]

@@ -37,8 +37,6 @@ pub(in crate::proxy) struct EchoStream {
 const MAX_ESCAPE_BYTES: usize = 6;
 /// Where long words are many, this spreads the cost of a call to the redactor.
 const MIN_STRETCH_BYTES: usize = 512;
-/// A smaller piece is copied in less time than a second frame takes.
-const MIN_BULK_BYTES: usize = 8192;
 
 impl Echo {
     pub(super) fn new(keys: &[Brokered]) -> Self {
@@ -133,51 +131,9 @@ impl EchoStream {
         text
     }
 
-    /// Takes off and returns the part of a large `piece` that is better pushed by itself. What is held
-    /// is then joined to a few bytes, and the others are not copied. No key lies across the cut.
-    pub(in crate::proxy) fn split_off_bulk(&self, piece: &mut Bytes) -> Bytes {
-        if self.held.is_empty() || piece.len() < MIN_BULK_BYTES {
-            return Bytes::new();
-        }
-        // The redactor reads through indentation and invisible characters, so not any word's end will do.
-        let ends_a_value =
-            |&byte: &u8| matches!(byte, b'"' | b',') && !self.echo.spelling[usize::from(byte)];
-        let end = piece[..MIN_BULK_BYTES].iter().position(ends_a_value);
-        end.map_or_else(Bytes::new, |end| piece.split_off(end + 1))
-    }
-
     /// Returns the rest, and starts afresh. A body that broke off must not be finished: what is
     /// held may be the start of a key.
     pub(in crate::proxy) fn finish(&mut self) -> Bytes {
         std::mem::take(&mut self.held).into()
-    }
-}
-
-#[cfg(test)]
-#[test]
-fn splitting_off_the_bulk_changes_nothing_that_is_passed_on() {
-    const KEY: &str = "Canary797E77D130DAAF3D/ebb6425272c8fccd";
-    let secret = fumehood_redact::Secret::new("KEY", KEY).unwrap();
-    let echo = Arc::new(Echo::new(&[Brokered {
-        name: "KEY".into(),
-        value: KEY.into(),
-        placeholder: "stand-in".into(),
-        echo: secret.whole_only().replace_with("stand-in"),
-        hosts: Vec::new(),
-        headers: Vec::new(),
-    }]));
-    let hex: String = KEY.bytes().map(|byte| format!("{byte:02x}")).collect();
-    let wrapped = ["\r\n", "\n  ", "\u{200b}"].map(|gap| [&hex[..64], gap, &hex[64..]].concat());
-    let padding = " ".repeat(MIN_BULK_BYTES);
-    for spelling in wrapped.iter().map(String::as_str).chain([KEY]) {
-        for cut in 1..KEY.len() {
-            let mut stream = EchoStream::new(&echo);
-            assert!(stream.push(spelling[..cut].to_owned().into()).is_empty());
-            let mut piece = Bytes::from(format!("{}\",{KEY}{padding}", &spelling[cut..]));
-            let bulk = stream.split_off_bulk(&mut piece);
-            assert!(!bulk.is_empty());
-            let passed = [stream.push(piece), stream.push(bulk)].concat();
-            assert_eq!(str::from_utf8(&passed).unwrap().trim_end(), "stand-in\",stand-in");
-        }
     }
 }

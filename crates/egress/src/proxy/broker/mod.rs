@@ -1,6 +1,6 @@
 //! The key broker: placeholders become keys on the way out, and keys placeholders on the way back.
 
-mod authority;
+mod ca;
 mod echo;
 mod key;
 mod placeholder;
@@ -8,8 +8,8 @@ pub(super) mod websocket;
 
 use std::sync::Arc;
 
-pub(super) use authority::Authority;
 use base64::prelude::{BASE64_STANDARD, Engine};
+pub(super) use ca::Ca;
 pub(super) use echo::{Echo, EchoStream};
 use fumehood_redact::Secret;
 use http::header::Entry;

@@ -1,4 +1,4 @@
-//! Stand-ins that pass the checks which SDKs make on a key.
+//! Placeholders that pass the checks which SDKs make on a key.
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 

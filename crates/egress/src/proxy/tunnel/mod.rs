@@ -63,7 +63,8 @@ async fn inspect(
 ) -> Result<(), Refusal> {
     match peer.look_ahead(1).await {
         Ok([hello::HANDSHAKE, ..]) => {
-            let accepting = timeout(gate.limits.head_time, end_tls(gate, peer, cleared.target()));
+            let accepting =
+                timeout(gate.limits.head_time, terminate_tls(gate, peer, cleared.target()));
             let stream = accepting.await.map_err(|_| Refusal::Limit(Limit::HeadTime))??;
             web::serve_origin(gate, stream, cleared, Scheme::Https, server).await;
         }
@@ -73,14 +74,17 @@ async fn inspect(
     Ok(())
 }
 
-async fn end_tls(gate: &Gate, peer: Peer, target: &Target) -> Result<TlsStream<Peer>, Refusal> {
+async fn terminate_tls(
+    gate: &Gate,
+    peer: Peer,
+    target: &Target,
+) -> Result<TlsStream<Peer>, Refusal> {
     let failed = |cause: String| Refusal::Failed(target.clone(), ConnectError::Tls(cause));
     let start =
         LazyConfigAcceptor::new(Default::default(), peer).await.map_err(|_| hello::UNREADABLE)?;
     hello::check_name(start.client_hello().server_name(), target)?;
-    let authority =
-        gate.authority.as_ref().ok_or_else(|| failed("there is no authority".into()))?;
-    let config = authority.config_for(target.host()).map_err(failed)?;
+    let ca = gate.ca.as_ref().ok_or_else(|| failed("there is no CA".into()))?;
+    let config = ca.config_for(target.host()).map_err(failed)?;
     let widen = |connection: &mut ServerConnection| connection.set_buffer_limit(Some(WRITE_BYTES));
     start.into_stream_with(config, widen).await.map_err(|_| {
         failed(

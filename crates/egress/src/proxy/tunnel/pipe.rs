@@ -25,14 +25,14 @@ pub(super) async fn splice_burst(
     activity: &Activity,
 ) -> Result<(), Broken> {
     let Ok(_permit) = PIPES.try_acquire() else { return Ok(()) };
-    let Ok((outlet, inlet)) = pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK) else {
+    let Ok((read_end, write_end)) = pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK) else {
         return Ok(());
     };
     // The default size works too, more slowly.
-    let _ = fcntl_setpipe_size(&inlet, PIPE_BYTES);
+    let _ = fcntl_setpipe_size(&write_end, PIPE_BYTES);
     let flags = SpliceFlags::MOVE | SpliceFlags::NONBLOCK;
     loop {
-        let fill = || Ok(splice(from, None, &inlet, None, PIPE_BYTES, flags)?);
+        let fill = || Ok(splice(from, None, &write_end, None, PIPE_BYTES, flags)?);
         let mut held = match timeout(END_OF_BURST, from.async_io(Interest::READABLE, fill)).await {
             Ok(Ok(0)) | Err(_) => return Ok(()),
             Ok(Ok(count)) => count,
@@ -45,7 +45,7 @@ pub(super) async fn splice_burst(
             Ok(Err(_)) => return Err(Broken::Source),
         };
         while held > 0 {
-            let drain = || Ok(splice(&outlet, None, to, None, held, flags)?);
+            let drain = || Ok(splice(&read_end, None, to, None, held, flags)?);
             let written = to.async_io(Interest::WRITABLE, drain).await;
             held -= written.ok().filter(|&count| count > 0).ok_or(Broken::Sink)?;
             activity.note();

@@ -32,7 +32,7 @@ struct Outlet<'a> {
 
 impl Drop for Outlet<'_> {
     fn drop(&mut self) {
-        // The wait for it was given up, and a cut stream must not be taken for a whole one.
+        // `Proxy::finish` timed out. A reset tells the peer that the stream was truncated.
         if self.pending.as_ref().is_some_and(Pending::is_finishing) {
             let _ = self.stream.as_ref().set_zero_linger();
         }
@@ -70,7 +70,7 @@ pub(super) async fn join(
         Ok(_) => Ok(()),
         Err(Some(refusal)) => Err(refusal),
         Err(None) => {
-            // Passes the reset on, so that a cut stream is not taken for a whole one.
+            // Passes the reset on, so that neither side takes a truncated stream for a whole one.
             let _ = (client.set_zero_linger(), server.set_zero_linger());
             Ok(())
         }
@@ -85,7 +85,7 @@ async fn direction(
 ) -> Result<(), Option<Refusal>> {
     match copy(first, from.as_ref(), &mut to.stream, activity).await {
         Ok(()) => drop(to.stream.shutdown().await),
-        // A sink that stopped reading may have sent a last word, which the other direction carries.
+        // A peer that stopped reading may still have sent a reply, so the other direction goes on.
         Err(Broken::Sink) => {}
         Err(Broken::Source) => return Err(None),
     }

@@ -13,8 +13,7 @@ pub(super) enum Reply {
     /// The proxy's own words, or the last of a swapped body. Empty once sent.
     Whole(Bytes),
     Plain(Incoming),
-    /// With the part of the last piece that is still to be swapped.
-    Swapped(Incoming, EchoStream, Bytes),
+    Swapped(Incoming, EchoStream),
 }
 
 impl Reply {
@@ -24,9 +23,7 @@ impl Reply {
 
     pub(super) fn relayed(body: Incoming, echo: Option<&Arc<Echo>>) -> Self {
         match echo {
-            Some(echo) if !body.is_end_stream() => {
-                Self::Swapped(body, EchoStream::new(echo), Bytes::new())
-            }
+            Some(echo) if !body.is_end_stream() => Self::Swapped(body, EchoStream::new(echo)),
             _ => Self::Plain(body),
         }
     }
@@ -45,16 +42,9 @@ impl Body for Reply {
                 Self::Whole(bytes) if bytes.is_empty() => return Poll::Ready(None),
                 Self::Whole(bytes) => std::mem::take(bytes),
                 Self::Plain(body) => return Pin::new(body).poll_frame(cx),
-                Self::Swapped(_, stream, bulk) if !bulk.is_empty() => {
-                    stream.push(std::mem::take(bulk))
-                }
-                Self::Swapped(body, stream, bulk) => match ready!(Pin::new(body).poll_frame(cx)?) {
+                Self::Swapped(body, stream) => match ready!(Pin::new(body).poll_frame(cx)?) {
                     // Trailers are dropped.
-                    Some(frame) => {
-                        let mut piece = frame.into_data().unwrap_or_default();
-                        *bulk = stream.split_off_bulk(&mut piece);
-                        stream.push(piece)
-                    }
+                    Some(frame) => stream.push(frame.into_data().unwrap_or_default()),
                     None => {
                         *self = Self::Whole(stream.finish());
                         continue;

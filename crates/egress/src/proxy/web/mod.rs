@@ -60,7 +60,7 @@ async fn serve(
     let service = service_fn(|request| async { relay.lock().await.answer(request).await });
     let connection = Builder::new()
         .timer(TokioTimer::new())
-        .header_read_timeout(gate.limits.head_time.min(FOR_EVER))
+        .header_read_timeout(gate.limits.head_time.min(MAX_TIMEOUT))
         .max_buf_size(MAX_HEAD_BYTES)
         .max_header_size(MAX_HEAD_BYTES)
         .max_headers(MAX_HEADERS)
@@ -93,7 +93,7 @@ async fn serve(
 }
 
 /// hyper adds its timeout to the present time, which must not overflow.
-const FOR_EVER: std::time::Duration = std::time::Duration::from_secs(u32::MAX as u64);
+const MAX_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(u32::MAX as u64);
 
 fn refusal_for(error: &hyper::Error, has_answered: bool) -> Option<Refusal> {
     if error.is_parse_too_large() {

@@ -60,7 +60,7 @@ impl Rig {
         wire
     }
 
-    /// TLS to `host`, trusting only the proxy's authority.
+    /// TLS to `host`, trusting only the proxy's CA.
     pub async fn brokered(&self, host: &str) -> Wire {
         let tunnel = self.tunnel(&format!("{host}:443")).await;
         tunnel.start_tls(host, self.proxy.ca_pem().unwrap()).await.unwrap()

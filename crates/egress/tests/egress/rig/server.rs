@@ -11,7 +11,7 @@ use tokio_rustls::TlsAcceptor;
 use super::wire::provider;
 use super::{Message, Wire};
 
-/// The pretend internet's authority, and a certificate from it for `*.example.test` and loopback.
+/// The pretend internet's CA, and a certificate from it for `*.example.test` and loopback.
 static IDENTITY: LazyLock<(String, TlsAcceptor)> = LazyLock::new(|| {
     let [ca_key, key] =
         [0, 1].map(|_| KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap());

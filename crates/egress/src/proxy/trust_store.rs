@@ -1,9 +1,9 @@
-//! A trust store for the JVM, which reads no PEM bundle.
+//! The files from which programs in the sandbox learn which CAs to trust.
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-use memchr::{memchr, memchr_iter, memmem};
+use pem::{EncodeConfig, LineEnding, Pem};
 use sha1::{Digest, Sha1};
+
+use crate::transport::pem_certificates;
 
 const MAGIC: u32 = 0xfeed_feed;
 const VERSION: u32 = 2;
@@ -14,6 +14,19 @@ const PASSWORD: &str = "changeit";
 /// Fixed by the format.
 const DIGEST_SALT: &[u8] = b"Mighty Aphrodite";
 
+/// The certificates of several PEM files as one bundle, for [`Inside::ca_bundle`]. A private key or
+/// a damaged block is left out.
+///
+/// [`Inside::ca_bundle`]: super::Inside::ca_bundle
+pub fn ca_bundle(pem_files: impl IntoIterator<Item: AsRef<[u8]>>) -> String {
+    let mut blocks = Vec::new();
+    for file in pem_files {
+        let certificates = pem_certificates(file.as_ref()).flatten();
+        blocks.extend(certificates.map(|der| Pem::new("CERTIFICATE", der.to_vec())));
+    }
+    pem::encode_many_config(&blocks, EncodeConfig::new().set_line_ending(LineEnding::LF))
+}
+
 /// The certificates of a PEM bundle as a JKS file, for [`Inside::java_trust_store`]. A damaged
 /// block is left out, and so is not trusted.
 ///
@@ -21,7 +34,7 @@ const DIGEST_SALT: &[u8] = b"Mighty Aphrodite";
 pub fn java_trust_store(pem_bundle: &[u8]) -> Vec<u8> {
     let (mut store, mut count) = (Vec::with_capacity(pem_bundle.len()), 0_u32);
     store.extend([MAGIC, VERSION, count].map(u32::to_be_bytes).concat());
-    for certificate in certificates(pem_bundle) {
+    for certificate in pem_certificates(pem_bundle).flatten() {
         store.extend(TRUSTED_CERTIFICATE.to_be_bytes());
         push_text(&mut store, &format!("ca-{count}"));
         store.extend(0u64.to_be_bytes()); // when it was added
@@ -39,22 +52,6 @@ pub fn java_trust_store(pem_bundle: &[u8]) -> Vec<u8> {
     store
 }
 
-/// rustls decodes PEM in constant time, which for a system's bundle is a twentieth of a start.
-fn certificates(pem: &[u8]) -> impl Iterator<Item = Vec<u8>> {
-    const BEGIN: &[u8] = b"-----BEGIN CERTIFICATE-----";
-    memmem::find_iter(pem, BEGIN).filter_map(|start| {
-        let block = &pem[start + BEGIN.len()..];
-        let (body, end) = block.split_at(memchr(b'-', block)?);
-        let body = end.starts_with(b"-----END CERTIFICATE-----").then_some(body)?;
-        let (mut digits, mut line_start) = (Vec::with_capacity(body.len()), 0);
-        for line_end in memchr_iter(b'\n', body).chain([body.len()]) {
-            digits.extend_from_slice(body[line_start..line_end].trim_ascii());
-            line_start = line_end;
-        }
-        STANDARD.decode(digits).ok()
-    })
-}
-
 fn push_text(store: &mut Vec<u8>, text: &str) {
     store.extend((text.len() as u16).to_be_bytes());
     store.extend_from_slice(text.as_bytes());
@@ -69,10 +66,11 @@ fn only_whole_certificates_are_read_however_the_bundle_was_saved() {
         block("CERTIFICATE", "b25l"),
         block("PRIVATE KEY", "a2V5"),
         block("CERTIFICATE", "dam*ged"),
-        "-----BEGIN CERTIFICATE-----\nY3V0\n".into(),
         block("CERTIFICATE", "dH \n\ndv"),
+        "-----BEGIN CERTIFICATE-----\nY3V0\n".into(),
     ];
+    let expected = [block("CERTIFICATE", "b25l"), block("CERTIFICATE", "dHdv")].join("\n");
     for bundle in [bundle.concat(), bundle.concat().replace('\n', "\r\n")] {
-        assert_eq!(certificates(bundle.as_bytes()).collect::<Vec<_>>(), [b"one", b"two"]);
+        assert_eq!(ca_bundle([bundle]), expected);
     }
 }

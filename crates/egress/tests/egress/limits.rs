@@ -1,4 +1,4 @@
-//! Each cap, and what happens when the proxy itself ends or fails.
+//! Each limit, and what happens when the proxy itself ends or fails.
 
 use std::sync::mpsc;
 use std::time::Duration;

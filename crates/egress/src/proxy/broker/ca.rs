@@ -1,4 +1,4 @@
-//! One sandbox's certificate authority. Its private key exists only in this process's memory.
+//! One sandbox's certificate authority (CA). Its private key exists only in this process's memory.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -15,7 +15,7 @@ use rustls::pki_types::PrivatePkcs8KeyDer;
 use crate::Host;
 use crate::transport::crypto_provider;
 
-pub(in crate::proxy) struct Authority {
+pub(in crate::proxy) struct Ca {
     issuer: Issuer<'static, KeyPair>,
     pem: String,
     /// Each host's configuration, and when it was made.
@@ -23,17 +23,17 @@ pub(in crate::proxy) struct Authority {
 }
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
-const AUTHORITY_DAYS: u32 = 3650;
+const CA_DAYS: u32 = 3650;
 const LEAF_DAYS: u32 = 30;
 /// A wildcard lets the sandbox ask for any number of names.
 const MAX_LEAVES: usize = 256;
 
-impl Authority {
+impl Ca {
     pub(in crate::proxy) fn new() -> Result<Self, String> {
         let key = new_key().map_err(|error| error.to_string())?;
-        // Clients find an issuer by name, so two sandboxes' authorities must not share one.
+        // Clients find an issuer by name, so two sandboxes' CAs must not share one.
         let id = BASE64_STANDARD.encode(&key.public_key_raw()[1..10]);
-        let mut params = params(&format!("fumehood sandbox CA {id}"), AUTHORITY_DAYS);
+        let mut params = params(&format!("fumehood sandbox CA {id}"), CA_DAYS);
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
         let pem = params.self_signed(&key).map_err(|error| error.to_string())?.pem();
