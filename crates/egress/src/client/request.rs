@@ -9,7 +9,7 @@ use http_body_util::{BodyExt, Full};
 use hyper::body::Body;
 
 use super::{Client, ClientError, Location};
-use crate::transport::Cleared;
+use crate::transport::{Cleared, Versions};
 use crate::{ConnectError, Transport};
 
 /// A request that is not yet sent. Mistakes in it are reported by [`send`](Self::send).
@@ -93,8 +93,8 @@ pub(crate) async fn round_trip(
     request: http::Request<Full<Bytes>>,
     max_body_bytes: usize,
 ) -> Result<Response, ClientError> {
-    let mut exchange = transport.exchange(to, location.scheme).await?;
-    let reply = exchange.send(request).await.map_err(ConnectError::from)?;
+    let mut exchange = transport.exchange(to, location.scheme, Versions::Any).await?;
+    let reply = exchange.send(request).await?;
     let (head, mut incoming) = reply.into_parts();
     if incoming.size_hint().lower() > max_body_bytes as u64 {
         return Err(ClientError::TooLarge(max_body_bytes));

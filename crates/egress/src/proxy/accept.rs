@@ -59,24 +59,25 @@ fn admit<F>(
 ) where
     F: Future<Output = ()> + Send + 'static,
 {
-    let Ok(permit) = gate.connections.clone().try_acquire_owned() else {
-        gate.emit(Event::LimitHit { limit: Limit::Connections });
-        return;
-    };
     // Only slower without it, and it fails only on a connection that is already gone.
     let _ = stream.set_nodelay(true);
     let peer = Peer::new(stream);
+    let Some(slot) = gate.slots.take(&peer.activity) else {
+        gate.emit(Event::LimitHit { limit: Limit::Connections });
+        return;
+    };
     let (gate, activity) = (gate.clone(), peer.activity.clone());
     let serving = Box::pin(serve(gate.clone(), peer));
     connections.spawn(async move {
         tokio::select! {
             biased;
             () = serving => {}
+            () = activity.until_evicted() => {}
             () = activity.idle_for(gate.limits.idle_time) => {
                 gate.emit(Event::LimitHit { limit: Limit::IdleTime });
             }
         }
-        drop(permit);
+        drop(slot);
     });
 }
 

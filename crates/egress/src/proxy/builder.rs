@@ -9,6 +9,8 @@ use tokio::sync::Semaphore;
 use super::ask::Asker;
 use super::broker::{Broker, Ca};
 use super::gate::Gate;
+use super::limits::MAX_KEPT_BYTES_IN_ALL;
+use super::slots::Slots;
 use super::{Answer, Event, Key, Limits, Proxy};
 use crate::{HostPattern, Rules, RulesError, Target, Transport};
 
@@ -120,7 +122,8 @@ impl ProxyBuilder {
         Ok(Proxy::new(Gate {
             broker: Broker::new(keys, &rules)?,
             ca: terminates_tls.then(Ca::new).transpose().map_err(ProxyError::Crypto)?,
-            connections: Arc::new(Semaphore::new(limits.connections.min(Semaphore::MAX_PERMITS))),
+            slots: Slots::new(limits.connections),
+            kept_body_bytes: Arc::new(Semaphore::new(MAX_KEPT_BYTES_IN_ALL)),
             requests: 0.into(),
             delivery: Default::default(),
             rules,

@@ -12,6 +12,7 @@ use tokio::time::timeout;
 use super::ask::Asker;
 use super::broker::{Broker, Ca};
 use super::delivery::Delivery;
+use super::slots::Slots;
 use super::{Event, Limit, Limits};
 use crate::transport::{Cleared, NotCleared};
 use crate::{ConnectError, Denial, Reason, Rule, RuleKind, Rules, Target, Transport};
@@ -26,7 +27,9 @@ pub(super) struct Gate {
     pub(super) redactor: Redactor,
     pub(super) asker: Option<Asker>,
     pub(super) on_event: Option<Box<dyn Fn(Event) + Send + Sync>>,
-    pub(super) connections: Arc<Semaphore>,
+    pub(super) slots: Arc<Slots>,
+    /// A permit for each byte of request bodies that may be kept in memory.
+    pub(super) kept_body_bytes: Arc<Semaphore>,
     pub(super) requests: AtomicU64,
     pub(super) delivery: Delivery,
 }
@@ -97,12 +100,16 @@ impl Gate {
         request: &http::Request<B>,
     ) -> Result<(), Refusal> {
         let (method, path) = (request.method(), request.uri().path());
-        self.rules.check_request(target, method, path, request.headers()).map_err(|reason| {
-            // Redacted before it is cut, so that the cut cannot hide a secret from the redactor.
-            let line = self.redact(format!("{method} {path}").as_bytes());
-            let shown = line.escape_ascii().take(MAX_REQUEST_CHARS_SHOWN).map(char::from).collect();
-            Refusal::Denied(Denial { target: target.clone(), reason, request: Some(shown) })
-        })
+        let checked = self.rules.check_request(target, method, path, request.headers());
+        checked.map_err(|reason| self.deny(target, reason, &format!("{method} {path}")))
+    }
+
+    /// A denial that shows `request`, which is text that the sandbox chose.
+    pub(super) fn deny(&self, target: &Target, reason: Reason, request: &str) -> Refusal {
+        // Redacted before it is cut, so that the cut cannot hide a secret from the redactor.
+        let line = self.redact(request.as_bytes());
+        let shown = line.escape_ascii().take(MAX_REQUEST_CHARS_SHOWN).map(char::from).collect();
+        Refusal::Denied(Denial { target: target.clone(), reason, request: Some(shown) })
     }
 
     /// Whether the proxy reads this target's HTTP, terminating its TLS to do so.
@@ -113,6 +120,11 @@ impl Gate {
     /// Removes brokered keys, then whatever the owner's redactor finds.
     pub(super) fn redact(&self, bytes: &[u8]) -> Vec<u8> {
         self.redactor.redact_bytes(&self.broker.echo().swap(bytes)).into_owned()
+    }
+
+    /// For a host's or a header's name, which has been lower-cased.
+    pub(super) fn holds_secret_in_any_case(&self, name: &str) -> bool {
+        self.broker.echo().is_in_any_case(name) || self.redact(name.as_bytes()) != name.as_bytes()
     }
 
     /// Tells the owner, and returns the event for its text.
@@ -133,8 +145,7 @@ impl Gate {
         let Some(on_event) = &self.on_event else { return };
         if let Some(target) = event.target_mut()
             && let Some(name) = target.host().name()
-            && (self.broker.echo().is_in_any_case(name)
-                || self.redact(name.as_bytes()) != name.as_bytes())
+            && self.holds_secret_in_any_case(name)
         {
             *target = Target::new(crate::Host::redacted(), target.port());
         }

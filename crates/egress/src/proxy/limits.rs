@@ -41,10 +41,18 @@ pub enum Limit {
     HeadSize,
     /// The application is asked about at most 1,024 targets.
     Questions,
+    /// A body that is hashed for an AWS signature may have 32 MiB, and all at once 256 MiB.
+    SignedBodySize,
 }
 
 pub(super) const MAX_HEAD_BYTES: usize = 64 * 1024;
 pub(super) const MAX_HEADERS: usize = 256;
+/// For each HTTP/2 connection. A client waits with any more.
+pub(super) const MAX_STREAMS: u32 = 100;
+pub(super) const MAX_KEPT_BODY_BYTES: usize = 32 << 20;
+pub(super) const MAX_KEPT_BYTES_IN_ALL: usize = 256 << 20;
+/// An HTTP client that has hung up is taken to have left once nothing has passed for this long.
+pub(super) const HANG_UP_TIME: Duration = Duration::from_secs(10);
 
 impl Default for Limits {
     fn default() -> Self {
@@ -79,6 +87,7 @@ impl fmt::Display for Limit {
             Self::HeadTime => "a client took too long to state its request",
             Self::HeadSize => "a request's head has over 64 KiB or 256 headers",
             Self::Questions => "too many unlisted hosts were asked for",
+            Self::SignedBodySize => "a body to sign for AWS has over 32 MiB, or all have 256 MiB",
         })
     }
 }

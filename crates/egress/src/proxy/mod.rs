@@ -13,6 +13,8 @@ mod fetch;
 mod gate;
 mod limits;
 mod peer;
+mod slots;
+mod socket;
 mod socks;
 mod trust_store;
 mod tunnel;
@@ -23,10 +25,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::{fmt, io};
 
 pub use ask::Answer;
-pub use broker::Key;
+pub use broker::{Credential, Key};
 pub use builder::{ProxyBuilder, ProxyError};
 pub use environment::Inside;
-pub use event::Event;
+pub use event::{Event, Place};
 pub use fetch::{FetchError, Page};
 use gate::Gate;
 pub use limits::{Limit, Limits};
@@ -65,7 +67,7 @@ impl Proxy {
         self.listen(listener, |gate, mut peer| async move {
             match timeout(gate.limits.head_time, peer.look_ahead(1)).await {
                 Ok(Ok([socks::VERSION, ..])) => socks::serve(&gate, peer).await,
-                Ok(Ok([_, ..])) => web::serve_proxy(&gate, peer).await,
+                Ok(Ok([_, ..])) => web::http1::serve_proxy(&gate, peer).await,
                 _ => {}
             }
         })

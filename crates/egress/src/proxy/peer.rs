@@ -10,10 +10,13 @@ use std::time::Duration;
 use bytes::{Buf, BytesMut};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
+use tokio::sync::SetOnce;
 use tokio::time::Instant;
 
+use super::socket::Socket;
+
 pub(super) struct Peer {
-    pub(super) stream: TcpStream,
+    pub(super) stream: Socket,
     /// Read from the stream, and not yet by us.
     pub(super) ahead: BytesMut,
     pub(super) activity: Arc<Activity>,
@@ -22,11 +25,19 @@ pub(super) struct Peer {
 pub(super) struct Activity {
     start: Instant,
     last_millis: AtomicU64,
+    socket: Socket,
+    evicted: SetOnce<()>,
 }
 
 impl Peer {
     pub(super) fn new(stream: TcpStream) -> Self {
-        let activity = Arc::new(Activity { start: Instant::now(), last_millis: 0.into() });
+        let stream = Socket::new(stream);
+        let activity = Arc::new(Activity {
+            start: Instant::now(),
+            last_millis: 0.into(),
+            socket: stream.clone(),
+            evicted: SetOnce::new(),
+        });
         Self { stream, ahead: BytesMut::new(), activity }
     }
 
@@ -60,15 +71,42 @@ impl Activity {
         self.last_millis.store(self.start.elapsed().as_millis() as u64, Ordering::Relaxed);
     }
 
+    pub(super) fn idle_time(&self) -> Duration {
+        let last = Duration::from_millis(self.last_millis.load(Ordering::Relaxed));
+        self.start.elapsed().saturating_sub(last)
+    }
+
     pub(super) async fn idle_for(&self, limit: Duration) {
+        while let Some(left) = limit.checked_sub(self.idle_time()).filter(|left| !left.is_zero()) {
+            tokio::time::sleep(left).await;
+        }
+    }
+
+    pub(super) fn has_hung_up(&self) -> bool {
+        self.socket.has_hung_up()
+    }
+
+    pub(super) async fn hung_up_and_idle_for(&self, limit: Duration) {
         loop {
-            let last = Duration::from_millis(self.last_millis.load(Ordering::Relaxed));
-            let idle = self.start.elapsed().saturating_sub(last);
-            if idle >= limit {
+            self.idle_for(limit).await;
+            if self.has_hung_up() {
                 return;
             }
-            tokio::time::sleep(limit - idle).await;
+            tokio::time::sleep(Duration::from_secs(1)).await;
         }
+    }
+
+    pub(super) fn evict(&self) {
+        self.socket.reset_on_close();
+        let _ = self.evicted.set(());
+    }
+
+    pub(super) fn is_evicted(&self) -> bool {
+        self.evicted.initialized()
+    }
+
+    pub(super) async fn until_evicted(&self) {
+        self.evicted.wait().await;
     }
 }
 

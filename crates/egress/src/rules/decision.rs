@@ -48,7 +48,8 @@ pub struct Denial {
     pub target: Target,
     /// Why it was refused.
     pub reason: Reason,
-    /// The method and path, without the query, when a request rule refused them.
+    /// The method and path, without the query, when a request rule refused them. For an AWS
+    /// signature, the service.
     pub request: Option<String>,
 }
 
@@ -70,6 +71,10 @@ pub enum Reason {
     AmbiguousRequest,
     /// The TLS server name or the `Host` header is not the host that was connected to.
     NameMismatch,
+    /// The request is signed for an AWS service that the key does not name.
+    AwsServiceNotListed,
+    /// The request is for AWS's STS or IAM.
+    AwsKeyIssuer,
 }
 
 impl Denial {
@@ -98,6 +103,8 @@ impl Reason {
             Self::RequestNotListed => "request_not_listed",
             Self::AmbiguousRequest => "ambiguous_request",
             Self::NameMismatch => "name_mismatch",
+            Self::AwsServiceNotListed => "aws_service_not_listed",
+            Self::AwsKeyIssuer => "aws_key_issuer",
         }
     }
 }
@@ -133,6 +140,9 @@ impl fmt::Display for Denial {
             (Some(flag), _) => write!(f, "; to allow it, add {flag}"),
             (None, Reason::DenyRule(_)) => f.write_str("; to allow it, remove that rule"),
             (None, Reason::RequestNotListed) => f.write_str("; to allow it, add one to `requests`"),
+            (None, Reason::AwsServiceNotListed) => {
+                f.write_str("; to allow it, name the service with --aws-service")
+            }
             (None, _) => Ok(()),
         }
     }
@@ -150,6 +160,10 @@ impl fmt::Display for Reason {
             Self::RequestNotListed => f.write_str("no request rule allows this method and path"),
             Self::AmbiguousRequest => f.write_str("a server could read it as another request"),
             Self::NameMismatch => f.write_str("the TLS name or Host header names another host"),
+            Self::AwsServiceNotListed => f.write_str("the key is not for this AWS service"),
+            Self::AwsKeyIssuer => {
+                f.write_str("STS and IAM issue real keys, so nothing is signed for them")
+            }
         }
     }
 }

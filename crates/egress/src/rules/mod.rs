@@ -221,9 +221,14 @@ impl Rules {
         if overrides || request::is_ambiguous(path) {
             return Err(Reason::AmbiguousRequest);
         }
-        let permits =
-            |rule: &RequestRule| rule.hosts().matches(target) && rule.permits(method, path);
-        if self.requests.iter().any(permits) { Ok(()) } else { Err(Reason::RequestNotListed) }
+        let rules = || self.requests.iter().filter(|rule| rule.hosts().matches(target));
+        if !rules().any(|rule| rule.permits(method, path)) {
+            return Err(Reason::RequestNotListed);
+        }
+        if !rules().any(|rule| rule.permits_with_slashes_decoded(method, path)) {
+            return Err(Reason::AmbiguousRequest);
+        }
+        Ok(())
     }
 
     fn check_not_denied(&self, target: &Target) -> Result<(), Reason> {

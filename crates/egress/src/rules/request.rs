@@ -25,8 +25,9 @@ use super::text::{ParseError, serde_as_text};
 /// # Security
 ///
 /// The path is matched byte for byte as it is sent. One that servers read in different ways (dot
-/// segments, `//`, `\`, `;`, or an escaped `/`, `\`, `;`, `%`, `?`, `#` or control character) is refused.
+/// segments, `//`, `\`, `;`, or an escaped `\`, `;`, `%`, `?`, `#` or control character) is refused.
 /// So is a `GET`, `HEAD` or `OPTIONS` with a body, which some servers read as another request.
+/// Only some servers read `%2f` as `/`, so a path with one must be allowed under both readings.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct RequestRule {
     /// Empty means any.
@@ -42,19 +43,17 @@ impl RequestRule {
     }
 
     pub(super) fn permits(&self, method: &Method, path: &str) -> bool {
-        if !self.methods.is_empty() && !self.methods.contains(method) {
-            return false;
-        }
-        let mut sent = path.split('/');
-        for wanted in self.path.split('/') {
-            match (wanted, sent.next()) {
-                ("**", _) => return true,
-                ("*", Some(segment)) if !segment.is_empty() => {}
-                (_, Some(segment)) if segment == wanted => {}
-                _ => return false,
-            }
-        }
-        sent.next().is_none()
+        self.permits_method(method) && matches_path(&self.path, path)
+    }
+
+    /// As a server would see it that decodes `%2f` before it splits the path.
+    pub(super) fn permits_with_slashes_decoded(&self, method: &Method, path: &str) -> bool {
+        let decoded = |path: &str| path.replace("%2f", "/").replace("%2F", "/");
+        self.permits_method(method) && matches_path(&decoded(&self.path), &decoded(path))
+    }
+
+    fn permits_method(&self, method: &Method) -> bool {
+        self.methods.is_empty() || self.methods.contains(method)
     }
 
     fn parse(text: &str) -> Result<Self, &'static str> {
@@ -82,6 +81,19 @@ impl RequestRule {
     }
 }
 
+fn matches_path(pattern: &str, path: &str) -> bool {
+    let mut sent = path.split('/');
+    for wanted in pattern.split('/') {
+        match (wanted, sent.next()) {
+            ("**", _) => return true,
+            ("*", Some(segment)) if !segment.is_empty() => {}
+            (_, Some(segment)) if segment == wanted => {}
+            _ => return false,
+        }
+    }
+    sent.next().is_none()
+}
+
 fn parse_method(text: &str) -> Result<Method, &'static str> {
     let name = text.trim().to_ascii_uppercase();
     let is_word = name.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'-');
@@ -98,8 +110,10 @@ pub(super) fn is_ambiguous(path: &str) -> bool {
             let Ok(decoded) = percent_encoding::percent_decode_str(segment).decode_utf8() else {
                 return true;
             };
-            let only_dots = !decoded.is_empty() && decoded.chars().all(|c| matches!(c, '.' | ' '));
-            only_dots || decoded.chars().any(|c| c.is_control() || "/\\;%?#".contains(c))
+            let is_dots =
+                |piece: &str| !piece.is_empty() && piece.trim_matches(['.', ' ']).is_empty();
+            decoded.split('/').any(is_dots)
+                || decoded.chars().any(|c| c.is_control() || "\\;%?#".contains(c))
         })
 }
 

@@ -54,7 +54,7 @@ impl Target {
     }
 
     /// The shortest `--allow` argument that matches this target.
-    pub(super) fn as_pattern(&self) -> String {
+    pub(crate) fn as_pattern(&self) -> String {
         match self.port {
             80 | 443 if !self.host.is_loopback() => self.host.to_string(),
             _ => self.to_string(),

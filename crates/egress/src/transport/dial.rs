@@ -4,6 +4,7 @@ use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
+use socket2::{SockRef, TcpKeepalive};
 use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
@@ -28,6 +29,8 @@ pub(crate) enum NotCleared {
 /// How long an address has to answer before the next one is tried beside it (RFC 8305).
 const HEAD_START: Duration = Duration::from_millis(250);
 const MAX_ADDRESSES_TRIED: usize = 8;
+/// A model can think for minutes in silence, and NATs and firewalls forget a silent connection.
+const KEEP_ALIVE: Duration = Duration::from_secs(30);
 
 impl Cleared {
     pub(crate) fn target(&self) -> &Target {
@@ -117,15 +120,20 @@ impl Transport {
             }
             let patience = if waiting.len() > 0 { HEAD_START } else { Duration::MAX };
             match timeout(patience, attempts.join_next()).await {
-                Ok(Some(Ok(Ok(stream)))) => {
-                    return stream.set_nodelay(true).map(|()| stream).map_err(|error| error.kind());
-                }
+                Ok(Some(Ok(Ok(stream)))) => return configure(stream).map_err(|error| error.kind()),
                 Ok(Some(Ok(Err(error)))) => failure = error.kind(),
                 Ok(None) => return Err(failure),
                 Ok(Some(Err(_))) | Err(_) => {}
             }
         }
     }
+}
+
+fn configure(stream: TcpStream) -> io::Result<TcpStream> {
+    stream.set_nodelay(true)?;
+    let probes = TcpKeepalive::new().with_time(KEEP_ALIVE).with_interval(KEEP_ALIVE);
+    SockRef::from(&stream).set_tcp_keepalive(&probes)?;
+    Ok(stream)
 }
 
 /// Keeps the resolver's order within each family, so that a dead IPv6 route costs one head start.

@@ -3,6 +3,7 @@
 mod dial;
 mod exchange;
 mod system;
+mod tasks;
 mod tls;
 mod upstream;
 
@@ -12,9 +13,14 @@ use std::{fmt, io};
 pub(crate) use dial::{Cleared, NotCleared};
 pub(crate) use exchange::Scheme;
 pub use system::{BoxFuture, Dialer, Resolver};
+pub(crate) use tasks::Tasks;
+pub(crate) use tls::Versions;
 pub use upstream::UpstreamProxy;
 #[cfg(feature = "proxy")]
-pub(crate) use {exchange::Exchange, tls::crypto_provider, tls::pem_certificates};
+pub(crate) use {
+    exchange::{Exchange, ServerBody},
+    tls::{ALPN_HTTP1, ALPN_HTTP2, crypto_provider, pem_certificates},
+};
 
 /// How connections leave this machine: the resolver, the dialer, an upstream proxy and the
 /// CAs that are trusted. Clones are cheap.
@@ -68,7 +74,7 @@ pub enum ConnectError {
     /// The server's certificate or handshake was not accepted.
     #[error("TLS failed: {0}")]
     Tls(String),
-    /// The server closed or reset the connection, or did not answer in HTTP/1.
+    /// The server closed or reset the connection, or did not answer in HTTP.
     #[error("the exchange with the server failed: {0}")]
     Http(String),
 }

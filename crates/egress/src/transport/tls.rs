@@ -27,14 +27,26 @@ static SYSTEM_ROOTS: LazyLock<RootCertStore> = LazyLock::new(|| {
 /// sends an acknowledgement.
 const READ_BYTES: usize = 256 * 1024;
 
+pub(crate) const ALPN_HTTP1: &[u8] = b"http/1.1";
+pub(crate) const ALPN_HTTP2: &[u8] = b"h2";
+
+/// The versions of HTTP from which a server may choose.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Versions {
+    Any,
+    /// A WebSocket needs it.
+    #[cfg_attr(not(feature = "proxy"), expect(dead_code))]
+    Http1,
+}
+
 pub(super) struct Trust {
     extra: RootCertStore,
-    connector: OnceCell<TlsConnector>,
+    config: OnceCell<ClientConfig>,
 }
 
 impl Default for Trust {
     fn default() -> Self {
-        Self { extra: RootCertStore::empty(), connector: OnceCell::new() }
+        Self { extra: RootCertStore::empty(), config: OnceCell::new() }
     }
 }
 
@@ -50,7 +62,7 @@ impl Trust {
                 "no line reads `-----BEGIN CERTIFICATE-----`; save them as PEM, in UTF-8".into()
             );
         }
-        Ok(Self { extra, connector: OnceCell::new() })
+        Ok(Self { extra, config: OnceCell::new() })
     }
 
     /// Reading the stream fails if the server closes without `close_notify`. For a reply that states
@@ -59,6 +71,7 @@ impl Trust {
         &self,
         host: &Host,
         stream: TcpStream,
+        versions: Versions,
     ) -> Result<TlsStream<BufReader<TcpStream>>, ConnectError> {
         let name = match host.name() {
             Some(name) => ServerName::try_from(name.to_owned()).ok(),
@@ -66,13 +79,18 @@ impl Trust {
         };
         let name =
             name.ok_or_else(|| ConnectError::Tls("no certificate can hold this name".into()))?;
-        let connector = self.connector.get_or_try_init(|| self.build_connector()).await;
-        let connector = connector.map_err(ConnectError::Tls)?;
+        let config = self.config.get_or_try_init(|| self.build_config()).await;
+        let mut config = config.map_err(ConnectError::Tls)?.clone();
+        config.alpn_protocols = match versions {
+            Versions::Any => vec![ALPN_HTTP1.into(), ALPN_HTTP2.into()],
+            Versions::Http1 => vec![ALPN_HTTP1.into()],
+        };
+        let connector = TlsConnector::from(Arc::new(config));
         let stream = BufReader::with_capacity(READ_BYTES, stream);
         connector.connect(name, stream).await.map_err(|error| ConnectError::Tls(describe(&error)))
     }
 
-    async fn build_connector(&self) -> Result<TlsConnector, String> {
+    async fn build_config(&self) -> Result<ClientConfig, String> {
         let system = tokio::task::spawn_blocking(|| SYSTEM_ROOTS.clone()).await;
         let mut roots = system.map_err(|error| error.to_string())?;
         roots.extend(self.extra.roots.iter().cloned());
@@ -80,13 +98,12 @@ impl Trust {
             return Err("this machine has no root certificates; install ca-certificates".into());
         }
 
-        let mut config = ClientConfig::builder_with_provider(crypto_provider())
+        let config = ClientConfig::builder_with_provider(crypto_provider())
             .with_safe_default_protocol_versions()
             .map_err(|error| error.to_string())?
             .with_root_certificates(roots)
             .with_no_client_auth();
-        config.alpn_protocols = vec![b"http/1.1".to_vec()];
-        Ok(Arc::new(config).into())
+        Ok(config)
     }
 }
 

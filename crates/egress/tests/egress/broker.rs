@@ -1,6 +1,6 @@
 //! Where a key goes.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use fumehood_egress::proxy::{Event, Inside, Key};
 
 use crate::rig::{API, Network, Rig, Server, canary, get, key, proxy, server_ca_pem};
@@ -21,9 +21,7 @@ async fn a_key_goes_only_into_its_own_headers() {
     assert_eq!(rig.brokered(API).await.ask(request(placeholder)).await.text(), "hello");
     let received = &server.take_requests()[0];
     assert_eq!(format!("{}{}", received.head, received.text()), request(&real));
-    assert!(
-        matches!(&rig.take_events()[..], [Event::Allowed { .. }, Event::KeyUsed { key, .. }] if key == "KEY")
-    );
+    assert!(matches!(&rig.take_events()[..], [.., Event::KeyUsed { key, .. }] if key == "KEY"));
 
     rig.brokered(API).await.ask(get(API, "/", "Authorization: Bearer mine\r\n")).await;
     assert!(!server.take_requests()[0].head.contains(&real));
@@ -55,6 +53,57 @@ async fn a_key_goes_only_to_its_own_hosts_and_ports() {
         let found = ["authorization", "x-token"]
             .map(|name| [&first, &second].map(|key| request.header(name).unwrap().contains(key)));
         assert_eq!(found.concat(), expected, "{host}:{port}");
+    }
+}
+
+#[tokio::test]
+async fn the_headers_of_well_known_apis_carry_a_key_by_default() {
+    let (server, real) = (Server::hello(), canary());
+    let rig =
+        Rig::start(&Network::to(&server), proxy("allow api.example.test").key(key(&real, API)));
+    let mut wire = rig.brokered(API).await;
+    for name in ["x-goog-api-key", "api-key", "PRIVATE-TOKEN", "Ocp-Apim-Subscription-Key"] {
+        wire.ask(get(API, "/", &format!("{name}: {}\r\n", rig.placeholder()))).await;
+        assert_eq!(server.take_requests()[0].header(name), Some(&*real));
+    }
+    assert!(!rig.take_events().iter().any(|event| matches!(event, Event::PlaceholderSent { .. })));
+}
+
+#[tokio::test]
+async fn a_placeholder_that_leaves_anywhere_else_is_reported_with_the_fix() {
+    let (server, real) = (Server::hello(), canary().replace('/', "-"));
+    let rig = Rig::start(&Network::to(&server), proxy("allow *.example.test").key(key(&real, API)));
+    let placeholder = rig.placeholder();
+    let (start, end) = placeholder.split_at(16);
+    let in_body = get(API, "/", "Transfer-Encoding: chunked\r\n").replace("GET", "POST")
+        + &format!("10\r\n{start}\r\n{:x}\r\n{end}\r\n0\r\n\r\n", end.len());
+    let elsewhere =
+        get("b.example.test", "http://b.example.test/", &format!("X-Api-Key: {placeholder}\r\n"));
+    for (request, place, fix) in [
+        (
+            get(API, "/", &format!("X-Token: {placeholder}\r\n")),
+            "header",
+            "add --secret-header KEY=x-token",
+        ),
+        (
+            get(API, "/", &format!("{real}: {placeholder}\r\n")),
+            "header",
+            "add --secret-header KEY=HEADER",
+        ),
+        (get(API, &format!("/?key={placeholder}"), ""), "url", "have the client send it in one"),
+        (in_body, "body", "have the client send it in one"),
+        (elsewhere, "other_host", "add --secret KEY@b.example.test"),
+    ] {
+        let mut wire =
+            if place == "other_host" { rig.wire().await } else { rig.brokered(API).await };
+        assert_eq!(wire.ask(request).await.text(), "hello");
+        let [Event::Allowed { .. }, event] = &rig.take_events()[..] else { panic!("{place}") };
+        assert!(event.to_string().ends_with(fix), "{event}");
+        let json = serde_json::json!(event);
+        assert_eq!(
+            [&json["event"], &json["key"], &json["place"]],
+            ["placeholder_sent", "KEY", place]
+        );
     }
 }
 
@@ -147,7 +196,15 @@ fn a_placeholder_has_a_keys_shape_and_none_of_its_secret() {
         );
     }
     assert!(placeholder(&"0f".repeat(20)).bytes().all(|byte| byte.is_ascii_hexdigit()));
-    assert_eq!(placeholder(&format!("eyJ{body}.{body}.{body}")).split('.').count(), 3);
+    for extra in ["", "a", "ab", "abc"] {
+        let token = format!("eyJ{body}.{body}.{body}{extra}");
+        let text = placeholder(&token);
+        assert_eq!((text.len(), text.split('.').count()), (token.len(), 3));
+        assert!(text.split('.').all(|part| BASE64_URL_SAFE_NO_PAD.decode(part).is_ok()), "{text}");
+    }
+    for short in ["12345678", "sk-123456", "sk-ant-api03-123456789"] {
+        assert_eq!(placeholder(short).len(), short.len());
+    }
 }
 
 #[test]

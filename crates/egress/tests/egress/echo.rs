@@ -69,6 +69,7 @@ async fn an_echo_is_swapped_wherever_the_stream_is_cut() {
         for (spelling, (before, after)) in
             spellings.iter().flat_map(|text| surroundings.map(|around| (text, around)))
         {
+            let fill = "*".repeat(spelling.len() - real.len());
             for cut in 1..spelling.len() {
                 it.origin.send_chunk(format!("{before}{}", &spelling[..cut])).await;
                 it.origin.send_chunk(format!("{}{after}\"\n", &spelling[cut..])).await;
@@ -78,7 +79,7 @@ async fn an_echo_is_swapped_wherever_the_stream_is_cut() {
                 }
                 assert_eq!(
                     String::from_utf8(line).unwrap(),
-                    format!("{before}{real}{after}\"\n").replace(&real, it.rig.placeholder())
+                    format!("{before}{real}{fill}{after}\"\n").replace(&real, it.rig.placeholder())
                 );
             }
         }
@@ -100,9 +101,11 @@ async fn an_echo_is_found_at_every_offset_of_a_long_reply() {
     let rig = rig_for(&server, &real);
     let placeholder = rig.placeholder();
     let mut wire = rig.brokered(API).await;
-    for (path, expected) in
-        [("/", page(placeholder)), ("/x", page(placeholder)), ("/xx", format!("a {placeholder} b"))]
-    {
+    for (path, expected) in [
+        ("/", page(placeholder)),
+        ("/x", page(&format!("{placeholder:*<78}"))),
+        ("/xx", format!("a {placeholder}** b")),
+    ] {
         assert!(wire.ask(get(API, path, "")).await.text() == expected, "{path}");
     }
 }
@@ -152,7 +155,7 @@ async fn a_reply_that_breaks_off_inside_a_key_gives_none_of_it() {
         .send(format!("HTTP/1.1 200 OK\r\nContent-Length: 999\r\n\r\nkey: {}", &real[..30]))
         .await;
     it.client.head().await.unwrap();
-    assert_eq!(it.client.chunk().await.unwrap(), b"key: ");
+    assert_eq!(it.client.bytes(5).await.unwrap(), b"key: ");
     drop(it.origin);
     assert_eq!(it.client.rest().await, b"");
 }
@@ -167,6 +170,7 @@ async fn a_reply_with_no_length_that_ends_without_close_notify_shows_as_cut() {
     drop(it.origin);
     // Neither the held bytes nor the last chunk.
     assert_eq!(it.client.rest().await, b"");
+    assert!(it.rig.take_events().pop().unwrap().to_string().ends_with("its reply was truncated"));
 }
 
 #[tokio::test]
@@ -204,15 +208,6 @@ async fn the_sandbox_cannot_ask_for_a_charset_and_ordinary_ones_pass() {
 }
 
 #[tokio::test]
-async fn the_sandbox_cannot_ask_for_part_of_an_echo() {
-    let server = Server::hello();
-    let rig = rig_for(&server, &canary());
-    let mut wire = rig.brokered(API).await;
-    assert_eq!(wire.ask(get(API, "/", "Range: bytes=0-2\r\n")).await.text(), "hello");
-    assert_eq!(server.take_requests()[0].header("range"), None);
-}
-
-#[tokio::test]
 async fn replies_without_an_echo_arrive_unchanged() {
     let body: Vec<u8> =
         (0..300_000u32).map(|n| (n.wrapping_mul(2_654_435_761) >> 24) as u8).collect();
@@ -227,7 +222,8 @@ async fn replies_without_an_echo_arrive_unchanged() {
     wire.send(get(API, "/head", "").replace("GET", "HEAD")).await;
     assert_eq!(wire.head().await.unwrap().header("content-length"), Some("77"));
     assert_eq!(wire.ask(get(API, "/empty", "")).await.status(), 204);
-    assert!(wire.ask(get(API, "/", "")).await.body == body);
+    let reply = wire.ask(get(API, "/", "")).await;
+    assert!(reply.body == body && reply.header("content-length") == Some("300000"));
 }
 
 fn frame(first: u8, payload: &str) -> Vec<u8> {

@@ -1,9 +1,13 @@
 //! Each limit, and what happens when the proxy itself ends or fails.
 
-use std::sync::mpsc;
+use std::net::SocketAddr;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use fumehood_egress::proxy::{Event, Limit, Limits};
+use fumehood_egress::{BoxFuture, Dialer};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 use crate::rig::{
@@ -21,7 +25,7 @@ fn rig_with(network: &Network, change: impl FnOnce(&mut Limits)) -> Rig {
 
 /// Time stands still while this is held, so that a busy host cannot make a limit strike early. Tokio
 /// does not move a paused clock while a blocking task runs.
-fn hold_the_clock() -> impl Drop {
+pub fn hold_the_clock() -> impl Drop {
     struct Held(#[expect(dead_code, reason = "dropping it ends the task")] mpsc::Sender<()>);
     impl Drop for Held {
         fn drop(&mut self) {
@@ -141,6 +145,93 @@ async fn open_connections_are_capped_and_their_places_reused() {
         }
     })
     .await;
+}
+
+/// Reads requests and never answers, nor closes when its client does. It counts both.
+fn silent_server() -> (Server, Arc<[AtomicUsize; 2]>) {
+    let counts = Arc::new([0, 0].map(AtomicUsize::new));
+    let shared = counts.clone();
+    let server = Server::scripted(move |mut wire| {
+        let counts = shared.clone();
+        async move {
+            wire.message().await;
+            counts[0].fetch_add(1, Ordering::Relaxed);
+            let _ = wire.stream.read_u8().await;
+            counts[1].fetch_add(1, Ordering::Relaxed);
+            std::future::pending::<()>().await;
+            drop(wire);
+        }
+    });
+    (server, counts)
+}
+
+#[tokio::test]
+async fn clients_that_leave_a_silent_server_never_fill_the_proxy() {
+    let (server, counts) = silent_server();
+    let rig = rig_with(&Network::to(&server), |limits| limits.connections = 4);
+    let _clock = hold_the_clock();
+    let mut staying = rig.tunnel("api.example.test:9").await;
+    for number in 1..=30 {
+        let (mut wire, path) = match number % 3 {
+            0 => (rig.brokered(API).await, "/"),
+            1 => (rig.tunnel("api.example.test:9").await, "/"),
+            _ => (rig.wire().await, URL),
+        };
+        wire.send(get(API, path, "")).await;
+        while counts[0].load(Ordering::Relaxed) < number {
+            assert_eq!(limits_hit(&rig), []);
+            tokio::task::yield_now().await;
+        }
+        wire.stream.shutdown().await.unwrap();
+    }
+    staying.send(get(API, "/", "")).await;
+    soon(async {
+        while counts[0].load(Ordering::Relaxed) < 31 {
+            tokio::task::yield_now().await;
+        }
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_request_whose_client_has_left_is_cancelled_at_the_server() {
+    let (server, counts) = silent_server();
+    let rig = rig_with(&Network::to(&server), |_| {});
+    let [mut leaving, mut waiting] = [rig.brokered(API).await, rig.brokered(API).await];
+    leaving.send(get(API, "/", "")).await;
+    waiting.send(get(API, "/", "")).await;
+    until(|| counts[0].load(Ordering::Relaxed) == 2).await;
+    drop(leaving);
+    tokio::time::pause();
+    tokio::time::advance(Duration::from_secs(20)).await;
+    tokio::time::resume();
+    until(|| counts[1].load(Ordering::Relaxed) > 0).await;
+    assert_eq!(rig.wire().await.socks(API.as_bytes(), 9).await, 0);
+    assert_eq!(counts[1].load(Ordering::Relaxed), 1, "the client that stayed was cut off");
+}
+
+#[tokio::test]
+async fn connections_to_servers_use_tcp_keep_alive() {
+    struct Spy(SocketAddr, mpsc::Sender<std::net::TcpStream>);
+    impl Dialer for Spy {
+        fn dial(&self, _: SocketAddr) -> BoxFuture<'_, std::io::Result<TcpStream>> {
+            let stream = std::net::TcpStream::connect(self.0).unwrap();
+            stream.set_nonblocking(true).unwrap();
+            self.1.send(stream.try_clone().unwrap()).unwrap();
+            Box::pin(async { stream.try_into() })
+        }
+    }
+    let (server, (spy, dialled)) = (Server::hello(), mpsc::channel());
+    let transport = Network::to(&server).transport().dialer(Spy(server.address, spy));
+    let rig =
+        Rig::serve(proxy("allow api.example.test:*").key(key(&canary(), API)).transport(transport));
+    let _open = [rig.brokered(API).await, rig.tunnel("api.example.test:9").await];
+    for _ in 0..2 {
+        let socket = socket2::Socket::from(dialled.try_recv().unwrap());
+        assert!(socket.keepalive().unwrap());
+        #[cfg(target_os = "linux")]
+        assert_eq!(socket.tcp_keepalive_time().unwrap(), Duration::from_secs(30));
+    }
 }
 
 #[tokio::test]

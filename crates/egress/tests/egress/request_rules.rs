@@ -11,11 +11,12 @@ const RULES: &str = "allow *.example.test; request GET api.example.test/public/*
 async fn the_path_matched_is_the_path_sent_and_ambiguous_ones_are_refused() {
     let server = Server::hello();
     let rig = Rig::start(&Network::to(&server), proxy(RULES));
-    let allowed = "GET /public, GET /public/, GET /public/a%20b/c.d?x=../%2f, POST /repos/a/issues, PUT /repos/b/issues?x";
+    let allowed = "GET /public, GET /public/, GET /public/a%20b/c.d?x=../%2f, POST /repos/a/issues, PUT /repos/b/issues?x, \
+        GET /public/@acme%2flib, GET /public/https%3A%2F%2Fa.test%2F.b";
     let unlisted = "POST /public/a, get /public/a, GET /publicity, GET /Public/a, GET /%70ublic/a, GET /, \
-        POST /repos/a/b/issues, POST /repos/a/issues/, POST /repos/issues, GET /admin?/public/";
+        POST /repos/a/b/issues, POST /repos/a/issues/, POST /repos/issues, GET /admin?/public/, GET /public%2fa";
     let ambiguous = "GET /public/../admin, GET /public/./a, GET /public/%2e%2E/admin, GET /public/.%2e, \
-        GET /public/..%2fadmin, GET /public/..%5Cadmin, GET /public/..\\admin, GET /public/..;/admin, \
+        GET /public/..%2fadmin, GET /public/a%2F..%2F..%2Fadmin, GET /public/a%2f%2e, GET /public/a%252fb, GET /public/..%5Cadmin, GET /public/..\\admin, GET /public/..;/admin, \
         GET /public/%252e%252e/admin, GET /public//a, GET /public/a%00, GET /public/%zz, \
         GET /public/%c0%ae%c0%ae/admin, GET /public/..%20/admin, POST /repos/a%2Fb/issues, POST /repos/a%3F/issues";
     for (lines, reason) in [

@@ -6,7 +6,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::sync::Notify;
 
 use crate::rig::{
-    API, Network, Rig, Server, Wire, canary, get, key, ok, proxy, server_ca_pem, soon,
+    API, Network, Rig, Server, Wire, canary, get, key, noise, ok, proxy, server_ca_pem, soon,
 };
 
 const OPAQUE: &str = "opaque.example.test";
@@ -26,10 +26,6 @@ async fn routes(rig: &Rig) -> [(Wire, String); 5] {
         (rig.wire().await, get(OPAQUE, "http://opaque.example.test/", "")),
         (rig.wire().await, get(API, "http://api.example.test/", "")),
     ]
-}
-
-fn noise(count: u32) -> Vec<u8> {
-    (0..count).map(|n| (n.wrapping_mul(2_654_435_761) >> 24) as u8).collect()
 }
 
 #[tokio::test]

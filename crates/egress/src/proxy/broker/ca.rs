@@ -75,14 +75,13 @@ impl Ca {
 
         let key = new_key()?;
         let certificate = params.signed_by(&key, &self.issuer)?;
-        let mut config = ServerConfig::builder_with_provider(crypto_provider())
+        let config = ServerConfig::builder_with_provider(crypto_provider())
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()
             .with_single_cert(
                 vec![certificate.into()],
                 PrivatePkcs8KeyDer::from(key.serialize_der()).into(),
             )?;
-        config.alpn_protocols = vec![b"http/1.1".to_vec(), b"http/1.0".to_vec()];
         Ok(config)
     }
 }

@@ -41,27 +41,45 @@ const PUBLIC_PREFIXES: &[&str] = &[
 
 /// So that whoever meets a placeholder in a log can tell what it is.
 const MARK: &str = "fumehood";
-const MIN_RANDOM_CHARS: usize = 16;
+/// A placeholder is no secret. This only keeps two of them apart.
+const MIN_RANDOM_CHARS: usize = 8;
+/// From this length, a key that is all hex gets a placeholder that is too.
+const MIN_HEX_KEY_CHARS: usize = 32;
 
+/// It is as long as `value`, so that it can take the place of an echo exactly.
 pub(super) fn shaped_like(value: &str) -> Result<String, String> {
     if value.starts_with("eyJ") && value.split('.').count() == 3 {
-        // Clients read a JSON Web Token to see whether it has expired.
-        let [head, claims] =
-            [r#"{"alg":"HS256","typ":"JWT"}"#, r#"{"sub":"fumehood","exp":4102444800}"#]
-                .map(|json| BASE64_URL_SAFE_NO_PAD.encode(json));
-        return Ok(format!("{head}.{claims}.{}", random_hex(44)?));
+        return json_web_token(value.len());
     }
-    let prefix = PUBLIC_PREFIXES.iter().find(|prefix| value.starts_with(**prefix)).unwrap_or(&"");
-    let rest = value.len() - prefix.len();
-    if rest >= 2 * MIN_RANDOM_CHARS
-        && value[prefix.len()..].bytes().all(|byte| byte.is_ascii_hexdigit())
-    {
-        return Ok(format!("{prefix}{}", random_hex(rest)?));
+    let prefix = PUBLIC_PREFIXES
+        .iter()
+        .find(|prefix| {
+            value.starts_with(**prefix) && value.len() >= prefix.len() + MIN_RANDOM_CHARS
+        })
+        .unwrap_or(&"");
+    let rest = &value[prefix.len()..];
+    let is_hex = rest.len() >= MIN_HEX_KEY_CHARS && rest.bytes().all(|b| b.is_ascii_hexdigit());
+    let mark = if is_hex || rest.len() < MARK.len() + MIN_RANDOM_CHARS { "" } else { MARK };
+    Ok(format!("{prefix}{mark}{}", random_hex(rest.len() - mark.len())?))
+}
+
+pub(super) fn aws_access_key_id() -> Result<String, String> {
+    Ok(format!("AKIA{MARK}{}", random_hex(MIN_RANDOM_CHARS)?).to_ascii_uppercase())
+}
+
+/// Clients read a JSON Web Token to see whether it has expired. This one never does.
+fn json_web_token(length: usize) -> Result<String, String> {
+    let head = BASE64_URL_SAFE_NO_PAD.encode(r#"{"alg":"HS256","typ":"JWT"}"#);
+    let mut claims = String::from(r#"{"sub":"fumehood","exp":4102444800}"#);
+    loop {
+        let signed = format!("{head}.{}.", BASE64_URL_SAFE_NO_PAD.encode(&claims));
+        let signature_length = length.saturating_sub(signed.len()).max(MIN_RANDOM_CHARS);
+        // No base64 is one character past a group of four, and a final `A` leaves no stray bits.
+        if signature_length % 4 != 1 {
+            return Ok(format!("{signed}{}A", random_hex(signature_length - 1)?));
+        }
+        claims.push(' ');
     }
-    Ok(format!(
-        "{prefix}{MARK}{}",
-        random_hex(rest.saturating_sub(MARK.len()).max(MIN_RANDOM_CHARS))?
-    ))
 }
 
 fn random_hex(count: usize) -> Result<String, String> {

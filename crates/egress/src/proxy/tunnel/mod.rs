@@ -8,7 +8,7 @@ mod server_name;
 
 use std::sync::Arc;
 
-use rustls::ServerConnection;
+use rustls::{ServerConfig, ServerConnection};
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
@@ -16,12 +16,13 @@ use tokio_rustls::LazyConfigAcceptor;
 use tokio_rustls::server::TlsStream;
 
 use self::pump::Inside;
+use super::Limit;
 use super::delivery::Pending;
 use super::gate::{Gate, Refusal};
 use super::peer::Peer;
-use super::{Limit, web};
-use crate::transport::{Cleared, Scheme};
-use crate::{ConnectError, Target};
+use super::web::{Link, http1, http2};
+use crate::ConnectError;
+use crate::transport::{ALPN_HTTP1, ALPN_HTTP2, Cleared, Scheme};
 
 /// Room for the largest piece of a reply, with its framing. Each write wakes the client, and with
 /// rustls's own limit such a piece would take five.
@@ -61,35 +62,48 @@ async fn inspect(
     cleared: Cleared,
     server: TcpStream,
 ) -> Result<(), Refusal> {
+    let activity = peer.activity.clone();
     match peer.look_ahead(1).await {
         Ok([hello::HANDSHAKE, ..]) => {
-            let accepting =
-                timeout(gate.limits.head_time, terminate_tls(gate, peer, cleared.target()));
+            let link = Link::new(cleared, Scheme::Https, Some(server));
+            let accepting = timeout(gate.limits.head_time, terminate_tls(gate, peer, &link));
             let stream = accepting.await.map_err(|_| Refusal::Limit(Limit::HeadTime))??;
-            web::serve_origin(gate, stream, cleared, Scheme::Https, server).await;
+            if stream.get_ref().1.alpn_protocol() == Some(ALPN_HTTP2) {
+                http2::serve(gate, stream, link).await;
+            } else {
+                http1::serve_origin(gate, stream, &activity, link).await;
+            }
         }
-        Ok([_, ..]) => web::serve_origin(gate, peer, cleared, Scheme::Http, server).await,
+        Ok([_, ..]) => {
+            let link = Link::new(cleared, Scheme::Http, Some(server));
+            http1::serve_origin(gate, peer, &activity, link).await;
+        }
         Ok([]) | Err(_) => drop(peer.shutdown().await),
     }
     Ok(())
 }
 
-async fn terminate_tls(
-    gate: &Gate,
-    peer: Peer,
-    target: &Target,
-) -> Result<TlsStream<Peer>, Refusal> {
+async fn terminate_tls(gate: &Gate, peer: Peer, link: &Link) -> Result<TlsStream<Peer>, Refusal> {
+    let target = link.target();
     let failed = |cause: String| Refusal::Failed(target.clone(), ConnectError::Tls(cause));
     let start =
         LazyConfigAcceptor::new(Default::default(), peer).await.map_err(|_| hello::UNREADABLE)?;
     hello::check_name(start.client_hello().server_name(), target)?;
+
     let ca = gate.ca.as_ref().ok_or_else(|| failed("there is no CA".into()))?;
-    let config = ca.config_for(target.host()).map_err(failed)?;
+    let mut config = ServerConfig::clone(&*ca.config_for(target.host()).map_err(failed)?);
+    // A client that has the choice gets the version that it would have got from the server. One that
+    // offers only HTTP/2 gets that in any case, so that a reply can explain a failure.
+    let offers_http2 =
+        start.client_hello().alpn().is_some_and(|mut all| all.any(|it| it == ALPN_HTTP2));
+    config.alpn_protocols = vec![ALPN_HTTP1.into(), b"http/1.0".into(), ALPN_HTTP2.into()];
+    if offers_http2 && link.speaks_http2(gate).await {
+        config.alpn_protocols = vec![ALPN_HTTP2.into()];
+    }
     let widen = |connection: &mut ServerConnection| connection.set_buffer_limit(Some(WRITE_BYTES));
-    start.into_stream_with(config, widen).await.map_err(|_| {
+    start.into_stream_with(Arc::new(config), widen).await.map_err(|_| {
         failed(
-            "the client gave up on the proxy; it must trust the sandbox's CA and speak HTTP/1.1"
-                .into(),
+            "the client gave up on the proxy; it must trust the sandbox's CA and speak HTTP".into(),
         )
     })
 }

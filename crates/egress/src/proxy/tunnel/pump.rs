@@ -4,13 +4,13 @@ use std::io;
 
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
-use tokio::net::tcp::{ReadHalf, WriteHalf};
 
 use super::hello;
 use crate::Target;
 use crate::proxy::delivery::Pending;
 use crate::proxy::gate::Refusal;
 use crate::proxy::peer::{Activity, Peer};
+use crate::proxy::socket::Socket;
 
 /// Which end of one direction failed.
 pub(super) enum Broken {
@@ -26,15 +26,16 @@ pub(super) enum Inside {
 
 /// Where one direction goes. It is pending while it carries the sandbox's bytes.
 struct Outlet<'a> {
-    stream: WriteHalf<'a>,
+    socket: Socket,
     pending: Option<Pending>,
+    activity: &'a Activity,
 }
 
 impl Drop for Outlet<'_> {
     fn drop(&mut self) {
-        // `Proxy::finish` timed out. A reset tells the peer that the stream was truncated.
-        if self.pending.as_ref().is_some_and(Pending::is_finishing) {
-            let _ = self.stream.as_ref().set_zero_linger();
+        // `Proxy::finish` timed out or the client was evicted, with bytes still to pass on.
+        if self.pending.as_ref().is_some_and(|it| it.is_finishing() || self.activity.is_evicted()) {
+            self.socket.reset_on_close();
         }
     }
 }
@@ -44,34 +45,33 @@ const BUFFER_BYTES: usize = 32 * 1024;
 /// Runs until both directions end. With `named`, a TLS hello must be for that target.
 pub(super) async fn join(
     peer: Peer,
-    mut server: TcpStream,
+    server: TcpStream,
     named: Option<&Target>,
     inside: Inside,
 ) -> Result<(), Refusal> {
-    let Peer { stream: mut client, ahead, activity } = peer;
-    let (mut from_client, to_client) = client.split();
-    let (from_server, to_server) = server.split();
+    let Peer { stream: client, ahead, activity } = peer;
+    let server = Socket::new(server);
     let (pending_up, pending_down) = match inside {
         Inside::Client(pending) => (Some(pending), None),
         Inside::Server(pending) => (None, Some(pending)),
     };
-    let to_server = Outlet { stream: to_server, pending: pending_up };
-    let to_client = Outlet { stream: to_client, pending: pending_down };
+    let to_server = Outlet { socket: server.clone(), pending: pending_up, activity: &activity };
+    let to_client = Outlet { socket: client.clone(), pending: pending_down, activity: &activity };
     let up = async {
         let mut held = Vec::from(ahead);
         if let Some(target) = named {
-            hello::check(&mut from_client, &mut held, target).await.map_err(Some)?;
+            hello::check(&mut client.clone(), &mut held, target).await.map_err(Some)?;
         }
-        direction(held, from_client, to_server, &activity).await
+        direction(held, &client, to_server).await
     };
     // It runs during the check too, because in some protocols the server speaks first.
-    let down = direction(Vec::new(), from_server, to_client, &activity);
+    let down = direction(Vec::new(), &server, to_client);
     match tokio::try_join!(up, down) {
         Ok(_) => Ok(()),
         Err(Some(refusal)) => Err(refusal),
         Err(None) => {
-            // Passes the reset on, so that neither side takes a truncated stream for a whole one.
-            let _ = (client.set_zero_linger(), server.set_zero_linger());
+            client.reset_on_close();
+            server.reset_on_close();
             Ok(())
         }
     }
@@ -79,12 +79,11 @@ pub(super) async fn join(
 
 async fn direction(
     first: Vec<u8>,
-    from: ReadHalf<'_>,
+    from: &TcpStream,
     mut to: Outlet<'_>,
-    activity: &Activity,
 ) -> Result<(), Option<Refusal>> {
-    match copy(first, from.as_ref(), &mut to.stream, activity).await {
-        Ok(()) => drop(to.stream.shutdown().await),
+    match copy(first, from, &mut to.socket, to.activity).await {
+        Ok(()) => drop(to.socket.shutdown().await),
         // A peer that stopped reading may still have sent a reply, so the other direction goes on.
         Err(Broken::Sink) => {}
         Err(Broken::Source) => return Err(None),
@@ -96,7 +95,7 @@ async fn direction(
 async fn copy(
     first: Vec<u8>,
     from: &TcpStream,
-    to: &mut WriteHalf<'_>,
+    to: &mut Socket,
     activity: &Activity,
 ) -> Result<(), Broken> {
     to.write_all(&first).await.map_err(|_| Broken::Sink)?;
@@ -114,7 +113,7 @@ async fn copy(
         #[cfg(target_os = "linux")]
         if buffer.len() == BUFFER_BYTES {
             drop(buffer);
-            super::pipe::splice_burst(from, to.as_ref(), activity).await?;
+            super::pipe::splice_burst(from, to, activity).await?;
         }
     }
 }

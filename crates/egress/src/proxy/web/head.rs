@@ -82,6 +82,7 @@ pub(super) fn prepare_request<B>(
         .or_else(|| target.to_string().try_into().ok());
     *request.uri_mut() =
         path.try_into().map_err(|_| Refusal::Malformed("the path cannot be sent"))?;
+    let is_http2 = request.version() == Version::HTTP_2;
     *request.version_mut() = Version::HTTP_11;
 
     let headers = request.headers_mut();
@@ -89,7 +90,12 @@ pub(super) fn prepare_request<B>(
         return Err(Refusal::Malformed("its Transfer-Encoding is not just `chunked`"));
     }
     let is_chunked = headers.contains_key(TRANSFER_ENCODING);
+    // gRPC servers require it, as proof that trailers reach the client.
+    let takes_trailers = is_http2 && tokens(headers, TE).any(|token| token == b"trailers");
     let is_websocket = strip_hop_by_hop(headers);
+    if takes_trailers {
+        headers.insert(TE, HeaderValue::from_static("trailers"));
+    }
     if is_chunked {
         headers.insert(TRANSFER_ENCODING, HeaderValue::from_static("chunked"));
     }

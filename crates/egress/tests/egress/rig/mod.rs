@@ -96,6 +96,10 @@ pub fn canary() -> String {
     format!("Canary{a:016X}/{b:016x}")
 }
 
+pub fn noise(count: u32) -> Vec<u8> {
+    (0..count).map(|n| (n.wrapping_mul(2_654_435_761) >> 24) as u8).collect()
+}
+
 pub fn key(value: &str, hosts: &str) -> Key {
     Key::new("KEY", value, [hosts.parse().unwrap()])
 }

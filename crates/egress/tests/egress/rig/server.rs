@@ -1,6 +1,11 @@
 use std::net::SocketAddr;
 use std::sync::{Arc, LazyLock, Mutex};
 
+use fumehood_egress::http::{Request, Response};
+use hyper::body::{Body, Incoming};
+use hyper::server::conn::http2;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioExecutor, TokioIo};
 use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair};
 use rustls::ServerConfig;
 use rustls::pki_types::PrivatePkcs8KeyDer;
@@ -12,7 +17,7 @@ use super::wire::provider;
 use super::{Message, Wire};
 
 /// The pretend internet's CA, and a certificate from it for `*.example.test` and loopback.
-static IDENTITY: LazyLock<(String, TlsAcceptor)> = LazyLock::new(|| {
+static IDENTITY: LazyLock<(String, Arc<ServerConfig>)> = LazyLock::new(|| {
     let [ca_key, key] =
         [0, 1].map(|_| KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap());
     let mut ca = CertificateParams::default();
@@ -29,7 +34,7 @@ static IDENTITY: LazyLock<(String, TlsAcceptor)> = LazyLock::new(|| {
             vec![leaf.unwrap().into()],
             PrivatePkcs8KeyDer::from(key.serialize_der()).into(),
         );
-    (pem, Arc::new(config.unwrap()).into())
+    (pem, Arc::new(config.unwrap()))
 });
 
 pub fn server_ca_pem() -> &'static str {
@@ -82,9 +87,31 @@ impl Server {
                 let mut first = [0];
                 if stream.peek(&mut first).await.is_err() || first != [22] {
                     serve(Wire::new(stream)).await;
-                } else if let Ok(stream) = IDENTITY.1.accept(stream).await {
+                } else if let Ok(stream) =
+                    TlsAcceptor::from(IDENTITY.1.clone()).accept(stream).await
+                {
                     serve(Wire::new(stream)).await;
                 }
+            }
+        })
+    }
+
+    /// Speaks HTTP/2 over TLS, and fails the handshake of a client that does not offer it.
+    pub fn http2<F, B, E>(answer: impl Fn(Request<Incoming>) -> F + Clone + Send + 'static) -> Self
+    where
+        F: Future<Output = Result<Response<B>, E>> + Send + 'static,
+        B: Body<Data: Send, Error: std::error::Error + Send + Sync> + Send + 'static,
+        E: std::error::Error + Send + Sync + 'static,
+    {
+        let mut config = ServerConfig::clone(&IDENTITY.1);
+        config.alpn_protocols = vec![b"h2".to_vec()];
+        let acceptor = TlsAcceptor::from(Arc::new(config));
+        Self::tcp(move |stream| {
+            let (accepting, service) = (acceptor.accept(stream), service_fn(answer.clone()));
+            async move {
+                let Ok(stream) = accepting.await else { return };
+                let builder = http2::Builder::new(TokioExecutor::new());
+                let _ = builder.serve_connection(TokioIo::new(stream), service).await;
             }
         })
     }

@@ -1,4 +1,4 @@
-//! Swapping echoes in what a WebSocket server sends (RFC 6455).
+//! Masking keys in what a WebSocket server sends (RFC 6455).
 
 use std::io;
 use std::sync::Arc;
