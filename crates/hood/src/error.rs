@@ -40,6 +40,8 @@ pub enum Error {
     MissingSecret { name: String },
     #[error("the secret {name:?} cannot be used: {cause}")]
     Secret { name: String, cause: fumehood_redact::Error },
+    #[error("cannot get the secret {name:?} from its command: {cause}")]
+    SecretCommand { name: String, cause: String },
     #[error("cannot use {path:?} as {role}: {cause}{}", fix_for(cause))]
     File { path: PathBuf, role: &'static str, cause: io::Error },
     #[error("host rules, secrets and published ports cannot be kept: {0}")]

@@ -16,6 +16,7 @@ mod redact;
 #[cfg(target_os = "linux")]
 mod run;
 mod sanitize;
+mod secret_options;
 #[cfg(target_os = "linux")]
 mod stage;
 

@@ -6,6 +6,8 @@ use std::{env, io};
 use anyhow::Result;
 use fumehood::{Backend, Bytes, Policy, Preset, Time, Upstream};
 
+use super::secret_options::SecretOptions;
+
 const BACKEND: &str = "Backend";
 const FILES: &str = "Files";
 const ENVIRONMENT: &str = "Environment";
@@ -66,9 +68,8 @@ pub struct Options {
     /// Pass a variable on, or set it
     #[arg(long, value_name = "NAME[=VALUE]", help_heading = ENVIRONMENT)]
     env: Vec<String>,
-    /// Give the command a placeholder for your variable NAME, swapped for the key in requests to HOST
-    #[arg(long, value_name = "NAME@HOST[:PORT]", value_parser = secret, help_heading = ENVIRONMENT)]
-    secret: Vec<(String, String)>,
+    #[command(flatten)]
+    secrets: SecretOptions,
 
     /// Allow a public host (ports 443 and 80 unless given), *.DOMAIN, or 127.0.0.1:PORT of this machine
     #[arg(long, value_name = "HOST[:PORT]", help_heading = NETWORK)]
@@ -161,8 +162,7 @@ impl Options {
                 None => policy.pass_env(variable),
             };
         }
-        policy =
-            self.secret.iter().fold(policy, |policy, (name, host)| policy.secret(name, [host]));
+        policy = self.secrets.add_to(policy);
         policy = self.allow.iter().fold(policy, Policy::allow);
         policy = self.allow_private.iter().fold(policy, Policy::allow_private);
         policy = self.deny.iter().fold(policy, Policy::deny);
@@ -199,11 +199,4 @@ fn default_file() -> Option<PathBuf> {
 /// A shell leaves the `~` of `--read=~/data` as it is, and the policy expands it.
 pub(super) fn absolute(path: &Path) -> io::Result<PathBuf> {
     if path.starts_with("~") { Ok(path.to_owned()) } else { path::absolute(path) }
-}
-
-fn secret(text: &str) -> Result<(String, String), &'static str> {
-    let (name, host) = text
-        .split_once('@')
-        .ok_or("write the variable's name and its host, as in API_KEY@api.example.com")?;
-    Ok((name.to_owned(), host.to_owned()))
 }

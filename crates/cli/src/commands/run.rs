@@ -67,6 +67,9 @@ pub(super) fn builder(policy: &Policy) -> Result<HoodBuilder> {
             );
         }
         match env::var(name) {
+            // Only a temporary AWS key has one.
+            Ok(value) if name == "AWS_SESSION_TOKEN" && value.is_empty() => {}
+            Err(env::VarError::NotPresent) if name == "AWS_SESSION_TOKEN" => {}
             Ok(value) => builder = builder.secret(name, value),
             Err(env::VarError::NotPresent) => {
                 bail!("the secret {name} has no value; export that variable first")

@@ -6,15 +6,16 @@ use std::os::unix::fs::DirBuilderExt;
 use std::sync::{Arc, Mutex};
 use std::{fmt, path};
 
-use fumehood_egress::proxy::{self, Answer, Key, Proxy, ProxyBuilder};
+use fumehood_egress::proxy::{self, Answer, Proxy, ProxyBuilder};
 use fumehood_egress::{Target, Transport};
-use fumehood_redact::{Redactor, Secret};
+use fumehood_redact::Redactor;
 use fumehood_sandbox::{Mechanism, Plan, Sandbox, Spec};
 use fumehood_sanitize::Sanitizer;
 use secrecy::SecretString;
 
 use super::events::{Callback, Journal, open_audit_log};
 use super::network::{self, Route};
+use super::secrets::Secrets;
 use super::{Hood, Shared, withhold};
 use crate::preset::{self, Places, Resolved};
 use crate::{Error, Event, Policy};
@@ -98,51 +99,31 @@ impl HoodBuilder {
     fn start_blocking(self) -> Result<Hood, Error> {
         let Self { policy, secrets, sanitizer, .. } = self;
         let places = Places::new(&policy)?;
-        if let Some(name) = policy.secret_names().find(|name| !secrets.contains_key(*name)) {
-            return Err(Error::MissingSecret { name: name.to_owned() });
-        }
-        let secret = |name: &String| {
-            let secret = Secret::new(name, secrets[name].clone());
-            secret.map_err(|cause| Error::Secret { name: name.clone(), cause })
-        };
-        // Masking a fragment of a brokered key would confirm a guess at it.
-        let masked = secrets.keys().map(|name| {
-            secret(name).map(|secret| {
-                if policy.secrets.contains_key(name) { secret.whole_only() } else { secret }
-            })
-        });
-        let masked = masked.collect::<Result<Vec<_>, _>>()?;
         let redactor =
-            if masked.is_empty() { self.redactor } else { self.redactor.with_secrets(masked) };
-        let redactor = if policy.output.redact { redactor.with_token_kinds() } else { redactor };
+            if policy.output.redact { self.redactor.with_token_kinds() } else { self.redactor };
+        let mut secrets = Secrets::gather(&policy, &places, &secrets, redactor)?;
+        let redactor = secrets.outgoing();
 
         let journal = Arc::new(Journal::new(
             self.callback,
             prepare_files(&policy, &places)?,
             redactor.clone(),
         ));
-        let (transport, extra_authorities) = network::transport(&policy, &places, self.transport)?;
-        let keys = policy.secrets.iter().map(|(name, used)| {
-            let key = Key::new(name, secrets[name].clone(), used.hosts.iter().cloned());
-            used.headers.iter().fold(key, |key, headers| key.headers(headers))
-        });
+        let (transport, extra_cas) = network::transport(&policy, &places, self.transport)?;
         let proxy_journal = Arc::clone(&journal);
-        let proxy = keys
+        let proxy = secrets
+            .keys
+            .drain(..)
             .fold(self.proxy, ProxyBuilder::key)
             .transport(transport)
             .redactor(redactor.clone())
             .on_event(move |event| proxy_journal.record(Event::Network(event)))
             .build()?;
-        let swaps = secrets.keys().map(|name| {
-            let whole = secret(name)?.whole_only();
-            Ok(proxy.placeholder(name).into_iter().fold(whole, Secret::replace_with))
-        });
-        let swap = Redactor::empty().with_secrets(swaps.collect::<Result<Vec<_>, Error>>()?);
+        let swap = secrets.incoming(&proxy);
 
         let Resolved { mut spec, env, gaps, workspace } = preset::resolve(&policy, &places)?;
         let has_network = network::needs_route(&policy, self.asks)?;
-        let mut route =
-            has_network.then(|| Route::new(&proxy, &policy, &places, &extra_authorities));
+        let mut route = has_network.then(|| Route::new(&proxy, &policy, &places, &extra_cas));
         let env: BTreeMap<_, _> =
             env.into_iter().map(|(name, value)| (name, withhold(&swap, &value))).collect();
         let network_env =

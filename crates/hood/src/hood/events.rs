@@ -84,7 +84,8 @@ struct Queue {
 impl Event {
     /// Whether it only records that something was allowed.
     pub fn is_routine(&self) -> bool {
-        matches!(self, Self::Network(proxy::Event::Allowed { .. } | proxy::Event::KeyUsed { .. }))
+        use proxy::Event::{Allowed, KeyRefreshed, KeyUsed};
+        matches!(self, Self::Network(Allowed { .. } | KeyUsed { .. } | KeyRefreshed { .. }))
     }
 
     fn to_json(&self) -> Value {

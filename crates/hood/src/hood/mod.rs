@@ -10,6 +10,7 @@ mod foreground;
 mod keyboard;
 mod network;
 mod relay;
+mod secrets;
 
 use std::ffi::{OsStr, OsString};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};

@@ -7,11 +7,10 @@ use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 use std::{fs, io};
 
-use fumehood_egress::proxy::{Inside, Proxy, java_trust_store};
+use fumehood_egress::proxy::{Inside, Proxy, ca_bundle, java_trust_store};
 use fumehood_egress::{Host, Rules, Transport, UpstreamProxy};
 use fumehood_sandbox::{Access, Backend, Rule, Sandbox, Spec};
 use fumehood_workspace::git;
-use memchr::memmem;
 
 use crate::preset::Places;
 use crate::{Error, Policy, Upstream};
@@ -34,7 +33,7 @@ pub(super) struct Route {
     env: Vec<(String, OsString)>,
 }
 
-/// The policy's transport unless the caller has its own, and the extra authorities as PEM.
+/// The policy's transport unless the caller has its own, and the extra CAs as PEM.
 pub(super) fn transport(
     policy: &Policy,
     places: &Places,
@@ -60,13 +59,13 @@ pub(super) fn transport(
         let failed = |cause| Error::File { path: path.clone(), role: "an extra authority", cause };
         let pem = places.locate_for_host(policy, path).and_then(fs::read).map_err(failed)?;
         transport = transport.extra_ca_pem(&pem).map_err(io::Error::other).map_err(failed)?;
-        append_certificates(&mut extra, &pem);
+        extra.extend(ca_bundle([pem]).into_bytes());
     }
     Ok((transport, extra))
 }
 
 impl Route {
-    pub fn new(proxy: &Proxy, policy: &Policy, places: &Places, extra_authorities: &[u8]) -> Self {
+    pub fn new(proxy: &Proxy, policy: &Policy, places: &Places, extra_cas: &[u8]) -> Self {
         let forwarded = policy.network_rules().loopback_ports();
         let is_free = |port: &u16| {
             !policy.network.publish.contains(port) && forwarded.iter().all(|at| at.port() != *port)
@@ -84,10 +83,9 @@ impl Route {
             (Inside::new(address), vec![file("/etc/ssh/ssh_config", ssh.into_bytes())]);
 
         let named = places.caller.variable("SSL_CERT_FILE").map(PathBuf::from);
-        if proxy.ca_pem().is_some() || !extra_authorities.is_empty() || named.is_some() {
-            let own =
-                [extra_authorities, proxy.ca_pem().unwrap_or_default().as_bytes()].map(Vec::from);
-            let bundle = ca_bundle(named, &own);
+        if proxy.ca_pem().is_some() || !extra_cas.is_empty() || named.is_some() {
+            let own = [extra_cas, proxy.ca_pem().unwrap_or_default().as_bytes()].map(Vec::from);
+            let bundle = trusted_cas(named, &own);
             if has_java(places) || policy.backend == Backend::Docker {
                 rules.push(file(JAVA_TRUST_STORE, java_trust_store(&bundle)));
                 inside = inside.java_trust_store(JAVA_TRUST_STORE);
@@ -168,28 +166,11 @@ pub(super) fn publish(proxy: &Proxy, policy: &Policy, sandbox: &Arc<Sandbox>) ->
     })
 }
 
-/// The authorities of the `named` bundle or else the system's, and then our `own`.
-fn ca_bundle(named: Option<PathBuf>, own: &[Vec<u8>]) -> Vec<u8> {
+/// The CAs of the `named` bundle or else the system's, and then our `own`.
+fn trusted_cas(named: Option<PathBuf>, own: &[Vec<u8>]) -> Vec<u8> {
     let mut system = named.into_iter().chain(SYSTEM_BUNDLES.iter().map(PathBuf::from));
     let system = system.find_map(|path| git::read(&path, git::MAX_TEXT_BYTES)).unwrap_or_default();
-    let mut bundle = Vec::with_capacity(system.len() + 1024);
-    [&system].into_iter().chain(own).for_each(|pem| append_certificates(&mut bundle, pem));
-    bundle
-}
-
-/// Only the certificates: a PEM file can hold a private key beside them.
-fn append_certificates(bundle: &mut Vec<u8>, pem: &[u8]) {
-    const BEGIN: &[u8] = b"-----BEGIN CERTIFICATE-----";
-    const END: &[u8] = b"-----END CERTIFICATE-----";
-    for start in memmem::find_iter(pem, BEGIN) {
-        let body = &pem[start + BEGIN.len()..];
-        if let Some(length) =
-            memchr::memchr(b'-', body).filter(|length| body[*length..].starts_with(END))
-        {
-            bundle.extend_from_slice(&pem[start..][..BEGIN.len() + length + END.len()]);
-            bundle.push(b'\n');
-        }
-    }
+    ca_bundle([&system].into_iter().chain(own)).into()
 }
 
 fn has_java(places: &Places) -> bool {

@@ -2,20 +2,24 @@
 
 mod backend;
 mod file;
+mod secrets;
 mod sections;
 mod units;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use fumehood_egress::{HostPattern, ParseError, Rules};
+use fumehood_egress::{ParseError, Rules};
 use fumehood_sandbox::Backend;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::file::PolicyError;
 pub(crate) use self::file::fix_for;
-pub(crate) use self::sections::{Docker, Env, Files, Limits, Network, Output, SecretUse};
+pub(crate) use self::secrets::{
+    AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_SESSION_TOKEN, SecretUse,
+};
+pub(crate) use self::sections::{Docker, Env, Files, Limits, Network, Output};
 pub use self::sections::{Preset, Upstream};
 pub use self::units::{Bytes, Time};
 
@@ -213,36 +217,6 @@ impl Policy {
         self.with(|policy| policy.network.extra_ca.push(file.into()))
     }
 
-    /// Gives commands a placeholder in the variable `name`, which the proxy swaps for the key in
-    /// requests to `hosts`. They must be allowed too. [`HoodBuilder::secret`] takes the key.
-    ///
-    /// [`HoodBuilder::secret`]: crate::HoodBuilder::secret
-    pub fn secret(mut self, name: &str, hosts: impl IntoIterator<Item: AsRef<str>>) -> Self {
-        self.secrets.entry(name.to_owned()).or_default();
-        hosts.into_iter().fold(self, |policy, hosts| {
-            policy.parsed(hosts, |policy, hosts: HostPattern| {
-                policy.secrets.entry(name.to_owned()).or_default().hosts.push(hosts);
-            })
-        })
-    }
-
-    /// The only headers that carry this secret; `authorization` and `x-api-key` by default.
-    ///
-    /// ```
-    /// let policy = fumehood_hood::Policy::system().secret("KEY", ["a.test"]).secret_headers("KEY", ["x-key"]);
-    /// assert!(policy.to_toml()?.contains(r#"headers = ["x-key"]"#));
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    pub fn secret_headers(
-        mut self,
-        name: &str,
-        headers: impl IntoIterator<Item: Into<String>>,
-    ) -> Self {
-        let headers = Some(headers.into_iter().map(Into::into).collect());
-        self.secrets.entry(name.to_owned()).or_default().headers = headers;
-        self
-    }
-
     /// The time that each command gets, unless it sets its own.
     pub fn timeout(self, timeout: Duration) -> Self {
         self.with(|policy| policy.limits.timeout = Some(timeout.into()))
@@ -316,11 +290,6 @@ impl Policy {
             && (memory.is_some() || pids.is_some() || cpus.is_some())
     }
 
-    /// The names of its secrets.
-    pub fn secret_names(&self) -> impl Iterator<Item = &str> {
-        self.secrets.keys().map(String::as_str)
-    }
-
     /// Its host rules.
     pub fn network_rules(&self) -> Rules {
         let mut rules = Rules::new();
@@ -336,6 +305,7 @@ impl Policy {
         if let Some(mistake) = &self.context.first_mistake {
             return Err(mistake.clone().into());
         }
+        self.validate_secrets()?;
         let Files { read, write, hide, protect, sockets, .. } = &self.files;
         let mut paths = [read, write, hide, protect, sockets].into_iter().flatten();
         let is_empty = |path: &PathBuf| path == Path::new("");

@@ -119,17 +119,6 @@ pub(crate) struct Network {
     pub extra_ca: Vec<PathBuf>,
 }
 
-/// Where a key may go.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct SecretUse {
-    /// The hosts that get it. They must be allowed too.
-    pub hosts: Vec<HostPattern>,
-    /// The headers that carry it. The default is `authorization` and `x-api-key`.
-    #[serde(skip_serializing_if = "is_default")]
-    pub headers: Option<Vec<String>>,
-}
-
 /// How much can be used.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
