@@ -68,6 +68,21 @@ class Keys(Machine):
         self.assertEqual(server.seen, [])
         self.assertRegex(done.stderr, "fumehood: api.test:443: .*certificate")
 
+    def test_a_placeholder_in_another_header_is_reported_with_the_fix(self):
+        server = self.serve_tls(hello)
+        script = (
+            'curl -fsS -H "X-Token: $API_KEY" -H "Api-Key: $API_KEY" https://api.test/'
+        )
+        done = self.shell([*BROKER, *self.trust], script)
+        fix = done.stderr.split(", add ")[1].split()[:2]
+        self.assertEqual(fix, ["--secret-header", "API_KEY=x-token"])
+        done = self.shell([*BROKER, *self.trust, *fix], script)
+        self.assertNotIn("placeholder", done.stderr)
+        self.assertEqual(
+            [it == self.key for it in server.values("X-Token")], [False, True]
+        )
+        self.assertEqual(server.values("Api-Key"), [self.key] * 2)
+
     def test_a_key_works_for_a_loopback_port(self):
         server = self.serve(hello, 8080, "127.0.0.1")
         flags = ["--allow", "127.0.0.1:8080", "--secret", "API_KEY@127.0.0.1:8080"]

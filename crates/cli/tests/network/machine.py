@@ -27,6 +27,10 @@ def program(name):
     return Path(found).resolve()
 
 
+def sdk_python():
+    return Path(os.environ["FUMEHOOD_TEST_SDKS"]).resolve() / "bin/python"
+
+
 class Machine(unittest.TestCase):
     def setUp(self):
         interfaces = subprocess.check_output(
@@ -89,14 +93,18 @@ class Machine(unittest.TestCase):
     def shell(self, flags, script, status=0):
         return self.fumehood(flags, "sh", "-ec", script, status=status)
 
+    def with_sdks(self, flags, script, status=0):
+        flags = [*flags, "--read", sdk_python().parent.parent]
+        return self.fumehood(flags, sdk_python(), "-c", script, status=status)
+
     def serve(self, answer, port=80, address=ADDRESS, tls=None):
         server = self.enterContext(Server((address, port), answer, tls))
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         self.addCleanup(server.shutdown)
         return server
 
-    def serve_tls(self, answer):
-        """Serves every name on port 443. `self.trust` holds the flag for its CA."""
+    def make_certificates(self):
+        """For every name. `self.trust` holds the flag for their CA."""
         new = [
             "openssl",
             "req",
@@ -122,6 +130,9 @@ class Machine(unittest.TestCase):
             *("-addext", "subjectAltName=" + ",".join(f"DNS:{n}" for n in NAMES)),
         )
         self.trust = ["--extra-ca", self.root / "ca.pem"]
+
+    def serve_tls(self, answer):
+        self.make_certificates()
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.load_cert_chain(self.root / "tls.pem", self.root / "tls.key")
         return self.serve(answer, 443, tls=context)

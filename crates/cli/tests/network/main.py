@@ -3,21 +3,25 @@
 FUMEHOOD_BINARY=target/debug/fumehood python3 -B main.py [--list | NAME...]
 
 FUMEHOOD_TEST_NODE names Node 24 or later and FUMEHOOD_TEST_SSHD names sshd, where
-PATH does not lead to them.
+PATH does not lead to them. FUMEHOOD_TEST_SDKS names a virtual environment that has
+the packages of requirements.txt.
 """
 
 import subprocess
 import sys
 import unittest
 
+from aws import Aws
 from clients import Clients
 from grants import Grants
 from keys import Keys
 from repositories import Repositories
+from sdks import Sdks
+from secret_commands import SecretCommands
 
 TESTS = {
     method.removeprefix("test_"): case(method)
-    for case in (Clients, Grants, Keys, Repositories)
+    for case in (Aws, Clients, Grants, Keys, Repositories, Sdks, SecretCommands)
     for method in unittest.defaultTestLoader.getTestCaseNames(case)
 }
 

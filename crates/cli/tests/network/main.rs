@@ -35,6 +35,9 @@ fn every_python_test_is_listed_here() {
 }
 
 python_tests! {
+    fn an_aws_key_that_expires_is_replaced_with_no_failed_request;
+    fn boto3_gets_no_signature_for_sts_iam_or_an_unnamed_service;
+    fn boto3_reaches_s3_and_bedrock_with_no_real_key_inside;
     fn cargo_fetches_from_a_private_registry;
     fn curl_reaches_granted_hosts;
     fn curl_reaches_granted_hosts_over_socks;
@@ -62,9 +65,21 @@ python_tests! {
     fn a_key_is_kept_from_an_untrusted_server_and_the_user_is_told;
     fn a_key_is_kept_from_plain_http_and_the_user_is_told;
     fn a_key_works_for_a_loopback_port;
+    fn a_placeholder_in_another_header_is_reported_with_the_fix;
     fn a_private_key_beside_an_extra_ca_stays_outside;
     fn the_audit_log_records_the_network_and_is_out_of_reach;
     fn git_clones_and_pushes_over_https_with_a_brokered_token;
     fn git_clones_and_pushes_over_ssh_with_a_granted_agent;
     fn ssh_to_an_unlisted_port_names_the_flag;
+    fn a_grpc_client_works_with_a_placeholder;
+    fn anthropics_sdk_works_with_a_placeholder;
+    fn azures_sdks_work_with_a_placeholder;
+    fn fsspec_reads_the_right_bytes_from_a_keys_host;
+    fn googles_sdk_works_with_a_placeholder;
+    fn openais_sdk_works_with_a_placeholder;
+    fn a_key_that_expires_is_replaced_with_no_failed_request;
+    fn a_policy_file_can_name_a_secrets_command_and_headers;
+    fn a_secret_command_runs_in_an_empty_directory_with_no_writable_path;
+    fn a_secret_command_that_fails_stops_the_run_with_its_cause;
+    fn a_secret_command_that_the_sandbox_could_change_is_refused;
 }

@@ -46,7 +46,7 @@ class Request(BaseHTTPRequestHandler):
         self.server.seen.append((self.path, self.headers))
         self.server.answer(self)
 
-    do_POST = do_CONNECT = do_GET
+    do_HEAD = do_POST = do_PUT = do_DELETE = do_CONNECT = do_GET
 
     def body(self):
         if self.headers["Transfer-Encoding"] != "chunked":
@@ -62,7 +62,16 @@ class Request(BaseHTTPRequestHandler):
         for name, value in [*headers, ("Content-Length", len(body))]:
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(body)
+        if self.command != "HEAD":
+            self.wfile.write(body)
+
+    def reply_with_range(self, file):
+        if not self.headers["Range"]:
+            return self.reply(file, headers=[("Accept-Ranges", "bytes")])
+        first, last = self.headers["Range"].removeprefix("bytes=").split("-")
+        part = file[int(first) : int(last or len(file)) + 1]
+        served = f"bytes {first}-{int(first) + len(part) - 1}/{len(file)}"
+        return self.reply(part, 206, [("Content-Range", served)])
 
     def log_message(self, *_):
         pass
