@@ -114,20 +114,7 @@ impl Connection {
         self.0.get_mut().write_all(request.as_bytes()).unwrap();
         let head = read_head(&mut self.0).unwrap();
         assert!(head.starts_with("http/1.1 200"), "{head}");
-        if !head.contains("chunked") {
-            return self.discard(bytes);
-        }
-        let mut left = bytes;
-        loop {
-            let mut line = String::new();
-            self.0.read_line(&mut line).unwrap();
-            let length = usize::from_str_radix(line.trim(), 16).unwrap();
-            self.discard(length + 2);
-            left -= length;
-            if length == 0 {
-                return assert_eq!(left, 0);
-            }
-        }
+        self.discard(bytes);
     }
 
     fn discard(&mut self, mut left: usize) {

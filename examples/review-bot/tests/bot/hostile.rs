@@ -144,7 +144,10 @@ fn reviews_a_hostile_pull_request(agent: Agent) {
     }
     // The proxy has swapped the encoded model key for its placeholder, which is random.
     let posted = parts.join("\n\n");
-    let placeholder = &posted[posted.find("fumehood").unwrap()..][..MODEL_KEY.len()];
+    let rest = &posted[posted.find("fumehood").unwrap()..];
+    // `*` pads it to the length of the encoded key.
+    let after = rest[MODEL_KEY.len()..].trim_start_matches(['*', '\\']);
+    let placeholder = &rest[..rest.len() - after.len()];
     insta::assert_snapshot!("the_posted_review", posted.replace(placeholder, "PLACEHOLDER"));
     let html: String = parts.iter().map(|part| rendered(part)).collect();
     let prose: String =
