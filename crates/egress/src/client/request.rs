@@ -94,7 +94,7 @@ pub(crate) async fn round_trip(
     max_body_bytes: usize,
 ) -> Result<Response, ClientError> {
     let mut exchange = transport.exchange(to, location.scheme, Versions::Any).await?;
-    let reply = exchange.send(request).await?;
+    let reply = exchange.send(request).await.map_err(|error| error.cause)?;
     let (head, mut incoming) = reply.into_parts();
     if incoming.size_hint().lower() > max_body_bytes as u64 {
         return Err(ClientError::TooLarge(max_body_bytes));

@@ -35,6 +35,13 @@ pub(crate) struct ServerBody {
     _connection: Tasks,
 }
 
+pub(crate) struct SendError<B> {
+    pub(crate) cause: ConnectError,
+    /// The body, if the connection was closing and none of the request left.
+    #[cfg_attr(not(feature = "proxy"), expect(dead_code))]
+    pub(crate) unsent: Option<B>,
+}
+
 pub(crate) trait RequestBody:
     Body<Data = Bytes, Error: Into<Box<dyn Error + Send + Sync>>> + Send + Unpin + 'static
 {
@@ -145,27 +152,34 @@ impl<B: RequestBody> Exchange<B> {
     pub(crate) fn send(
         &mut self,
         mut request: Request<B>,
-    ) -> BoxFuture<'static, Result<Response<ServerBody>, ConnectError>> {
+    ) -> BoxFuture<'static, Result<Response<ServerBody>, SendError<B>>> {
         let reply: BoxFuture<_> = match &mut self.sender {
             Sender::Http1(sender, via) => {
                 if let Some(via) = via {
                     via.rewrite(&mut request);
                 }
-                Box::pin(sender.send_request(request))
+                Box::pin(sender.try_send_request(request))
             }
             Sender::Http2(sender) => {
                 let Some(uri) = absolute_uri(&request) else {
-                    return Box::pin(async {
-                        Err(ConnectError::Http("the request's host cannot be sent".into()))
-                    });
+                    let cause = ConnectError::Http("the request's host cannot be sent".into());
+                    return Box::pin(async { Err(SendError { cause, unsent: None }) });
                 };
                 *request.uri_mut() = uri;
                 request.headers_mut().remove(HOST);
-                Box::pin(sender.send_request(request))
+                Box::pin(sender.try_send_request(request))
             }
         };
         let tasks = self.tasks.clone();
-        Box::pin(async { Ok(reply.await?.map(|body| ServerBody { body, _connection: tasks })) })
+        Box::pin(async {
+            match reply.await {
+                Ok(reply) => Ok(reply.map(|body| ServerBody { body, _connection: tasks })),
+                Err(mut error) => {
+                    let unsent = error.take_message().map(Request::into_body);
+                    Err(SendError { cause: error.into_error().into(), unsent })
+                }
+            }
+        })
     }
 }
 

@@ -18,7 +18,7 @@ pub(crate) use tls::Versions;
 pub use upstream::UpstreamProxy;
 #[cfg(feature = "proxy")]
 pub(crate) use {
-    exchange::{Exchange, ServerBody},
+    exchange::{Exchange, SendError, ServerBody},
     tls::{ALPN_HTTP1, ALPN_HTTP2, crypto_provider, pem_certificates},
 };
 

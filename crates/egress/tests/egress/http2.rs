@@ -219,3 +219,27 @@ async fn a_grpc_call_that_is_unauthenticated_is_sent_again_with_a_new_key() {
     answer(to, "application/grpc");
     assert!(!soon(reply).await.unwrap().unwrap().headers().contains_key("grpc-status"));
 }
+
+#[tokio::test]
+async fn a_server_that_retires_its_connection_fails_no_stream() {
+    let (server, mut calls) = scripted();
+    let network = Network::to(&server);
+    let rig = Rig::start(&network, proxy("allow api.example.test").key(key(&canary(), API)));
+    let mut client = connect(&rig).await;
+    let mut open = Vec::new();
+    for url in ["https://api.example.test/goaway", URL] {
+        let reply = tokio::spawn(client.send_request(call(url, "none").1));
+        let mut down = answer(soon(calls.recv()).await.unwrap().1, "text/plain");
+        let mut reply = soon(reply).await.unwrap().unwrap().into_body();
+        // By the time this arrives, the proxy has seen the GOAWAY.
+        down.send_data("first\n".into()).await.unwrap();
+        assert_eq!(read(&mut reply, 6).await, "first\n");
+        open.push((down, reply));
+    }
+    for (mut down, reply) in open {
+        down.send_data("last".into()).await.unwrap();
+        drop(down);
+        assert_eq!(soon(reply.collect()).await.unwrap().to_bytes(), "last");
+    }
+    assert_eq!(network.take_dials().len(), 2);
+}

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use http::request::Parts;
-use http::{Request, Response};
+use http::{Request, Response, Version};
 use hyper::body::Incoming;
 use tokio::net::TcpStream;
 use tokio::sync::Mutex;
@@ -13,7 +13,7 @@ use tokio::sync::Mutex;
 use super::upload::{Attempt, Upload};
 use crate::proxy::broker::RequestKeys;
 use crate::proxy::gate::{Gate, Refusal};
-use crate::transport::{Cleared, Exchange, Scheme, ServerBody, Versions};
+use crate::transport::{Cleared, Exchange, Scheme, SendError, ServerBody, Versions};
 use crate::{ConnectError, Target};
 
 /// The streams of an HTTP/2 client share one.
@@ -31,6 +31,15 @@ enum Connection {
     Dialled(TcpStream),
     Verified(Exchange<Attempt>),
     Used(Exchange<Attempt>),
+}
+
+/// What it takes to send a request, each time but for its body.
+struct Outgoing<'a> {
+    /// With placeholders.
+    head: Parts,
+    versions: Versions,
+    keys: RequestKeys<'a>,
+    signed_body: Bytes,
 }
 
 pub(super) enum Stop {
@@ -80,7 +89,7 @@ impl Link {
         body: Incoming,
         versions: Versions,
     ) -> Result<Response<ServerBody>, Stop> {
-        let mut keys = RequestKeys::find(gate, &head, self.target(), self.scheme)?;
+        let keys = RequestKeys::find(gate, &head, self.target(), self.scheme)?;
         let upload = Upload::new(body, keys.body_watch());
         let mut signed_body = Bytes::new();
         if keys.needs_whole_body(&head.headers) {
@@ -91,18 +100,17 @@ impl Link {
         }
         keys.refresh_expiring().await;
 
-        let request = Request::from_parts(head.clone(), upload.attempt());
-        let reply = self.send_once(gate, request, versions, &mut keys, &signed_body).await?;
-        if keys.refresh_if_rejected(reply.status(), reply.headers()).await
+        let mut outgoing = Outgoing { head, versions, keys, signed_body };
+        let reply = self.send_once(gate, &mut outgoing, upload.attempt()).await?;
+        if outgoing.keys.refresh_if_rejected(reply.status(), reply.headers()).await
             && let Some(attempt) = upload.next_attempt()
         {
-            if reply.version() != http::Version::HTTP_2 {
+            if reply.version() != Version::HTTP_2 {
                 // A server that has refused a request may close at any moment, with its body unread.
                 *self.connection.lock().await = Connection::None;
             }
             drop(reply);
-            let request = Request::from_parts(head, attempt);
-            return self.send_once(gate, request, versions, &mut keys, &signed_body).await;
+            return self.send_once(gate, &mut outgoing, attempt).await;
         }
         Ok(reply)
     }
@@ -110,36 +118,28 @@ impl Link {
     async fn send_once(
         &self,
         gate: &Gate,
-        request: Request<Attempt>,
-        versions: Versions,
-        keys: &mut RequestKeys<'_>,
-        signed_body: &[u8],
+        outgoing: &mut Outgoing<'_>,
+        mut body: Attempt,
     ) -> Result<Response<ServerBody>, Stop> {
-        let mut connection = self.connection.lock().await;
-        let mut kept = std::mem::take(&mut *connection);
-        if let Connection::Verified(exchange) | Connection::Used(exchange) = &mut kept {
-            let is_suitable = versions == Versions::Any || !exchange.is_http2();
-            if !is_suitable || !exchange.is_open().await {
-                kept = Connection::None;
+        loop {
+            let mut connection = self.connection.lock().await;
+            let kept = std::mem::take(&mut *connection).if_usable(outgoing.versions).await;
+            let was_used = matches!(kept, Connection::Used(_));
+            let mut exchange = self.connect(gate, kept, outgoing.versions).await?;
+            // Only now, with the server verified, does the request hold a key.
+            let reply = outgoing.with_keys(body).map(|request| exchange.send(request));
+            *connection = Connection::Used(exchange);
+            drop(connection);
+            match reply?.await {
+                Ok(reply) => return Ok(reply),
+                // Such as after GOAWAY. The next turn finds that connection closed, and opens another.
+                Err(SendError { unsent: Some(unsent), .. }) if was_used => body = unsent,
+                Err(SendError { cause, .. }) if was_used => return Err(Stop::Dropped(cause)),
+                Err(SendError { cause, .. }) => {
+                    return Err(Refusal::Failed(self.target().clone(), cause).into());
+                }
             }
         }
-        let was_used = matches!(kept, Connection::Used(_));
-        let mut exchange = self.connect(gate, kept, versions).await?;
-
-        // Only now, with the server verified, does the request hold a key.
-        let (mut head, body) = request.into_parts();
-        let reply = keys
-            .apply(&mut head, signed_body)
-            .map(|()| exchange.send(Request::from_parts(head, body)));
-        *connection = Connection::Used(exchange);
-        drop(connection);
-        reply?.await.map_err(|error| {
-            if was_used {
-                Stop::Dropped(error)
-            } else {
-                Refusal::Failed(self.target().clone(), error).into()
-            }
-        })
     }
 
     async fn connect(
@@ -163,5 +163,25 @@ impl Link {
             }
         };
         Box::pin(gate.connecting(to.target(), attempt)).await
+    }
+}
+
+impl Connection {
+    async fn if_usable(mut self, versions: Versions) -> Self {
+        if let Self::Verified(exchange) | Self::Used(exchange) = &mut self {
+            let is_suitable = versions == Versions::Any || !exchange.is_http2();
+            if !is_suitable || !exchange.is_open().await {
+                return Self::None;
+            }
+        }
+        self
+    }
+}
+
+impl Outgoing<'_> {
+    fn with_keys(&mut self, body: Attempt) -> Result<Request<Attempt>, Refusal> {
+        let mut head = self.head.clone();
+        self.keys.apply(&mut head, &self.signed_body)?;
+        Ok(Request::from_parts(head, body))
     }
 }

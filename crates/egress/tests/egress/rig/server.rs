@@ -1,4 +1,5 @@
 use std::net::SocketAddr;
+use std::pin::pin;
 use std::sync::{Arc, LazyLock, Mutex};
 
 use fumehood_egress::http::{Request, Response};
@@ -10,6 +11,7 @@ use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair};
 use rustls::ServerConfig;
 use rustls::pki_types::PrivatePkcs8KeyDer;
 use tokio::net::{TcpSocket, TcpStream};
+use tokio::sync::Notify;
 use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
 
@@ -96,7 +98,8 @@ impl Server {
         })
     }
 
-    /// Speaks HTTP/2 over TLS, and fails the handshake of a client that does not offer it.
+    /// Speaks HTTP/2 over TLS, and fails the handshake of a client that does not offer it. A request for
+    /// `/goaway` is its connection's last.
     pub fn http2<F, B, E>(answer: impl Fn(Request<Incoming>) -> F + Clone + Send + 'static) -> Self
     where
         F: Future<Output = Result<Response<B>, E>> + Send + 'static,
@@ -107,11 +110,24 @@ impl Server {
         config.alpn_protocols = vec![b"h2".to_vec()];
         let acceptor = TlsAcceptor::from(Arc::new(config));
         Self::tcp(move |stream| {
-            let (accepting, service) = (acceptor.accept(stream), service_fn(answer.clone()));
+            let (accepting, answer) = (acceptor.accept(stream), answer.clone());
             async move {
                 let Ok(stream) = accepting.await else { return };
+                let retire = Arc::new(Notify::new());
+                let retired = retire.clone();
+                let service = service_fn(move |request: Request<Incoming>| {
+                    if request.uri().path() == "/goaway" {
+                        retire.notify_one();
+                    }
+                    answer(request)
+                });
                 let builder = http2::Builder::new(TokioExecutor::new());
-                let _ = builder.serve_connection(TokioIo::new(stream), service).await;
+                let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
+                tokio::select! {
+                    _ = connection.as_mut() => return,
+                    () = retired.notified() => connection.as_mut().graceful_shutdown(),
+                }
+                let _ = connection.await;
             }
         })
     }
