@@ -109,7 +109,8 @@ impl DraftDir {
         drop(root);
         if existing == Existing::Replace && draft.parent.symlink_metadata(&draft.name).is_ok() {
             // Dropping the draft then removes the old tree, which has taken the temporary name.
-            exchange(&draft.parent, &draft.temporary, &draft.name).context("publish", &draft.path)
+            exchange(&draft.parent, &draft.temporary, &draft.parent, &draft.name)
+                .context("publish", &draft.path)
         } else {
             draft.publish(existing)
         }

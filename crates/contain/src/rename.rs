@@ -4,7 +4,6 @@ use std::io;
 
 use cap_std::fs::Dir;
 
-#[cfg(unix)]
 use crate::error::IoContext;
 use crate::{Error, Name, RelPath, Root};
 
@@ -41,6 +40,19 @@ impl Root {
                 _ => Error::io("rename to", to, cause),
             }
         })
+    }
+
+    /// Swaps `path` with `other_path` in `other`, in one step. Both must exist, on the same mount.
+    /// Only Linux and macOS can do this.
+    pub fn exchange(
+        &self,
+        path: &RelPath,
+        other: &Root,
+        other_path: &RelPath,
+    ) -> Result<(), Error> {
+        let (dir, name) = self.parent_of(path)?;
+        let (other_dir, other_name) = other.parent_of(other_path)?;
+        exchange(&dir, &name, &other_dir, &other_name).context("replace", other_path)
     }
 
     /// Makes a symlink at `path`, in one step. `target` is stored as given, unchecked.
@@ -84,11 +96,11 @@ pub(crate) fn rename(
 
 /// Swaps two names in one step.
 #[cfg(any(target_os = "linux", target_vendor = "apple"))]
-pub(crate) fn exchange(dir: &Dir, a: &Name, b: &Name) -> io::Result<()> {
-    Ok(rustix::fs::renameat_with(dir, &a.0, dir, &b.0, rustix::fs::RenameFlags::EXCHANGE)?)
+pub(crate) fn exchange(a_dir: &Dir, a: &Name, b_dir: &Dir, b: &Name) -> io::Result<()> {
+    Ok(rustix::fs::renameat_with(a_dir, &a.0, b_dir, &b.0, rustix::fs::RenameFlags::EXCHANGE)?)
 }
 
 #[cfg(not(any(target_os = "linux", target_vendor = "apple")))]
-pub(crate) fn exchange(_: &Dir, _: &Name, _: &Name) -> io::Result<()> {
+pub(crate) fn exchange(_: &Dir, _: &Name, _: &Dir, _: &Name) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }

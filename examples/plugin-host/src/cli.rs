@@ -1,9 +1,10 @@
 //! The command line.
 
+use std::ffi::OsString;
 use std::io::{self, IsTerminal, Read, Write};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, bail};
 use clap::{Parser, Subcommand};
 use fumehood::egress::HostPattern;
 use fumehood::gate::SecretString;
@@ -28,11 +29,29 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Fetch and build a plugin, in sandboxes
-    Install(install::Options),
+    Install {
+        #[arg(help = "Its git repository: https://HOST/PATH or git@HOST:PATH")]
+        url: OsString,
+        #[command(flatten)]
+        options: install::Options,
+    },
+    /// Fetch and build a plugin again, keeping its data, secrets and hosts
+    Update {
+        name: String,
+        /// Its git repository [default: where it was last installed from]
+        url: Option<OsString>,
+        #[command(flatten)]
+        options: install::Options,
+    },
     /// List the plugins, and say why any cannot be used
     List,
     /// Stop a plugin, and delete it with its data and secrets
-    Remove { name: String },
+    Remove {
+        name: String,
+        /// Do not ask first
+        #[arg(long, short)]
+        yes: bool,
+    },
     /// Change the secrets that a plugin's server gets with each RPC
     Secret {
         #[command(subcommand)]
@@ -61,17 +80,21 @@ pub async fn run() -> Result<()> {
     let cli = Cli::parse();
     let store = Store::open(cli.state.as_deref())?;
     match cli.command {
-        Command::Install(options) => {
-            let interrupted = stop_signal()?;
-            let plugin = tokio::select! {
-                installed = install::run(&store, options) => installed?,
-                () = interrupted => return Err(anyhow!("interrupted; nothing was installed")),
-            };
+        Command::Install { url, options } => {
+            let plugin = unless_interrupted(install::install(&store, &url, &options)).await?;
             writeln!(io::stdout(), "Installed {}", describe(&plugin))?;
         }
+        Command::Update { name, url, options } => {
+            let update = install::update(&store, &name, url.as_deref(), &options);
+            writeln!(io::stdout(), "Updated {}", describe(&unless_interrupted(update).await?))?;
+        }
         Command::List => list(&store)?,
-        Command::Remove { name } => {
-            store.remove(&store.dir_name_of(&name)?)?;
+        Command::Remove { name, yes } => {
+            let dir_name = store.dir_name_of(&name)?;
+            if !yes && !confirm(&format!("Delete {name} with its data and secrets?"))? {
+                bail!("nothing was removed; --yes removes without asking, and `update` keeps data");
+            }
+            store.remove(&dir_name)?;
             writeln!(io::stdout(), "Removed {name}, with its data and secrets.")?;
         }
         Command::Secret { change: SecretChange::Set { name, key } } => {
@@ -96,6 +119,22 @@ pub async fn run() -> Result<()> {
         Command::Serve(options) => serve::run(store, options, stop_signal()?).await?,
     }
     Ok(())
+}
+
+async fn unless_interrupted(work: impl Future<Output = Result<Plugin>>) -> Result<Plugin> {
+    let interrupted = stop_signal()?;
+    tokio::select! {
+        plugin = work => plugin,
+        () = interrupted => bail!("interrupted; nothing was installed"),
+    }
+}
+
+/// The end of the input counts as no.
+fn confirm(question: &str) -> Result<bool> {
+    write!(io::stderr(), "{question} [y/N] ")?;
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    Ok(matches!(&*answer.trim().to_ascii_lowercase(), "y" | "yes"))
 }
 
 fn stop_signal() -> Result<impl Future<Output = ()>> {

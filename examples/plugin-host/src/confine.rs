@@ -1,12 +1,16 @@
 //! What every sandbox of a plugin's starts from.
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use bytesize::ByteSize;
 use fumehood::egress::proxy;
 use fumehood::{Command, Event, Hood, Policy, sandbox};
+
+/// Names in the project that no plugin may read, at any depth.
+const KEY_FILES: &str = "{.env,.env.*,.envrc,.dev.vars,.git-credentials,.netrc,.npmrc,.pgpass,.pypirc,\
+    .vault-token,master.key,id_dsa,id_ecdsa,id_ed25519,id_rsa,.aws,.gnupg,.ssh}";
 
 /// The options that limit a sandbox.
 #[derive(clap::Args)]
@@ -36,6 +40,17 @@ impl Limits {
             None => policy,
         }
     }
+}
+
+/// Lets a server read the project, where key files look empty.
+///
+/// The `workspace` preset is for a project that commands write. It would also show the operator's
+/// package caches and git identity, and leave visible a key file that git tracks.
+pub fn grant_project(policy: Policy, project: &Path) -> Result<Policy> {
+    let path = project.to_str().with_context(|| format!("the path {project:?} is not UTF-8"))?;
+    // The project's own path may hold characters such as `[`, which must not act as a glob.
+    let escaped = globset::escape(path).replace('\\', r"[\]");
+    Ok(policy.read(project).hide(format!("{escaped}/**/{KEY_FILES}")))
 }
 
 /// Fails with the cause and the fix if this host cannot enforce `policy`.

@@ -23,7 +23,7 @@ pub struct Options {
     /// The port; 0 takes a free one
     #[arg(long, default_value_t = 19580)]
     port: u16,
-    /// A directory that every plugin's server may read
+    /// A directory that every plugin's server may read, except for `.env` and other key files
     #[arg(long, value_name = "DIR")]
     project: Option<PathBuf>,
     /// How long a plugin has to answer an RPC
@@ -37,10 +37,10 @@ pub struct Options {
 pub async fn run(store: Store, options: Options, stop: impl Future<Output = ()>) -> Result<()> {
     let _only_host = store.lock_for_serving()?;
     let project = options.project.map(|directory| find_project(&store, &directory)).transpose()?;
-    let policy =
-        project.iter().fold(options.limits.policy(ByteSize::mib(512)), |policy, directory| {
-            policy.read(directory)
-        });
+    let mut policy = options.limits.policy(ByteSize::mib(512));
+    if let Some(project) = &project {
+        policy = confine::grant_project(policy, project)?;
+    }
     store.require_unreadable(&policy)?;
     if let Err(error) = confine::check(&policy).await {
         log::error(&error.context("no plugin's server will start"));

@@ -1,21 +1,21 @@
-//! `plugin-host install`.
+//! `plugin-host install` and `update`.
 
 mod npm;
 
-use std::ffi::OsString;
+use std::ffi::OsStr;
 use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
-use fumehood::checkout::{self, Repository, Source};
+use fumehood::checkout::{self, Repository};
 use fumehood::contain::{RelPath, Root};
 use fumehood::{Hood, Policy};
 
 use self::npm::Registry;
 use crate::confine::{self, Limits};
-use crate::store::{Draft, Manifest, Plugin, Store};
+use crate::store::{Draft, Manifest, Plugin, Source, Store};
 
 const STEP_TIMEOUT: Duration = Duration::from_secs(600);
 /// How much of a failed step's output is shown.
@@ -23,10 +23,8 @@ const MAX_OUTPUT_BYTES: usize = 16 << 10;
 
 #[derive(clap::Args)]
 pub struct Options {
-    #[arg(help = "Its git repository: https://HOST/PATH or git@HOST:PATH")]
-    url: OsString,
     /// Take URL to be a directory on this machine, and copy it
-    #[arg(long)]
+    #[arg(long, requires = "url")]
     local: bool,
     /// The only server that `npm install` can reach [default: the one that npm is configured with]
     #[arg(long, value_name = "URL")]
@@ -35,18 +33,72 @@ pub struct Options {
     limits: Limits,
 }
 
-pub async fn run(store: &Store, options: Options) -> Result<Plugin> {
+impl Options {
+    fn source(&self, url: &OsStr) -> Result<Source> {
+        if self.local {
+            let real = fs::canonicalize(url).with_context(|| format!("cannot install {url:?}"))?;
+            Ok(Source::Local(real))
+        } else {
+            Ok(Source::Git(url.to_string_lossy().into_owned()))
+        }
+    }
+}
+
+pub async fn install(store: &Store, url: &OsStr, options: &Options) -> Result<Plugin> {
+    let source = options.source(url)?;
+    let check_name = |manifest: &Manifest| store.require_unused_name(manifest);
+    let (draft, manifest) = build(store, &source, options, check_name).await?;
+    store.publish(&draft, &manifest, source)
+}
+
+/// Until the new version is built and checked, the old one stays in place and goes on serving.
+pub async fn update(
+    store: &Store,
+    name: &str,
+    url: Option<&OsStr>,
+    options: &Options,
+) -> Result<Plugin> {
+    let old = store.installation(name)?;
+    let source = match url {
+        Some(url) => options.source(url)?,
+        None => old.source.clone().with_context(|| {
+            format!("the source of {name} is not recorded; use `update {name} URL` or `update {name} --local DIR`")
+        })?,
+    };
+    let check_name = |manifest: &Manifest| {
+        ensure!(manifest.name.as_str() == name, "that source holds {}, not {name}", manifest.name);
+        Ok(())
+    };
+    let (draft, _) = build(store, &source, options, check_name).await?;
+    store.replace(&old, &draft, source)?;
+    Ok(store.find(name)?)
+}
+
+/// Fetches and builds a plugin outside the list of plugins.
+async fn build(
+    store: &Store,
+    source: &Source,
+    options: &Options,
+    check_name: impl Fn(&Manifest) -> Result<()>,
+) -> Result<(Draft, Manifest)> {
     let registry = options.registry.as_deref().map(Registry::parse).transpose()?;
     let policy = options.limits.policy(ByteSize::gib(2)).timeout(STEP_TIMEOUT);
     let draft = store.draft()?;
-    if options.local {
-        copy(store, options.url.as_ref(), &draft, &policy).await?;
-    } else {
-        clone(&options.url.to_string_lossy(), &draft).await?;
+    match source {
+        Source::Git(url) => clone(url, &draft).await?,
+        Source::Local(directory) => {
+            let directory = directory
+                .canonicalize()
+                .with_context(|| format!("cannot install {directory:?}"))?;
+            store.require_no_overlap(&directory)?;
+            // Before copying what may be the wrong directory, and a large one.
+            check_name(&Manifest::read(&Root::open(&directory)?)?)?;
+            copy(&directory, &draft, &policy).await?;
+        }
     }
     let files = draft.files()?;
     let manifest = Manifest::read(&files)?;
-    store.require_unused_name(&manifest)?;
+    check_name(&manifest)?;
 
     if files.metadata(&RelPath::new("package.json")?).is_ok() {
         store.require_unreadable(&policy)?;
@@ -62,29 +114,25 @@ pub async fn run(store: &Store, options: Options) -> Result<Plugin> {
         let opened = path.map(|path| files.open_file(&path.0)).transpose();
         opened.with_context(|| format!("the manifest's `{member}` is not one of its files"))?;
     }
-    store.publish(&draft, &built)
+    Ok((draft, built))
 }
 
 async fn clone(url: &str, draft: &Draft) -> Result<()> {
-    let source = Source::remote(url).context("cannot install that (a directory needs --local)")?;
+    let source =
+        checkout::Source::remote(url).context("cannot install that (a directory needs --local)")?;
     let beside = draft.path.parent().context("a draft is in a directory")?;
     let repository = Repository::new(source, beside, checkout::Limits::default()).await?;
     let commit = repository.fetch_default().await?;
     Ok(fs::rename(repository.check_out(&commit).await?.path(), &draft.path)?)
 }
 
-async fn copy(store: &Store, directory: &Path, draft: &Draft, policy: &Policy) -> Result<()> {
-    let directory =
-        directory.canonicalize().with_context(|| format!("cannot install {directory:?}"))?;
-    store.require_no_overlap(&directory)?;
-    // Before copying what may be the wrong directory, and a large one.
-    store.require_unused_name(&Manifest::read(&Root::open(&directory)?)?)?;
+async fn copy(directory: &Path, draft: &Draft, policy: &Policy) -> Result<()> {
     confine::check(policy).await?;
     fs::create_dir(&draft.path)?;
     // Symlinks are copied, not followed. A read-only original must not make a copy that npm cannot fill.
     let script = r#"cp -RP -- "$0"/. . && chmod -R u+rwX . && rm -rf .git"#;
     let arguments = ["-c".as_ref(), script.as_ref(), directory.as_os_str()];
-    step("copying it", in_draft(policy, draft).read(&directory), "sh", arguments).await
+    step("copying it", in_draft(policy, draft).read(directory), "sh", arguments).await
 }
 
 fn in_draft(policy: &Policy, draft: &Draft) -> Policy {
@@ -96,7 +144,7 @@ async fn step(
     doing: &str,
     policy: Policy,
     program: &str,
-    arguments: impl IntoIterator<Item: AsRef<std::ffi::OsStr>>,
+    arguments: impl IntoIterator<Item: AsRef<OsStr>>,
 ) -> Result<()> {
     let hood = Hood::start(policy).await?;
     let mut command = confine::command(&hood, program);

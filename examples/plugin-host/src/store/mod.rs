@@ -2,7 +2,7 @@
 
 mod manifest;
 mod names;
-mod publish; // adds and removes plugins
+mod publish; // adds, replaces and removes plugins
 mod scan; // finds them
 mod settings;
 
@@ -19,7 +19,7 @@ pub use self::manifest::Manifest;
 pub use self::names::{DirName, SecretKey};
 pub use self::publish::Draft;
 pub use self::scan::{NotUsable, Plugin};
-pub use self::settings::{MAX_SECRETS_BYTES, Settings};
+pub use self::settings::{MAX_SECRETS_BYTES, Settings, Source};
 
 const KEY_FILE: &str = "key.json";
 

@@ -1,6 +1,7 @@
 //! What the operator has decided about one plugin: `settings/DIR.json`.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use fumehood::contain::{Existing, RelPath};
@@ -24,6 +25,18 @@ pub struct Settings {
     pub hosts: Vec<HostPattern>,
     /// Sealed, each for this plugin and its key.
     pub secrets: BTreeMap<SecretKey, String>,
+    /// Absent for a plugin that was copied in by hand, or installed by 0.1.0.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<Source>,
+}
+
+/// Where a plugin was installed from, and so where `update` looks.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Source {
+    Git(String),
+    /// An absolute path.
+    Local(PathBuf),
 }
 
 #[derive(Deserialize)]
@@ -43,8 +56,21 @@ impl Store {
             self.reload(plugin).context("the plugin was removed or replaced meanwhile")?;
         let mut settings = current.settings;
         change(&mut settings)?;
-        let text = serde_json::to_string_pretty(&settings)? + "\n";
-        Ok(self.settings.write(&file_of(&plugin.dir_name)?, text, Existing::Replace)?)
+        self.write_settings(&plugin.dir_name, &settings)
+    }
+
+    /// The caller holds the lock for changes.
+    pub(super) fn record_source(&self, dir_name: &DirName, source: Source) -> Result<()> {
+        let mut settings = self.read_settings(dir_name)?;
+        // JSON cannot hold a path that is not UTF-8; `update` then asks for it.
+        let is_storable = !matches!(&source, Source::Local(path) if path.to_str().is_none());
+        settings.source = is_storable.then_some(source);
+        self.write_settings(dir_name, &settings)
+    }
+
+    fn write_settings(&self, dir_name: &DirName, settings: &Settings) -> Result<()> {
+        let text = serde_json::to_string_pretty(settings)? + "\n";
+        Ok(self.settings.write(&file_of(dir_name)?, text, Existing::Replace)?)
     }
 
     pub fn set_secret(&self, plugin: &Plugin, key: &SecretKey, value: &SecretString) -> Result<()> {
@@ -89,6 +115,7 @@ impl Store {
                 enabled: true,
                 hosts: Vec::new(),
                 secrets: BTreeMap::new(),
+                source: None,
             }),
             text => parse(&text?).with_context(|| format!("its settings, {file}")),
         }

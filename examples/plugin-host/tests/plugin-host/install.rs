@@ -189,7 +189,7 @@ fn a_plugin_is_installed_whole_or_not_at_all() {
         thread::scope(|scope| [scope.spawn(install), scope.spawn(install)].map(|it| it.join()));
     let errors: Vec<_> = results.into_iter().filter_map(|result| result.unwrap().err()).collect();
     assert!(matches!(&errors[..], [error] if error.contains("already named raced")), "{errors:?}");
-    operator.run(&["remove", "raced"]).unwrap();
+    operator.run(&["remove", "--yes", "raced"]).unwrap();
     assert_nothing_is_left(&operator);
 }
 
@@ -222,6 +222,6 @@ fn a_local_directory_is_copied_without_following_its_symlinks() {
     let installed = operator.path("state/plugins/clock");
     assert_eq!(names_in(&installed), ["index.js", "link", "manifest.json"]);
     assert!(installed.join("link").is_symlink());
-    operator.run(&["remove", "clock"]).unwrap();
+    operator.run(&["remove", "--yes", "clock"]).unwrap();
     assert_eq!(operator.read("canary"), "intact");
 }

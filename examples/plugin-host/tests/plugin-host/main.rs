@@ -11,3 +11,4 @@ mod operator;
 mod routes;
 mod secrets;
 mod servers;
+mod update;

@@ -46,7 +46,7 @@ fn a_bad_manifest_is_refused_with_its_cause_and_stops_no_other_plugin() {
         assert_has(host.get("/bad/manifest").error(409, "unusable"), cause);
         assert_has(host.operator.run(&["list"]).unwrap(), cause);
     }
-    host.operator.run(&["remove", "bad"]).unwrap();
+    host.operator.run(&["remove", "--yes", "bad"]).unwrap();
     assert_eq!(host.get("").json(200)["unusable"], json!([]));
 }
 
@@ -95,8 +95,8 @@ fn odd_directories_and_symlinks_are_not_plugins_and_their_text_cannot_drive_the_
     assert_eq!(listed.matches("it is a symlink").count(), 2, "{listed}");
     assert!(!listed.contains('\x1b') && !listed.contains("DS_Store"), "{listed}");
 
-    assert_has(operator.run(&["remove", ".."]).unwrap_err(), "no plugin has that name");
-    operator.run(&["remove", "linked"]).unwrap();
+    assert_has(operator.run(&["remove", "--yes", ".."]).unwrap_err(), "no plugin has that name");
+    operator.run(&["remove", "--yes", "linked"]).unwrap();
     assert!(outside.join("manifest.json").exists());
 }
 

@@ -1,4 +1,5 @@
 use std::net::TcpListener;
+use std::os::unix::fs::symlink;
 use std::process::Command;
 use std::{env, fs, thread};
 
@@ -55,6 +56,34 @@ fn a_server_has_four_variables_reads_its_directory_and_the_project_and_writes_on
 
 #[test]
 #[ignore = "needs Node, user namespaces and cgroups"]
+fn the_projects_key_files_look_empty_to_a_server() {
+    let key_files = [".env", ".env.local", ".npmrc", "a/b/c/d/e/f/.env", "keys/id_rsa"];
+    for project in ["project", "[my] {pro,ject}*", r"back\slash [1]", r"only\backslash"] {
+        let operator = Operator::new().with_probes(&["probe"]);
+        for file in key_files.iter().chain(&["source.js", ".aws/credentials", "shared"]) {
+            operator.write(&format!("{project}/{file}"), "canary");
+        }
+        symlink("../shared", operator.path(&format!("{project}/a/.env"))).unwrap();
+        let host = Host::start(operator, &["--project", project]);
+        let path = |file: &str| host.operator.path(&format!("{project}/{file}"));
+        let read = |file: &str| host.attempt("probe", "read", path(file));
+
+        assert_eq!(read("source.js"), "canary");
+        for file in key_files.iter().chain(&["a/.env"]) {
+            assert_eq!(read(file), "", "{project}/{file}");
+            assert_eq!(fs::read_to_string(path(file)).unwrap(), "canary");
+        }
+        assert_eq!(read(".aws/credentials"), "ENOENT");
+
+        // As an editor saves it.
+        fs::write(path("saved"), "canary").unwrap();
+        fs::rename(path("saved"), path(".env")).unwrap();
+        eventually(|| read(".env") == "");
+    }
+}
+
+#[test]
+#[ignore = "needs Node, user namespaces and cgroups"]
 fn a_server_reaches_only_granted_hosts_and_nothing_else_reaches_it() {
     let host = Host::with_probes(&["probe", "victim"], &[]);
     let decoys = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
@@ -98,7 +127,9 @@ fn a_stop_asks_first_and_then_ends_the_whole_tree() {
         scope.spawn(|| stop_and_check("disabled", &|| host.enable("disabled", false)));
         let delete = || drop(host.call("DELETE", "/deleted", "").json(200));
         scope.spawn(move || stop_and_check("deleted", &delete));
-        stop_and_check("removed", &|| drop(host.operator.run(&["remove", "removed"]).unwrap()));
+        stop_and_check("removed", &|| {
+            drop(host.operator.run(&["remove", "--yes", "removed"]).unwrap())
+        });
     });
     assert_eq!(host.get("/disabled/manifest").json(200)["serverRunning"], false);
     assert_eq!(names_in(host.operator.path("state/data")), ["disabled", "last"]);
