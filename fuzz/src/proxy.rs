@@ -1,4 +1,4 @@
-//! A real proxy on a pretend network. Whatever it dials, it reaches a listener of this process.
+//! A real proxy on a fake network. Whatever it dials, it reaches a listener of this process.
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener};
@@ -58,9 +58,11 @@ pub fn exchange(bytes: &[u8]) -> Exchange {
 }
 
 fn rules() -> Rules {
-    ["open.test", "api.test", "inner.test", "denied.test"]
-        .into_iter()
-        .fold(Rules::new(), |rules, host| rules.allow(host.parse().unwrap()))
+    Rules::new()
+        .allow("open.test".parse().unwrap())
+        .allow("api.test".parse().unwrap())
+        .allow("inner.test".parse().unwrap())
+        .allow("denied.test".parse().unwrap())
         .deny("denied.test".parse().unwrap())
         .request("GET api.test/public/**".parse().unwrap())
 }

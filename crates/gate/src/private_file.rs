@@ -9,7 +9,7 @@ use fumehood_contain::{Existing, RelPath, Root};
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum StoreError {
-    /// The file is open to other users, is a link, or cannot be reached.
+    /// The file is open to other users, is a symlink, or cannot be reached.
     #[error(transparent)]
     File(#[from] fumehood_contain::Error),
     /// The new contents could not be written.

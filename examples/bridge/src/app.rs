@@ -46,8 +46,8 @@ impl App {
         })
     }
 
-    /// Takes note of a new question, and gives the address on which the visitor answers it.
-    pub fn asked(&self, question: &Question) -> String {
+    /// Logs a new question, wakes the long polls, and gives the address on which the visitor answers it.
+    pub fn announce_question(&self, question: &Question) -> String {
         self.audit.record(&question.origin, "asked", json!({}));
         self.pairing_changed.notify_waiters();
         format!("http://127.0.0.1:{}/connect/{}", self.port, question.id.expose())

@@ -15,7 +15,7 @@ use crate::state::StateDir;
 
 const SOCKET: &str = "control.sock";
 const MAX_REQUEST_BYTES: u64 = 4096;
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -25,7 +25,7 @@ pub enum Request {
     Revoke(Origin),
 }
 
-/// What to print, or why not.
+/// The text to print, or an error message.
 type Reply = Result<String, String>;
 
 /// The caller must hold the directory's lock, which shows that any socket there is stale.
@@ -39,7 +39,7 @@ pub async fn serve(listener: UnixListener, app: &App) {
     loop {
         match listener.accept().await {
             // A caller that stalls or hangs up has nobody left to tell.
-            Ok((stream, _)) => drop(tokio::time::timeout(PATIENCE, answer(stream, app)).await),
+            Ok((stream, _)) => drop(tokio::time::timeout(TIMEOUT, answer(stream, app)).await),
             Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
         }
     }
@@ -68,14 +68,14 @@ pub async fn send(state: &StateDir, request: Request) -> Result<String> {
 async fn answer(mut stream: UnixStream, app: &App) -> Result<()> {
     let mut request = Vec::new();
     (&mut stream).take(MAX_REQUEST_BYTES).read_to_end(&mut request).await?;
-    let reply: Reply = carry_out(&request, app).map_err(|error| format!("{error:#}"));
+    let reply: Reply = execute(&request, app).map_err(|error| format!("{error:#}"));
     Ok(stream.write_all(&serde_json::to_vec(&reply)?).await?)
 }
 
-fn carry_out(request: &[u8], app: &App) -> Result<String> {
+fn execute(request: &[u8], app: &App) -> Result<String> {
     match serde_json::from_slice(request)? {
         Request::Link { origin, nonce } => {
-            let page = app.asked(&app.pairing.link(&origin, nonce.parse()?)?);
+            let page = app.announce_question(&app.pairing.link(&origin, nonce.parse()?)?);
             Ok(format!("Allow or refuse {origin} at {page}"))
         }
         Request::Sites => Ok(list(&app.pairing)),

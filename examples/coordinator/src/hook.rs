@@ -106,7 +106,7 @@ impl Call {
     fn start(&self, store: &mut Store) -> Result<()> {
         let (identity, name) = store.transact(|db| {
             let identity = match self.identity(db)? {
-                // Compacting loses the introduction, but it is still the same opening.
+                // Compacting loses the introduction, but it is still the same session.
                 Some(identity) if self.input.source == "compact" || self.given.is_some() => {
                     identity
                 }

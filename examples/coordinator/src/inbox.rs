@@ -61,7 +61,7 @@ pub fn read(
 pub fn acknowledge(store: &mut Store, identity: &Identity, ack: Ack) -> Result<Report> {
     identity.act(store, |db, caller| {
         let message = find(db, caller, &ack.message)?;
-        settle(db, caller, &message, Obligation::Acknowledge)?;
+        record_response(db, caller, &message, Obligation::Acknowledge)?;
         let json = json!({ "id": message.id, "state": "acknowledged" });
         Ok(Report::new(format!("Acknowledged {}", message.id), json))
     })
@@ -73,8 +73,13 @@ pub fn find(db: &Connection, caller: &Caller, id: &str) -> Result<Message> {
     found.optional()?.ok_or_else(|| Error::Data("no message with that id was sent to you".into()))
 }
 
-/// Records an acknowledgement or a reply. An acknowledgement does not pay off an owed reply.
-pub fn settle(db: &Connection, caller: &Caller, message: &Message, with: Obligation) -> Result<()> {
+/// Records an acknowledgement or a reply. An acknowledgement does not count as an owed reply.
+pub fn record_response(
+    db: &Connection,
+    caller: &Caller,
+    message: &Message,
+    with: Obligation,
+) -> Result<()> {
     db.execute(
         "UPDATE receipts SET owed = 'none'
          WHERE message = ?1 AND recipient = ?2 AND owed IN ('acknowledge', ?3)",
@@ -84,19 +89,24 @@ pub fn settle(db: &Connection, caller: &Caller, message: &Message, with: Obligat
 }
 
 /// The oldest messages whose receipt is at `state`.
-pub fn at(db: &Connection, caller: &Caller, state: State, limit: usize) -> Result<Vec<Message>> {
+pub fn with_state(
+    db: &Connection,
+    caller: &Caller,
+    state: State,
+    limit: usize,
+) -> Result<Vec<Message>> {
     let sql = select(&format!("state = ?2 ORDER BY message LIMIT {limit}"));
     all_rows(db, &sql, (caller.name(), state as u8), Message::from_row)
 }
 
 /// The oldest queued messages that have not been found too large for a prompt: first up to `limit`
 /// that are owed a reply, and then others, to make up `limit`.
-pub fn showable(db: &Connection, caller: &Caller, limit: usize) -> Result<Vec<Message>> {
+pub fn within_budget(db: &Connection, caller: &Caller, limit: usize) -> Result<Vec<Message>> {
     let mut messages = Vec::new();
-    for debt in ["owed != 'none' AND owed = 'reply'", "owed != 'reply'"] {
+    for wanted in ["owed != 'none' AND owed = 'reply'", "owed != 'reply'"] {
         let room = limit - messages.len();
         let sql = select(&format!(
-            "{debt} AND state = ?2 AND error IS NOT 'over_budget' ORDER BY message LIMIT {room}"
+            "{wanted} AND state = ?2 AND error IS NOT 'over_budget' ORDER BY message LIMIT {room}"
         ));
         messages.extend(all_rows(
             db,
@@ -108,24 +118,24 @@ pub fn showable(db: &Connection, caller: &Caller, limit: usize) -> Result<Vec<Me
     Ok(messages)
 }
 
-/// Messages that are still owed `debt`: the least seen first, then the oldest.
+/// Messages that still need the response `wanted`: the least seen first, then the oldest.
 pub fn owed(
     db: &Connection,
     caller: &Caller,
-    debt: Obligation,
+    wanted: Obligation,
     limit: usize,
 ) -> Result<Vec<(Message, bool)>> {
     let sql =
         select(&format!("owed != 'none' AND owed = ?2 ORDER BY state, message LIMIT {limit}"));
-    all_rows(db, &sql, (caller.name(), debt), |row| {
+    all_rows(db, &sql, (caller.name(), wanted), |row| {
         Ok((Message::from_row(row)?, row.get::<_, u8>("state")? == State::Queued as u8))
     })
 }
 
-/// Unread messages first, so that old debts cannot hide them. There may be more than a page.
+/// Unread messages first, so that old obligations cannot hide them. There may be more than a page.
 fn pending(db: &Connection, caller: &Caller) -> Result<Vec<Message>> {
-    let mut messages = at(db, caller, State::Offered, PAGE + 1)?;
-    messages.extend(at(db, caller, State::Queued, PAGE + 1)?);
+    let mut messages = with_state(db, caller, State::Offered, PAGE + 1)?;
+    messages.extend(with_state(db, caller, State::Queued, PAGE + 1)?);
     messages.sort_by_key(|message| message.number);
     let sql = select(&format!("owed != 'none' AND state >= ?2 ORDER BY message LIMIT {PAGE} + 1"));
     messages.extend(all_rows(

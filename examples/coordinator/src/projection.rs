@@ -49,11 +49,11 @@ impl Pending {
         }
         let owed = inbox::owed(db, caller, Obligation::Acknowledge, limit)?;
         pending.owed_acknowledgements = owed.into_iter().map(|(message, _)| message.id).collect();
-        let mut others = inbox::at(db, caller, State::Queued, limit)?;
+        let mut others = inbox::with_state(db, caller, State::Queued, limit)?;
         others.retain(|message| !pending.owed_replies.contains(&message.id));
         pending.queued.extend(others);
         if !pending.queued.is_empty() {
-            let showable = inbox::showable(db, caller, limit)?;
+            let showable = inbox::within_budget(db, caller, limit)?;
             if !showable.is_empty() {
                 pending.has_skipped = pending.queued.len() > showable.len();
                 pending.queued = showable;
@@ -67,7 +67,7 @@ impl Pending {
         let conflicts = self.project_conflicts(framer, program, bytes);
         let read_all = format!("Run: {program} inbox");
         let mut items = Vec::new();
-        for (ids, debt, verb) in [
+        for (ids, response, verb) in [
             (&self.owed_replies, "a reply", "reply --message ID --body TEXT"),
             (&self.owed_acknowledgements, "an acknowledgement", "ack --message ID"),
         ] {
@@ -75,7 +75,7 @@ impl Pending {
                 let ids = list(ids.iter(), MESSAGES_AT_ONCE);
                 items.push(Item::note(
                     None,
-                    &format!("You owe {debt} to {ids}. Run: {program} {verb}"),
+                    &format!("You owe {response} to {ids}. Run: {program} {verb}"),
                 ));
             }
         }
@@ -136,9 +136,9 @@ impl Pending {
     }
 }
 
-fn list<'a>(ids: impl ExactSizeIterator<Item = &'a String>, most: usize) -> String {
-    let more = if ids.len() > most { " and more" } else { "" };
-    ids.take(most).map(String::as_str).collect::<Vec<_>>().join(", ") + more
+fn list<'a>(ids: impl ExactSizeIterator<Item = &'a String>, max: usize) -> String {
+    let more = if ids.len() > max { " and more" } else { "" };
+    ids.take(max).map(String::as_str).collect::<Vec<_>>().join(", ") + more
 }
 
 #[cfg(test)]

@@ -10,7 +10,7 @@ use crate::screen::without_tokens;
 
 #[derive(Clone, PartialEq)]
 pub struct Resource {
-    /// Absolute and canonical, so that claims made from nested workspaces meet. It is for comparing
+    /// Absolute and canonical, so that claims made from nested workspaces compare equal. It is for comparing
     /// and showing, never for opening: tokens in it are redacted.
     pub path: String,
     pub tree: bool,

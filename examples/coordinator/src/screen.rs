@@ -1,4 +1,4 @@
-//! The way in for free text: size limits, then redaction, before anything is stored.
+//! Checks the size of free text and redacts it, before anything is stored.
 
 use std::collections::BTreeSet;
 
@@ -38,7 +38,7 @@ impl Screen {
     }
 
     pub fn check_and_redact(&mut self, field: Field, text: &str) -> Result<String> {
-        let (name, most) = match field {
+        let (name, max_chars) = match field {
             Field::Subject => ("subject", 200),
             Field::Body => ("body", 4000),
             Field::Artifact => ("artifact reference", Attribution::MAX_CHARS),
@@ -47,9 +47,9 @@ impl Screen {
             Field::Reason => ("reason", 1000),
         };
         let length = text.chars().count();
-        if length > most {
+        if length > max_chars {
             return Err(Error::Data(format!(
-                "the {name} has {length} characters; the limit is {most}"
+                "the {name} has {length} characters; the limit is {max_chars}"
             )));
         }
         if text.trim().is_empty() {

@@ -95,7 +95,7 @@ pub fn reply(store: &mut Store, identity: &Identity, reply: Reply) -> Result<Rep
     let body = screen.check_and_redact(Field::Body, &reply.body)?;
     let posted = identity.act(store, |db, caller| {
         let original = inbox::find(db, caller, &reply.message)?;
-        inbox::settle(db, caller, &original, Obligation::Reply)?;
+        inbox::record_response(db, caller, &original, Obligation::Reply)?;
         // Quoting the subject would put one agent's words under another's name.
         let mut content = Content::plain(Kind::Answer, format!("Re: {}", original.id), body);
         content.in_reply_to = Some(original.id);

@@ -1,4 +1,4 @@
-//! Sessions: who is asking, and whether that is still the participant's newest opening.
+//! Sessions: who is asking, and whether that is still the participant's newest session.
 
 use std::path::{Path, PathBuf};
 

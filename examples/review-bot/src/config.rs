@@ -36,9 +36,9 @@ pub struct Config {
     pub max_comments: usize,
     /// Files past this many are not reviewed.
     pub max_files: usize,
-    /// Nor are files that would take the added and removed lines past this.
+    /// A file is not reviewed if it would take the total of added and removed lines past this.
     pub max_changed_lines: usize,
-    /// Nor are these.
+    /// Files that match are not reviewed.
     pub ignore: Ignore,
     /// What the maintainers want looked at.
     #[serde(deserialize_with = "or_empty")]

@@ -25,7 +25,7 @@ pub struct Draft {
     pub comments: Vec<Comment>,
     /// The summary and all findings, for when GitHub refuses the comments.
     pub body_alone: String,
-    /// Gravest first.
+    /// Most severe first.
     pub findings: Vec<Finding>,
 }
 

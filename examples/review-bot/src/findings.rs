@@ -97,7 +97,7 @@ struct Claimed {
 }
 
 /// Reads an answer of the form that [`schema`] gives. Text that is too long is cut. A bad finding
-/// is counted, and costs no other its place.
+/// is counted and skipped; the others are kept.
 pub fn parse(json: &[u8], diff: &Diff, cleaner: &Cleaner) -> Result<Report, AnswerError> {
     if json.len() > MAX_ANSWER_BYTES {
         return Err(AnswerError("is over 8 MiB"));

@@ -90,7 +90,7 @@ async fn start_hood(policy: Policy, session: &Arc<Session>) -> Result<Hood> {
     }
     let session = Arc::clone(session);
     let log = move |event: &fumehood::Event| {
-        session.record_of_agent("sandbox", json!({ "detail": event.to_string() }));
+        session.record_agent_event("sandbox", json!({ "detail": event.to_string() }));
     };
     Ok(builder.on_event(log).start().await?)
 }

@@ -29,7 +29,7 @@ const CANCEL_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Takes the session's turns until there are no more. The client declares no file or terminal
 /// capability and has no handler for them, so such a request gets "method not found".
-pub async fn hold(
+pub async fn run(
     transport: impl ConnectTo<Client> + 'static,
     session: &Session,
     updates: &Arc<Updates>,

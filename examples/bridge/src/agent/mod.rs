@@ -63,7 +63,7 @@ pub async fn drive(agent: &Installed, session: &Arc<Session>) -> Result<ToolUse>
     let mut server = JoinSet::new();
     server.spawn(gate::serve(TcpListener::from_std(listener)?, tools, MAX_MCP_CONNECTIONS));
 
-    let talk = conversation::hold(lines(stdout, stdin), session, &updates, setup, preamble);
+    let talk = conversation::run(lines(stdout, stdin), session, &updates, setup, preamble);
     let outcome = session.ended.run_until_cancelled(talk).await;
     drop(hood);
     let Some(Err(error)) = outcome else { return Ok(updates.tool_use()) };

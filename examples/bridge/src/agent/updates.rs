@@ -19,7 +19,7 @@ pub struct Updates {
     session: Arc<Session>,
     redactor: Redactor,
     profile: Profile,
-    heard: Mutex<Heard>,
+    received: Mutex<Received>,
 }
 
 /// The tools that ran in a session.
@@ -30,7 +30,7 @@ pub struct ToolUse {
     pub other_calls: usize,
 }
 
-struct Heard {
+struct Received {
     /// One stream for the whole turn, so that a secret split across chunks is still found.
     answer: Stream,
     redacted: Vec<u8>,
@@ -48,8 +48,9 @@ struct Reported {
 impl Updates {
     pub fn new(session: Arc<Session>, redactor: Redactor, profile: Profile) -> Self {
         let (answer, reported) = (redactor.stream(), BTreeMap::new());
-        let heard = Mutex::new(Heard { answer, redacted: Vec::new(), reported, page_calls: 0 });
-        Self { session, redactor, profile, heard }
+        let received =
+            Mutex::new(Received { answer, redacted: Vec::new(), reported, page_calls: 0 });
+        Self { session, redactor, profile, received }
     }
 
     /// Only the answer's text reaches the site: no thoughts, plans, titles or paths.
@@ -58,7 +59,7 @@ impl Updates {
             SessionUpdate::AgentMessageChunk(ContentChunk {
                 content: ContentBlock::Text(chunk),
                 ..
-            }) => self.pass_on(|answer, redacted| answer.push(chunk.text.as_bytes(), redacted)),
+            }) => self.forward(|answer, redacted| answer.push(chunk.text.as_bytes(), redacted)),
             SessionUpdate::ToolCall(call) => self.report(&call.into()),
             SessionUpdate::ToolCallUpdate(call) => self.report(&call),
             _ => {}
@@ -67,7 +68,7 @@ impl Updates {
 
     /// Sends what the redactor held back, at the end of a turn.
     pub fn flush(&self) {
-        self.pass_on(|answer, redacted| {
+        self.forward(|answer, redacted| {
             std::mem::replace(answer, self.redactor.stream()).finish(redacted);
         });
     }
@@ -79,8 +80,8 @@ impl Updates {
         let tool = self.page_tool(call);
         let allow = tool.and(option(PermissionOptionKind::AllowOnce));
         self.session
-            .record_of_agent("permission", json!({ "tool": tool, "allowed": allow.is_some() }));
-        self.heard().reported.entry(call.tool_call_id.to_string()).or_default().refused =
+            .record_agent_event("permission", json!({ "tool": tool, "allowed": allow.is_some() }));
+        self.received().reported.entry(call.tool_call_id.to_string()).or_default().refused =
             allow.is_none();
         RequestPermissionResponse::new(match allow.or(option(PermissionOptionKind::RejectOnce)) {
             Some(option) => RequestPermissionOutcome::Selected(SelectedPermissionOutcome::new(
@@ -95,15 +96,15 @@ impl Updates {
         self.redactor.redact_json(arguments);
         let sent = self.session.emit("tool_call", &json!({ "tool": tool, "arguments": arguments }));
         if sent {
-            self.session.record_of_agent("tool_call", json!({ "tool": tool }));
-            self.heard().page_calls += 1;
+            self.session.record_agent_event("tool_call", json!({ "tool": tool }));
+            self.received().page_calls += 1;
         }
         sent
     }
 
     /// Many agents name a call only by its title, so those are counted against the page's calls.
     pub fn tool_use(&self) -> ToolUse {
-        let Heard { reported, page_calls, .. } = &*self.heard();
+        let Received { reported, page_calls, .. } = &*self.received();
         let ran = reported.values().filter(|call| call.completed || !call.refused);
         let (foreign, unsure): (Vec<&Reported>, Vec<_>) =
             ran.partition(|call| call.plainly_foreign);
@@ -121,14 +122,14 @@ impl Updates {
 
     fn report(&self, call: &ToolCallUpdate) {
         let acts_locally = call.fields.kind.is_some_and(|kind| kind != ToolKind::Other);
-        let mut heard = self.heard();
-        let reported = heard.reported.entry(call.tool_call_id.to_string()).or_default();
+        let mut received = self.received();
+        let reported = received.reported.entry(call.tool_call_id.to_string()).or_default();
         reported.plainly_foreign |= acts_locally && self.page_tool(call).is_none();
         reported.completed |= call.fields.status == Some(ToolCallStatus::Completed);
     }
 
-    fn pass_on(&self, feed: impl FnOnce(&mut Stream, &mut Vec<u8>)) {
-        let Heard { answer, redacted, .. } = &mut *self.heard();
+    fn forward(&self, feed: impl FnOnce(&mut Stream, &mut Vec<u8>)) {
+        let Received { answer, redacted, .. } = &mut *self.received();
         feed(answer, redacted);
         // The redactor works on bytes, and may have held back the end of a character.
         let whole = match str::from_utf8(redacted) {
@@ -142,7 +143,7 @@ impl Updates {
         }
     }
 
-    fn heard(&self) -> MutexGuard<'_, Heard> {
-        self.heard.lock().unwrap_or_else(PoisonError::into_inner)
+    fn received(&self) -> MutexGuard<'_, Received> {
+        self.received.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

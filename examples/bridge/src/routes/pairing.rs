@@ -46,7 +46,7 @@ pub async fn claim(
                 return Ok(Json(json!({ "status": "allowed", "token": token.expose() })));
             }
             Claim::Opened(question) => {
-                println!("Allow or refuse {origin} at {}", app.asked(&question));
+                println!("Allow or refuse {origin} at {}", app.announce_question(&question));
             }
             Claim::Pending => {}
             _ => break "denied",

@@ -19,7 +19,7 @@ use crate::app::App;
 use crate::session::{Ending, Progress};
 
 const DEFAULT_MAX_TURNS: u32 = 10;
-const MOST_TURNS: u32 = 100;
+const MAX_TURNS: u32 = 100;
 
 type Reply = Result<Json<Progress>, Problem>;
 
@@ -44,8 +44,8 @@ pub async fn prepare(
     Body(body): Body<Prepare>,
 ) -> Result<impl IntoResponse, Problem> {
     let max_turns = body.max_turns.unwrap_or(DEFAULT_MAX_TURNS);
-    if !(1..=MOST_TURNS).contains(&max_turns) {
-        return Err(Problem::invalid(format!("maxTurns must be from 1 to {MOST_TURNS}")));
+    if !(1..=MAX_TURNS).contains(&max_turns) {
+        return Err(Problem::invalid(format!("maxTurns must be from 1 to {MAX_TURNS}")));
     }
     let (prompt, instructions) = (not_blank(body.prompt)?, body.system_prompt.unwrap_or_default());
     let session = app.sessions.prepare(origin, prompt, instructions, max_turns)?;

@@ -87,7 +87,7 @@ struct State {
     turn: Turn,
     events: Vec<Event>,
     event_bytes: usize,
-    /// The site's place, which is held exactly while the session is live.
+    /// The site's slot, which is held for as long as the session is live.
     slot: Option<Slot>,
 }
 
@@ -202,8 +202,8 @@ impl Session {
         })
     }
 
-    /// For what the agent causes, and so could fill the disk with.
-    pub fn record_of_agent(&self, event: &str, details: Value) {
+    /// Logs something that the agent did. These are limited, or it could fill the disk.
+    pub fn record_agent_event(&self, event: &str, details: Value) {
         match self.agent_records.fetch_add(1, Ordering::Relaxed) {
             ..MAX_AGENT_RECORDS => self.record(event, details),
             MAX_AGENT_RECORDS => self.record("log_full", json!({ "limit": MAX_AGENT_RECORDS })),
@@ -243,7 +243,7 @@ impl Session {
         }
     }
 
-    /// Makes a change in one step with the check of the status.
+    /// Checks the status and makes the change under one lock.
     fn when<T>(
         &self,
         needed: Status,

@@ -13,9 +13,9 @@ use crate::audit::Audit;
 
 const MAX_LIVE_PER_SITE: usize = 4;
 const NEW_PER_MINUTE: u32 = 30;
-const MAX_QUIET: Duration = Duration::from_secs(10 * 60);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 /// How long a site can still read a session that has ended.
-const KEPT_FOR: Duration = Duration::from_secs(60);
+const RETENTION: Duration = Duration::from_secs(60);
 
 #[derive(Clone)]
 pub struct Sessions {
@@ -57,7 +57,7 @@ impl Sessions {
         Ok(session)
     }
 
-    /// Another site's session is as absent as one that never was.
+    /// Another site's session gets the same error as an unknown id.
     pub fn find(&self, origin: &Origin, id: &str) -> Option<Arc<Session>> {
         self.all().get(id).filter(|session| session.origin == *origin).cloned()
     }
@@ -70,10 +70,10 @@ impl Sessions {
 
     async fn expire(self, session: Arc<Session>) {
         let mut changes = session.state.subscribe();
-        let gone_quiet = async { while timeout(MAX_QUIET, changes.changed()).await.is_ok() {} };
+        let gone_quiet = async { while timeout(IDLE_TIMEOUT, changes.changed()).await.is_ok() {} };
         session.ended.run_until_cancelled(gone_quiet).await;
         session.end(Ending::Cancelled("idle"));
-        sleep(KEPT_FOR).await;
+        sleep(RETENTION).await;
         self.all().remove(&session.id);
     }
 

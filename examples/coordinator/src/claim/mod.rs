@@ -14,7 +14,7 @@ use crate::screen::without_tokens;
 use crate::session::{Caller, IS_LIVE};
 use crate::store::all_rows;
 
-/// Past this many, a participant's oldest wants are forgotten.
+/// Past this many, the oldest resources that a participant has asked for are forgotten.
 pub const MAX_WANTS: usize = 100;
 
 pub struct Claim {
@@ -34,7 +34,7 @@ impl Claim {
         )
     }
 
-    /// A file's name is its author's text, like any other.
+    /// A file name is a peer's text too, so it goes inside a frame.
     pub fn body(&self) -> Untrusted<String> {
         self.resource.to_string().into()
     }
@@ -54,7 +54,8 @@ impl Claim {
         })
     }
 
-    /// For a guard that someone who joined later, in one of the `unhooked` workspaces, is free of.
+    /// Warns if a guard cannot stop a participant who joined later without the hook, in one of
+    /// the `unhooked` workspaces.
     pub fn warning(&self, unhooked: &[Resource]) -> Option<String> {
         (self.guarded && unhooked.iter().any(|workspace| workspace.overlaps(&self.resource)))
             .then(|| format!("{} does not stop a participant who has no edit hook.", self.id))

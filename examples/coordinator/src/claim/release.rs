@@ -31,7 +31,7 @@ pub struct Release {
 /// Offered on the command line only.
 #[derive(clap::Args)]
 pub struct Force {
-    /// Rule out --force. The installed allow rule covers only commands that start `release --own`
+    /// Rule out --force. The installed allow rule matches only commands that start `release --own`
     #[arg(long, conflicts_with_all = ["force", "authority", "reason"])]
     own: bool,
     /// End another participant's claim. It is recorded, and the holder is told

@@ -61,7 +61,7 @@ pub fn take(store: &mut Store, identity: &Identity, take: Take) -> Result<Report
     }
 }
 
-/// Being blocked is not an `Err`, because the want that it records must commit.
+/// Being blocked is not an `Err`, because the transaction must commit to record what was wanted.
 enum Outcome {
     Held { claim: Claim, warning: Option<String> },
     BlockedBy(Claim),

@@ -29,7 +29,7 @@ pub async fn for_owner(
     send(&app, &plugin, &path).ok_or_else(no_such_file)
 }
 
-/// The pass says whose files these are; the frame cannot.
+/// The plugin is chosen by the pass, never by anything else that the frame sends.
 pub async fn for_frame(
     State(app): State<Arc<App>>,
     Extension(caller): Extension<Caller>,

@@ -1,4 +1,4 @@
-//! RPC. The request and the reply are both built anew, so only what is named here gets across.
+//! RPC. The request and the reply are both rebuilt, so only the parts named here are forwarded.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -26,10 +26,10 @@ const MAX_REPLY_BYTES: usize = 8 << 20;
 /// A larger reply is redacted on another thread, so that it holds up no other request.
 const QUICK_TO_REDACT_BYTES: usize = 16 << 10;
 
-/// A reply's body, which keeps its turn until it is sent.
+/// A reply's body, which holds one of the plugin's RPC permits until it is sent.
 struct Held {
     bytes: Bytes,
-    _turn: OwnedSemaphorePermit,
+    _permit: OwnedSemaphorePermit,
 }
 
 pub async fn forward(
@@ -44,8 +44,8 @@ pub async fn forward(
     let _waiting = app.waiting_rpcs.take(&plugin.dir_name).map_err(|_| busy())?;
     let connection =
         app.servers.connection(&plugin).await.map_err(|NotRunning(why)| not_running(why))?;
-    let turn = timeout(app.rpc_timeout, Arc::clone(&connection.turns).acquire_owned()).await;
-    let turn = turn.ok().and_then(Result::ok).ok_or_else(busy)?;
+    let permit = timeout(app.rpc_timeout, Arc::clone(&connection.permits).acquire_owned()).await;
+    let permit = permit.ok().and_then(Result::ok).ok_or_else(busy)?;
     let body = read_body(body, MAX_REQUEST_BYTES).await?;
 
     // A secret may have changed while this waited.
@@ -57,7 +57,7 @@ pub async fn forward(
             let error = format!("the plugin did not answer within {} s", app.rpc_timeout.as_secs());
             Problem::new(StatusCode::GATEWAY_TIMEOUT, "timeout", error)
         })??;
-    Ok(for_caller(connection.secrets.redactor(), &head, body, turn))
+    Ok(for_caller(connection.secrets.redactor(), &head, body, permit))
 }
 
 fn check(plugin: &Plugin, head: &Parts, body: &Body) -> Result<(), Problem> {
@@ -119,14 +119,14 @@ fn for_caller(
     redactor: &Redactor,
     head: &response::Parts,
     body: Bytes,
-    turn: OwnedSemaphorePermit,
+    permit: OwnedSemaphorePermit,
 ) -> Response {
     let redact = || match redactor.redact_bytes(&body) {
         Cow::Borrowed(_) => body.clone(),
         Cow::Owned(redacted) => redacted.into(),
     };
     let bytes = if body.len() <= QUICK_TO_REDACT_BYTES { redact() } else { block_in_place(redact) };
-    let mut reply = Response::new(Bytes::from_owner(Held { bytes, _turn: turn }).into());
+    let mut reply = Response::new(Bytes::from_owner(Held { bytes, _permit: permit }).into());
     *reply.status_mut() = head.status;
     let kind = head.headers.get(CONTENT_TYPE).map(|kind| redactor.redact_bytes(kind.as_bytes()));
     if let Some(kind) = kind.and_then(|kind| HeaderValue::from_bytes(&kind).ok()) {

@@ -29,7 +29,7 @@ pub struct Connection {
     pub client: Client<Connector, Full<Bytes>>,
     pub port: u16,
     pub secrets: Arc<Secrets>,
-    pub turns: Arc<Semaphore>,
+    pub permits: Arc<Semaphore>,
 }
 
 impl Connection {
@@ -40,7 +40,7 @@ impl Connection {
             .pool_idle_timeout(KEEP_IDLE)
             .http1_max_buf_size(MAX_BUFFER_BYTES)
             .build(Connector::new(connector));
-        Self { client, port, secrets, turns: Arc::new(Semaphore::new(RPCS_AT_ONCE)) }
+        Self { client, port, secrets, permits: Arc::new(Semaphore::new(RPCS_AT_ONCE)) }
     }
 }
 

@@ -17,8 +17,8 @@ const MAX_BYTES: u64 = 256 << 10;
 pub struct Manifest {
     pub name: PluginName,
     pub display_name: String,
-    pub entry: Inside,
-    pub server: Option<Inside>,
+    pub entry: PluginFile,
+    pub server: Option<PluginFile>,
     pub version: Option<String>,
     description: Option<String>,
     author: Option<String>,
@@ -32,7 +32,7 @@ pub struct Manifest {
 
 /// The path of a file beneath the plugin's directory.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Inside(pub RelPath);
+pub struct PluginFile(pub RelPath);
 
 struct Members(Map<String, Value>);
 
@@ -51,7 +51,7 @@ impl Manifest {
         };
         let mut members = Members(members);
         let inside =
-            |key: &str, text: String| Inside::new(&text).with_context(|| format!("`{key}`"));
+            |key: &str, text: String| PluginFile::new(&text).with_context(|| format!("`{key}`"));
         Ok(Self {
             name: members.required("name")?.parse().context("`name`")?,
             display_name: members.required("displayName")?,
@@ -88,7 +88,7 @@ impl Members {
     }
 }
 
-impl Inside {
+impl PluginFile {
     fn new(text: &str) -> Result<Self> {
         ensure!(!text.contains('\\'), "write the path with `/`, not `\\`");
         let path = RelPath::new(text)?;
@@ -97,13 +97,13 @@ impl Inside {
     }
 }
 
-impl fmt::Display for Inside {
+impl fmt::Display for PluginFile {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(formatter)
     }
 }
 
-impl Serialize for Inside {
+impl Serialize for PluginFile {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         self.0.as_path().serialize(serializer)
     }

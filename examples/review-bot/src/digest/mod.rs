@@ -20,7 +20,7 @@ use crate::review::{OsvArgs, Package};
 use crate::store::{DAY, Store, now};
 
 /// Short of a week, so that a weekly timer that fires a little early does not skip one.
-const QUIET_TIME: i64 = 6 * DAY + DAY / 2;
+const MIN_INTERVAL: i64 = 6 * DAY + DAY / 2;
 const MAX_URL_BYTES: usize = 2048;
 const MAX_TEXT_LINES: usize = 50;
 const LOCAL_ENDINGS: &[&str] =
@@ -79,7 +79,7 @@ impl Sender<'_> {
     /// One installation's failure does not hold up the next; each is returned.
     async fn send_all(&self, now: i64) -> Result<Vec<String>> {
         let (mut failures, mut reports) = (Vec::new(), HashMap::new());
-        for (installation, sealed) in self.store.digests_due(now - QUIET_TIME)? {
+        for (installation, sealed) in self.store.digests_due(now - MIN_INTERVAL)? {
             match self.send(installation, &sealed, &mut reports).await {
                 Ok(()) => self.store.digest_sent(installation, now)?,
                 Err(error) => failures.push(format!("installation {installation}: {error:#}")),

@@ -12,19 +12,19 @@ use rustls_pki_types::PrivatePkcs8KeyDer;
 use tokio::net::TcpStream;
 
 use super::*;
-use crate::store::tests::Rig;
+use crate::store::tests::Fixture;
 
 /// Nothing is dialled but the test's own server, whatever the address.
-struct Pretend(SocketAddr);
+struct FakeNetwork(SocketAddr);
 
-impl Resolver for Pretend {
+impl Resolver for FakeNetwork {
     fn resolve<'a>(&'a self, name: &'a str) -> BoxFuture<'a, io::Result<Vec<IpAddr>>> {
         let address = if name.starts_with("private.") { [10, 0, 0, 1] } else { [11, 0, 0, 1] };
         Box::pin(async move { Ok(vec![address.into()]) })
     }
 }
 
-impl Dialer for Pretend {
+impl Dialer for FakeNetwork {
     fn dial(&self, _: SocketAddr) -> BoxFuture<'_, io::Result<TcpStream>> {
         Box::pin(TcpStream::connect(self.0))
     }
@@ -59,7 +59,7 @@ fn chat_service() -> (Client, mpsc::Receiver<(String, Value)>) {
             stream.get_mut().write_all(reply.as_bytes()).unwrap();
         }
     });
-    let transport = Transport::new().resolver(Pretend(address)).dialer(Pretend(address));
+    let transport = Transport::new().resolver(FakeNetwork(address)).dialer(FakeNetwork(address));
     let transport = transport.extra_ca_pem(identity.cert.pem().as_bytes()).unwrap();
     (Client::builder().transport(transport).build().unwrap(), requests)
 }
@@ -88,12 +88,12 @@ fn a_digest_url_is_https_on_port_443_with_a_public_name() {
 
 #[tokio::test]
 async fn a_digest_goes_weekly_with_names_and_ids_only_to_its_own_public_url() {
-    let rig = Rig::new();
+    let fixture = Fixture::new();
     let record = json!({
         "id": "DEMO-1", "modified": "2026-01-01T00:00:00Z", "summary": "Words of the advisory",
         "affected": [{ "package": { "ecosystem": "npm", "name": "demo" }, "versions": ["1.0.0"] }],
     });
-    let export = rig.store.directory.join("DEMO-1.json");
+    let export = fixture.store.directory.join("DEMO-1.json");
     std::fs::write(&export, record.to_string()).unwrap();
     let seal = |installation, url| Some(seal_url(&sealer(), installation, url).unwrap());
     let urls = [
@@ -106,15 +106,15 @@ async fn a_digest_goes_weekly_with_names_and_ids_only_to_its_own_public_url() {
     for (installation, sealed) in urls {
         let packages =
             [(Ecosystem::Npm, "1.0.0"), (Ecosystem::Npm, "2.0.0"), (Ecosystem::Go, "1.0.0")];
-        rig.complete(
+        fixture.complete(
             installation,
             packages.map(|(kind, version)| (kind, "demo".into(), version.into())).into(),
         );
-        rig.store.set_digest_url(installation, sealed.as_deref()).unwrap();
+        fixture.store.set_digest_url(installation, sealed.as_deref()).unwrap();
     }
     let (client, requests) = chat_service();
     let osv = Osv::offline(Database::open(export).unwrap());
-    let sender = Sender { store: &rig.store, sealer: sealer(), client, osv };
+    let sender = Sender { store: &fixture.store, sealer: sealer(), client, osv };
 
     let failures = sender.send_all(10 * DAY).await.unwrap();
     insta::assert_snapshot!(failures.join("\n"));

@@ -48,7 +48,7 @@ impl AppKey {
     }
 
     /// An RS256 token, dated a minute back for clocks that differ. GitHub allows ten minutes.
-    pub(super) fn sign_in(&self, app_id: u64) -> Result<SecretString> {
+    pub(super) fn jwt(&self, app_id: u64) -> Result<SecretString> {
         let now = super::unix_seconds();
         let claims = json!({ "iat": now - 60, "exp": now + 480, "iss": app_id.to_string() });
         let parts = [json!({ "alg": "RS256", "typ": "JWT" }), claims];

@@ -63,7 +63,7 @@ impl<'a> Pull<'a> {
             "permissions": { "contents": "read", "pull_requests": "write" },
         });
         let path = format!("/app/installations/{}/access_tokens", id.installation);
-        let app = github.key.sign_in(github.app_id)?;
+        let app = github.key.jwt(github.app_id)?;
         let Granted { token } = github.call(&app, Method::POST, &path, Some(wanted)).await?;
         Ok(Self { github, id, token: token.into() })
     }

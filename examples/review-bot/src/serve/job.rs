@@ -18,7 +18,7 @@ use crate::log_line;
 use crate::review::{self, Proposal, Reviewed, Unreviewable};
 use crate::store::{End, Job, now};
 
-/// Each costs money, unlike an attempt that fails before the agent starts.
+/// Each agent run costs money, unlike an attempt that fails before the agent starts.
 const MAX_AGENT_RUNS: u32 = 3;
 const MAX_ATTEMPTS: u32 = 12;
 const MAX_RETRY_DELAY: Duration = Duration::from_secs(3600);
@@ -65,7 +65,7 @@ async fn review_and_post(app: &App, job: &Job, secrets: &mut Redactor) -> Result
             &fresh
         }
     };
-    // With a whole lease ahead, no other worker looks for the marker before this post is stored.
+    // Renewing first gives GitHub a whole lease to store the post before another worker looks for it.
     app.store.renew(job, app.queue.lease, now())?;
     match pull.publish(&job.head, &result.draft, &job.marker).await {
         // Even its summary was refused, and would be again.

@@ -21,7 +21,7 @@ const LARGE_BODY_BYTES: u64 = 256 << 10;
 const MAX_BODY_BYTES: usize = 25 << 20;
 const MAX_DELIVERY_ID_BYTES: usize = 100;
 /// GitHub gives up after this long.
-const BODY_TIME: Duration = Duration::from_secs(10);
+const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub async fn receive(
     State(app): State<Arc<App>>,
@@ -37,7 +37,7 @@ pub async fn receive(
         let turn = if is_large { app.large_bodies.acquire().await.ok() } else { None };
         (to_bytes(body, MAX_BODY_BYTES).await, turn)
     };
-    let (body, _turn) = (tokio::time::timeout(BODY_TIME, read).await)
+    let (body, _turn) = (tokio::time::timeout(BODY_TIMEOUT, read).await)
         .map_err(|_| Problem::new(StatusCode::REQUEST_TIMEOUT, "the body took over 10 s"))?;
     let body =
         body.map_err(|_| Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "the body is over 25 MiB"))?;

@@ -71,7 +71,8 @@ fn queue(db: &Connection, pull: &PullId, head: &CommitId, time: &str, now: i64) 
 }
 
 /// A running review keeps its `due_at`, so that a revived one waits until its old worker has stopped.
-/// One of the same second may have come after; its worker asks GitHub whether it is still wanted.
+/// A review queued in the same second may be newer than this event, so it is not cancelled here.
+/// Its worker asks GitHub whether it is still wanted.
 fn cancel(db: &Connection, pull: &PullId, time: &str, now: i64) -> Result<()> {
     let sql = "UPDATE reviews SET status = 'cancelled', changed_at = ?4,
              agent_runs = iif(status = 'running', max(agent_runs - 1, 0), agent_runs)

@@ -1,4 +1,4 @@
-//! The SQLite store. Every method that depends on the time is told it.
+//! The SQLite store. Every method that depends on the time takes it as an argument.
 
 mod deliveries;
 mod queue;
@@ -87,7 +87,7 @@ pub fn now() -> i64 {
     millis(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default())
 }
 
-/// Halved, so that one can be added to another.
+/// At most half of `i64::MAX`, so that adding two cannot overflow.
 fn millis(time: Duration) -> i64 {
     i64::try_from(time.as_millis()).unwrap_or(i64::MAX).min(i64::MAX / 2)
 }

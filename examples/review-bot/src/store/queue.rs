@@ -1,4 +1,4 @@
-//! Leases on reviews. A worker that dies leaves one that runs out.
+//! Leases on reviews. A dead worker's lease expires, and another then takes the review.
 
 use std::time::Duration;
 
@@ -118,7 +118,7 @@ impl Store {
                      error = iif(result ->> 'is_notice', error, NULL)",
                     &[],
                 ),
-                // An event that came meanwhile may have undone the reason.
+                // A newer event may have removed the reason for skipping it.
                 End::Skipped(why) => update(
                     db,
                     job,

@@ -13,7 +13,7 @@ use crate::review::{Package, Reviewed};
 
 const LEASE: Duration = Duration::from_millis(100);
 
-pub struct Rig {
+pub struct Fixture {
     pub store: Store,
     deliveries: Cell<u32>,
     _directory: TempDir,
@@ -35,7 +35,7 @@ fn reviewed(packages: Vec<Package>) -> Reviewed {
     Reviewed { draft, fingerprints, is_notice: false, packages: Some(packages) }
 }
 
-impl Rig {
+impl Fixture {
     pub fn new() -> Self {
         let directory = TempDir::new().unwrap();
         let store = Store::open(&directory.path().canonicalize().unwrap().join("state")).unwrap();
@@ -67,52 +67,52 @@ impl Rig {
 
 #[test]
 fn a_lease_is_one_workers_until_it_runs_out() {
-    let rig = Rig::new();
-    rig.send(queue(pull(1, 1), "a", "1"));
-    let first = rig.claim(0).unwrap();
-    rig.store.renew(&first, LEASE, 50).unwrap();
-    assert!(rig.claim(149).is_none());
-    let second = rig.claim(150).unwrap();
+    let fixture = Fixture::new();
+    fixture.send(queue(pull(1, 1), "a", "1"));
+    let first = fixture.claim(0).unwrap();
+    fixture.store.renew(&first, LEASE, 50).unwrap();
+    assert!(fixture.claim(149).is_none());
+    let second = fixture.claim(150).unwrap();
     assert_eq!((second.attempts, &second.marker), (2, &first.marker));
-    assert!(rig.store.renew(&first, LEASE, 150).unwrap_err().is::<LeaseLost>());
-    assert!(rig.store.finish(&first, &End::Posted, 150).unwrap_err().is::<LeaseLost>());
+    assert!(fixture.store.renew(&first, LEASE, 150).unwrap_err().is::<LeaseLost>());
+    assert!(fixture.store.finish(&first, &End::Posted, 150).unwrap_err().is::<LeaseLost>());
 
-    rig.store.finish(&second, &End::Retry("why".into(), LEASE), 200).unwrap();
-    assert!(rig.claim(299).is_none() && rig.claim(300).is_some());
+    fixture.store.finish(&second, &End::Retry("why".into(), LEASE), 200).unwrap();
+    assert!(fixture.claim(299).is_none() && fixture.claim(300).is_some());
 }
 
 #[test]
 fn a_review_handed_back_while_it_is_posted_waits_out_its_lease() {
-    let rig = Rig::new();
-    rig.send(queue(pull(1, 1), "a", "1"));
-    rig.store.finish(&rig.claim(0).unwrap(), &End::Released, 1).unwrap();
-    let job = rig.claim(1).unwrap();
-    rig.store.save(&job, &reviewed(Vec::new()), 1).unwrap();
-    rig.store.finish(&job, &End::Released, 2).unwrap();
-    assert!(rig.claim(100).is_none() && rig.claim(101).is_some());
+    let fixture = Fixture::new();
+    fixture.send(queue(pull(1, 1), "a", "1"));
+    fixture.store.finish(&fixture.claim(0).unwrap(), &End::Released, 1).unwrap();
+    let job = fixture.claim(1).unwrap();
+    fixture.store.save(&job, &reviewed(Vec::new()), 1).unwrap();
+    fixture.store.finish(&job, &End::Released, 2).unwrap();
+    assert!(fixture.claim(100).is_none() && fixture.claim(101).is_some());
 }
 
 #[test]
 fn a_busy_or_rate_limited_installation_holds_up_no_other() {
-    let rig = Rig::new();
+    let fixture = Fixture::new();
     for (installation, number, head) in
         [(1, 1, "a"), (1, 1, "b"), (1, 2, "a"), (1, 3, "a"), (2, 1, "a")]
     {
-        rig.send(queue(pull(installation, number), head, "1"));
+        fixture.send(queue(pull(installation, number), head, "1"));
     }
-    let jobs: Vec<_> = std::iter::from_fn(|| rig.claim(0)).collect();
+    let jobs: Vec<_> = std::iter::from_fn(|| fixture.claim(0)).collect();
     let names: Vec<_> = jobs.iter().map(|job| job.pull.to_string()).collect();
     assert_eq!(names, ["acme/app-1#1", "acme/app-1#2", "acme/app-2#1"]);
 
-    rig.store.finish(&jobs[0], &End::RateLimited(LEASE * 10), 0).unwrap();
-    assert_eq!(rig.claim(999).unwrap().pull.installation, 2);
-    assert!(rig.claim(999).is_none());
-    assert_eq!(rig.claim(1000).unwrap().attempts, 1);
+    fixture.store.finish(&jobs[0], &End::RateLimited(LEASE * 10), 0).unwrap();
+    assert_eq!(fixture.claim(999).unwrap().pull.installation, 2);
+    assert!(fixture.claim(999).is_none());
+    assert_eq!(fixture.claim(1000).unwrap().attempts, 1);
 }
 
 #[test]
 fn late_events_cancel_nothing_newer_and_a_head_is_reviewed_once() {
-    let rig = Rig::new();
+    let fixture = Fixture::new();
     let cancel = |time: &str| Event::Cancel { pull: pull(1, 1), time: time.into() };
     let steps = [
         (queue(pull(1, 1), "b", "3"), &["queued"][..]),
@@ -124,46 +124,47 @@ fn late_events_cancel_nothing_newer_and_a_head_is_reviewed_once() {
         (queue(pull(1, 1), "b", "6"), &["queued", "cancelled"]),
     ];
     for (event, expected) in steps {
-        rig.send(event);
-        assert_eq!(rig.statuses(), expected);
+        fixture.send(event);
+        assert_eq!(fixture.statuses(), expected);
     }
     // It is made ready while its worker is finding it to be a draft.
-    let job = rig.claim(0).unwrap();
-    rig.send(queue(pull(1, 1), "b", "7"));
-    rig.store.finish(&job, &End::Skipped("a draft"), 0).unwrap();
-    rig.store.finish(&rig.claim(0).unwrap(), &End::Posted, 0).unwrap();
-    rig.send(queue(pull(1, 1), "b", "8"));
-    assert_eq!(rig.statuses(), ["completed", "cancelled"]);
+    let job = fixture.claim(0).unwrap();
+    fixture.send(queue(pull(1, 1), "b", "7"));
+    fixture.store.finish(&job, &End::Skipped("a draft"), 0).unwrap();
+    fixture.store.finish(&fixture.claim(0).unwrap(), &End::Posted, 0).unwrap();
+    fixture.send(queue(pull(1, 1), "b", "8"));
+    assert_eq!(fixture.statuses(), ["completed", "cancelled"]);
 }
 
 #[test]
 fn deliveries_go_after_7_days_and_finished_reviews_after_30() {
-    let rig = Rig::new();
-    rig.complete(1, Vec::new());
-    rig.send(queue(pull(1, 2), "a", "1"));
-    let is_new = |id, body| rig.store.deliver(id, body, &queue(pull(1, 1), "a", "1"), 0).unwrap();
-    rig.store.expire(7 * DAY).unwrap();
+    let fixture = Fixture::new();
+    fixture.complete(1, Vec::new());
+    fixture.send(queue(pull(1, 2), "a", "1"));
+    let is_new =
+        |id, body| fixture.store.deliver(id, body, &queue(pull(1, 1), "a", "1"), 0).unwrap();
+    fixture.store.expire(7 * DAY).unwrap();
     assert!(!is_new("0", b"another body") && !is_new("another id", b"0"));
-    rig.store.expire(7 * DAY + 1).unwrap();
+    fixture.store.expire(7 * DAY + 1).unwrap();
     assert!(is_new("0", b"0"));
-    rig.store.expire(30 * DAY).unwrap();
-    assert_eq!(rig.statuses(), ["completed", "queued"]);
-    rig.store.expire(30 * DAY + 1).unwrap();
-    assert_eq!(rig.statuses(), ["queued"]);
-    assert!(rig.store.packages(1).unwrap().is_empty());
+    fixture.store.expire(30 * DAY).unwrap();
+    assert_eq!(fixture.statuses(), ["completed", "queued"]);
+    fixture.store.expire(30 * DAY + 1).unwrap();
+    assert_eq!(fixture.statuses(), ["queued"]);
+    assert!(fixture.store.packages(1).unwrap().is_empty());
 }
 
 #[test]
 fn uninstalling_leaves_no_trace_in_the_file() {
     let removal = Event::RemoveRepositories { installation: 1, ids: vec![1] };
     for event in [Event::Uninstall { installation: 1 }, removal] {
-        let rig = Rig::new();
+        let fixture = Fixture::new();
         let holds =
-            |text| String::from_utf8_lossy(&fs::read(rig.store.file()).unwrap()).contains(text);
-        rig.complete(1, Vec::new());
-        rig.send(queue(pull(2, 1), "a", "1"));
+            |text| String::from_utf8_lossy(&fs::read(fixture.store.file()).unwrap()).contains(text);
+        fixture.complete(1, Vec::new());
+        fixture.send(queue(pull(2, 1), "a", "1"));
         assert!(holds("some words to find") && holds("acme/app-1"));
-        rig.send(event);
+        fixture.send(event);
         assert!(!holds("some words to find") && !holds("acme/app-1") && holds("acme/app-2"));
     }
 }
@@ -175,14 +176,14 @@ fn a_newer_foreign_or_corrupt_store_is_refused_unchanged() {
         ("PRAGMA user_version = 0; PRAGMA application_id = 0", "another program's"),
         ("", "not a database"),
     ] {
-        let rig = Rig::new();
-        rig.store.change(|db| Ok(db.execute_batch(change)?)).unwrap();
+        let fixture = Fixture::new();
+        fixture.store.change(|db| Ok(db.execute_batch(change)?)).unwrap();
         if change.is_empty() {
-            fs::write(rig.store.file(), "rubbish ".repeat(100)).unwrap();
+            fs::write(fixture.store.file(), "rubbish ".repeat(100)).unwrap();
         }
-        let before = fs::read(rig.store.file()).unwrap();
-        let error = format!("{:#}", Store::open(&rig.store.directory).err().unwrap());
+        let before = fs::read(fixture.store.file()).unwrap();
+        let error = format!("{:#}", Store::open(&fixture.store.directory).err().unwrap());
         assert!(error.contains(cause), "{error}");
-        assert_eq!(fs::read(rig.store.file()).unwrap(), before);
+        assert_eq!(fs::read(fixture.store.file()).unwrap(), before);
     }
 }
