@@ -6,12 +6,14 @@ use std::path::{Path, PathBuf};
 
 use fumehood_sandbox::{Access, Backend, Gap, Limits, Rule, Spec};
 
-use fumehood_workspace::caller::Caller;
 use fumehood_workspace::git::layout;
-use fumehood_workspace::git_settings::GitSettings;
+use fumehood_workspace::globs;
+use fumehood_workspace::settings::caller::Caller;
+use fumehood_workspace::settings::git as git_settings;
+use fumehood_workspace::settings::git::GitSettings;
+use fumehood_workspace::settings::toolchains::Toolchains;
+use fumehood_workspace::survey::search;
 use fumehood_workspace::survey::{Survey, home_rules};
-use fumehood_workspace::toolchains::Toolchains;
-use fumehood_workspace::{git_settings, globs, search};
 
 use crate::{Error, Policy, Preset};
 

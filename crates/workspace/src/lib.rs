@@ -8,14 +8,10 @@
     clippy::exhaustive_enums
 )]
 
-pub mod caller;
+mod classify;
 pub mod git;
-pub mod git_settings;
 pub mod globs;
-mod names;
-mod repositories;
-pub mod search;
+pub mod quarantine;
+pub mod settings;
 pub mod stage;
 pub mod survey;
-pub mod sweep;
-pub mod toolchains;

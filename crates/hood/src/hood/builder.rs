@@ -20,8 +20,8 @@ use super::{Hood, Shared, withhold};
 use crate::preset::{self, Places, Resolved};
 use crate::{Error, Event, Policy};
 use fumehood_workspace::globs;
+use fumehood_workspace::quarantine::Sweeper;
 use fumehood_workspace::stage::{self, Grants, InUse};
-use fumehood_workspace::sweep::Sweeper;
 
 /// What a [`Hood`] needs besides its policy: the things that are not safe to print or store.
 #[must_use]

@@ -12,7 +12,7 @@ use fumehood_redact::Redactor;
 use rustix::fs::{Mode, OFlags};
 use serde_json::{Value, json};
 
-use fumehood_workspace::sweep;
+use fumehood_workspace::quarantine as sweep;
 
 const MAX_QUEUED: usize = 1024;
 

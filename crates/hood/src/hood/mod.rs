@@ -34,7 +34,7 @@ pub use self::events::{Event, Events};
 pub use self::files::{FileError, Files, Listed};
 use crate::{Error, Policy};
 use fumehood_sanitize::publish::{self, Publishable};
-use fumehood_workspace::sweep::Sweeper;
+use fumehood_workspace::quarantine::Sweeper;
 
 const LAST_BYTES_PATIENCE: Duration = Duration::from_secs(2);
 

@@ -12,9 +12,10 @@ use super::repositories::Repositories;
 use super::scan::{Baseline, Layer};
 use super::tree::{Kind, Stamp, Tree};
 use super::{Change, Error, Stage, Status, dependent};
-use crate::caller::Caller;
+use crate::settings::caller::Caller;
+use crate::settings::git as git_settings;
+use crate::survey::search;
 use crate::survey::{Survey, home_rules};
-use crate::{git_settings, search};
 
 const CHANGED: &str = "the host has changed it";
 const MADE: &str = "the host has made it";

@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Grants;
 use super::stored_path::StoredPath;
-use crate::{globs, names};
+use crate::classify::names;
+use crate::globs;
 
 /// The kernel's own limit.
 const MAX_LINKS: usize = 40;

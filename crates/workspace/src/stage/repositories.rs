@@ -11,7 +11,7 @@ use super::tree::{Kind, Stamp, Tree};
 use super::{Action, Change, Status};
 use crate::git::config::{self, Setting};
 use crate::git::{MAX_TEXT_BYTES, layout};
-use crate::sweep::is_inert;
+use crate::quarantine::is_inert;
 
 const HOOKS: &str = "git runs hooks on the host";
 const CONFIG: &str = "git's config can name programs that it runs on the host";

@@ -15,7 +15,7 @@ use std::time::{Duration, SystemTime};
 use rustix::fs::{self, FileType, Mode, OFlags, RawDir, Stat};
 use rustix::io::Errno;
 
-use super::names;
+use crate::classify::names;
 
 pub const DEFAULT_DEPTH: u8 = 4;
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::Event;
 use super::Sweep;
-use super::aside::SUFFIX;
+use super::rename::SUFFIX;
 use crate::git::config::{self, Setting};
 use crate::git::{self, layout};
 use crate::survey::Survey;

@@ -1,14 +1,17 @@
 //! What a workspace holds at the start of a run.
 
+mod repositories;
+pub mod search;
+
 use std::collections::{BTreeSet, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
 use fumehood_sandbox::{Access, Rule};
 
-use super::names;
-use super::repositories::Repositories;
-use super::search::Search;
+use self::repositories::Repositories;
+use self::search::Search;
+use crate::classify::names;
 use crate::git::config::Config;
 
 /// The workspace as it was at the start, to tell what has appeared since.

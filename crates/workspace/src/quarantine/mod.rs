@@ -1,8 +1,8 @@
 //! Deals with protected names that appeared while a command ran. No mount can protect a name that
 //! does not exist yet, and a placeholder file would break `git add`.
 
-mod aside;
 mod new_repository;
+mod rename;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};

@@ -1,0 +1,3 @@
+//! What is dangerous in a workspace.
+
+pub mod names;
