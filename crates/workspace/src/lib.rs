@@ -1,16 +1,12 @@
-#![doc = include_str!("../README.md")]
-#![forbid(unsafe_code)]
+#![cfg_attr(target_os = "linux", doc = include_str!("../README.md"))]
+#![cfg_attr(not(target_os = "linux"), doc = "This crate is empty except on Linux.")]
 #![cfg(target_os = "linux")]
-#![allow(
-    missing_docs,
-    missing_debug_implementations,
-    clippy::exhaustive_structs,
-    clippy::exhaustive_enums
-)]
+#![forbid(unsafe_code)]
 
-mod classify;
+pub mod classify;
 pub mod git;
 pub mod globs;
+mod nofollow;
 pub mod quarantine;
 pub mod settings;
 pub mod stage;

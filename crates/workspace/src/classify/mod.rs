@@ -1,3 +1,184 @@
-//! What is dangerous in a workspace.
+//! The one place that says what is dangerous in a workspace.
+//!
+//! It reads nothing and changes nothing, so it can be asked about any path, whether or not that
+//! exists. The survey at the start of a run, the quarantine after each command and the stage all
+//! take their answers from here; each only chooses what to do about them.
 
-pub mod names;
+mod git;
+mod names;
+
+use std::ffi::OsStr;
+use std::path::{Component, Path, PathBuf};
+
+pub use self::git::{
+    GIT_DIR_ENTRIES, is_git_dir, is_inert_setting, is_plain_commondir, is_sample_hook,
+};
+pub use self::names::{IN_HOME, is_dependency_dir};
+
+/// Classifies the paths of one workspace. They are relative to it.
+///
+/// ```
+/// use std::path::Path;
+///
+/// use fumehood_workspace::classify::{Class, Classifier, Kind};
+///
+/// let findings = Classifier::by_names().classify(Path::new("app/.git/hooks/pre-push"), Kind::File);
+/// assert_eq!(findings[0].danger.class, Class::Hook);
+/// assert_eq!(findings[0].at, Path::new("app/.git/hooks"));
+/// ```
+#[derive(Clone, Copy)]
+pub struct Classifier<'a> {
+    exists: &'a dyn Fn(&Path) -> bool,
+    user_hooks: &'a [PathBuf],
+}
+
+/// The type of file that a path has, or would be given.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Kind {
+    /// Anything that is neither of the others.
+    File,
+    /// A directory.
+    Directory,
+    /// A symlink, which may stand for a file or a directory.
+    Symlink,
+}
+
+/// One reason for which a path is dangerous.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Finding {
+    /// The path that the rule names: the classified path, or a directory that holds it. A user who
+    /// grants this very path lifts the rule.
+    pub at: PathBuf,
+    /// The rule.
+    pub danger: Danger,
+    /// Whether `at` is beneath a directory such as `node_modules`.
+    pub in_dependencies: bool,
+}
+
+/// A rule.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Danger {
+    /// What kind of harm it prevents.
+    pub class: Class,
+    /// The reason, for the user.
+    pub because: &'static str,
+}
+
+/// What makes a path dangerous.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Class {
+    /// It holds keys, so commands must not read it.
+    Key,
+    /// A tool on the host runs it unasked.
+    StartUp,
+    /// Git runs it, or it takes the place of a directory of hooks.
+    Hook,
+    /// A directory of hooks or a `*.sample` file in one. Creating it is harmless.
+    HookTemplate,
+    /// A repository's config. Only the keys that [`is_inert_setting`] accepts are harmless.
+    Config,
+    /// A `.git` that is a file or a symlink, and so leads git to a directory elsewhere.
+    DotGit,
+    /// A `commondir` file, which leads git to another directory's config and hooks.
+    CommonDir,
+    /// A symlink in a git directory.
+    GitSymlink,
+    /// One of the names by which git recognises a git directory. Creating it puts to use whatever
+    /// config and hooks are beside it.
+    GitMarker,
+}
+
+impl<'a> Classifier<'a> {
+    /// `exists` says whether the workspace has a path, which is how repositories are recognised.
+    /// `user_hooks` are the relative `core.hooksPath` values of the user's own git config, which
+    /// apply to every repository.
+    pub fn new(exists: &'a dyn Fn(&Path) -> bool, user_hooks: &'a [PathBuf]) -> Self {
+        Self { exists, user_hooks }
+    }
+
+    /// A classifier that knows nothing but the path, so that only `.git` is a git directory.
+    pub fn by_names() -> Self {
+        Self::new(&|_| false, &[])
+    }
+
+    /// Every rule that applies to `path`: those for keys and start-up files first, then git's.
+    /// Within each, the rule nearest to `path` comes first.
+    pub fn classify(&self, path: &Path, kind: Kind) -> Vec<Finding> {
+        let mut found = Vec::new();
+        for at in path.ancestors() {
+            let Some(name) = at.file_name() else { continue };
+            let kind = if at == path { kind } else { Kind::Directory };
+            found.extend(by_name(name, kind).map(|danger| (at.to_owned(), danger)));
+        }
+        found.extend(self.user_hooks_at(path, kind).map(|hooks| (hooks, git::HOOK)));
+        if is_named(path, &[".git"]) && kind != Kind::Directory {
+            found.push((path.to_owned(), git::DOT_GIT));
+        }
+        for git_dir in path.ancestors().skip(1).filter(|above| self.is_git_dir(above)) {
+            found.extend(git::classify_within(git_dir, path, kind, &|at| self.is_git_dir(at)));
+        }
+        let finding = |(at, danger): (PathBuf, Danger)| {
+            let in_dependencies = at.iter().rev().skip(1).any(is_dependency_dir);
+            Finding { at, danger, in_dependencies }
+        };
+        found.into_iter().map(finding).collect()
+    }
+
+    /// Whether git could take this directory for a git directory.
+    pub fn is_git_dir(&self, directory: &Path) -> bool {
+        // Some file systems ignore case.
+        let has = |name: &str| {
+            let spellings = [name.to_owned(), name.to_lowercase(), name.to_uppercase()];
+            spellings.iter().any(|name| (self.exists)(&directory.join(name)))
+        };
+        is_named(directory, &[".git"]) || is_git_dir(has)
+    }
+
+    /// The directories of the user's hooks that hold `path`, or that it would redirect.
+    fn user_hooks_at(&self, path: &Path, kind: Kind) -> impl Iterator<Item = PathBuf> {
+        let mut found = Vec::new();
+        for work_tree in path.ancestors().skip(1) {
+            for relative in self.user_hooks {
+                let hooks = work_tree.join(relative);
+                let hooks: PathBuf =
+                    hooks.components().filter(|part| *part != Component::CurDir).collect();
+                let redirects = kind != Kind::Directory && hooks.starts_with(path);
+                if (path.starts_with(&hooks) || redirects) && (self.exists)(&work_tree.join(".git"))
+                {
+                    found.push(hooks);
+                }
+            }
+        }
+        found.into_iter()
+    }
+}
+
+/// The rules that apply to a name wherever it is: those for keys and start-up files.
+pub fn by_name(name: &OsStr, kind: Kind) -> impl Iterator<Item = Danger> + use<> {
+    names::start_up(name).into_iter().chain(names::key(name, kind))
+}
+
+impl Danger {
+    /// For a hook that a repository's own config names.
+    pub const HOOK: Self = git::HOOK;
+    /// For a file that a repository's config includes.
+    pub const CONFIG: Self = git::CONFIG;
+    /// For a `.git` file, and the `gitdir` file that points back to it.
+    pub const DOT_GIT: Self = git::DOT_GIT;
+}
+
+impl std::fmt::Debug for Classifier<'_> {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("Classifier").finish_non_exhaustive()
+    }
+}
+
+/// Case is ignored, because some file systems ignore it.
+fn is_named(path: &Path, names: &[&str]) -> bool {
+    let Some(name) = path.file_name() else { return false };
+    names.iter().any(|listed| name.eq_ignore_ascii_case(listed))
+}

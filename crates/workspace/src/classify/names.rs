@@ -1,14 +1,14 @@
-//! The names that the `workspace` preset hides, protects and skips.
+//! The names of key files and start-up files. Case is ignored, because some file systems ignore it.
 
 use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 
-const KEYS: &str = "it usually holds keys";
+use super::{Class, Danger, Kind};
+
 const AGENT: &str = "coding agents run commands from it when they start";
 const EDITOR: &str = "editors run commands from it when they open the project";
 const HOOKS: &str = "a git hook runs commands from it on the host";
 
-const HIDDEN_FILES: &[&str] = &[
+const KEY_FILES: &[&str] = &[
     ".dev.vars",
     ".env",
     ".git-credentials",
@@ -23,10 +23,10 @@ const HIDDEN_FILES: &[&str] = &[
     "id_rsa",
     "master.key",
 ];
-const HIDDEN_FOLDERS: &[&str] = &[".aws", ".gnupg", ".ssh"];
-const HARMLESS_ENDINGS: &[&str] = &[".example", ".sample", ".template"];
+const KEY_DIRECTORIES: &[&str] = &[".aws", ".gnupg", ".ssh"];
+const EXAMPLE_ENDINGS: &[&str] = &[".example", ".sample", ".template"];
 
-const PROTECTED: &[(&str, &str)] = &[
+const START_UP: &[(&str, &str)] = &[
     (".envrc", "direnv runs it on the host"),
     (".claude", AGENT),
     (".codex", AGENT),
@@ -50,11 +50,21 @@ const PROTECTED: &[(&str, &str)] = &[
     ("lefthook.yml", HOOKS),
 ];
 
-/// Large, generated, and full of other people's test fixtures.
-const SKIPPED: &[&str] = &[".tox", ".venv", "__pycache__", "node_modules", "target", "venv"];
+const DEPENDENCY_DIRS: &[&str] =
+    &[".tox", ".venv", "__pycache__", "node_modules", "target", "venv"];
 
-/// Relative to the caller's home, for when the user grants a folder that holds them.
-pub const HIDDEN_IN_HOME: &[&str] = &[
+/// Paths relative to the user's home, for when a grant includes them.
+pub const IN_HOME: [(Danger, &[&str]); 2] = [
+    (Danger { class: Class::Key, because: "it holds the user's keys" }, KEYS_IN_HOME),
+    (
+        Danger {
+            class: Class::StartUp,
+            because: "the host runs it when the user logs in or runs git",
+        },
+        START_UP_IN_HOME,
+    ),
+];
+const KEYS_IN_HOME: &[&str] = &[
     ".aws",
     ".azure",
     ".cargo/credentials",
@@ -73,7 +83,7 @@ pub const HIDDEN_IN_HOME: &[&str] = &[
     ".pypirc",
     ".ssh",
 ];
-pub const PROTECTED_IN_HOME: &[&str] = &[
+const START_UP_IN_HOME: &[&str] = &[
     ".bash_login",
     ".bash_logout",
     ".bash_profile",
@@ -90,27 +100,31 @@ pub const PROTECTED_IN_HOME: &[&str] = &[
     ".zshrc",
 ];
 
-/// Why a name is hidden, if it is. Case is ignored, because some file systems ignore it.
-pub fn hidden(name: &OsStr, is_folder: bool) -> Option<&'static str> {
-    // A folder called `.env` is a Python environment.
-    let listed = if is_folder { HIDDEN_FOLDERS } else { HIDDEN_FILES };
-    let bytes = name.as_bytes();
-    let is_dotenv = !is_folder
-        && bytes.get(..5).is_some_and(|start| start.eq_ignore_ascii_case(b".env."))
-        && !HARMLESS_ENDINGS
-            .iter()
-            .any(|ending| bytes.to_ascii_lowercase().ends_with(ending.as_bytes()));
-    (is_dotenv || listed.iter().any(|listed| name.eq_ignore_ascii_case(listed))).then_some(KEYS)
+/// Whether a directory of this name is large, generated, and full of other people's test fixtures.
+pub fn is_dependency_dir(name: &OsStr) -> bool {
+    DEPENDENCY_DIRS.iter().any(|listed| name == *listed)
 }
 
-/// Why a name is protected, if it is.
-pub fn protected(name: &OsStr) -> Option<&'static str> {
-    PROTECTED
-        .iter()
-        .find(|(listed, _)| name.eq_ignore_ascii_case(listed))
-        .map(|(_, because)| *because)
+pub(super) fn key(name: &OsStr, kind: Kind) -> Option<Danger> {
+    let is_in = |table: &[&str]| table.iter().any(|listed| name.eq_ignore_ascii_case(listed));
+    let is_key_file = is_in(KEY_FILES) || is_dotenv_variant(name);
+    let is_key = match kind {
+        Kind::File => is_key_file,
+        // A directory called `.env` is a Python environment.
+        Kind::Directory => is_in(KEY_DIRECTORIES),
+        Kind::Symlink => is_key_file || is_in(KEY_DIRECTORIES),
+    };
+    is_key.then_some(Danger { class: Class::Key, because: "it usually holds keys" })
 }
 
-pub fn is_skipped(name: &OsStr) -> bool {
-    SKIPPED.iter().any(|skipped| name == *skipped)
+pub(super) fn start_up(name: &OsStr) -> Option<Danger> {
+    let (_, because) = START_UP.iter().find(|(listed, _)| name.eq_ignore_ascii_case(listed))?;
+    Some(Danger { class: Class::StartUp, because })
+}
+
+/// Such as `.env.local`, but not `.env.example`.
+fn is_dotenv_variant(name: &OsStr) -> bool {
+    let name = name.as_encoded_bytes().to_ascii_lowercase();
+    name.starts_with(b".env.")
+        && !EXAMPLE_ENDINGS.iter().any(|ending| name.ends_with(ending.as_bytes()))
 }

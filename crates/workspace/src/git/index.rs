@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use ring::digest::{Algorithm, Context, SHA1_FOR_LEGACY_USE_ONLY, SHA256};
+use sha1::Sha1;
+use sha2::{Digest, Sha256};
 
 const MAX_INDEX_BYTES: u64 = 1 << 30;
 const STAT_BYTES: usize = 40;
@@ -11,7 +12,7 @@ const EXTENDED: u16 = 0x4000;
 
 /// What git knows of a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Tracked {
+pub(crate) enum Tracked {
     /// Git holds these very contents.
     Unchanged,
     /// Git holds other contents under this name.
@@ -19,32 +20,33 @@ pub enum Tracked {
 }
 
 /// Looks up `wanted`, which are relative to `worktree`. Those left out are not tracked.
-pub fn look_up<'a>(
+pub(crate) fn look_up<'a>(
     git_dir: &Path,
     worktree: &Path,
     object_format: &[u8],
     wanted: impl Iterator<Item = &'a [u8]>,
 ) -> HashMap<&'a [u8], Tracked> {
-    let hash = if object_format == b"sha256" { &SHA256 } else { &SHA1_FOR_LEGACY_USE_ONLY };
+    let is_sha256 = object_format == b"sha256";
+    let id_bytes = if is_sha256 { Sha256::output_size() } else { Sha1::output_size() };
+    let blob_id = if is_sha256 { blob_id::<Sha256> } else { blob_id::<Sha1> };
     let wanted: std::collections::HashSet<_> = wanted.collect();
     let mut tracked = HashMap::new();
     let index = super::read(&git_dir.join("index"), MAX_INDEX_BYTES).unwrap_or_default();
-    for_each_entry(&index, hash.output_len(), |path, id| {
+    for_each_entry(&index, id_bytes, |path, id| {
         if let Some(&name) = wanted.get(path) {
-            let unchanged = holds(hash, &worktree.join(super::layout::path_of(path)), id);
+            let contents =
+                super::read(&worktree.join(super::layout::path_of(path)), super::MAX_TEXT_BYTES);
+            let unchanged = contents.is_some_and(|contents| blob_id(&contents) == id);
             tracked.insert(name, if unchanged { Tracked::Unchanged } else { Tracked::Changed });
         }
     });
     tracked
 }
 
-fn holds(hash: &'static Algorithm, file: &Path, id: &[u8]) -> bool {
-    super::read(file, super::MAX_TEXT_BYTES).is_some_and(|contents| {
-        let mut blob = Context::new(hash);
-        blob.update(format!("blob {}\0", contents.len()).as_bytes());
-        blob.update(&contents);
-        blob.finish().as_ref() == id
-    })
+/// The id that git would give a file with these contents.
+fn blob_id<Hash: Digest>(contents: &[u8]) -> Vec<u8> {
+    let header = format!("blob {}\0", contents.len());
+    Hash::new().chain_update(header).chain_update(contents).finalize().to_vec()
 }
 
 /// Stops at the first thing that is malformed.
@@ -68,7 +70,9 @@ fn for_each_entry(
         let length = memchr::memchr(0, tail)?;
         path.extend_from_slice(&tail[..length]);
         // No path can be this long, and hashing longer and longer ones would take quadratic time.
-        (path.len() <= 4096).then_some(())?;
+        if path.len() > 4096 {
+            return None;
+        }
         visit(&path, id);
         let used = rest.len() - tail.len() + length + 1;
         rest = rest.get(if shares_prefixes { used } else { used.next_multiple_of(8) }..)?;
@@ -92,18 +96,18 @@ fn take_offset(bytes: &mut &[u8]) -> Option<usize> {
 #[test]
 fn every_index_version_and_hash_is_read() {
     for (version, format) in [("2", "sha1"), ("3", "sha1"), ("4", "sha1"), ("4", "sha256")] {
-        let folder = tempfile::tempdir().unwrap();
+        let directory = tempfile::tempdir().unwrap();
         let script = format!(
             "git init -q --object-format={format} && mkdir a && echo 1 | tee a/{long} a/x a/y a/z >w && \
              git add a && git add -N w && git update-index --index-version {version} && echo 2 >a/y",
             long = "b".repeat(200),
         );
         let mut shell = std::process::Command::new("sh");
-        assert!(shell.args(["-c", &script]).current_dir(&folder).status().unwrap().success());
+        assert!(shell.args(["-c", &script]).current_dir(&directory).status().unwrap().success());
         let wanted = [&b"a/x"[..], b"a/y", b"w", b"v"];
         let found = look_up(
-            &folder.path().join(".git"),
-            folder.path(),
+            &directory.path().join(".git"),
+            directory.path(),
             format.as_bytes(),
             wanted.into_iter(),
         );

@@ -6,36 +6,37 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::config::Config;
+use super::config::{Config, PLAIN_INCLUDES};
+use crate::classify;
 
 /// A submodule's name can hold slashes, and submodules nest.
 const MAX_NESTING: usize = 16;
 const NEVER_HOLD_GIT_DIRS: [&str; 6] = ["hooks", "info", "lfs", "logs", "objects", "refs"];
 
-pub fn path_of(bytes: &[u8]) -> &Path {
+pub(crate) fn path_of(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes))
 }
 
-/// The top of the work tree that holds `folder`. Like git, it trusts only the caller's own.
-pub fn enclosing_worktree(folder: &Path) -> Option<&Path> {
-    let (top, dot_git) = folder
+/// The top of the work tree that holds `directory`. Like git, it trusts only the caller's own.
+pub fn enclosing_worktree(directory: &Path) -> Option<&Path> {
+    let (top, dot_git) = directory
         .ancestors()
         .find_map(|top| Some((top, top.join(".git").symlink_metadata().ok()?)))?;
     (dot_git.uid() == rustix::process::geteuid().as_raw()).then_some(top)
 }
 
-/// The git directory that a `.git` folder, link or pointer file stands for, as it is written.
-pub fn git_dir(dot_git: &Path) -> Option<PathBuf> {
+/// The git directory that a `.git` directory, symlink or pointer file stands for, as it is written.
+pub(crate) fn git_dir(dot_git: &Path) -> Option<PathBuf> {
     if dot_git.is_dir() { Some(dot_git.to_owned()) } else { pointer(dot_git, b"gitdir: ") }
 }
 
 /// Where the config and hooks of `git_dir` are: a linked worktree shares the main one's.
-pub fn common_dir(git_dir: &Path) -> PathBuf {
+pub(crate) fn common_dir(git_dir: &Path) -> PathBuf {
     pointer(&git_dir.join("commondir"), b"").unwrap_or_else(|| git_dir.to_owned())
 }
 
-/// The folder outside `worktree` that git must write for it, if it is a linked worktree or a
-/// submodule. An earlier command could have written the `.git` file, so that folder counts only if
+/// The directory outside `worktree` that git must write for it, if it is a linked worktree or a
+/// submodule. An earlier command could have written the `.git` file, so that directory counts only if
 /// it points back, which nothing confined to `worktree` can arrange.
 pub fn outside_git_dir(worktree: &Path) -> Option<PathBuf> {
     let dot_git = worktree.join(".git");
@@ -48,59 +49,60 @@ pub fn outside_git_dir(worktree: &Path) -> Option<PathBuf> {
         return owner_of_worktree(&git_dir).filter(|_| points_back).map(Path::to_owned);
     }
     let mut config = Config::default();
-    config.add(&git_dir.join("config"), worktree, &|_, _| false);
-    let back = git_dir.join(path_of(&config.all("core", "worktree").next_back()?.value));
+    config.add(&git_dir.join("config"), worktree, PLAIN_INCLUDES).ok()?;
+    let back = git_dir.join(path_of(&config.last("core", "worktree")?.value));
     (back.canonicalize().ok()? == worktree).then_some(git_dir)
 }
 
 /// `X` for a real path `X/worktrees/NAME` whose `commondir` agrees.
-pub fn owner_of_worktree(git_dir: &Path) -> Option<&Path> {
+pub(crate) fn owner_of_worktree(git_dir: &Path) -> Option<&Path> {
     let owner = git_dir.parent().filter(|parent| parent.ends_with("worktrees"))?.parent()?;
-    // Any other spelling could lead through a link that is changed later.
-    let plainly = super::read(&git_dir.join("commondir"), 4096)?.trim_ascii_end() == b"../..";
-    plainly.then_some(owner)
+    let commondir = super::read(&git_dir.join("commondir"), 4096)?;
+    classify::is_plain_commondir(&commondir).then_some(owner)
 }
 
-/// The git directories of `git_dir`'s submodules and linked worktrees, and any links among them.
-pub fn nested_git_dirs(git_dir: &Path) -> Vec<PathBuf> {
+/// The git directories of `git_dir`'s submodules and linked worktrees, and any symlinks among them.
+pub(crate) fn nested_git_dirs(git_dir: &Path) -> Vec<PathBuf> {
     ["modules", "worktrees"]
         .iter()
         .flat_map(|holder| git_dirs_within(&git_dir.join(holder)))
         .collect()
 }
 
-pub fn git_dirs_within(folder: &Path) -> Vec<PathBuf> {
+/// The git directories beneath `directory`, and whatever may stand for one.
+pub(crate) fn git_dirs_within(directory: &Path) -> Vec<PathBuf> {
     let mut found = Vec::new();
-    descend(folder.to_owned(), 0, &mut found);
+    descend(directory.to_owned(), 0, &mut found);
     found
 }
 
-fn descend(folder: PathBuf, depth: usize, found: &mut Vec<PathBuf>) {
-    let Ok(metadata) = folder.symlink_metadata() else { return };
-    let is_git_dir = depth > 0 && folder.join("HEAD").symlink_metadata().is_ok();
-    let is_open = metadata.is_dir() && metadata.mode() & 0o500 == 0o500 && depth < MAX_NESTING;
-    let names = fs::read_dir(&folder).ok().filter(|_| is_open);
-    let Some(names) = names else {
-        // A link, or a folder that cannot be looked into: it may stand for a git directory.
-        return found.extend((!metadata.is_file()).then_some(folder));
+fn descend(directory: PathBuf, depth: usize, found: &mut Vec<PathBuf>) {
+    let Ok(metadata) = directory.symlink_metadata() else { return };
+    let is_git_dir = depth > 0 && directory.join("HEAD").symlink_metadata().is_ok();
+    let is_readable = metadata.is_dir() && metadata.mode() & 0o500 == 0o500 && depth < MAX_NESTING;
+    let entries = match fs::read_dir(&directory) {
+        Ok(entries) if is_readable => entries,
+        _ if metadata.is_file() => return,
+        // A symlink, or a directory that cannot be listed, may stand for a git directory.
+        _ => return found.push(directory),
     };
     if is_git_dir {
-        found.push(folder);
+        found.push(directory);
     }
-    for entry in names.flatten() {
-        let skipped =
-            is_git_dir && NEVER_HOLD_GIT_DIRS.iter().any(|name| entry.file_name() == *name);
-        if !skipped
-            && entry
-                .file_type()
-                .is_ok_and(|kind| kind.is_dir() || (kind.is_symlink() && !is_git_dir))
-        {
+    for entry in entries.flatten() {
+        let Ok(kind) = entry.file_type() else { continue };
+        let may_hold_git_dirs = if is_git_dir {
+            kind.is_dir() && !NEVER_HOLD_GIT_DIRS.iter().any(|name| entry.file_name() == *name)
+        } else {
+            kind.is_dir() || kind.is_symlink()
+        };
+        if may_hold_git_dirs {
             descend(entry.path(), depth + 1, found);
         }
     }
 }
 
-/// The path that a one-line file holds after `prefix`, from that file's folder.
+/// The path that a one-line file holds after `prefix`, from that file's directory.
 fn pointer(file: &Path, prefix: &[u8]) -> Option<PathBuf> {
     let text = super::read(file, 1 << 20)?;
     let mut line = text.strip_prefix(prefix)?;

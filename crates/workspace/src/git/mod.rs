@@ -1,24 +1,37 @@
-//! Reads git's files in-process, since running git would take a third of a sandbox's start. They
-//! may be hostile, so every read is capped and none blocks.
+//! Git's file formats, read in-process so that git never runs on a repository that is not trusted.
+//! The files may be hostile, so every read is capped and none blocks.
 
 pub mod config;
-pub mod index;
+pub(crate) mod index;
 pub mod layout;
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::Path;
 
 use rustix::fs::{Mode, OFlags};
+use rustix::io::Errno;
 
+/// The largest config, ignore or other text file that is read.
 pub const MAX_TEXT_BYTES: u64 = 4 << 20;
 
-/// The whole of a regular file that is no longer than `max_bytes`.
+/// The whole of a regular file that is no longer than `max_bytes`. It follows symlinks, as git does.
 pub fn read(path: &Path, max_bytes: u64) -> Option<Vec<u8>> {
+    try_read(path, max_bytes).ok()
+}
+
+/// Fails with `EINVAL` for what is not a regular file, and `EFBIG` for one that is too long.
+fn try_read(path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
     let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
-    let file = File::from(rustix::fs::open(path, flags, Mode::empty()).ok()?);
-    let length = file.metadata().ok().filter(|metadata| metadata.is_file())?.len();
-    let mut bytes = Vec::with_capacity((length <= max_bytes).then_some(length as usize)?);
-    file.take(length).read_to_end(&mut bytes).ok()?;
-    Some(bytes)
+    let file = File::from(rustix::fs::open(path, flags, Mode::empty())?);
+    let metadata = file.metadata()?;
+    if !metadata.is_file() {
+        return Err(Errno::INVAL.into());
+    }
+    if metadata.len() > max_bytes {
+        return Err(Errno::FBIG.into());
+    }
+    let mut bytes = Vec::with_capacity(metadata.len() as usize);
+    file.take(metadata.len()).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }

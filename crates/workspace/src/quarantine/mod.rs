@@ -1,5 +1,6 @@
-//! Deals with protected names that appeared while a command ran. No mount can protect a name that
-//! does not exist yet, and a placeholder file would break `git add`.
+//! Quarantines the protected names that a command created, by renaming them.
+//!
+//! No mount can protect a name that does not exist yet, and a placeholder file would break `git add`.
 
 mod new_repository;
 mod rename;
@@ -10,89 +11,116 @@ use std::sync::Arc;
 
 use fumehood_sandbox::Plan;
 
-pub use self::new_repository::is_inert;
 use crate::git::layout;
 use crate::survey::Survey;
 
-/// A command may shut a folder again as soon as it is opened; the last sweep has no such race.
+/// A running command can make a directory unreadable again and again. The last check, after all
+/// commands have ended, has no such race.
 const MAX_PASSES: usize = 32;
 
-/// What a sweep did.
-pub enum Event {
-    Moved { from: PathBuf, to: PathBuf },
-    ConfigCleaned { path: PathBuf, keys: Vec<String>, original: PathBuf },
-    NotMoved { path: PathBuf, cause: String },
-}
-
-pub struct Sweeper {
+/// Checks a sandbox's writable paths for protected names that were not there at the start.
+#[derive(Debug)]
+pub struct Quarantine {
     plan: Arc<Plan>,
-    workspace: Option<Survey>,
-    /// `.git` entries and bare repositories made since the start. They can change at any time.
+    survey: Option<Survey>,
+    /// The `.git` entries and bare repositories made since the start. No mount protects them, so
+    /// they are checked every time.
     new_dot_gits: BTreeSet<PathBuf>,
     new_bare: BTreeSet<PathBuf>,
-    /// Links that no mount holds in place, and their text at the start.
-    links: BTreeMap<PathBuf, PathBuf>,
+    /// Symlinks that no mount holds in place, and their targets at the start.
+    symlinks: BTreeMap<PathBuf, PathBuf>,
 }
 
-/// One sweep's changes to the host, all of them inside what commands can write.
-struct Sweep<'a> {
+/// Something that a check did, or failed to do.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[expect(clippy::exhaustive_enums, reason = "a new action must not go unreported")]
+#[allow(missing_docs, reason = "each variant documents its fields")]
+pub enum Action {
+    /// A protected name was renamed.
+    Quarantined { from: PathBuf, to: PathBuf },
+    /// A new repository's config lost these `keys`. The whole file is now at `original`.
+    ConfigCleaned { path: PathBuf, keys: Vec<String>, original: PathBuf },
+    /// A protected name is still in place.
+    Failed { path: PathBuf, cause: String },
+}
+
+/// One check. It changes only what commands can write.
+struct Check<'a> {
     plan: &'a Plan,
-    events: Vec<Event>,
+    actions: Vec<Action>,
 }
 
-impl Sweeper {
-    pub fn new(plan: Arc<Plan>, workspace: Option<Survey>) -> Self {
-        let links = plan.replaceable_links();
-        let links =
-            links.filter_map(|link| Some((link.to_owned(), link.read_link().ok()?))).collect();
-        Self { plan, workspace, new_dot_gits: BTreeSet::new(), new_bare: BTreeSet::new(), links }
+impl Quarantine {
+    /// `survey` is the workspace's, if the sandbox has one.
+    pub fn new(plan: Arc<Plan>, survey: Option<Survey>) -> Self {
+        let symlinks = plan
+            .replaceable_links()
+            .filter_map(|symlink| Some((symlink.to_owned(), symlink.read_link().ok()?)))
+            .collect();
+        Self { plan, survey, new_dot_gits: BTreeSet::new(), new_bare: BTreeSet::new(), symlinks }
     }
 
-    pub fn sweep(&mut self) -> Vec<Event> {
-        let mut sweep = Sweep { plan: &self.plan, events: Vec::new() };
-        for (link, text) in &self.links {
-            sweep.keep_link(link, text);
+    /// Quarantines what has been created since the last check.
+    pub fn check(&mut self) -> Vec<Action> {
+        let plan = Arc::clone(&self.plan);
+        let mut check = Check { plan: &plan, actions: Vec::new() };
+        for (symlink, target) in &self.symlinks {
+            check.restore_symlink(symlink, target);
         }
-        for path in self.plan.absent_protected_paths() {
-            sweep.keep_absent(path);
+        for path in plan.absent_protected_paths() {
+            check.quarantine_if_present(path);
         }
-        let Some(workspace) = &mut self.workspace else { return sweep.events };
+        self.search_workspace(&mut check);
+        self.clean_new_repositories(&mut check);
+        check.actions
+    }
+
+    /// The name in this real path that a check would quarantine, and why.
+    pub fn would_quarantine(&self, path: &Path) -> Option<(PathBuf, &'static str)> {
+        let survey = self.survey.as_ref()?;
+        survey.start_up_name_in(path).filter(|(name, _)| !survey.start_up_files.contains(name))
+    }
+
+    /// Quarantines new start-up files, and notes new repositories.
+    fn search_workspace(&mut self, check: &mut Check<'_>) {
+        let Some(survey) = &mut self.survey else { return };
         for _ in 0..MAX_PASSES {
-            let found = workspace.search.pass();
-            for (path, _) in
-                found.protected.iter().filter(|(path, _)| !workspace.names.contains(path))
-            {
-                sweep.move_aside(path);
+            let found = survey.search.pass();
+            for (path, _) in &found.start_up_files {
+                if !survey.start_up_files.contains(path) {
+                    check.quarantine(path);
+                }
             }
             self.new_dot_gits
-                .extend(found.dot_gits.into_iter().filter(|path| !workspace.names.contains(path)));
+                .extend(found.dot_gits.into_iter().filter(|path| !survey.dot_gits.contains(path)));
             self.new_bare
-                .extend(found.bare.into_iter().filter(|path| !workspace.git_dirs.contains(path)));
-            let opened = found.shut.iter().filter(|(folder, _)| sweep.open_up(folder)).count();
-            if opened == 0 {
-                break;
+                .extend(found.bare.into_iter().filter(|path| !survey.git_dirs.contains(path)));
+
+            let mut has_more_to_search = false;
+            for directory in &found.unlisted {
+                has_more_to_search |= check.restore_access(directory);
+            }
+            if !has_more_to_search {
+                return;
             }
         }
-        self.new_dot_gits.retain(|dot_git| sweep.check_dot_git(dot_git, workspace));
-        self.new_bare.retain(|git_dir| git_dir.join("HEAD").symlink_metadata().is_ok());
-        for git_dir in &self.new_bare {
-            sweep.clean_repository(git_dir, &workspace.git_dirs);
-        }
-        for git_dir in &workspace.git_dirs {
-            sweep.open_up(git_dir);
-            for nested in layout::nested_git_dirs(git_dir)
-                .iter()
-                .filter(|nested| !workspace.git_dirs.contains(*nested))
-            {
-                sweep.clean_git_dir(nested);
-            }
-        }
-        sweep.events
     }
 
-    /// The name in this real path that a sweep would move aside, and why.
-    pub fn would_move<'a>(&self, path: &'a Path) -> Option<(&'a Path, &'static str)> {
-        let workspace = self.workspace.as_ref()?;
-        workspace.search.protected_part(path).filter(|(name, _)| !workspace.names.contains(*name))
+    fn clean_new_repositories(&mut self, check: &mut Check<'_>) {
+        let Some(survey) = &self.survey else { return };
+        self.new_dot_gits.retain(|dot_git| check.clean_dot_git(dot_git, survey));
+        self.new_bare.retain(|git_dir| git_dir.join("HEAD").symlink_metadata().is_ok());
+        for git_dir in &self.new_bare {
+            check.clean_repository(git_dir, &survey.git_dirs);
+        }
+        // An old repository can gain submodules and linked worktrees.
+        for git_dir in &survey.git_dirs {
+            check.restore_access(git_dir);
+            for nested in layout::nested_git_dirs(git_dir) {
+                if !survey.git_dirs.contains(&nested) {
+                    check.clean_git_dir(&nested);
+                }
+            }
+        }
     }
 }

@@ -3,17 +3,20 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
-use std::{env, io};
+use std::{env, fmt};
 
-use fumehood_sandbox::Backend;
+use etcetera::base_strategy::{BaseStrategy, Xdg};
 
 /// For a caller with no usable home of its own.
 const STAND_IN_HOME: &str = "/home/fumehood";
+/// Service accounts have their homes in these, and the sandbox's private home must not be mounted over them.
+const SYSTEM_DIRECTORIES: &[&str] =
+    &["/bin", "/dev", "/etc", "/lib", "/proc", "/sbin", "/usr/bin", "/usr/sbin"];
 
 /// Passed on by the `workspace` and `system` presets, with every `LC_` variable.
 const HARMLESS_VARIABLES: &[&str] =
     &["USER", "LOGNAME", "TERM", "COLORTERM", "NO_COLOR", "LANG", "LANGUAGE", "TZ"];
-/// These too, except to a container, since they name the host's programs.
+/// Passed on only where the sandbox has the host's toolchains.
 #[rustfmt::skip]
 const PROGRAM_VARIABLES: &[&str] = &[
     "PATH", "SHELL", "EDITOR", "VISUAL", "PAGER",
@@ -24,57 +27,61 @@ const PROGRAM_VARIABLES: &[&str] = &[
 const GIT_IDENTITY: [&str; 4] =
     ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"];
 
+/// The process that starts a sandbox.
+#[derive(Clone)]
 pub struct Caller {
     variables: BTreeMap<OsString, OsString>,
-    /// A real path, where it exists.
+    /// Its user's home; a real path, where it exists.
     pub home: PathBuf,
+    /// Its user's XDG config directory.
+    pub(crate) config_dir: PathBuf,
 }
 
 impl Caller {
+    /// This process.
     pub fn current() -> Self {
-        let home = env::home_dir().filter(|home| home.is_absolute());
-        let home = home.map(|home| home.canonicalize().unwrap_or(home));
-        // Service accounts have homes such as `/` and `/usr/sbin`, which a private folder must not cover.
-        let is_system = |home: &PathBuf| {
-            home.parent().is_none()
-                || ["/bin", "/dev", "/etc", "/lib", "/proc", "/sbin", "/usr/bin", "/usr/sbin"]
-                    .iter()
-                    .any(|system| home.starts_with(system))
-        };
-        let home = home.filter(|home| !is_system(home)).unwrap_or_else(|| STAND_IN_HOME.into());
-        Self { variables: env::vars_os().collect(), home }
+        let home = usable_home().unwrap_or_else(|| STAND_IN_HOME.into());
+        let mut caller = Self::new(home, env::vars_os());
+        if let Some(config_dir) = config_dir() {
+            caller.config_dir = config_dir;
+        }
+        caller
     }
 
+    /// A caller with this home and these variables, whose settings are in `.config` there.
+    pub fn new(home: PathBuf, variables: impl IntoIterator<Item = (OsString, OsString)>) -> Self {
+        Self { variables: variables.into_iter().collect(), config_dir: home.join(".config"), home }
+    }
+
+    /// One of its variables.
     pub fn variable(&self, name: &str) -> Option<&OsStr> {
         self.variables.get(OsStr::new(name)).map(OsString::as_os_str)
     }
 
-    /// The folder that a variable names, or its default in the home.
-    pub fn folder(&self, variable: &str, in_home: &str) -> PathBuf {
+    /// The directory that a variable names, or its default in the home.
+    pub(crate) fn directory(&self, variable: &str, in_home: &str) -> PathBuf {
         let named = self.variable(variable).map(PathBuf::from).filter(|path| path.is_absolute());
         named.unwrap_or_else(|| self.home.join(in_home))
     }
 
     /// The policy file that the command line reads when none is named.
     pub fn default_policy(&self) -> PathBuf {
-        self.folder("XDG_CONFIG_HOME", ".config").join("fumehood/policy.toml")
+        self.config_dir.join("fumehood/policy.toml")
     }
 
-    pub fn harmless_variables(
-        &self,
-        backend: Backend,
-    ) -> impl Iterator<Item = (&OsString, &OsString)> {
-        let is_harmless = move |name: &str| {
-            HARMLESS_VARIABLES.contains(&name)
-                || name.starts_with("LC_")
-                || (backend != Backend::Docker && PROGRAM_VARIABLES.contains(&name))
-        };
-        let set = self.variables.iter().filter(|(_, value)| !value.is_empty());
-        set.filter(move |(name, _)| name.to_str().is_some_and(is_harmless))
+    /// Its variables that say nothing secret and name no program.
+    pub fn harmless_variables(&self) -> impl Iterator<Item = (OsString, OsString)> {
+        self.variables_where(|name| HARMLESS_VARIABLES.contains(&name) || name.starts_with("LC_"))
     }
 
-    pub fn git_identity(&self) -> impl Iterator<Item = (&str, &OsStr)> {
-        GIT_IDENTITY.into_iter().filter_map(|name| Some((name, self.variable(name)?)))
+    /// Its variables that name the host's programs and toolchains.
+    pub fn program_variables(&self) -> impl Iterator<Item = (OsString, OsString)> {
+        self.variables_where(|name| PROGRAM_VARIABLES.contains(&name))
+    }
+
+    /// Its variables that name the author of a commit.
+    pub fn git_identity(&self) -> impl Iterator<Item = (OsString, OsString)> {
+        GIT_IDENTITY.into_iter().filter_map(|name| Some((name.into(), self.variable(name)?.into())))
     }
 
     /// Makes a path that the user wrote absolute.
@@ -85,7 +92,33 @@ impl Caller {
         }
     }
 
-    pub fn working_folder() -> io::Result<PathBuf> {
-        env::current_dir()
+    /// Leaves out those that are empty.
+    fn variables_where(
+        &self,
+        is_wanted: fn(&str) -> bool,
+    ) -> impl Iterator<Item = (OsString, OsString)> {
+        self.variables
+            .iter()
+            .filter(move |(name, value)| name.to_str().is_some_and(is_wanted) && !value.is_empty())
+            .map(|(name, value)| (name.clone(), value.clone()))
     }
+}
+
+/// Its variables may hold keys.
+impl fmt::Debug for Caller {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Caller").field("home", &self.home).finish_non_exhaustive()
+    }
+}
+
+fn usable_home() -> Option<PathBuf> {
+    let home = env::home_dir().filter(|home| home.is_absolute())?;
+    let home = home.canonicalize().unwrap_or(home);
+    let is_system =
+        home.parent().is_none() || SYSTEM_DIRECTORIES.iter().any(|system| home.starts_with(system));
+    (!is_system).then_some(home)
+}
+
+fn config_dir() -> Option<PathBuf> {
+    Some(Xdg::new().ok()?.config_dir()).filter(|directory| directory.is_absolute())
 }

@@ -1,7 +1,7 @@
 //! Grants for the toolchains that the caller's `PATH` reaches, without their credential files.
 
 use std::collections::BTreeSet;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -14,7 +14,7 @@ use crate::git;
 const TOOLCHAIN: &str = "a toolchain on PATH";
 const CACHE: &str = "a package cache";
 
-/// Version managers whose shims need their whole folder: its variable, and its default in the home.
+/// Version managers whose shims need their whole directory: its variable, and its default in the home.
 const MANAGERS: &[(&str, &str)] = &[
     ("PYENV_ROOT", ".pyenv"),
     ("RBENV_ROOT", ".rbenv"),
@@ -34,129 +34,134 @@ const KINDS: &[(&str, &[&str])] = &[
 ];
 const CARGO_KEYS_WITH_SECRETS: &[&str] = &["token", "secret-key", "env", "proxy"];
 
+/// The caller's toolchains, as one sandbox gets them.
+#[derive(Debug)]
+#[expect(clippy::exhaustive_structs, reason = "its fields are arguments")]
 pub struct Toolchains<'a> {
+    /// Whose toolchains they are.
     pub caller: &'a Caller,
+    /// What confines the sandbox.
     pub backend: Backend,
-    /// Trees in which an earlier command could have left links.
+    /// Trees in which an earlier command could have left symlinks.
     pub writable: &'a [PathBuf],
+    /// Where the sandbox's home is kept between runs.
     pub kept_home: Option<&'a Path>,
 }
 
 impl Toolchains<'_> {
+    /// Rules to read the programs on `PATH`, and what they need.
     pub fn programs(&self) -> Vec<Rule> {
-        if self.backend == Backend::Docker {
-            return Vec::new();
-        }
         let (mut paths, mut bins) = (BTreeSet::new(), BTreeSet::new());
-        let cargo = self.caller.folder("CARGO_HOME", ".cargo");
+        let cargo = self.caller.directory("CARGO_HOME", ".cargo");
         let on_path: BTreeSet<_> =
             env::split_paths(self.caller.variable("PATH").unwrap_or_default()).collect();
-        for folder in on_path.iter().filter(|folder| **folder != cargo.join("bin")) {
-            self.add_programs(folder, &mut paths, &mut bins);
+        for directory in on_path.iter().filter(|directory| **directory != cargo.join("bin")) {
+            self.add_programs(directory, &mut paths, &mut bins);
         }
-        bins.iter().for_each(|bin| self.add_prefix(bin, &mut paths));
-        paths.extend([cargo.join("bin"), self.caller.folder("RUSTUP_HOME", ".rustup")]);
+        for bin in &bins {
+            self.add_prefix(bin, &mut paths);
+        }
+        paths.extend([cargo.join("bin"), self.caller.directory("RUSTUP_HOME", ".rustup")]);
         paths.insert(self.caller.home.join(".local/share/uv/python"));
         paths.retain(|path| !self.caller.home.starts_with(path));
         paths.into_iter().map(|path| Rule::preset(Access::Read, path, TOOLCHAIN)).collect()
     }
 
-    /// With Landlock alone, a kept home has no links to the toolchains, so they must be named.
+    /// With Landlock alone, a kept home has no symlinks to the toolchains, so they must be named.
     pub fn homes(&self) -> impl Iterator<Item = (OsString, OsString)> {
         let is_needed = self.backend == Backend::Landlock && self.kept_home.is_some();
-        let rustup = self.caller.folder("RUSTUP_HOME", ".rustup");
+        let rustup = self.caller.directory("RUSTUP_HOME", ".rustup");
         (is_needed && rustup.is_dir()).then(|| ("RUSTUP_HOME".into(), rustup.into())).into_iter()
     }
 
+    /// Rules for the package caches, whose changes stay in the sandbox.
     pub fn caches(&self) -> Vec<Rule> {
-        if self.backend == Backend::Docker {
-            return Vec::new();
-        }
-        let (mut rules, cargo) = (Vec::new(), self.caller.folder("CARGO_HOME", ".cargo"));
+        let (mut rules, cargo) = (Vec::new(), self.caller.directory("CARGO_HOME", ".cargo"));
         if cargo.is_dir() {
             // Cargo takes a lock in its home.
-            rules.extend(
-                (!cargo.starts_with(&self.caller.home))
-                    .then(|| Rule::preset(Access::Private, &cargo, CACHE)),
-            );
+            if !cargo.starts_with(&self.caller.home) {
+                rules.push(Rule::preset(Access::Private, &cargo, CACHE));
+            }
             rules.extend(cargo_config(&cargo, self.backend));
             rules.extend(self.cache(cargo.join("registry"), "cargo-registry", Some("src")));
             rules.extend(self.cache(cargo.join("git"), "cargo-git", Some("checkouts")));
         }
         let go = self.caller.variable("GOMODCACHE").map(PathBuf::from);
-        let go = go.unwrap_or_else(|| self.caller.folder("GOPATH", "go").join("pkg/mod"));
+        let go = go.unwrap_or_else(|| self.caller.directory("GOPATH", "go").join("pkg/mod"));
         rules.extend(self.cache(go, "go-modules", None));
         rules
     }
 
-    /// `bins` gets the real folders that the programs are in.
+    /// `bins` gets the real directories that the programs are in.
     fn add_programs(
         &self,
-        folder: &Path,
+        directory: &Path,
         paths: &mut BTreeSet<PathBuf>,
         bins: &mut BTreeSet<PathBuf>,
     ) {
         let is_system = ["/bin", "/sbin", "/usr/bin", "/usr/sbin"]
             .iter()
-            .any(|system| folder == Path::new(system));
-        if is_system || !folder.is_absolute() {
+            .any(|system| directory == Path::new(system));
+        if is_system || !directory.is_absolute() {
             return;
         }
         let mut managers =
-            MANAGERS.iter().map(|(variable, default)| self.caller.folder(variable, default));
-        if let Some(manager) = managers.find(|manager| folder.starts_with(manager)) {
+            MANAGERS.iter().map(|(variable, default)| self.caller.directory(variable, default));
+        if let Some(manager) = managers.find(|manager| directory.starts_with(manager)) {
             paths.insert(manager);
             return;
         }
-        let Some(real) = self.trusted(folder) else { return };
-        paths.insert(folder.to_owned());
-        // Installers link their programs into such folders, from `/opt` for one.
-        let links = fs::read_dir(&real).into_iter().flatten().flatten();
-        for link in links.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink())) {
-            // One that names its neighbour leads only where that does.
-            let leaves = |to: &PathBuf| {
-                to.iter().count() > 1
-                    && !to.starts_with("/usr")
-                    && (to.is_absolute() || !real.starts_with("/usr"))
-            };
-            let target = link
-                .path()
-                .read_link()
-                .ok()
-                .filter(leaves)
-                .and_then(|_| self.trusted(&link.path()));
-            let is_program = |to: &PathBuf| {
-                to.metadata().is_ok_and(|file| file.is_file() && file.mode() & 0o111 != 0)
-            };
-            if let Some(program) = target.filter(is_program) {
+        let Some(real) = self.trusted(directory) else { return };
+        paths.insert(directory.to_owned());
+        // Installers put symlinks to their programs in such directories, from `/opt` for one.
+        for entry in fs::read_dir(&real).into_iter().flatten().flatten() {
+            if entry.file_type().is_ok_and(|kind| kind.is_symlink())
+                && let Some(program) = self.program_elsewhere(&entry.path())
+            {
                 bins.extend(program.parent().map(Path::to_owned));
-                paths.insert(link.path());
+                paths.insert(entry.path());
             }
         }
         bins.insert(real);
     }
 
+    /// The program that a symlink leads to, unless it is granted anyway or must not be.
+    fn program_elsewhere(&self, symlink: &Path) -> Option<PathBuf> {
+        let target = symlink.read_link().ok()?;
+        let is_neighbour = target.iter().count() == 1;
+        let stays_in_usr =
+            target.starts_with("/usr") || (target.is_relative() && symlink.starts_with("/usr"));
+        if is_neighbour || stays_in_usr {
+            return None;
+        }
+        let program = self.trusted(symlink)?;
+        let metadata = program.metadata().ok()?;
+        (metadata.is_file() && metadata.mode() & 0o111 != 0).then_some(program)
+    }
+
+    /// For a directory `PREFIX/bin`, adds what its programs need of `PREFIX`.
     fn add_prefix(&self, bin: &Path, paths: &mut BTreeSet<PathBuf>) {
-        let is_prefix =
-            |prefix: &&Path| !prefix.starts_with("/usr") && !self.caller.home.starts_with(prefix);
-        let Some(prefix) =
-            bin.parent().filter(is_prefix).filter(|_| bin.file_name() == Some(OsStr::new("bin")))
-        else {
+        let Some(prefix) = bin.parent() else { return };
+        if !bin.ends_with("bin")
+            || prefix.starts_with("/usr")
+            || self.caller.home.starts_with(prefix)
+        {
             return;
-        };
+        }
         paths.insert(bin.to_owned());
-        let beside = if prefix.ends_with(".local") { BESIDE_LOCAL_BIN } else { BESIDE_BIN };
-        let kinds = KINDS.iter().filter(|(marker, _)| prefix.join(marker).exists());
-        let names = beside.iter().chain(kinds.flat_map(|(_, more)| *more));
-        // The prefix may be a project that an earlier run wrote, so a link in it earns nothing.
-        let stays_inside = |path: &Path| {
-            path.canonicalize().is_ok_and(|real| real.starts_with(prefix) && real != prefix)
-        };
-        paths.extend(names.map(|name| prefix.join(name)).filter(|path| {
-            path.symlink_metadata().is_ok_and(|found| {
-                (!found.is_symlink() && path.parent() == Some(prefix)) || stays_inside(path)
-            })
-        }));
+        let mut names =
+            if prefix.ends_with(".local") { BESIDE_LOCAL_BIN } else { BESIDE_BIN }.to_vec();
+        for (marker, more) in KINDS {
+            if prefix.join(marker).exists() {
+                names.extend(*more);
+            }
+        }
+        for path in names.into_iter().map(|name| prefix.join(name)) {
+            // The prefix may be a project that an earlier run wrote, so a symlink out of it is not followed.
+            if path.canonicalize().is_ok_and(|real| real.starts_with(prefix) && real != prefix) {
+                paths.insert(path);
+            }
+        }
     }
 
     /// The real path, unless it is, or is named from, somewhere that commands write.
@@ -169,23 +174,26 @@ impl Toolchains<'_> {
     }
 
     /// An overlay cannot change another user's files. There, only `unpacked` becomes writable.
-    fn cache(&self, folder: PathBuf, name: &str, unpacked: Option<&str>) -> Vec<Rule> {
-        let Ok(metadata) = folder.metadata() else { return Vec::new() };
+    fn cache(&self, directory: PathBuf, name: &str, unpacked: Option<&str>) -> Vec<Rule> {
+        let Ok(metadata) = directory.metadata() else { return Vec::new() };
         if self.backend == Backend::Landlock && unpacked.is_some() {
             // The stand-in for cargo's home links to these, and has room to unpack beside them.
-            let kept = fs::read_dir(&folder).into_iter().flatten().flatten();
-            let kept = kept
-                .filter(|entry| Some(entry.file_name().as_os_str()) != unpacked.map(OsStr::new));
-            let kept = kept.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
-            return kept.map(|entry| Rule::preset(Access::Read, entry.path(), CACHE)).collect();
+            let mut rules = Vec::new();
+            for entry in fs::read_dir(&directory).into_iter().flatten().flatten() {
+                let is_unpacked = unpacked.is_some_and(|name| entry.file_name() == name);
+                if !is_unpacked && entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                    rules.push(Rule::preset(Access::Read, entry.path(), CACHE));
+                }
+            }
+            return rules;
         }
         if metadata.uid() == rustix::process::geteuid().as_raw() {
             let keep_in = self.kept_home.map(|home| home.join(".cache/fumehood").join(name));
-            return vec![Rule::preset(Access::CopyOnWrite { keep_in }, folder, CACHE)];
+            return vec![Rule::preset(Access::CopyOnWrite { keep_in }, directory, CACHE)];
         }
-        let unpacked = unpacked.map(|name| folder.join(name)).filter(|path| path.is_dir());
+        let unpacked = unpacked.map(|name| directory.join(name)).filter(|path| path.is_dir());
         let unpacked = unpacked.map(|path| Rule::preset(Access::Private, path, CACHE));
-        unpacked.into_iter().chain([Rule::preset(Access::Read, folder, CACHE)]).collect()
+        unpacked.into_iter().chain([Rule::preset(Access::Read, directory, CACHE)]).collect()
     }
 }
 
@@ -206,9 +214,13 @@ fn remove_secrets(table: &mut toml::Table) {
         if let toml::Value::Table(inner) = value {
             remove_secrets(inner);
         }
-        let authority = value.as_str().and_then(|url| url.split_once("://")?.1.split('/').next());
-        let has_password =
-            authority.and_then(|text| text.rsplit_once('@')).is_some_and(|(user, _)| user != "git");
-        !CARGO_KEYS_WITH_SECRETS.contains(&key) && !has_password
+        !CARGO_KEYS_WITH_SECRETS.contains(&key) && !value.as_str().is_some_and(has_credentials)
     });
+}
+
+/// Whether a URL names any user but `git`. A token can stand in a user's place.
+fn has_credentials(url: &str) -> bool {
+    let Some((_, rest)) = url.split_once("://") else { return false };
+    let authority = rest.split('/').next().unwrap_or(rest);
+    authority.rsplit_once('@').is_some_and(|(user, _)| user != "git")
 }

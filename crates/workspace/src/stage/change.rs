@@ -7,7 +7,7 @@ use super::diff::quoted;
 use super::tree::{Kind, Stamp};
 
 /// One difference between a stage and its workspace. It prints as one line that is safe for a
-/// terminal. Where a folder takes a file's place, or a file a folder's, there are two.
+/// terminal. Where a directory takes a file's place, or a file a directory's, there are two.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Change {
@@ -19,7 +19,7 @@ pub struct Change {
     pub status: Status,
     pub(super) host: Option<Stamp>,
     pub(super) staged: Option<Stamp>,
-    /// What lands in place of the staged file's contents.
+    /// What is written in place of the staged file's contents.
     pub(super) cleaned: Option<Vec<u8>>,
 }
 
@@ -27,11 +27,11 @@ pub struct Change {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Action {
-    /// Makes a file, folder or link.
+    /// Makes a file, directory or symlink.
     Add,
-    /// Changes contents, a link's target or a mode.
+    /// Changes contents, a symlink's target or a mode.
     Modify,
-    /// Removes a file, folder or link.
+    /// Removes a file, directory or symlink.
     Remove,
 }
 
@@ -39,11 +39,11 @@ pub enum Action {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Status {
-    /// It lands as it is.
+    /// It is applied as it is.
     Ready,
-    /// It is a new repository's config, which lands without these keys.
+    /// It is a new repository's config, which is applied without these keys.
     Cleaned(Vec<String>),
-    /// It never lands, for this reason.
+    /// It is never applied, for this reason.
     Withheld(&'static str),
     /// The host has changed the same path, in this way.
     Conflict(&'static str),
@@ -51,7 +51,7 @@ pub enum Status {
 
 impl Change {
     /// Whether applying the stage makes this change.
-    pub fn lands(&self) -> bool {
+    pub fn is_applicable(&self) -> bool {
         matches!(self.status, Status::Ready | Status::Cleaned(_))
     }
 
@@ -64,7 +64,7 @@ impl Change {
         Self { path, action, status: Status::Ready, host, staged, cleaned: None }
     }
 
-    /// Of what it leaves, or else of what it removes.
+    /// The kind of file that it leaves, or else the kind that it removes.
     pub(super) fn kind(&self) -> Kind {
         self.staged.or(self.host).map_or(Kind::Special, |stamp| stamp.kind)
     }
@@ -77,12 +77,12 @@ impl fmt::Display for Change {
             Action::Modify => "modify",
             Action::Remove => "remove",
         };
-        let slash = if self.kind() == Kind::Folder { "/" } else { "" };
+        let slash = if self.kind() == Kind::Directory { "/" } else { "" };
         write!(formatter, "{verb:<7}{}{slash}", quoted(&self.path))?;
         match (self.host, self.staged) {
-            (_, Some(new)) if new.kind == Kind::Link => write!(formatter, " (link)")?,
-            (Some(old), Some(new)) if old.kind == Kind::Link => {
-                write!(formatter, " (was a link; mode {:o})", new.mode)?;
+            (_, Some(new)) if new.kind == Kind::Symlink => write!(formatter, " (symlink)")?,
+            (Some(old), Some(new)) if old.kind == Kind::Symlink => {
+                write!(formatter, " (was a symlink; mode {:o})", new.mode)?;
             }
             (Some(old), Some(new)) if old.mode != new.mode => {
                 write!(formatter, " (mode {:o} to {:o})", old.mode, new.mode)?;

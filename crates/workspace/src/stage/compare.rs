@@ -1,7 +1,8 @@
 //! Works out a stage's changes from three states of each path: the baseline's, the stage's and
 //! the host's. It changes nothing in the workspace.
 
-use std::collections::BTreeSet;
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Read};
 use std::path::Path;
 
@@ -12,10 +13,10 @@ use super::repositories::Repositories;
 use super::scan::{Baseline, Layer};
 use super::tree::{Kind, Stamp, Tree};
 use super::{Change, Error, Stage, Status, dependent};
+use crate::classify::Classifier;
 use crate::settings::caller::Caller;
-use crate::settings::git as git_settings;
-use crate::survey::search;
-use crate::survey::{Survey, home_rules};
+use crate::settings::git::user_config;
+use crate::survey::{self, Survey};
 
 const CHANGED: &str = "the host has changed it";
 const MADE: &str = "the host has made it";
@@ -43,51 +44,52 @@ impl Comparison {
     /// `None` if the stage has no layer of changes.
     pub fn new(Stage { store, manifest }: &Stage) -> Result<Option<Self>, Error> {
         let Some(upper) = store.upper()? else { return Ok(None) };
-        let host = manifest.open_workspace(&store.folder)?;
+        let host = manifest.open_workspace(&store.directory)?;
         let (layer, baseline) = (Layer::scan(&upper)?, store.baseline()?);
         let applying = manifest.applying;
         let states =
             States { host: &host, upper: &upper, layer: &layer, baseline: &baseline, applying };
         let mut changes = Vec::new();
-        let covered = baseline.keys().filter(|path| layer.covers(path));
-        for path in layer.0.keys().chain(covered).collect::<BTreeSet<_>>() {
+        let overridden = baseline.keys().filter(|path| layer.overrides(path));
+        for path in layer.0.keys().chain(overridden).collect::<BTreeSet<_>>() {
             changes.extend(states.changes_at(path)?);
         }
 
-        let unusable = |cause: String| Error::unusable(&store.folder, cause);
         let caller = Caller::current();
-        let user_config = git_settings::user_config(&caller, &|_, _| true);
-        let survey = Survey::new(host.path(), search::DEFAULT_DEPTH, &caller.home, &user_config)
-            .map_err(Error::io("search", host.path()))?;
+        let survey =
+            Survey::new(host.path(), survey::DEFAULT_DEPTH, &caller.home, &user_config(&caller)?)?;
         let mut guards = manifest.guards.clone();
-        // The host may have gained hooks since the runs. Later, it has the stage's own repositories.
+        // The host may have gained hooks since the runs. Once applying has begun, a survey would
+        // find the stage's own repositories too.
         if !applying {
-            let in_home = home_rules(&caller.home, &[host.path().to_owned()]);
+            let in_home = survey::home_rules(&caller.home, &[host.path().to_owned()]);
             let policy =
                 Rule::preset(Access::Protect, caller.default_policy(), "it is the policy file");
-            for rules in [&survey.rules, &survey.hidden, &in_home, &vec![policy]] {
+            for rules in [&survey.rules[..], &survey.key_files, &in_home, &[policy]] {
                 guards.add_rules(rules, host.path());
             }
         }
-        let judge =
-            guards.judge(host.path()).map_err(|error| unusable(error.kind().to_string()))?;
-        let repositories = Repositories {
-            host: &host,
-            upper: &upper,
-            layer: &layer,
-            judge: &judge,
-            user_hooks: &survey.user_hooks,
-            known_git_dirs: Default::default(),
+        let judge = guards
+            .judge(host.path())
+            .map_err(|error| Error::unusable(&store.directory, error.kind().to_string()))?;
+
+        // A directory is a repository if it could be one whichever of the changes are applied.
+        let on_host = RefCell::new(HashMap::new());
+        let exists = |path: &Path| {
+            let look = || matches!(host.stamp(path), Ok(Some(_)));
+            layer.stamp(path).is_some()
+                || *on_host.borrow_mut().entry(path.to_owned()).or_insert_with(look)
         };
-        changes.retain(|change| {
-            !applying
-                || baseline.contains_key(&change.path)
-                || !repositories.has_landed_cleaned(change)
-        });
+        let classifier = Classifier::new(&exists, &survey.user_hooks);
+        let repositories = Repositories { host: &host, upper: &upper, layer: &layer, classifier };
+        if applying {
+            changes.retain(|change| {
+                baseline.contains_key(&change.path) || !repositories.was_applied_cleaned(change)
+            });
+        }
         for change in &mut changes {
-            match why_withheld(change, &judge) {
-                Some(why) => change.status = Status::Withheld(why),
-                None => repositories.screen(change),
+            if let Some(why) = why_withheld(change, &judge, &repositories) {
+                change.status = Status::Withheld(why);
             }
         }
         dependent::settle(&mut changes, &repositories)?;
@@ -103,19 +105,21 @@ impl States<'_> {
             (None, Some(_)) => Some(MADE),
             (Some(base), Some(host)) if !base.is_still(host) => Some(CHANGED),
             // Unless the stage removes it too, to put the other kind in its place.
-            (Some(base), None) if staged.is_some_and(|new| new.is_folder() == base.is_folder()) => {
+            (Some(base), None)
+                if staged.is_some_and(|new| new.is_directory() == base.is_directory()) =>
+            {
                 Some(REMOVED)
             }
             _ => None,
         };
         let steps = match (host, staged) {
             (None, None) => vec![],
-            (Some(old), Some(new)) if old.is_folder() != new.is_folder() => {
+            (Some(old), Some(new)) if old.is_directory() != new.is_directory() => {
                 vec![(host, None), (None, staged)]
             }
-            (Some(old), Some(new)) if new.is_folder() => {
-                let first = base.filter(|base| base.is_folder()).unwrap_or(new);
-                // Applying opens a folder to its owner while it fills it.
+            (Some(old), Some(new)) if new.is_directory() => {
+                let first = base.filter(|base| base.is_directory()).unwrap_or(new);
+                // Applying opens a directory to its owner while it fills it.
                 let left_open =
                     self.applying && old.mode != first.mode && old.mode == first.mode | 0o700;
                 conflict = (old.mode != first.mode && !left_open).then_some(CHANGED);
@@ -137,7 +141,7 @@ impl States<'_> {
     fn is_same(&self, path: &Path, old: Stamp, new: Stamp) -> io::Result<bool> {
         const CHUNK_BYTES: u64 = 1 << 16;
         match (old.kind, new.kind) {
-            (Kind::Link, Kind::Link) => {
+            (Kind::Symlink, Kind::Symlink) => {
                 Ok(self.host.read_link(path)? == self.upper.read_link(path)?)
             }
             (Kind::File, Kind::File) if (old.size, old.readable_mode()) == (new.size, new.mode) => {
@@ -158,14 +162,28 @@ impl States<'_> {
     }
 }
 
-fn why_withheld(change: &Change, judge: &Judge<'_>) -> Option<&'static str> {
-    let guarded = |stamp: Stamp| {
-        judge.why_guarded(&change.path, (stamp.kind != Kind::Link).then(|| stamp.is_folder()))
-    };
-    let by_kind = || match change.staged?.kind {
+/// Unlike the search before a run, this has no depth and skips no directory.
+fn why_withheld(
+    change: &mut Change,
+    judge: &Judge<'_>,
+    repositories: &Repositories<'_>,
+) -> Option<&'static str> {
+    if let Some(why) = judge.why_guarded_by_user(&change.path) {
+        return Some(why);
+    }
+    for stamp in [change.host, change.staged].into_iter().flatten() {
+        for finding in repositories.classifier.classify(&change.path, stamp.kind.into()) {
+            if !judge.is_lifted(&finding.at) && !repositories.admit(change, finding.danger.class) {
+                return Some(finding.danger.because);
+            }
+        }
+    }
+    if let Some(why) = judge.why_guarded_by_preset(&change.path) {
+        return Some(why);
+    }
+    match change.staged?.kind {
         Kind::Special => Some(SPECIAL),
-        Kind::Folder => None,
-        Kind::File | Kind::Link => judge.why_only_a_folder(&change.path),
-    };
-    change.host.into_iter().chain(change.staged).find_map(guarded).or_else(by_kind)
+        Kind::Directory => None,
+        Kind::File | Kind::Symlink => judge.why_only_a_directory(&change.path),
+    }
 }

@@ -21,7 +21,7 @@ pub(super) fn write(comparison: &Comparison, to: &mut impl Write) -> Result<(), 
     for change in &comparison.changes {
         writeln!(to, "{change}").map_err(Error::Output)?;
         // The host's side of a withheld change may be a secret.
-        if !matches!(change.status, Status::Withheld(_)) && change.kind() != Kind::Folder {
+        if !matches!(change.status, Status::Withheld(_)) && change.kind() != Kind::Directory {
             let old = text(&comparison.host, &change.path, change.host).unwrap_or(None);
             let new = match &change.cleaned {
                 Some(contents) => Some(contents.clone()),
@@ -46,7 +46,7 @@ pub(super) fn quoted(name: impl AsRef<OsStr>) -> String {
 fn text(tree: &Tree, path: &Path, stamp: Option<Stamp>) -> Result<Option<Vec<u8>>, Error> {
     let bytes = match stamp.map(|stamp| stamp.kind) {
         Some(Kind::File) => tree.read(path, MAX_TEXT_BYTES),
-        Some(Kind::Link) => tree.read_link(path).map(|to| Some([to.as_bytes(), b"\n"].concat())),
+        Some(Kind::Symlink) => tree.read_link(path).map(|to| Some([to.as_bytes(), b"\n"].concat())),
         _ => Ok(Some(Vec::new())),
     };
     // One NUL must not be enough to keep a script from review.

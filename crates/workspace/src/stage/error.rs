@@ -10,10 +10,14 @@ use super::Change;
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message documents its variant")]
 pub enum Error {
-    #[error("cannot use {folder:?} as a stage: {why}")]
-    Unusable { folder: PathBuf, why: String },
-    #[error("the stage {folder:?} is in use; try again when that run has ended")]
-    InUse { folder: PathBuf },
+    #[error("cannot use {directory:?} as a stage: {why}")]
+    Unusable { directory: PathBuf, why: String },
+    #[error("cannot use {directory:?} as a stage: it has no stage.json")]
+    NotAStage { directory: PathBuf },
+    #[error(transparent)]
+    GitConfig(#[from] crate::git::config::ConfigError),
+    #[error("the stage {directory:?} is in use; try again when that run has ended")]
+    InUse { directory: PathBuf },
     #[error("nothing was applied, because the host has changed {} of the same paths", .0.len())]
     Conflicts(Vec<Change>),
     #[error("cannot {doing} {path:?}: {cause}")]
@@ -23,8 +27,8 @@ pub enum Error {
 }
 
 impl Error {
-    pub(super) fn unusable(folder: &Path, why: impl Into<String>) -> Self {
-        Self::Unusable { folder: folder.to_owned(), why: why.into() }
+    pub(super) fn unusable(directory: &Path, why: impl Into<String>) -> Self {
+        Self::Unusable { directory: directory.to_owned(), why: why.into() }
     }
 
     /// For `map_err`.

@@ -10,11 +10,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Grants;
 use super::stored_path::StoredPath;
-use crate::classify::names;
 use crate::globs;
 
 /// The kernel's own limit.
-const MAX_LINKS: usize = 40;
+const MAX_SYMLINKS: usize = 40;
 const BY_USER: &str = "your policy hides or protects it";
 const BY_PRESET: &str = "the preset hides or protects it";
 const ON_THE_WAY: &str = "a protected path leads through it";
@@ -24,12 +23,13 @@ const ON_THE_WAY: &str = "a protected path leads through it";
 pub(super) struct Guards {
     by_user: BTreeSet<StoredPath>,
     by_preset: BTreeSet<StoredPath>,
-    /// Each with the real path of the folder that it starts from.
+    /// Each with the real path of the directory that it starts from.
     globs: BTreeSet<(StoredPath, String)>,
     /// Paths that the user made writable by name, which lifts the preset's rule for them.
     lifted: BTreeSet<StoredPath>,
 }
 
+/// [`Guards`] with their globs compiled.
 pub(super) struct Judge<'a> {
     guards: &'a Guards,
     workspace: &'a Path,
@@ -51,10 +51,10 @@ impl Guards {
         {
             let guarded =
                 if rule.origin == Origin::User { &mut self.by_user } else { &mut self.by_preset };
-            let mut links = Vec::new();
-            let real = real_path(&rule.path, &mut links);
+            let mut symlinks = Vec::new();
+            let real = real_path(&rule.path, &mut symlinks);
             let real = if workspace.starts_with(&real) { workspace } else { &real };
-            let paths = links.iter().map(PathBuf::as_path).chain([real]);
+            let paths = symlinks.iter().map(PathBuf::as_path).chain([real]);
             guarded.extend(paths.filter_map(|path| relative(path, workspace)));
         }
     }
@@ -69,26 +69,21 @@ impl Guards {
 }
 
 impl Judge<'_> {
-    /// Why `path` must stay as it is, if it must. `is_folder` is `None` for a link, which may stand
-    /// for either. Unlike the search before a run, this has no depth and skips no folder.
-    pub fn why_guarded(&self, path: &Path, is_folder: Option<bool>) -> Option<&'static str> {
-        path.ancestors().find_map(|at| {
-            if self.guards.by_user.contains(at) || self.matches_glob(at) {
-                return Some(BY_USER);
-            }
-            let is_folder = if at == path { is_folder } else { Some(true) };
-            let by_name = at.file_name().and_then(|name| {
-                let hidden = |is_folder| names::hidden(name, is_folder);
-                names::protected(name)
-                    .or_else(|| is_folder.map_or_else(|| hidden(true).or(hidden(false)), hidden))
-            });
-            let by_path = self.guards.by_preset.contains(at).then_some(BY_PRESET);
-            by_name.or(by_path).filter(|_| !self.guards.lifted.contains(at))
-        })
+    /// Why `path` must stay as it is, if a policy of the user's hid or protected it.
+    pub fn why_guarded_by_user(&self, path: &Path) -> Option<&'static str> {
+        let is_guarded = |at: &Path| self.guards.by_user.contains(at) || self.matches_glob(at);
+        path.ancestors().any(is_guarded).then_some(BY_USER)
     }
 
-    /// Why only a folder may be put at `path`: a link there would redirect a guarded path.
-    pub fn why_only_a_folder(&self, path: &Path) -> Option<&'static str> {
+    /// Why `path` must stay as it is, if a survey found it. That includes what only a repository's
+    /// config or a symlink makes dangerous.
+    pub fn why_guarded_by_preset(&self, path: &Path) -> Option<&'static str> {
+        let is_guarded = |at: &Path| self.guards.by_preset.contains(at) && !self.is_lifted(at);
+        path.ancestors().any(is_guarded).then_some(BY_PRESET)
+    }
+
+    /// Why only a directory may be put at `path`: a symlink there would redirect a guarded path.
+    pub fn why_only_a_directory(&self, path: &Path) -> Option<&'static str> {
         let leads_to = |guarded: &BTreeSet<StoredPath>| {
             let mut after = guarded.range::<Path, _>((Bound::Excluded(path), Bound::Unbounded));
             after.next().is_some_and(|next| next.starts_with(path))
@@ -110,8 +105,8 @@ impl Judge<'_> {
     }
 }
 
-/// Where an absolute path leads, whether or not it exists. The links on the way go into `links`.
-pub(super) fn real_path(path: &Path, links: &mut Vec<PathBuf>) -> PathBuf {
+/// Where an absolute path leads, whether or not it exists. The symlinks on the way go into `links`.
+pub(super) fn real_path(path: &Path, symlinks: &mut Vec<PathBuf>) -> PathBuf {
     let mut real = PathBuf::new();
     for component in path.components() {
         match component {
@@ -119,10 +114,12 @@ pub(super) fn real_path(path: &Path, links: &mut Vec<PathBuf>) -> PathBuf {
             Component::CurDir => {}
             _ => real.push(component),
         }
-        if let (true, Ok(target)) = (links.len() < MAX_LINKS, real.read_link()) {
-            links.push(real.clone());
+        if symlinks.len() < MAX_SYMLINKS
+            && let Ok(target) = real.read_link()
+        {
+            symlinks.push(real.clone());
             real.pop();
-            real = real_path(&real.join(target), links);
+            real = real_path(&real.join(target), symlinks);
         }
     }
     real

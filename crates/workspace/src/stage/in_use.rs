@@ -12,6 +12,8 @@ use super::tree::Tree;
 use crate::git::layout;
 
 /// What a run's policy says about files. Every path is absolute.
+#[derive(Debug)]
+#[expect(clippy::exhaustive_structs, reason = "its fields are arguments")]
 pub struct Grants {
     /// The real paths of the trees that commands can write.
     pub writable: Vec<PathBuf>,
@@ -19,35 +21,36 @@ pub struct Grants {
     pub write: Vec<PathBuf>,
     /// The kept home.
     pub home: Option<PathBuf>,
-    /// The globs that the user hides or protects, each with the folder that it starts from.
+    /// The globs that the user hides or protects, each with the directory that it starts from.
     pub globs: Vec<(PathBuf, String)>,
 }
 
 /// A stage that a hood has, and no one else can open.
+#[derive(Debug)]
 pub struct InUse {
     store: Store,
     outside_git_dir: Option<PathBuf>,
 }
 
 impl InUse {
-    /// `plan` is made from `rules`.
+    /// Makes or resumes the stage in `directory`, for a sandbox whose `plan` is made from `rules`.
     pub fn begin(
-        folder: &Path,
+        directory: &Path,
         workspace: &Path,
         grants: &Grants,
         rules: &[Rule],
         plan: &Plan,
     ) -> Result<Self, Error> {
-        let folder = real_path(folder, &mut Vec::new());
-        keep_apart(grants, plan, &folder, workspace)?;
+        let directory = real_path(directory, &mut Vec::new());
+        keep_apart(grants, plan, &directory, workspace)?;
 
-        let store = Store::create(&folder)?;
+        let store = Store::create(&directory)?;
         store.check_file_system()?;
         let tree = Tree::open(workspace).map_err(Error::io("open", workspace))?;
         let top = tree.stamp("".as_ref())?.ok_or_else(|| store.not_a_stage())?;
         let upper = store.upper()?;
         let mut manifest = match store.manifest()?.filter(|_| upper.is_some()) {
-            Some(manifest) => resumable(manifest, &folder, workspace)?,
+            Some(manifest) => resumable(manifest, &directory, workspace)?,
             None => Manifest::new(workspace, top.inode),
         };
         manifest.guards.add_policy(grants, workspace);
@@ -58,8 +61,9 @@ impl InUse {
         if let Some(upper) = &upper {
             // This run sees the workspace as it is now, except where earlier runs have changed it.
             let layer = Layer::scan(upper)?;
-            baseline.retain(|path, _| !layer.covers(path));
-            baseline.extend(store.baseline()?.into_iter().filter(|(path, _)| layer.covers(path)));
+            baseline.retain(|path, _| !layer.overrides(path));
+            baseline
+                .extend(store.baseline()?.into_iter().filter(|(path, _)| layer.overrides(path)));
         }
         store.save_baseline(baseline)?;
         if upper.is_none() {
@@ -68,9 +72,10 @@ impl InUse {
         Ok(Self { store, outside_git_dir: layout::outside_git_dir(workspace) })
     }
 
+    /// Adds the overlay, and what it leaves out, to a sandbox's report.
     pub fn describe(&self, enforcement: &mut Enforcement) {
         let by =
-            format!("an overlay that keeps the workspace's changes in {:?}", self.store.folder);
+            format!("an overlay that keeps the workspace's changes in {:?}", self.store.directory);
         enforcement.mechanisms.push(Mechanism::new("files", by));
         enforcement.gaps.extend(self.outside_git_dir.iter().map(|git_dir| {
             let detail = format!(
@@ -82,12 +87,17 @@ impl InUse {
 }
 
 /// Commands must reach neither the stage nor the workspace except through the overlay.
-fn keep_apart(grants: &Grants, plan: &Plan, folder: &Path, workspace: &Path) -> Result<(), Error> {
+fn keep_apart(
+    grants: &Grants,
+    plan: &Plan,
+    directory: &Path,
+    workspace: &Path,
+) -> Result<(), Error> {
     let overlap = |one: &Path, other: &Path| one.starts_with(other) || other.starts_with(one);
     let writable = &grants.writable;
-    if let Some(tree) = writable.iter().find(|tree| overlap(tree, folder)) {
-        let why = format!("commands can write {tree:?}; name a folder that lies apart from it");
-        return Err(Error::unusable(folder, why));
+    if let Some(tree) = writable.iter().find(|tree| overlap(tree, directory)) {
+        let why = format!("commands can write {tree:?}; name a directory that lies apart from it");
+        return Err(Error::unusable(directory, why));
     }
     let home = grants.home.as_deref().map(|home| real_path(home, &mut Vec::new()));
     let grant =
@@ -95,20 +105,23 @@ fn keep_apart(grants: &Grants, plan: &Plan, folder: &Path, workspace: &Path) -> 
     match grant.or(home.as_ref().filter(|home| overlap(home, workspace))) {
         Some(tree) => {
             let why = format!("changes to {tree:?} would bypass it; remove that grant");
-            Err(Error::unusable(folder, why))
+            Err(Error::unusable(directory, why))
         }
         None => Ok(()),
     }
 }
 
-fn resumable(manifest: Manifest, folder: &Path, workspace: &Path) -> Result<Manifest, Error> {
+fn resumable(manifest: Manifest, directory: &Path, workspace: &Path) -> Result<Manifest, Error> {
     if *manifest.workspace != *workspace {
-        let why = format!("it holds changes to {:?}; name another folder", &*manifest.workspace);
-        return Err(Error::unusable(folder, why));
+        let why = format!("it holds changes to {:?}; name another directory", &*manifest.workspace);
+        return Err(Error::unusable(directory, why));
     }
     if manifest.applying {
-        return Err(Error::unusable(folder, "it is partly applied; apply the rest or discard it"));
+        return Err(Error::unusable(
+            directory,
+            "it is partly applied; apply the rest or discard it",
+        ));
     }
-    manifest.open_workspace(folder)?;
+    manifest.open_workspace(directory)?;
     Ok(manifest)
 }

@@ -23,7 +23,7 @@ pub use self::error::Error;
 pub use self::in_use::{Grants, InUse};
 use self::store::{Manifest, Store};
 
-/// The changes that are kept in a stage's folder. No hood can use the folder while this exists.
+/// The changes that are kept in a stage's directory. No hood can use the directory while this exists.
 #[derive(Debug)]
 pub struct Stage {
     store: Store,
@@ -42,8 +42,8 @@ pub enum Conflicts {
 
 impl Stage {
     /// Opens a stage. The hood that used it must have been dropped, with its commands and files.
-    pub fn open(folder: impl AsRef<Path>) -> Result<Self, Error> {
-        let store = Store::open(folder.as_ref())?;
+    pub fn open(directory: impl AsRef<Path>) -> Result<Self, Error> {
+        let store = Store::open(directory.as_ref())?;
         let manifest = store.manifest()?.ok_or_else(|| store.not_a_stage())?;
         Ok(Self { store, manifest })
     }
@@ -55,22 +55,28 @@ impl Stage {
 
     /// How the stage differs from the workspace, by path. A rename is a removal and an addition.
     pub fn changes(&self) -> Result<Vec<Change>, Error> {
-        Ok(Comparison::new(self)?.map(|comparison| comparison.changes).unwrap_or_default())
+        match Comparison::new(self)? {
+            Some(comparison) => Ok(comparison.changes),
+            None => Ok(Vec::new()),
+        }
     }
 
     /// Writes each change, with a unified diff of its text. Control characters, invisible
     /// characters and bytes that are not UTF-8 are spelled out, so it is safe for a terminal.
     pub fn write_diff(&self, mut to: impl Write) -> Result<(), Error> {
-        Comparison::new(self)?.map_or(Ok(()), |comparison| diff::write(&comparison, &mut to))
+        match Comparison::new(self)? {
+            Some(comparison) => diff::write(&comparison, &mut to),
+            None => Ok(()),
+        }
     }
 
-    /// Lands the changes in the workspace, and returns them all, each with its [`Status`]. The
-    /// stage is then removed, unless it holds a change that did not land.
+    /// Applies the changes to the workspace, and returns them all, each with its [`Status`]. The
+    /// stage is then removed, unless it holds a change that was not applied.
     ///
     /// # Security
     ///
     /// It touches only paths that commands changed, never one that is hidden or protected, and
-    /// follows no link. Each file appears whole. After a crash or an error it can be called again.
+    /// follows no symlink. Each file appears whole. After a crash or an error it can be called again.
     pub fn apply(mut self, conflicts: Conflicts) -> Result<Vec<Change>, Error> {
         let Some(comparison) = Comparison::new(&self)? else {
             return self.discard().map(|()| Vec::new());
@@ -84,16 +90,16 @@ impl Stage {
         self.manifest.applying = true;
         self.manifest.guards = comparison.guards.clone();
         self.store.save_manifest(&self.manifest)?;
-        apply::land(&comparison, self.manifest.id)?;
-        if comparison.changes.iter().all(Change::lands) {
+        apply::apply(&comparison, self.manifest.id)?;
+        if comparison.changes.iter().all(Change::is_applicable) {
             self.store.remove()?;
         } else {
-            self.note_landed(&comparison)?;
+            self.note_applied(&comparison)?;
         }
         Ok(comparison.changes)
     }
 
-    /// Removes the stage's folder. What has landed in the workspace stays.
+    /// Removes the stage's directory. What has been applied stays.
     pub fn discard(self) -> Result<(), Error> {
         // A stage must be discardable even when it cannot be read.
         if self.manifest.applying
@@ -105,7 +111,7 @@ impl Stage {
     }
 
     /// So that a later apply does not bring back a file that the user has removed since.
-    fn note_landed(&self, Comparison { host, changes, .. }: &Comparison) -> Result<(), Error> {
+    fn note_applied(&self, Comparison { host, changes, .. }: &Comparison) -> Result<(), Error> {
         let mut baseline = self.store.baseline()?;
         for change in changes.iter().filter(|change| change.status == Status::Ready) {
             baseline.extend(host.stamp(&change.path)?.map(|stamp| (change.path.clone(), stamp)));

@@ -24,14 +24,14 @@ pub(super) struct Layer(pub BTreeMap<PathBuf, Staged>);
 pub(super) enum Staged {
     /// A whiteout: the name was removed.
     Gone,
-    /// A folder through which the workspace's own names show.
+    /// A directory through which the workspace's own names show.
     Merged(Stamp),
-    /// A file, a link, or an opaque folder: one made where another had been removed.
+    /// A file, a symlink, or an opaque directory: one made where another had been removed.
     Own(Stamp),
 }
 
 impl Layer {
-    /// Makes whatever a command shut readable to its owner again.
+    /// Makes whatever a command made unreadable readable to its owner again.
     pub fn scan(upper: &Tree) -> Result<Self, Error> {
         let mut layer = Self::default();
         let top = Path::new("");
@@ -47,7 +47,7 @@ impl Layer {
             let is_device = FileType::from_raw_mode(stat.st_mode) == FileType::CharacterDevice;
             let staged = match stamp.kind {
                 Kind::Special if is_device && stat.st_rdev == 0 => Staged::Gone,
-                Kind::Folder if !is_opaque(&upper.folder(path)?)? => Staged::Merged(stamp),
+                Kind::Directory if !is_opaque(&upper.directory(path)?)? => Staged::Merged(stamp),
                 _ => Staged::Own(stamp),
             };
             layer.0.insert(path.to_owned(), staged);
@@ -64,7 +64,7 @@ impl Layer {
     }
 
     /// Whether commands get the layer's answer at this path, and not the workspace's.
-    pub fn covers(&self, path: &Path) -> bool {
+    pub fn overrides(&self, path: &Path) -> bool {
         let blocks = |above| matches!(self.0.get(above), Some(Staged::Gone | Staged::Own(_)));
         self.0.contains_key(path) || path.ancestors().skip(1).any(blocks)
     }
@@ -73,9 +73,10 @@ impl Layer {
 /// Returns only when a further change to any of the files would show in its stamp.
 pub(super) fn baseline(workspace: &Tree) -> Result<Baseline, Error> {
     let mut baseline = Baseline::new();
-    // Commands cannot change what is in such a folder unnoticed: it would be a conflict.
-    let passed_over = [Errno::ACCESS, Errno::NOENT, Errno::NOTDIR, Errno::LOOP, Errno::NAMETOOLONG];
-    walk(workspace, &passed_over, |path, stat| {
+    // Commands cannot change what is in such a directory unnoticed: it would be a conflict.
+    let ignored_errors =
+        [Errno::ACCESS, Errno::NOENT, Errno::NOTDIR, Errno::LOOP, Errno::NAMETOOLONG];
+    walk(workspace, &ignored_errors, |path, stat| {
         baseline.insert(path.to_owned(), Stamp::of(stat));
         Ok(())
     })?;
@@ -90,33 +91,34 @@ pub(super) fn baseline(workspace: &Tree) -> Result<Baseline, Error> {
     Ok(baseline)
 }
 
-/// Fails where an overlay could not mark a folder, which it would find out only in mid-run.
-pub(super) fn check_marks(folder: &OwnedFd) -> Result<(), Errno> {
-    fs::fsetxattr(folder, OPAQUE, b"y", fs::XattrFlags::empty())?;
-    fs::fremovexattr(folder, OPAQUE)
+/// Fails where an overlay could not mark a directory, which it would find out only in mid-run.
+pub(super) fn check_xattrs(directory: &OwnedFd) -> Result<(), Errno> {
+    fs::fsetxattr(directory, OPAQUE, b"y", fs::XattrFlags::empty())?;
+    fs::fremovexattr(directory, OPAQUE)
 }
 
-fn is_opaque(folder: &OwnedFd) -> Result<bool, Errno> {
+fn is_opaque(directory: &OwnedFd) -> Result<bool, Errno> {
     let mut value = [0; 1];
-    match fs::fgetxattr(folder, OPAQUE, &mut value) {
+    match fs::fgetxattr(directory, OPAQUE, &mut value) {
         Ok(_) => Ok(value == *b"y"),
         Err(Errno::NODATA) => Ok(false),
         Err(errno) => Err(errno),
     }
 }
 
-/// Visits each folder before what is in it.
+/// Visits each directory before what is in it.
 fn walk(
     tree: &Tree,
-    passed_over: &[Errno],
+    ignored_errors: &[Errno],
     mut visit: impl FnMut(&Path, &Stat) -> Result<(), Errno>,
 ) -> Result<(), Error> {
     let (mut pending, mut count) = (vec![PathBuf::new()], 0);
-    while let Some(folder) = pending.pop() {
-        let listed = tree.folder(&folder).and_then(|opened| Ok((tree::names(&opened)?, opened)));
+    while let Some(directory) = pending.pop() {
+        let listed =
+            tree.directory(&directory).and_then(|opened| Ok((tree::names(&opened)?, opened)));
         let (names, opened) = match listed {
-            Err(errno) if passed_over.contains(&errno) => continue,
-            listed => listed.map_err(tree.failed("list", &folder))?,
+            Err(errno) if ignored_errors.contains(&errno) => continue,
+            listed => listed.map_err(tree.failed("list", &directory))?,
         };
         count += names.len();
         if count > MAX_NAMES {
@@ -124,9 +126,9 @@ fn walk(
             return Err(Error::io("list", tree.path())(cause));
         }
         for name in names {
-            let path = folder.join(&name);
+            let path = directory.join(&name);
             let stat = match fs::statat(&opened, &name, AtFlags::SYMLINK_NOFOLLOW) {
-                Err(errno) if passed_over.contains(&errno) => continue,
+                Err(errno) if ignored_errors.contains(&errno) => continue,
                 stat => stat.map_err(tree.failed("inspect", &path))?,
             };
             visit(&path, &stat).map_err(tree.failed("inspect", &path))?;

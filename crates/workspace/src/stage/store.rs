@@ -1,5 +1,5 @@
-//! A stage's folder, in version 1 of its format: `stage.json`, `baseline.json`, and the overlay's
-//! `upper` and `work` folders. `upper` is made last and taken away first, so a crash at any point
+//! A stage's directory, in version 1 of its format: `stage.json`, `baseline.json`, and the overlay's
+//! `upper` and `work` directories. `upper` is made last and taken away first, so a crash at any point
 //! leaves a stage that is whole or has no changes.
 
 use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
@@ -26,11 +26,11 @@ const WORK: &str = "work";
 const DISCARDED: &str = "discarded";
 const MAX_FILE_BYTES: u64 = 4 << 30;
 
-/// A stage's folder, locked.
+/// A stage's directory, locked.
 #[derive(Debug)]
 pub(super) struct Store {
     /// A real path.
-    pub folder: PathBuf,
+    pub directory: PathBuf,
     root: Root,
     lock: File,
 }
@@ -42,7 +42,7 @@ pub(super) struct Manifest {
     pub id: u32,
     pub workspace: StoredPath,
     pub workspace_inode: u64,
-    /// Whether some changes may have landed.
+    /// Whether some changes may have been applied.
     pub applying: bool,
     pub guards: Guards,
 }
@@ -54,58 +54,61 @@ impl Manifest {
         Self { version: VERSION, id, workspace, workspace_inode, applying: false, guards }
     }
 
-    /// Fails if another folder has taken the workspace's name.
+    /// Fails if another directory has taken the workspace's name.
     pub fn open_workspace(&self, stage: &Path) -> Result<Tree, Error> {
         let tree = Tree::open(&self.workspace).map_err(Error::io("open", &self.workspace))?;
         if tree.stamp("".as_ref())?.is_some_and(|top| top.inode == self.workspace_inode) {
             return Ok(tree);
         }
-        let why = format!("{:?} is not the folder that it was made for; discard it", tree.path());
+        let why =
+            format!("{:?} is not the directory that it was made for; discard it", tree.path());
         Err(Error::unusable(stage, why))
     }
 }
 
 impl Store {
-    /// Opens a stage, or makes an absent or empty folder ready to be one.
-    pub fn create(folder: &Path) -> Result<Self, Error> {
-        let made = DirBuilder::new().recursive(true).mode(0o700).create(folder);
-        made.map_err(Error::io("make", folder))?;
-        let store = Self::open(folder)?;
+    /// Opens a stage, or makes an absent or empty directory ready to be one.
+    pub fn create(directory: &Path) -> Result<Self, Error> {
+        let made = DirBuilder::new().recursive(true).mode(0o700).create(directory);
+        made.map_err(Error::io("make", directory))?;
+        let store = Self::open(directory)?;
         if store.manifest()?.is_none() {
             if !store.names()?.iter().all(|name| is_draft(name)) {
-                let why = "it holds other files; name a folder that is new or empty";
-                return Err(Error::unusable(folder, why));
+                let why = "it holds other files; name a directory that is new or empty";
+                return Err(Error::unusable(directory, why));
             }
-            let shut = store.lock.set_permissions(Permissions::from_mode(0o700));
-            shut.map_err(Error::io("change the mode of", folder))?;
+            let restricted = store.lock.set_permissions(Permissions::from_mode(0o700));
+            restricted.map_err(Error::io("change the mode of", directory))?;
         }
         Ok(store)
     }
 
-    pub fn open(folder: &Path) -> Result<Self, Error> {
+    pub fn open(directory: &Path) -> Result<Self, Error> {
         let open = || {
-            let real = folder.join(".").canonicalize()?;
+            let real = directory.join(".").canonicalize()?;
             let lock = File::open(&real)?;
             let root = Root::from_dir(File::open(&real)?).map_err(io::Error::other)?;
-            Ok::<_, io::Error>((lock.metadata()?, Self { folder: real, root, lock }))
+            Ok::<_, io::Error>((lock.metadata()?, Self { directory: real, root, lock }))
         };
-        let (metadata, store) = open().map_err(Error::io("open the stage", folder))?;
+        let (metadata, store) = open().map_err(Error::io("open the stage", directory))?;
         if metadata.uid() != rustix::process::geteuid().as_raw() {
-            return Err(Error::unusable(folder, "it is another user's"));
+            return Err(Error::unusable(directory, "it is another user's"));
         }
-        // A stage says where its changes land, so one that came in a clone or archive is not trusted.
+        // A stage says where its changes go, so one that came in a clone or archive is not trusted.
         if metadata.mode() & 0o077 != 0 && store.has(MANIFEST) {
-            return Err(Error::unusable(folder, "it is open to other users, which no stage is"));
+            return Err(Error::unusable(directory, "it is open to other users, which no stage is"));
         }
         match store.lock.try_lock() {
             Ok(()) => Ok(store),
-            Err(TryLockError::WouldBlock) => Err(Error::InUse { folder: store.folder.clone() }),
-            Err(TryLockError::Error(cause)) => Err(Error::io("lock", folder)(cause)),
+            Err(TryLockError::WouldBlock) => {
+                Err(Error::InUse { directory: store.directory.clone() })
+            }
+            Err(TryLockError::Error(cause)) => Err(Error::io("lock", directory)(cause)),
         }
     }
 
     pub fn not_a_stage(&self) -> Error {
-        Error::unusable(&self.folder, format!("it has no {MANIFEST}; `run --stage` makes a stage"))
+        Error::NotAStage { directory: self.directory.clone() }
     }
 
     pub fn manifest(&self) -> Result<Option<Manifest>, Error> {
@@ -121,7 +124,7 @@ impl Store {
             other => {
                 let why =
                     format!("this fumehood reads version {VERSION}, not {other}; a newer one may");
-                Err(Error::unusable(&self.folder, why))
+                Err(Error::unusable(&self.directory, why))
             }
         }
     }
@@ -142,7 +145,7 @@ impl Store {
 
     /// `None` if no run has begun, or the stage is half removed.
     pub fn upper(&self) -> Result<Option<Tree>, Error> {
-        let path = self.folder.join(UPPER);
+        let path = self.directory.join(UPPER);
         match Tree::open(&path) {
             Err(Errno::NOENT) => Ok(None),
             opened => opened.map(Some).map_err(Error::io("open", &path)),
@@ -151,7 +154,7 @@ impl Store {
 
     /// Commands see `mode` as the workspace's own.
     pub fn make_upper(&self, mode: u32) -> Result<(), Error> {
-        let path = self.folder.join(UPPER);
+        let path = self.directory.join(UPPER);
         let make = || {
             fs::create_dir(&path)?;
             fs::set_permissions(&path, Permissions::from_mode(mode))
@@ -160,17 +163,17 @@ impl Store {
     }
 
     pub fn check_file_system(&self) -> Result<(), Error> {
-        let folder = self.lock.try_clone().map_err(Error::io("open", &self.folder))?;
-        scan::check_marks(&folder.into()).map_err(|errno| {
+        let directory = self.lock.try_clone().map_err(Error::io("open", &self.directory))?;
+        scan::check_xattrs(&directory.into()).map_err(|errno| {
             let why = format!(
                 "its file system keeps no extended attributes ({errno}), as tmpfs before Linux 6.6; \
-                 name a folder on a local disk"
+                 name a directory on a local disk"
             );
-            Error::unusable(&self.folder, why)
+            Error::unusable(&self.directory, why)
         })
     }
 
-    /// Removes only the stage's own names, and the folder if that leaves it empty.
+    /// Removes only the stage's own names, and the directory if that leaves it empty.
     pub fn remove(&self) -> Result<(), Error> {
         let drafts = self.names()?.into_iter().filter(|name| is_draft(name));
         let remove = |name: &str| match self.root.remove_tree(&RelPath::new(name)?) {
@@ -179,7 +182,7 @@ impl Store {
         };
         let remove_all = || {
             remove(DISCARDED)?;
-            // Half of an opaque folder would read as the removal of the other half.
+            // Half of an opaque directory would read as the removal of the other half.
             if self.has(UPPER) {
                 let (from, to) = (RelPath::new(UPPER)?, RelPath::new(DISCARDED)?);
                 self.root.rename(&from, &to, Existing::Replace)?;
@@ -187,8 +190,8 @@ impl Store {
             let own = [DISCARDED, WORK, BASELINE, MANIFEST].map(String::from);
             drafts.chain(own).try_for_each(|name| remove(&name))
         };
-        remove_all().map_err(io::Error::other).map_err(Error::io("remove", &self.folder))?;
-        let _ = fs::remove_dir(&self.folder);
+        remove_all().map_err(io::Error::other).map_err(Error::io("remove", &self.directory))?;
+        let _ = fs::remove_dir(&self.directory);
         Ok(())
     }
 
@@ -198,14 +201,14 @@ impl Store {
 
     fn names(&self) -> Result<Vec<String>, Error> {
         let listed = self.root.list(&RelPath::root()).map_err(io::Error::other);
-        let entries = listed.map_err(Error::io("list", &self.folder))?;
+        let entries = listed.map_err(Error::io("list", &self.directory))?;
         Ok(entries.iter().map(|entry| entry.name.as_os_str().to_string_lossy().into()).collect())
     }
 
     fn load<T: DeserializeOwned>(&self, name: &str) -> Result<T, Error> {
         let damaged = |cause: String| {
             let cause = fumehood_sanitize::terminal(&cause);
-            Error::unusable(&self.folder, format!("its {name} is damaged: {cause}"))
+            Error::unusable(&self.directory, format!("its {name} is damaged: {cause}"))
         };
         let bytes = RelPath::new(name).and_then(|name| self.root.read(&name, MAX_FILE_BYTES));
         serde_json::from_slice(&bytes.map_err(|error| damaged(error.to_string()))?)
@@ -219,7 +222,7 @@ impl Store {
             RelPath::new(name).and_then(write).map_err(io::Error::other)?;
             self.lock.sync_all()
         };
-        save().map_err(Error::io("write", &self.folder.join(name)))
+        save().map_err(Error::io("write", &self.directory.join(name)))
     }
 }
 

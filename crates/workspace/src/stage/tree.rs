@@ -1,30 +1,34 @@
-//! Reads beneath a folder, following no link in any part of a path.
+//! Reads beneath a directory, following no symlink in any part of a path.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, Read};
-use std::os::fd::{AsRawFd, OwnedFd};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{self, CWD, Dir, FileType, Mode, OFlags, ResolveFlags, Stat};
+use fumehood_contain::{RelPath, Root};
+use rustix::fs::{self, AtFlags, Dir, FileType, Mode, OFlags, Stat};
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
 use super::Error;
+use crate::{classify, nofollow};
 
-/// An open folder. Paths are relative to it, and the empty one is the folder itself.
+/// An open directory. Paths are relative to it, and the empty one is the directory itself.
 pub(super) struct Tree {
     path: PathBuf,
-    top: OwnedFd,
+    top: Root,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum Kind {
     File,
-    Folder,
-    Link,
+    #[serde(rename = "folder")]
+    Directory,
+    #[serde(rename = "link")]
+    Symlink,
     Special,
 }
 
@@ -45,43 +49,46 @@ pub(super) struct Stamp {
 impl Tree {
     /// `path` is real.
     pub fn open(path: &Path) -> Result<Self, Errno> {
-        let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
-        let top = fs::openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)?;
-        Ok(Self { path: path.to_owned(), top })
+        Ok(Self { path: path.to_owned(), top: nofollow::open_directory(path)? })
     }
 
     pub fn path(&self) -> &Path {
         &self.path
     }
 
-    /// With `OFlags::PATH`, a link that is the last name is opened itself.
-    pub fn at(&self, path: &Path, flags: OFlags) -> Result<OwnedFd, Errno> {
-        let path = if path.as_os_str().is_empty() { Path::new(".") } else { path };
-        let flags = flags | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-        let resolve = ResolveFlags::NO_SYMLINKS | ResolveFlags::BENEATH;
-        fs::openat2(&self.top, path, flags, Mode::empty(), resolve)
+    /// A handle for reaching the entries of a directory, which need not be readable.
+    pub fn enter(&self, path: &Path) -> Result<Root, Errno> {
+        nofollow::open_beneath(&self.top, path)
     }
 
-    /// `None` also if a file or a link is on the way.
+    /// `None` also if a file or a symlink is on the way.
     pub fn stamp(&self, path: &Path) -> Result<Option<Stamp>, Error> {
-        match self.at(path, OFlags::PATH).and_then(fs::fstat) {
+        let stat = match path.parent().zip(path.file_name()) {
+            Some((parent, name)) => self
+                .enter(parent)
+                .and_then(|parent| fs::statat(parent, name, AtFlags::SYMLINK_NOFOLLOW)),
+            None => fs::fstat(&self.top),
+        };
+        match stat {
             Ok(stat) => Ok(Some(Stamp::of(&stat))),
             Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) => Ok(None),
             Err(errno) => Err(self.failed("inspect", path)(errno)),
         }
     }
 
-    pub fn folder(&self, path: &Path) -> Result<OwnedFd, Errno> {
-        self.at(path, OFlags::RDONLY | OFlags::DIRECTORY)
+    /// A directory, opened for reading: listing it, its attributes and `fsync` need that.
+    pub fn directory(&self, path: &Path) -> Result<OwnedFd, Errno> {
+        fs::openat(self.enter(path)?, ".", OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty())
     }
 
     pub fn list(&self, path: &Path) -> Result<Vec<OsString>, Error> {
-        self.folder(path).and_then(|folder| names(&folder)).map_err(self.failed("list", path))
+        self.directory(path)
+            .and_then(|directory| names(&directory))
+            .map_err(self.failed("list", path))
     }
 
     pub fn file(&self, path: &Path) -> io::Result<File> {
-        let file = File::from(self.at(path, OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY)?);
-        if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("it is no file")) }
+        Ok(self.top.open_file(&RelPath::new(path)?)?)
     }
 
     /// `None` if it is longer than `max_bytes`.
@@ -92,20 +99,26 @@ impl Tree {
     }
 
     pub fn read_link(&self, path: &Path) -> io::Result<OsString> {
-        let target = fs::readlinkat(self.at(path, OFlags::PATH)?, "", Vec::new())?;
-        Ok(OsString::from_vec(target.into_bytes()))
+        Ok(self.top.read_link(&RelPath::new(path)?)?.into_os_string())
     }
 
-    /// Works on what cannot be opened for reading, and keeps a folder's set-group-id bit.
+    /// Works on what cannot be opened for reading, and keeps a directory's set-group-id bit.
     pub fn set_mode(&self, path: &Path, mode: u32) -> Result<(), Errno> {
-        let opened = self.at(path, OFlags::PATH)?;
-        let stat = fs::fstat(&opened)?;
-        let kept = match Stamp::of(&stat).kind {
-            Kind::Folder => stat.st_mode & 0o7000,
-            Kind::File => 0,
-            Kind::Link | Kind::Special => return Err(Errno::LOOP),
+        // The top may have been made impossible to enter, so it too is reached from its parent.
+        let (parent, name) = match path.parent().zip(path.file_name()) {
+            Some((parent, name)) => (self.enter(parent)?, name),
+            None => {
+                let (parent, name) =
+                    self.path.parent().zip(self.path.file_name()).ok_or(Errno::INVAL)?;
+                (nofollow::open_directory(parent)?, name)
+            }
         };
-        fs::chmod(format!("/proc/self/fd/{}", opened.as_raw_fd()), Mode::from_raw_mode(kept | mode))
+        let new_mode = |stat: &Stat| match Stamp::of(stat).kind {
+            Kind::Directory => Some(stat.st_mode & 0o7000 | mode),
+            Kind::File => Some(mode),
+            Kind::Symlink | Kind::Special => None,
+        };
+        if nofollow::chmod(&parent, name.as_ref(), new_mode)? { Ok(()) } else { Err(Errno::INVAL) }
     }
 
     /// For `map_err`.
@@ -118,10 +131,25 @@ impl Tree {
     }
 }
 
-pub(super) fn names(folder: &OwnedFd) -> Result<Vec<OsString>, Errno> {
-    let names = Dir::read_from(folder)?
-        .map(|entry| Ok(OsStr::from_bytes(entry?.file_name().to_bytes()).to_owned()));
-    names.filter(|name| !matches!(name, Ok(name) if name == "." || name == "..")).collect()
+pub(super) fn names(directory: &OwnedFd) -> Result<Vec<OsString>, Errno> {
+    let mut names = Vec::new();
+    for entry in Dir::read_from(directory)? {
+        let name = OsStr::from_bytes(entry?.file_name().to_bytes()).to_owned();
+        if name != "." && name != ".." {
+            names.push(name);
+        }
+    }
+    Ok(names)
+}
+
+impl From<Kind> for classify::Kind {
+    fn from(kind: Kind) -> Self {
+        match kind {
+            Kind::File | Kind::Special => Self::File,
+            Kind::Directory => Self::Directory,
+            Kind::Symlink => Self::Symlink,
+        }
+    }
 }
 
 impl Stamp {
@@ -129,8 +157,8 @@ impl Stamp {
     pub fn of(stat: &Stat) -> Self {
         let kind = match FileType::from_raw_mode(stat.st_mode) {
             FileType::RegularFile => Kind::File,
-            FileType::Directory => Kind::Folder,
-            FileType::Symlink => Kind::Link,
+            FileType::Directory => Kind::Directory,
+            FileType::Symlink => Kind::Symlink,
             _ => Kind::Special,
         };
         Self {
@@ -144,15 +172,15 @@ impl Stamp {
         }
     }
 
-    pub fn is_folder(self) -> bool {
-        self.kind == Kind::Folder
+    pub fn is_directory(self) -> bool {
+        self.kind == Kind::Directory
     }
 
-    /// Whether `now` is this file, untouched. What happens in a folder does not change it.
+    /// Whether `now` is this file, untouched. What happens in a directory does not change it.
     pub fn is_still(self, now: Self) -> bool {
         let Self { has_other_names, changed, .. } = self;
         match self.kind {
-            Kind::Folder => now.is_folder(),
+            Kind::Directory => now.is_directory(),
             // Replacing one name of a file moves the change time that its other names show.
             _ if has_other_names => self == Self { has_other_names, changed, ..now },
             _ => self == now,
@@ -161,7 +189,7 @@ impl Stamp {
 
     /// Its mode with the rights that its owner needs to read it. A stage always gives those.
     pub fn readable_mode(self) -> u32 {
-        self.mode | if self.is_folder() { 0o500 } else { 0o400 }
+        self.mode | if self.is_directory() { 0o500 } else { 0o400 }
     }
 
     /// Whether a reviewer would want to know the mode of this new file.

@@ -1,82 +1,115 @@
-//! What a workspace holds at the start of a run.
+//! Finds what is dangerous in a workspace at the start of a run, and makes the rules that guard it.
 
 mod repositories;
-pub mod search;
+mod search;
 
 use std::collections::{BTreeSet, HashSet};
-use std::io;
 use std::path::{Path, PathBuf};
 
 use fumehood_sandbox::{Access, Rule};
 
 use self::repositories::Repositories;
-use self::search::Search;
-use crate::classify::names;
-use crate::git::config::Config;
+pub(crate) use self::search::Search;
+use crate::classify::{self, Class, Classifier, Danger, Kind};
+use crate::git::config::{Config, ConfigError};
 
-/// The workspace as it was at the start, to tell what has appeared since.
+/// How many directories deep a survey looks, unless the policy says otherwise.
+pub const DEFAULT_DEPTH: u8 = 4;
+
+/// A workspace as it was at the start of a run.
+#[derive(Debug)]
 pub struct Survey {
-    pub search: Search,
-    /// Protected names and `.git` entries.
-    pub names: HashSet<PathBuf>,
-    pub git_dirs: BTreeSet<PathBuf>,
-    /// Relative `core.hooksPath` folders of the user's, which apply to new repositories too.
-    pub user_hooks: Vec<PathBuf>,
-    pub dot_gits: Vec<PathBuf>,
-    /// For what is protected, or cannot be searched.
+    /// The rules that protect start-up files and what git runs, and hide what cannot be searched.
     pub rules: Vec<Rule>,
-    /// For key files.
-    pub hidden: Vec<Rule>,
+    /// The rules that hide key files. [`GitSettings`](crate::settings::git::GitSettings) decides
+    /// which of them are needed.
+    pub key_files: Vec<Rule>,
+    /// Every directory, symlink or file that is called `.git`.
+    pub dot_gits: HashSet<PathBuf>,
+    pub(crate) start_up_files: HashSet<PathBuf>,
+    /// Real paths.
+    pub(crate) git_dirs: BTreeSet<PathBuf>,
+    /// The user's relative `core.hooksPath` values, which apply to new repositories too.
+    pub(crate) user_hooks: Vec<PathBuf>,
+    pub(crate) search: Search,
 }
 
 impl Survey {
-    pub fn new(top: &Path, depth: u8, home: &Path, user_config: &Config) -> io::Result<Self> {
+    /// Searches the workspace at the real path `top`, and changes nothing. `user_config` has every
+    /// conditional include, since any may come to apply.
+    ///
+    /// # Errors
+    ///
+    /// If a repository's config cannot be read whole, since it could name hooks anywhere.
+    pub fn new(
+        top: &Path,
+        depth: u8,
+        home: &Path,
+        user_config: &Config,
+    ) -> Result<Self, ConfigError> {
         let mut search = Search::new(top, depth);
         let found = search.pass();
-        let mut repositories = Repositories::new(home, user_config);
-        found.dot_gits.iter().for_each(|dot_git| repositories.add_worktree(dot_git));
-        found.bare.iter().for_each(|git_dir| repositories.add_git_dir(git_dir, None));
-        if repositories.has_too_much_config() {
-            return Err(io::Error::other(
-                "its repositories have over 8 MiB of git config; remove some, or lower --search-depth",
-            ));
-        }
-        let mut rules = repositories.rules;
-        for (path, because) in &found.protected {
-            rules.push(Rule::preset(Access::Protect, path, because));
-        }
-        // A command could open such a folder up again, and read what the search could not see.
-        for (path, _) in found.shut {
-            rules.push(Rule::preset(Access::Hide, path, "it could not be searched for keys"));
-        }
-        let hidden = found.hidden.into_iter();
-        let hidden =
-            hidden.map(|(path, because)| Rule::preset(Access::Hide, path, because)).collect();
 
-        let protected = found.protected.into_iter().map(|(path, _)| path);
-        let names = protected.chain(found.dot_gits.iter().cloned()).collect();
-        let user_hooks = user_config.all("core", "hookspath").map(|folder| folder.path(home));
-        let user_hooks = user_hooks
-            .filter(|folder| folder.is_relative() && folder.file_name().is_some())
+        let mut repositories = Repositories::new(home, user_config);
+        for dot_git in &found.dot_gits {
+            repositories.add_work_tree(dot_git)?;
+        }
+        for git_dir in &found.bare {
+            repositories.add_git_dir(git_dir, None)?;
+        }
+        let Repositories { mut rules, git_dirs, .. } = repositories;
+        rules.extend(found.start_up_files.iter().map(|(path, danger)| rule(path, *danger)));
+        // A command could make such a directory readable again, and find what the search could not.
+        for directory in found.unlisted {
+            rules.push(Rule::preset(Access::Hide, directory, "it could not be searched for keys"));
+        }
+
+        let user_hooks = user_config
+            .all("core", "hookspath")
+            .map(|setting| setting.path(home))
+            .filter(|hooks| hooks.is_relative() && hooks.file_name().is_some())
             .collect();
-        let (git_dirs, dot_gits) = (repositories.git_dirs, found.dot_gits);
-        Ok(Self { search, names, git_dirs, user_hooks, dot_gits, rules, hidden })
+        Ok(Self {
+            rules,
+            key_files: found.key_files.iter().map(|(path, danger)| rule(path, *danger)).collect(),
+            dot_gits: found.dot_gits.into_iter().collect(),
+            start_up_files: found.start_up_files.into_iter().map(|(path, _)| path).collect(),
+            git_dirs,
+            user_hooks,
+            search,
+        })
+    }
+
+    /// The start-up file or directory in this real path that the search would find if it existed,
+    /// and why it is protected.
+    pub fn start_up_name_in(&self, path: &Path) -> Option<(PathBuf, &'static str)> {
+        let Search { top, max_depth, .. } = &self.search;
+        let findings = Classifier::by_names().classify(path.strip_prefix(top).ok()?, Kind::File);
+        let outermost = findings.into_iter().rev().find(|finding| {
+            let depth = finding.at.iter().count() - 1;
+            finding.danger.class == Class::StartUp
+                && !finding.in_dependencies
+                && depth <= usize::from(*max_depth)
+        })?;
+        Some((top.join(outermost.at), outermost.danger.because))
     }
 }
 
+/// The rules for the user's own keys and start-up files, where they lie in a `granted` tree.
 pub fn home_rules(home: &Path, granted: &[PathBuf]) -> Vec<Rule> {
-    let mut rules = vec![Rule::preset(Access::Private, home, "the sandbox has a home of its own")];
-    for (access, names, because) in [
-        (Access::Hide, names::HIDDEN_IN_HOME, "it holds the user's keys"),
-        (
-            Access::Protect,
-            names::PROTECTED_IN_HOME,
-            "the host runs it when the user logs in or runs git",
-        ),
-    ] {
-        let paths = names.iter().map(|name| home.join(name));
-        let reachable = paths.filter(|path| granted.iter().any(|tree| path.starts_with(tree)));
-        rules.extend(reachable.map(|path| Rule::preset(access.clone(), path, because)));
+    let mut rules = Vec::new();
+    for (danger, names) in classify::IN_HOME {
+        for path in names.iter().map(|name| home.join(name)) {
+            if granted.iter().any(|tree| path.starts_with(tree)) {
+                rules.push(rule(path, danger));
+            }
+        }
     }
     rules
+}
+
+/// Keys are hidden, and all else that is dangerous is protected.
+fn rule(path: impl Into<PathBuf>, danger: Danger) -> Rule {
+    let access = if danger.class == Class::Key { Access::Hide } else { Access::Protect };
+    Rule::preset(access, path, danger.because)
 }

@@ -1,114 +1,131 @@
-//! The parts of a repository that git runs on the host, or that say where those are.
+//! Follows each repository's pointers and config to all that git would run on the host.
 
 use std::collections::{BTreeSet, HashSet};
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use fumehood_sandbox::{Access, Rule};
+use fumehood_sandbox::Rule;
 
-use crate::git::config::Config;
+use crate::classify::{Class, Danger, GIT_DIR_ENTRIES};
+use crate::git::config::{Config, ConfigError, EVERY_INCLUDE};
 use crate::git::layout;
 
-const HOOKS: &str = "git runs hooks on the host";
-const CONFIG: &str = "git's config can name programs that it runs on the host";
-const POINTER: &str = "it tells git which config and hooks to use";
-
-pub struct Repositories<'a> {
+pub(super) struct Repositories<'a> {
     home: &'a Path,
-    /// With every conditional include, since any may come to apply.
     user_config: &'a Config,
     pub rules: Vec<Rule>,
     /// Real paths.
     pub git_dirs: BTreeSet<PathBuf>,
-    /// A checkout can hold any number of folders that look like repositories, with any config.
+    /// One limit covers them all, since a checkout can hold any number of repositories.
     config_bytes: usize,
-    /// By device and inode.
+    /// The directories of hooks that have been listed, by device and inode.
     listed: HashSet<(u64, u64)>,
 }
 
 impl<'a> Repositories<'a> {
     pub fn new(home: &'a Path, user_config: &'a Config) -> Self {
-        let (rules, git_dirs, listed) = Default::default();
-        Self { home, user_config, rules, git_dirs, config_bytes: 0, listed }
+        Self {
+            home,
+            user_config,
+            rules: Vec::new(),
+            git_dirs: BTreeSet::new(),
+            config_bytes: 0,
+            listed: HashSet::new(),
+        }
     }
 
-    /// If so, the rules are not complete.
-    pub fn has_too_much_config(&self) -> bool {
-        self.config_bytes > Config::MAX_BYTES
-    }
-
-    pub fn add_worktree(&mut self, dot_git: &Path) {
+    pub fn add_work_tree(&mut self, dot_git: &Path) -> Result<(), ConfigError> {
         if !dot_git.is_dir() {
-            self.protect(dot_git.to_owned(), POINTER);
+            self.protect(dot_git.to_owned(), Danger::DOT_GIT);
         }
-        if let Some(git_dir) = layout::git_dir(dot_git) {
-            self.add_git_dir(&git_dir, dot_git.parent());
+        match layout::git_dir(dot_git) {
+            Some(git_dir) => self.add_git_dir(&git_dir, dot_git.parent()),
+            None => Ok(()),
         }
     }
 
-    pub fn add_git_dir(&mut self, git_dir: &Path, worktree: Option<&Path>) {
-        let common = layout::common_dir(git_dir);
-        let mut config = Config { bytes: self.config_bytes, ..Config::default() };
-        for file in [common.join("config"), git_dir.join("config.worktree")] {
-            config.add(&file, self.home, &|_, _| true);
+    pub fn add_git_dir(
+        &mut self,
+        git_dir: &Path,
+        work_tree: Option<&Path>,
+    ) -> Result<(), ConfigError> {
+        let common_dir = layout::common_dir(git_dir);
+        let mut config = Config::after(self.config_bytes);
+        for (name, danger) in GIT_DIR_ENTRIES {
+            // A linked worktree has the main one's hooks and `config`.
+            let is_shared = matches!(name, "hooks" | "config");
+            let entry = if is_shared { common_dir.join(name) } else { git_dir.join(name) };
+            match danger.class {
+                Class::Config => config.add(&entry, self.home, EVERY_INCLUDE)?,
+                Class::Hook => self.protect_hooks(entry),
+                _ => self.protect(entry, danger),
+            }
         }
         self.config_bytes = config.bytes;
-        // A submodule's work tree may lie deeper than the search goes.
-        let named =
-            config.all("core", "worktree").next_back().map(|top| git_dir.join(top.path(self.home)));
-        if let (None, Some(named)) = (worktree, &named) {
-            self.rules.extend(
-                named
-                    .join(".git")
-                    .is_file()
-                    .then(|| Rule::preset(Access::Protect, named.join(".git"), POINTER)),
-            );
+        self.protect_what_it_names(config, git_dir, work_tree);
+
+        let is_first_visit = self.git_dirs.insert(real(git_dir));
+        if !is_first_visit {
+            return Ok(());
         }
-        let runs_in = worktree.or(named.as_deref()).unwrap_or(git_dir);
-        let elsewhere =
-            self.user_config.all("core", "hookspath").chain(config.all("core", "hookspath"));
-        let elsewhere: Vec<_> = elsewhere
-            .filter(|path| !path.value.is_empty())
-            .map(|path| runs_in.join(path.path(self.home)))
-            .collect();
-        for hooks in elsewhere.into_iter().chain([common.join("hooks")]) {
-            self.add_hooks(hooks);
+        let mut related = layout::nested_git_dirs(git_dir);
+        if common_dir != git_dir {
+            self.protect(git_dir.join("gitdir"), Danger::DOT_GIT);
+            related.insert(0, common_dir);
+        }
+        for other in related {
+            if !self.git_dirs.contains(&real(&other)) {
+                self.add_git_dir(&other, None)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Protects a config's own files, and the hooks and the `.git` file that it names.
+    fn protect_what_it_names(&mut self, config: Config, git_dir: &Path, work_tree: Option<&Path>) {
+        let named_work_tree =
+            config.last("core", "worktree").map(|top| git_dir.join(top.path(self.home)));
+        // A submodule's work tree may lie deeper than the search goes.
+        if work_tree.is_none()
+            && let Some(top) = &named_work_tree
+            && top.join(".git").is_file()
+        {
+            self.protect(top.join(".git"), Danger::DOT_GIT);
+        }
+
+        let hooks_run_in = work_tree.or(named_work_tree.as_deref()).unwrap_or(git_dir);
+        let user_config = self.user_config;
+        for setting in user_config.all("core", "hookspath").chain(config.all("core", "hookspath")) {
+            if !setting.value.is_empty() {
+                self.protect_hooks(hooks_run_in.join(setting.path(self.home)));
+            }
         }
         for file in config.files {
-            self.protect(file, CONFIG);
-        }
-        self.protect(git_dir.join("commondir"), POINTER);
-
-        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        if self.git_dirs.insert(real(git_dir)) {
-            if common != git_dir {
-                self.protect(git_dir.join("gitdir"), POINTER);
-                if !self.git_dirs.contains(&real(&common)) {
-                    self.add_git_dir(&common, None);
-                }
-            }
-            for nested in layout::nested_git_dirs(git_dir) {
-                if !self.git_dirs.contains(&real(&nested)) {
-                    self.add_git_dir(&nested, None);
-                }
-            }
+            self.protect(file, Danger::CONFIG);
         }
     }
 
-    /// A hook is often a link to a script in the work tree.
-    fn add_hooks(&mut self, folder: PathBuf) {
-        let is_new = folder.metadata().is_ok_and(|it| self.listed.insert((it.dev(), it.ino())));
-        for hook in is_new.then(|| fs::read_dir(&folder)).into_iter().flatten().flatten().flatten()
+    /// A hook is often a symlink to a script in the work tree, which a rule for the symlink protects.
+    fn protect_hooks(&mut self, directory: PathBuf) {
+        if let Ok(metadata) = directory.metadata()
+            && self.listed.insert((metadata.dev(), metadata.ino()))
+            && let Ok(hooks) = fs::read_dir(&directory)
         {
-            if hook.file_type().is_ok_and(|kind| kind.is_symlink()) {
-                self.protect(hook.path(), HOOKS);
+            for hook in hooks.flatten() {
+                if hook.file_type().is_ok_and(|kind| kind.is_symlink()) {
+                    self.protect(hook.path(), Danger::HOOK);
+                }
             }
         }
-        self.protect(folder, HOOKS);
+        self.protect(directory, Danger::HOOK);
     }
 
-    fn protect(&mut self, path: PathBuf, because: &'static str) {
-        self.rules.push(Rule::preset(Access::Protect, path, because));
+    fn protect(&mut self, path: PathBuf, danger: Danger) {
+        self.rules.push(super::rule(path, danger));
     }
+}
+
+fn real(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }

@@ -1,150 +1,159 @@
-//! The search of a workspace for names to hide and protect, and for repositories.
+//! Searches a workspace for key files, start-up files and repositories.
 //!
-//! Its depth is fixed and it has no budget, because a command could use a budget up to get a file
-//! past the next run's search. It remembers each folder's change time, which no command can set, so
-//! a later pass lists only the folders that have changed.
+//! The depth is fixed and there is no budget, because a command could use a budget up to get a file
+//! past the next run's search. The search remembers each directory's change time, which no command
+//! can set, so a later pass lists only the directories that have changed.
 
 use std::collections::HashMap;
-use std::ffi::{OsStr, OsString};
-use std::io;
-use std::mem::MaybeUninit;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use rustix::fs::{self, FileType, Mode, OFlags, RawDir, Stat};
+use fumehood_contain::{self as contain, RelPath, Root};
+use rustix::fs::{self, Stat};
 use rustix::io::Errno;
 
-use crate::classify::names;
+use crate::classify::{self, Class, Danger, Kind};
+use crate::nofollow;
 
-pub const DEFAULT_DEPTH: u8 = 4;
-
-pub struct Search {
-    root: PathBuf,
-    max_depth: u8,
-    /// Each folder's depth, and its stamp if that was old enough to be trusted.
-    folders: HashMap<OsString, (u8, Option<Stamp>)>,
+#[derive(Debug)]
+pub(crate) struct Search {
+    /// A real path.
+    pub top: PathBuf,
+    pub max_depth: u8,
+    /// Each directory, relative to `top`, with its stamp if that was old enough to be trusted.
+    directories: HashMap<PathBuf, Option<Stamp>>,
 }
 
 #[derive(Default)]
-pub struct Found {
-    pub hidden: Vec<(PathBuf, &'static str)>,
-    pub protected: Vec<(PathBuf, &'static str)>,
-    /// Folders, links and pointer files called `.git`.
+pub(crate) struct Found {
+    pub key_files: Vec<(PathBuf, Danger)>,
+    pub start_up_files: Vec<(PathBuf, Danger)>,
+    /// Directories, symlinks and files called `.git`.
     pub dot_gits: Vec<PathBuf>,
-    /// Folders that git would take for a repository of their own, and read a config from.
+    /// Directories that git would take for a bare repository, and read a config from.
     pub bare: Vec<PathBuf>,
-    /// Folders that could not be listed.
-    pub shut: Vec<(PathBuf, io::Error)>,
+    /// Directories that could not be listed.
+    pub unlisted: Vec<PathBuf>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 struct Stamp {
     inode: u64,
     changed: Duration,
 }
 
 impl Search {
-    pub fn new(root: &Path, max_depth: u8) -> Self {
+    pub fn new(top: &Path, max_depth: u8) -> Self {
         Self {
-            root: root.to_owned(),
+            top: top.to_owned(),
             max_depth,
-            folders: HashMap::from([(root.into(), (0, None))]),
+            directories: HashMap::from([(PathBuf::new(), None)]),
         }
     }
 
-    /// What is in the folders that have changed since the last pass; at first, in all of them.
+    /// What is in the directories that have changed since the last pass; at first, in all of them.
     pub fn pass(&mut self) -> Found {
-        let mut pending = Vec::new();
-        for (path, (depth, stamp)) in &mut self.folders {
-            if stamp.is_none() || fs::lstat(path.as_os_str()).ok().map(Stamp::of) != *stamp {
-                *stamp = None;
-                pending.push((PathBuf::from(path), *depth));
-            }
+        let mut found = Found::default();
+        let mut pending = self.changed_directories();
+        if pending.is_empty() {
+            return found;
         }
-        let (mut found, mut buffer) = (Found::default(), Vec::with_capacity(32 * 1024));
+        let Ok(top) = nofollow::open_directory(&self.top) else {
+            found.unlisted.push(self.top.clone());
+            return found;
+        };
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        while let Some((path, depth)) = pending.pop() {
-            match self.list(&path, depth, buffer.spare_capacity_mut(), &mut found, &mut pending) {
-                Ok(stamp) => drop(self.folders.insert(path.into(), (depth, stamp.settled(now)))),
-                Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) if depth > 0 => {
-                    self.folders.remove(path.as_os_str());
+        while let Some(directory) = pending.pop() {
+            match self.list(&top, &directory, &mut found) {
+                Ok((stamp, subdirectories)) => {
+                    self.directories.insert(directory, stamp.if_settled(now));
+                    for subdirectory in subdirectories {
+                        if !self.directories.contains_key(&subdirectory) {
+                            self.directories.insert(subdirectory.clone(), None);
+                            pending.push(subdirectory);
+                        }
+                    }
                 }
-                Err(errno) => found.shut.push((path, errno.into())),
+                // It is no longer a directory.
+                Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) if directory != Path::new("") => {
+                    self.directories.remove(&directory);
+                }
+                Err(_) => found.unlisted.push(self.absolute(&directory)),
             }
         }
         found
     }
 
-    /// The first name in `path` that a pass would report as protected, and why.
-    pub fn protected_part<'a>(&self, path: &'a Path) -> Option<(&'a Path, &'static str)> {
-        let names = path.strip_prefix(&self.root).ok()?.iter();
-        let searched =
-            names.take(usize::from(self.max_depth) + 1).take_while(|name| !names::is_skipped(name));
-        let (depth, because) = searched
-            .enumerate()
-            .find_map(|(depth, name)| Some((depth, names::protected(name)?)))?;
-        let below = path.strip_prefix(&self.root).ok()?.iter().count() - depth - 1;
-        Some((path.ancestors().nth(below)?, because))
+    fn changed_directories(&mut self) -> Vec<PathBuf> {
+        let mut changed = Vec::new();
+        for (directory, stamp) in &mut self.directories {
+            let current = || fs::lstat(self.top.join(directory)).ok().map(Stamp::of);
+            if stamp.is_none() || current() != *stamp {
+                *stamp = None;
+                changed.push(directory.clone());
+            }
+        }
+        changed
     }
 
+    /// Adds one directory's entries to `found`. Returns its stamp and the subdirectories to search.
     fn list(
-        &mut self,
-        folder: &Path,
-        depth: u8,
-        buffer: &mut [MaybeUninit<u8>],
+        &self,
+        top: &Root,
+        directory: &Path,
         found: &mut Found,
-        pending: &mut Vec<(PathBuf, u8)>,
-    ) -> Result<Stamp, Errno> {
-        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-        let opened = fs::open(folder, flags, Mode::empty())?;
+    ) -> Result<(Stamp, Vec<PathBuf>), Errno> {
+        let opened = nofollow::open_beneath(top, directory)?;
         let stat = fs::fstat(&opened)?;
-        if stat.st_mode & 0o111 == 0
-            || (stat.st_mode & 0o100 == 0 && stat.st_uid == rustix::process::geteuid().as_raw())
-        {
+        if !can_be_entered(&stat) {
             return Err(Errno::ACCESS);
         }
-        let (mut has_head, mut has_objects, mut subfolders) = (false, false, Vec::new());
-        let mut entries = RawDir::new(&opened, buffer);
-        while let Some(entry) = entries.next().transpose()? {
-            let name = OsStr::from_bytes(entry.file_name().to_bytes());
-            let kind = match entry.file_type() {
-                FileType::Unknown => fs::lstat(folder.join(name))
-                    .map_or(FileType::Unknown, |stat| FileType::from_raw_mode(stat.st_mode)),
-                kind => kind,
-            };
-            let is_folder = kind == FileType::Directory;
-            has_head |= name.eq_ignore_ascii_case("HEAD");
-            has_objects |=
-                name.eq_ignore_ascii_case("objects") || name.eq_ignore_ascii_case("commondir");
-            // A link may stand for either.
-            let hidden = names::hidden(
-                name,
-                is_folder || (kind == FileType::Symlink && folder.join(name).is_dir()),
-            );
+        let entries = opened.list(&RelPath::root()).map_err(nofollow::errno)?;
+        let absolute = self.absolute(directory);
+        let may_descend = directory.iter().count() < usize::from(self.max_depth);
+        let mut subdirectories = Vec::new();
+        for entry in &entries {
+            let name = entry.name.as_os_str();
             if name.eq_ignore_ascii_case(".git") {
-                found.dot_gits.push(folder.join(name));
-            } else if name != "." && name != ".." {
-                found
-                    .protected
-                    .extend(names::protected(name).map(|because| (folder.join(name), because)));
-                found.hidden.extend(hidden.map(|because| (folder.join(name), because)));
-                if is_folder && depth < self.max_depth && !names::is_skipped(name) {
-                    subfolders.push(folder.join(name));
+                found.dot_gits.push(absolute.join(name));
+                continue;
+            }
+            let is_directory = entry.kind == contain::Kind::Dir;
+            // A rule for a symlink applies to its target, so the target's kind decides.
+            let leads_to_directory =
+                entry.kind == contain::Kind::Symlink && absolute.join(name).is_dir();
+            let kind =
+                if is_directory || leads_to_directory { Kind::Directory } else { Kind::File };
+            for danger in classify::by_name(name, kind) {
+                match danger.class {
+                    Class::Key => found.key_files.push((absolute.join(name), danger)),
+                    _ => found.start_up_files.push((absolute.join(name), danger)),
                 }
             }
-        }
-        if has_head && has_objects {
-            found.bare.push(folder.to_owned());
-        }
-        for subfolder in subfolders {
-            if !self.folders.contains_key(subfolder.as_os_str()) {
-                self.folders.insert(subfolder.clone().into(), (depth + 1, None));
-                pending.push((subfolder, depth + 1));
+            if is_directory && may_descend && !classify::is_dependency_dir(name) {
+                subdirectories.push(directory.join(name));
             }
         }
-        Ok(Stamp::of(stat))
+        let has = |name: &str| {
+            entries.iter().any(|entry| entry.name.as_os_str().eq_ignore_ascii_case(name))
+        };
+        if classify::is_git_dir(has) {
+            found.bare.push(absolute);
+        }
+        Ok((Stamp::of(stat), subdirectories))
     }
+
+    /// Unlike `join`, this adds no slash for the empty path.
+    fn absolute(&self, directory: &Path) -> PathBuf {
+        self.top.components().chain(directory.components()).collect()
+    }
+}
+
+/// Root can list any directory here, but has no such right in the sandbox.
+fn can_be_entered(directory: &Stat) -> bool {
+    let is_ours = directory.st_uid == rustix::process::geteuid().as_raw();
+    let search_bits = if is_ours { 0o100 } else { 0o111 };
+    directory.st_mode & search_bits != 0
 }
 
 impl Stamp {
@@ -156,8 +165,9 @@ impl Stamp {
     }
 
     /// A change in the same tick of the file system's clock would leave the stamp as it is.
-    fn settled(self, now: Duration) -> Option<Self> {
-        let tick = Duration::from_millis(if self.changed.subsec_nanos() == 0 { 2000 } else { 20 });
+    fn if_settled(self, now: Duration) -> Option<Self> {
+        let counts_whole_seconds = self.changed.subsec_nanos() == 0;
+        let tick = Duration::from_millis(if counts_whole_seconds { 2000 } else { 20 });
         (now.saturating_sub(self.changed) > tick).then_some(self)
     }
 }

@@ -1,102 +1,17 @@
-//! Git's config format.
+//! The syntax of a git config file.
 
-use std::ffi::OsStr;
 use std::iter::Peekable;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
 
-/// Git's own limit on nesting, and ours on files in all, since includes can fan out.
-const MAX_INCLUDE_DEPTH: usize = 10;
-const MAX_FILES: usize = 100;
+use super::Setting;
+
 /// Each setting holds a copy of its section's name.
 const MAX_COPIED_BYTES: usize = 16 << 20;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Setting {
-    /// In lower case.
-    pub section: String,
-    pub subsection: Option<Vec<u8>>,
-    /// In lower case.
-    pub key: String,
-    pub value: Vec<u8>,
-}
-
-/// Settings in the order that git reads them, and the files that they come from or would.
-#[derive(Clone, Debug, Default)]
-pub struct Config {
-    pub settings: Vec<Setting>,
-    pub files: Vec<PathBuf>,
-    /// The size of those files. No more are read once it is past [`Self::MAX_BYTES`].
-    pub bytes: usize,
-}
-
-/// Whether an `includeIf` with this condition, in this file, applies.
-pub type Applies<'a> = &'a dyn Fn(&[u8], &Path) -> bool;
-
-impl Setting {
-    pub fn new(
-        section: &str,
-        subsection: Option<&[u8]>,
-        key: &str,
-        value: impl AsRef<OsStr>,
-    ) -> Self {
-        let (subsection, value) = (subsection.map(Vec::from), value.as_ref().as_bytes().to_vec());
-        Self { section: section.into(), subsection, key: key.into(), value }
-    }
-
-    pub fn is(&self, section: &str, key: &str) -> bool {
-        self.section == section && self.subsection.is_none() && self.key == key
-    }
-
-    /// The value as a path, with `~/` expanded.
-    pub fn path(&self, home: &Path) -> PathBuf {
-        let path = Path::new(OsStr::from_bytes(&self.value));
-        path.strip_prefix("~").map_or_else(|_| path.to_owned(), |rest| home.join(rest))
-    }
-}
-
-impl Config {
-    pub const MAX_BYTES: usize = 8 << 20;
-
-    /// Adds a file and those that it includes. Git stops at one that it cannot parse, so such a file
-    /// sets nothing.
-    pub fn add(&mut self, file: &Path, home: &Path, applies: Applies<'_>) {
-        self.add_nested(file, home, applies, 0);
-    }
-
-    pub fn all(&self, section: &str, key: &str) -> impl DoubleEndedIterator<Item = &Setting> {
-        self.settings.iter().filter(move |setting| setting.is(section, key))
-    }
-
-    fn add_nested(&mut self, file: &Path, home: &Path, applies: Applies<'_>, depth: usize) {
-        if depth > MAX_INCLUDE_DEPTH
-            || self.files.len() >= MAX_FILES
-            || self.bytes > Self::MAX_BYTES
-        {
-            return;
-        }
-        self.files.push(file.to_owned());
-        let text = super::read(file, super::MAX_TEXT_BYTES).unwrap_or_default();
-        self.bytes += text.len();
-        for setting in parse(&text).into_iter().flatten() {
-            match (&*setting.section, &setting.subsection, &*setting.key) {
-                ("includeif", Some(condition), "path") if !applies(condition, file) => {}
-                ("include", None, "path") | ("includeif", Some(_), "path") => {
-                    let included = file.parent().unwrap_or(file).join(setting.path(home));
-                    self.add_nested(&included, home, applies, depth + 1);
-                }
-                _ => self.settings.push(setting),
-            }
-        }
-    }
-}
-
-/// `None` if git would refuse the text, or it is made to exhaust memory.
+/// The settings in a file, or `None` if git would refuse it or it is made to exhaust memory.
 pub fn parse(text: &[u8]) -> Option<Vec<Setting>> {
     let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
-    let is_line_end_return = |at: usize| text[at] == b'\r' && text.get(at + 1) == Some(&b'\n');
-    let mut bytes =
-        (0..text.len()).filter(|at| !is_line_end_return(*at)).map(|at| text[at]).peekable();
+    let is_cr_of_crlf = |at: usize| text[at] == b'\r' && text.get(at + 1) == Some(&b'\n');
+    let mut bytes = (0..text.len()).filter(|at| !is_cr_of_crlf(*at)).map(|at| text[at]).peekable();
     let (mut settings, mut header, mut copied) = (Vec::new(), None, 0);
     while let Some(&byte) = bytes.peek() {
         match byte {
@@ -107,7 +22,9 @@ pub fn parse(text: &[u8]) -> Option<Vec<Setting>> {
                 let (section, subsection): (String, Option<Vec<u8>>) =
                     header.clone().unwrap_or_default();
                 copied += section.len() + subsection.as_ref().map_or(0, Vec::len);
-                (copied <= MAX_COPIED_BYTES).then_some(())?;
+                if copied > MAX_COPIED_BYTES {
+                    return None;
+                }
                 let key = parse_name(&mut bytes, b"-");
                 while bytes.next_if(|byte| b" \t".contains(byte)).is_some() {}
                 let value = match bytes.next() {
@@ -123,31 +40,35 @@ pub fn parse(text: &[u8]) -> Option<Vec<Setting>> {
     Some(settings)
 }
 
-/// Everything is quoted, so no value can become a key.
+/// The settings as a file. Everything is quoted, so no value can become a key.
 pub fn write(settings: &[Setting]) -> Vec<u8> {
-    let quoted = |bytes: &[u8]| {
-        let escaped = bytes.iter().flat_map(|byte| match byte {
-            b'"' => b"\\\"",
-            b'\\' => b"\\\\",
-            b'\n' => b"\\n",
-            _ => std::slice::from_ref(byte),
-        });
-        b"\"".iter().chain(escaped).chain(b"\"").copied().collect::<Vec<_>>()
-    };
     let mut text = Vec::new();
-    for group in
-        settings.chunk_by(|a, b| (&a.section, &a.subsection) == (&b.section, &b.subsection))
-    {
-        let subsection =
-            group[0].subsection.as_deref().map(|name| [b" ", &quoted(name)[..]].concat());
-        text.extend(
-            [b"[", group[0].section.as_bytes(), &subsection.unwrap_or_default(), b"]\n"].concat(),
-        );
+    for group in settings.chunk_by(|a, b| a.section == b.section && a.subsection == b.subsection) {
+        text.extend(format!("[{}", group[0].section).bytes());
+        if let Some(subsection) = &group[0].subsection {
+            text.push(b' ');
+            push_quoted(&mut text, subsection);
+        }
+        text.extend(b"]\n");
         for Setting { key, value, .. } in group {
-            text.extend([b"\t", key.as_bytes(), b" = ", &quoted(value), b"\n"].concat());
+            text.extend(format!("\t{key} = ").bytes());
+            push_quoted(&mut text, value);
+            text.push(b'\n');
         }
     }
     text
+}
+
+fn push_quoted(text: &mut Vec<u8>, bytes: &[u8]) {
+    text.push(b'"');
+    for &byte in bytes {
+        match byte {
+            b'"' | b'\\' => text.extend([b'\\', byte]),
+            b'\n' => text.extend(b"\\n"),
+            _ => text.push(byte),
+        }
+    }
+    text.push(b'"');
 }
 
 fn parse_name(bytes: &mut Peekable<impl Iterator<Item = u8>>, also: &[u8]) -> String {
@@ -189,7 +110,9 @@ fn parse_value(bytes: &mut impl Iterator<Item = u8>) -> Option<Vec<u8>> {
             }
             // White space counts only once something follows it.
             byte @ (b' ' | b'\t' | b'\r') if !quoted => {
-                value.extend((!value.is_empty()).then_some(byte));
+                if !value.is_empty() {
+                    value.push(byte);
+                }
                 continue;
             }
             b'"' => quoted = !quoted,
@@ -206,7 +129,8 @@ fn parse_value(bytes: &mut impl Iterator<Item = u8>) -> Option<Vec<u8>> {
         kept = value.len();
     }
     // Git keeps values as C strings.
-    value.truncate(value.iter().position(|byte| *byte == 0).unwrap_or(kept).min(kept));
+    let first_nul = value.iter().position(|byte| *byte == 0).unwrap_or(value.len());
+    value.truncate(kept.min(first_nul));
     Some(value)
 }
 

@@ -1,0 +1,262 @@
+//! The git config that the sandbox has in place of the user's, and what it says of hidden files.
+//!
+//! Git sees a hidden file as empty. Left alone, `git add -A` would commit it so, and the user's next
+//! `commit -a` would commit the secret. So hidden files are ignored, and a filter gives git the
+//! contents that it already has for those that it tracks.
+
+mod user;
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use fumehood_sandbox::{Access, Backend, Gap, Origin, Rule};
+
+pub use self::user::user_config;
+use super::caller::Caller;
+use crate::git::config::{self, Config, ConfigError, PLAIN_INCLUDES, Setting};
+use crate::git::index::{self, Tracked};
+use crate::git::{self, layout};
+
+const CONFIG_FILE: &str = "/.fumehood/git/config";
+const SYSTEM_CONFIG: &str = "/etc/gitconfig";
+const BECAUSE: &str = "git's settings, without credentials or programs";
+
+/// What a sandbox needs so that git works in it, and knows of its hidden files.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct GitSettings {
+    /// The generated files, and the rules that hide files.
+    pub rules: Vec<Rule>,
+    /// The variables that lead git to those files.
+    pub variables: Vec<(OsString, OsString)>,
+    /// Hidden files whose contents git can still show.
+    pub gaps: Vec<Gap>,
+    settings: Vec<Setting>,
+    /// The contents of the user's global ignore file.
+    user_ignores: Vec<u8>,
+}
+
+/// A rule that hides a file, with the file's real path.
+type Hidden = (PathBuf, Rule);
+
+impl GitSettings {
+    /// `hidden` are the rules that hide files. They are among the result's rules, except those of the
+    /// preset's for files whose contents git holds anyway. `dot_gits` are the workspace's.
+    pub fn new(
+        caller: &Caller,
+        workspace: &Path,
+        backend: Backend,
+        hidden: Vec<Rule>,
+        dot_gits: &HashSet<PathBuf>,
+    ) -> Result<Self, ConfigError> {
+        let user_config = user::config_in(caller, workspace)?;
+        let mut this = Self {
+            variables: vec![("GIT_CONFIG_SYSTEM".into(), CONFIG_FILE.into())],
+            settings: user::carried_settings(&user_config),
+            user_ignores: user::ignores(caller, &user_config, workspace),
+            ..Self::default()
+        };
+        // The repository's other worktrees are out of sight, not gone.
+        this.settings.push(Setting::new("gc", None, "worktreepruneexpire", "never"));
+
+        let hidden = hidden.into_iter().map(|rule| (real_path(&rule.path), rule)).collect();
+        let has_mounts = backend != Backend::Landlock;
+        if has_mounts {
+            this.hide_with_mounts(hidden, dot_gits, workspace)?;
+        } else {
+            this.hide_without_mounts(hidden, workspace);
+        }
+        this.generate("config", config::write(&this.settings));
+        Ok(this)
+    }
+
+    /// Each repository gets ignores and attributes of its own, through an `includeIf`.
+    fn hide_with_mounts(
+        &mut self,
+        hidden: Vec<Hidden>,
+        dot_gits: &HashSet<PathBuf>,
+        workspace: &Path,
+    ) -> Result<(), ConfigError> {
+        if !self.user_ignores.is_empty() {
+            let file = self.generate("ignore", self.user_ignores.clone());
+            self.settings.push(Setting::new("core", None, "excludesfile", file));
+        }
+        let mut by_work_tree = BTreeMap::<PathBuf, Vec<Hidden>>::new();
+        let mut outside_repositories = Vec::new();
+        for (path, rule) in hidden {
+            let work_tree =
+                path.ancestors().skip(1).find(|top| dot_gits.contains(&top.join(".git")));
+            match work_tree {
+                Some(top) if path.exists() => {
+                    by_work_tree.entry(top.to_owned()).or_default().push((path, rule))
+                }
+                _ => outside_repositories.push((path, rule)),
+            }
+        }
+
+        let for_new_repositories = self.hide_from_any_repository(outside_repositories, workspace);
+        if !for_new_repositories.is_empty() {
+            let ignores = self
+                .generate("new.ignore", [self.user_ignores.clone(), for_new_repositories].concat());
+            let settings = [Setting::new("core", None, "excludesfile", ignores)];
+            // A pattern that ends in a slash matches all that is beneath it.
+            self.include_for(&workspace.join(""), "new.config", &settings);
+        }
+        for (number, (top, hidden)) in by_work_tree.into_iter().enumerate() {
+            match layout::git_dir(&top.join(".git")).and_then(|git_dir| git_dir.canonicalize().ok())
+            {
+                Some(git_dir) => self.hide_in_repository(number, &top, &git_dir, hidden)?,
+                None => self.rules.extend(hidden.into_iter().map(|(_, rule)| rule)),
+            }
+        }
+        Ok(())
+    }
+
+    /// Only a variable can lead git to a generated file here, so every repository gets the same ignores.
+    fn hide_without_mounts(&mut self, hidden: Vec<Hidden>, workspace: &Path) {
+        // libgit2, and so cargo, stops at a system config that is there and cannot be read.
+        let system_config = git::read(SYSTEM_CONFIG.as_ref(), git::MAX_TEXT_BYTES);
+        if system_config.is_some_and(|text| !may_hold_a_key(&text)) {
+            self.rules.push(Rule::preset(Access::Read, SYSTEM_CONFIG, BECAUSE));
+        }
+        let ignores =
+            [self.user_ignores.clone(), self.hide_from_any_repository(hidden, workspace)].concat();
+        if !ignores.is_empty() {
+            let file = self.generate("ignore", ignores);
+            self.variables.extend([
+                ("GIT_CONFIG_COUNT".into(), "1".into()),
+                ("GIT_CONFIG_KEY_0".into(), "core.excludesfile".into()),
+                ("GIT_CONFIG_VALUE_0".into(), file.into()),
+            ]);
+        }
+    }
+
+    /// Adds the rules, and returns lines that ignore their files. A repository may yet be made in any
+    /// directory above a file, so the file is listed as seen from each.
+    fn hide_from_any_repository(&mut self, hidden: Vec<Hidden>, workspace: &Path) -> Vec<u8> {
+        let mut lines = BTreeSet::new();
+        for (path, rule) in hidden {
+            if path.exists() {
+                for top in path.ancestors().skip(1).take_while(|top| top.starts_with(workspace)) {
+                    lines.insert([b"\n/".to_vec(), pattern(relative(&path, top))].concat());
+                }
+            }
+            self.rules.push(rule);
+        }
+        lines.into_iter().flatten().collect()
+    }
+
+    fn hide_in_repository(
+        &mut self,
+        number: usize,
+        top: &Path,
+        git_dir: &Path,
+        hidden: Vec<Hidden>,
+    ) -> Result<(), ConfigError> {
+        let mut config = Config::default();
+        config.add(&layout::common_dir(git_dir).join("config"), top, PLAIN_INCLUDES)?;
+        let format =
+            config.last("extensions", "objectformat").map_or(&[][..], |format| &format.value);
+        let tracked = index::look_up(
+            git_dir,
+            top,
+            format,
+            hidden.iter().map(|(path, _)| relative(path, top)),
+        );
+
+        let mut ignores = [&self.user_ignores[..], b"\n"].concat();
+        let mut attributes = Vec::new();
+        let (mut visible, mut tracked_but_hidden) = (Vec::new(), Vec::new());
+        for (path, rule) in &hidden {
+            let name = relative(path, top);
+            // A command can add any name to the index, but not contents that it has never seen.
+            match (tracked.get(name), rule.origin) {
+                (Some(Tracked::Unchanged), Origin::Preset(_)) => {
+                    visible.push(layout::path_of(name));
+                    continue;
+                }
+                (Some(_), _) => tracked_but_hidden.push(layout::path_of(name)),
+                (None, _) => {}
+            }
+            ignores.extend([b"/", &pattern(name)[..], b"\n"].concat());
+            attributes.extend([b"/", &pattern(name)[..], b" filter=fumehood\n"].concat());
+            self.rules.push(rule.clone());
+        }
+        self.warn(
+            "tracked-file-visible",
+            &visible,
+            "not hidden, because git holds the same contents",
+        );
+        self.warn(
+            "tracked-file-hidden",
+            &tracked_but_hidden,
+            "hidden, but git tracks it, so `git show` can still read its history",
+        );
+
+        let ignores = self.generate(&format!("{number}.ignore"), ignores);
+        let attributes = self.generate(&format!("{number}.attributes"), attributes);
+        let filter = |key, value| Setting::new("filter", Some(b"fumehood"), key, value);
+        let settings = [
+            Setting::new("core", None, "excludesfile", ignores),
+            Setting::new("core", None, "attributesfile", attributes),
+            filter("clean", "git cat-file blob :0:%f"),
+            filter("smudge", "cat"),
+            filter("required", "true"),
+        ];
+        self.include_for(git_dir, &format!("{number}.config"), &settings);
+        Ok(())
+    }
+
+    /// Generates the config file `name`, which applies only in `git_dir`.
+    fn include_for(&mut self, git_dir: &Path, name: &str, settings: &[Setting]) {
+        let file = self.generate(name, config::write(settings));
+        let condition = [b"gitdir:".to_vec(), pattern(git_dir.as_os_str().as_bytes())].concat();
+        self.settings.push(Setting::new("includeif", Some(&condition), "path", file));
+    }
+
+    fn warn(&mut self, name: &'static str, paths: &[&Path], state: &str) {
+        let [first, others @ ..] = paths else { return };
+        let more =
+            if others.is_empty() { String::new() } else { format!(" (and {} more)", others.len()) };
+        self.gaps.push(Gap::new(name, format!("{first:?}{more} is {state}")));
+    }
+
+    /// Returns where the sandbox has the file.
+    fn generate(&mut self, name: &str, contents: Vec<u8>) -> PathBuf {
+        let path = Path::new(CONFIG_FILE).with_file_name(name);
+        self.rules.push(Rule::preset(Access::Generated(contents), &path, BECAUSE));
+        path
+    }
+}
+
+/// A rule for a symlink hides its target.
+fn real_path(path: &Path) -> PathBuf {
+    let target = if path.is_symlink() { path.canonicalize().ok() } else { None };
+    target.unwrap_or_else(|| path.to_owned())
+}
+
+fn relative<'a>(path: &'a Path, top: &Path) -> &'a [u8] {
+    path.strip_prefix(top).unwrap_or(path).as_os_str().as_bytes()
+}
+
+fn may_hold_a_key(config: &[u8]) -> bool {
+    String::from_utf8_lossy(config).to_lowercase().lines().any(|line| {
+        let names_a_user = line.contains("://") && line.contains('@') && !line.contains("://git@");
+        names_a_user || ["extraheader", "pass", "token"].iter().any(|word| line.contains(word))
+    })
+}
+
+/// A git pattern for this path. White space, which git's files cannot all quote, becomes `?`.
+fn pattern(path: &[u8]) -> Vec<u8> {
+    let mut pattern = Vec::new();
+    for &byte in path {
+        match byte {
+            b'*' | b'?' | b'[' | b'\\' => pattern.extend([b'\\', byte]),
+            ..=b' ' => pattern.push(b'?'),
+            _ => pattern.push(byte),
+        }
+    }
+    pattern
+}
