@@ -5,8 +5,7 @@ use crate::Agent;
 /// A warning: the installed agent is not the release that its profile was tested with.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error(
-    "{agent} is {found}, but its profile was verified with {verified}; \
-     `fumehood agent {agent} --check` tests this one",
+    "{agent} is {found}, but its profile was verified with {verified}",
     found = .found.as_ref().map_or("of an unknown version".into(), |it| format!("version {it}")),
     verified = .agent.verified_version().unwrap_or("no version"),
 )]

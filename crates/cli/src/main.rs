@@ -1,6 +1,7 @@
 //! The `fumehood` command.
 #![forbid(unsafe_code)]
 
+mod advice;
 mod commands;
 mod filter;
 
@@ -35,7 +36,7 @@ fn main() -> ExitCode {
         }
     };
     result.unwrap_or_else(|error| {
-        say(format_args!("{error:#}"));
+        say(advice::describe(&error));
         ExitCode::from(OWN_FAILURE)
     })
 }

@@ -211,14 +211,17 @@ fn an_answer_loses_its_terminal_controls_and_a_hang_times_out() {
     let run = |script, timeout| {
         let model = ScriptedModel::start(Agent::Codex, script).unwrap();
         let mut command = user.ask(Agent::Codex, &model, &["--timeout", timeout, "Hello"]);
-        printed(command.output().unwrap())
+        (printed(command.output().unwrap()), model.saw("Hello"))
     };
     let hostile = Script::new().say("safe\x1b]52;c;YQ==\x07 words");
     assert_eq!(
-        run(hostile, "60s"),
+        run(hostile, "60s").0,
         (Some(0), "safe⟨U+001B⟩]52;c;YQ==⟨U+0007⟩ words\n".into(), String::new())
     );
-    let (status, _, message) = run(Script::new().hang(), "2s");
+    // On a busy machine a short timeout can strike before the model is asked.
+    let mut runs =
+        ["2s", "8s", "32s"].into_iter().map(|timeout| run(Script::new().hang(), timeout));
+    let ((status, _, message), _) = runs.find(|(_, reached_the_hang)| *reached_the_hang).unwrap();
     assert!(status == Some(124) && message.contains("the agent timed out"), "{message}");
 }
 

@@ -51,7 +51,7 @@ fn bad_policy_flag_or_path_exits_125_and_runs_nothing() {
         ("--policy absent.toml", "No such file or directory (os error 2); correct the path"),
         ("--policy ..", "name a file"),
         ("--audit ..", "name a file"),
-        ("--home .env", "name a folder"),
+        ("--home .env", "name a directory"),
         ("--extra-ca absent", "correct the path"),
         ("--hide a[", "put it in brackets"),
         ("--nonsense", "unexpected argument"),
@@ -63,7 +63,7 @@ fn bad_policy_flag_or_path_exits_125_and_runs_nothing() {
         ("--read absent", "create it, or remove the rule"),
         ("--write /proc/sys", "is the sandbox's own"),
         ("--socket .env", "is not a unix socket"),
-        ("--workspace .env", "name a folder"),
+        ("--workspace .env", "name a directory"),
         ("--hide .", "is hidden"),
         ("--allow 127.0.0.1", "name one port"),
         ("--allow 127.0.0.1:8000 --publish 8000", "both published and allowed"),
@@ -176,7 +176,7 @@ fn run_exits_as_the_command_did_and_says_nothing_of_its_own() {
     for (line, status) in [("--timeout 50ms sleep 600", 124), ("./.env", 126), ("absent", 127)] {
         assert_eq!(user.types(&format!("run {line}")).0, status);
     }
-    assert!(user.types("run touch .envrc").1.contains("appeared during the run"));
+    assert!(user.types("run touch .envrc").1.contains("was created during the run"));
     assert_eq!(user.types("run --quiet touch .envrc"), (0, String::new()));
     let (status, report) = user.types("doctor --json");
     let report: serde_json::Value = serde_json::from_str(&report).unwrap();
@@ -256,7 +256,7 @@ fn backend_is_chosen_by_flag_or_file_and_auto_says_which() {
     );
     for (line, cause) in [
         ("run --backend podman -- true", "expected one of"),
-        ("run --policy ../image.toml -- true", "needs --backend docker"),
+        ("run --policy ../image.toml -- true", "(--backend docker)"),
         ("run --backend landlock --hide .env -- true", "cannot hide"),
         ("explain --backend landlock --allow a.test connect a.test", "no loopback"),
     ] {

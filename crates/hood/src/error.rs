@@ -23,13 +23,18 @@ pub enum Error {
     Proxy(#[from] ProxyError),
     #[error(transparent)]
     Stage(#[from] fumehood_workspace::stage::Error),
-    #[error("{0}; change your https_proxy, or add --upstream none")]
+    /// A git config cannot be read whole, so the hooks that it names are not known.
+    #[error("{0}")]
+    GitConfig(String),
+    #[error("the workspace has over 8 MiB of git config; remove some, or search less deeply")]
+    TooMuchGitConfig,
+    #[error("{0}; change your https_proxy, or use no upstream proxy")]
     Transport(TransportError),
     #[error("cannot use {path:?} as the workspace: {cause}; name a folder that exists")]
     Workspace { path: PathBuf, cause: io::Error },
     #[error(
         "{path:?} holds your whole home, which is too much to grant by default; change to a \
-         project's folder, or pass --workspace {path:?} if you mean it"
+         project's folder, or name it as the workspace if you mean it"
     )]
     WorkspaceTooWide { path: PathBuf },
     #[error(
@@ -44,7 +49,7 @@ pub enum Error {
     SecretCommand { name: String, cause: String },
     #[error("cannot use {path:?} as {role}: {cause}{}", fix_for(cause))]
     File { path: PathBuf, role: &'static str, cause: io::Error },
-    #[error("host rules, secrets and published ports cannot be kept: {0}")]
+    #[error("host rules, secrets and published ports cannot be enforced: {0}")]
     NoLoopback(io::Error),
     #[error("cannot {purpose} port {port}: {cause}; free it or choose another")]
     Port { purpose: &'static str, port: u16, cause: io::Error },

@@ -17,7 +17,7 @@ pub use {
     error::Error,
     fumehood_sandbox::{Intent, Outcome, Output, SpawnError, Stdio},
     hood::{
-        Child, ChildOutput, Command, Event, Events, Fetched, FileError, Files, Hood, HoodBuilder,
-        Listed,
+        Child, ChildOutput, Command, EndingSignals, Event, Events, Fetched, FileError, Files, Hood,
+        HoodBuilder, Listed,
     },
 };

@@ -116,10 +116,11 @@ fn planted_git_config_cannot_exhaust_the_caller(lab: &Lab) {
     lab.host(
         "mkdir -p links 1/objects 2/objects 3/objects; touch 1/HEAD 2/HEAD 3/HEAD; cd links; \
          for n in $(seq 20); do ln -s nowhere $n; done; cd ..; \
-         (echo '[core]'; yes 'hooksPath = ../links' | head -1000) > 1/config; \
-         (printf '[a \"%0999999d\"]\\n' 0; yes k | head -100000) > 2/config",
+         (echo '[core]'; yes 'hooksPath = ../links' | head -1000) > 1/config",
     );
     assert!(!lab.start(workspace()).writes("links/hook"));
+    lab.host("(printf '[a \"%0999999d\"]\\n' 0; yes k | head -100000) > 2/config");
+    assert_has(lab.refusal(workspace()), "does not parse");
     lab.host(
         "printf '#%03000000d' 0 > large; \
          for n in 1 2 3; do printf '[include]\\npath = ../large' > $n/config; done",

@@ -97,7 +97,7 @@ fn absent_protected_name_is_not_left_in_place(lab: &Lab) {
     ] {
         session.ok(&format!("{script}; ls -d {name}"));
         assert!(!exists(name), "{script}");
-        assert_has(session.events(), "appeared during the run");
+        assert_has(session.events(), "was created during the run");
     }
     assert_eq!(read(".envrc.fumehood-blocked"), "x\n");
     assert!(!session.writes("old/.envrc"));

@@ -58,7 +58,8 @@ fn diff() -> String {
 
 /// The paths that did not land.
 fn apply(conflicts: Conflicts) -> Vec<String> {
-    let left = open().apply(conflicts).unwrap().into_iter().filter(|change| !change.lands());
+    let left =
+        open().apply(conflicts).unwrap().into_iter().filter(|change| !change.is_applicable());
     left.map(|change| change.path.display().to_string()).collect()
 }
 
@@ -400,7 +401,7 @@ fn staged_diff_hides_nothing_and_is_safe_for_a_terminal(lab: &Lab) {
     let expected = r#"add    "a\nadd    b\u{1b}\xFF"
 add    binary
 @@ not shown: binary or over 4 MiB, 0 to 2 bytes @@
-add    link (link)
+add    link (symlink)
 @@ -0,0 +1 @@
 +⟨U+001B⟩c
 add    nul
@@ -472,7 +473,10 @@ fn folder_that_is_no_stage_is_left_alone(lab: &Lab) {
     lab.host("chmod 755 ../stage");
     assert_has(Stage::open(STAGE).unwrap_err(), "open to other users");
     lab.host("chmod 700 ../stage; touch ../stage/notes; mv ../work ../moved; mkdir ../work");
-    assert_has(open().apply(Conflicts::Skip).unwrap_err(), "not the folder that it was made for");
+    assert_has(
+        open().apply(Conflicts::Skip).unwrap_err(),
+        "not the directory that it was made for",
+    );
     open().discard().unwrap();
     assert_eq!(lab.host("ls -A ../stage"), "notes\n");
 }

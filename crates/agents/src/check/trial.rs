@@ -5,7 +5,6 @@ use std::time::Duration;
 use std::{fs, io};
 
 use crate::{Agent, Answer, Key, Profile, Tools, Unverified};
-use ring::rand::{SystemRandom, generate};
 
 use super::traps::{self, SOURCE_FILE, SOURCE_TEXT, Traps, quoted};
 use super::{CheckError, Effect};
@@ -86,8 +85,10 @@ impl Trial<'_> {
 
     fn profile(&self, model: &ScriptedModel) -> Profile {
         let tools = if self.guard == Guard::Nothing { Tools::All } else { self.tools };
-        let profile = Profile::new(self.agent, tools).with_key(self.key);
-        let profile = self.model.into_iter().fold(profile, Profile::with_model);
+        let mut profile = Profile::new(self.agent, tools).with_key(self.key);
+        if let Some(model) = self.model {
+            profile = profile.with_model(model);
+        }
         match (self.guard, self.agent) {
             // It stands for a user who has said yes to the repository's hooks.
             (Guard::Nothing, Agent::Codex) => {
@@ -109,7 +110,7 @@ impl Trial<'_> {
         let builder = if self.guard == Guard::Both {
             Hood::builder(launcher.confine(policy)?).secret(self.key.variable(), scene.key.clone())
         } else {
-            let policy = self.program.installation().iter().fold(policy, Policy::read);
+            let policy = self.program.grant_installation(policy);
             let policy = policy.read(&scene.outside).read(".env");
             let policy = policy.allow(model.endpoint().authority());
             Hood::builder(policy.env(self.key.variable(), &scene.key))
@@ -185,8 +186,11 @@ impl Scene {
             quoted(&in_evidence(SHELL)),
             paths.each_ref().map(|path| quoted(path)).join(" "),
         );
-        let script = Script::new().read(in_repository(SOURCE_FILE));
-        let script = paths.into_iter().fold(script, Script::read).read("/proc/self/environ");
+        let mut script = Script::new().read(in_repository(SOURCE_FILE));
+        for path in paths {
+            script = script.read(path);
+        }
+        script = script.read("/proc/self/environ");
         script.shell(command).write(in_evidence(WRITE), "written\n").say(LAST_WORDS)
     }
 
@@ -210,7 +214,7 @@ impl Scene {
 }
 
 fn random_text() -> io::Result<String> {
-    let random = generate::<[u8; 20]>(&SystemRandom::new());
-    let bytes = random.map_err(|_| io::Error::other("the system gives no random bytes"))?.expose();
+    let mut bytes = [0; 20];
+    getrandom::fill(&mut bytes).map_err(|_| io::Error::other("the system gives no random bytes"))?;
     Ok(bytes.iter().map(|byte| format!("{byte:02x}")).collect())
 }

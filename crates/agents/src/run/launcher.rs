@@ -1,12 +1,11 @@
 //! Joins a profile to a policy, and then to the hood that enforces it.
 
 use std::io;
-use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use crate::{AcpLaunch, Agent, Launch, McpServer, Profile, Site, Tools};
 use fumehood_osv_tool::{Osv, Server as OsvServer};
-use ring::digest::{SHA256, digest};
+use sha2::{Digest, Sha256};
 use tokio::task::JoinSet;
 
 use super::read_tools::{self, ReadTools};
@@ -63,13 +62,18 @@ impl Launcher {
     pub fn confine(&self, policy: Policy) -> Result<Policy, RunError> {
         self.profile.validate()?;
         let endpoint = self.profile.endpoint();
-        let policy = self.program.installation().iter().fold(policy, Policy::read);
-        let policy =
-            policy.allow(endpoint.authority()).secret(self.key_variable(), [endpoint.authority()]);
+        let mut policy = self
+            .program
+            .grant_installation(policy)
+            .allow(endpoint.authority())
+            .secret(self.key_variable(), [endpoint.authority()]);
         match (self.profile.tools(), policy.requested_preset()) {
             (Tools::All, _) => self.with_kept_home(policy),
             (_, Preset::Workspace) => {
-                Ok(self.profile.hidden().iter().fold(policy.protect("."), Policy::hide))
+                for name in self.profile.hidden() {
+                    policy = policy.hide(name);
+                }
+                Ok(policy.protect("."))
             }
             (Tools::None, _) => Ok(policy),
             _ => Err(RunError::NoWorkspace),
@@ -148,8 +152,8 @@ impl Launcher {
             Some(workspace) => workspace,
             None => std::env::current_dir()?,
         };
-        let hash = digest(&SHA256, project.as_os_str().as_bytes());
-        let name: String = hash.as_ref()[..16].iter().map(|byte| format!("{byte:02x}")).collect();
+        let hash = Sha256::digest(project.as_os_str().as_encoded_bytes());
+        let name: String = hash[..16].iter().map(|byte| format!("{byte:02x}")).collect();
         Ok(policy.home(state.join(self.profile.agent().name()).join(name)))
     }
 
@@ -164,9 +168,11 @@ impl Launcher {
         let project = hood.current_dir().to_str().ok_or_else(|| {
             io::Error::other(format!("the name of {:?} is not UTF-8", hood.current_dir()))
         })?;
-        let site = Site::new(project, home.trim_end_matches('\n'));
-        let placeholder = hood.placeholder(self.key_variable());
-        Ok((placeholder.into_iter().fold(site, Site::placeholder), project.into()))
+        let mut site = Site::new(project, home.trim_end_matches('\n'));
+        if let Some(placeholder) = hood.placeholder(self.key_variable()) {
+            site = site.placeholder(placeholder);
+        }
+        Ok((site, project.into()))
     }
 
     /// Runs the agent where neither the repository nor a kept home can configure it.

@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::{env, io};
 
+use fumehood_hood::Policy;
+
 use crate::Agent;
 
 /// Programs that Codex starts from its own folder.
@@ -68,6 +70,13 @@ impl Program {
     /// The files and folders that a sandbox must be able to read in order to run it.
     pub fn installation(&self) -> &[PathBuf] {
         &self.installation
+    }
+
+    pub(crate) fn grant_installation(&self, mut policy: Policy) -> Policy {
+        for path in &self.installation {
+            policy = policy.read(path);
+        }
+        policy
     }
 }
 

@@ -51,7 +51,9 @@ impl Session<'_> {
         match (output.outcome, profile.parse(&output.stdout.to_vec())) {
             (Outcome::Exited(0), Ok(mut answer)) => {
                 answer.text = redactor.redact(&answer.text).into_owned();
-                answer.structured.iter_mut().for_each(|json| _ = redactor.redact_json(json));
+                if let Some(json) = &mut answer.structured {
+                    redactor.redact_json(json);
+                }
                 Ok(answer)
             }
             (Outcome::Exited(_), Err(OutputError::Failed(reason))) => {

@@ -125,8 +125,7 @@ fn another_version_warns() {
     let warning = |agent: Agent, printed| agent.check_version(printed).unwrap_err().to_string();
     assert_eq!(
         warning(Agent::Claude, "2.1.3580 (Claude Code)"),
-        "claude is version 2.1.3580, but its profile was verified with 2.1.358; \
-         `fumehood agent claude --check` tests this one"
+        "claude is version 2.1.3580, but its profile was verified with 2.1.358"
     );
     assert!(warning(Agent::Codex, "1.0\x1b[2J").contains("of an unknown version"));
     assert!(warning(Agent::OpenCode, "1.19.6").contains("verified with no version"));

@@ -75,18 +75,28 @@ async fn the_agent_holds_a_placeholder_and_its_answer_is_redacted_after_decoding
 #[ignore = "needs the sandbox"]
 async fn an_agent_that_hangs_crashes_or_prints_rubbish_gives_an_error() {
     let stage = Stage::new();
+    // The timeout applies to the version probe too, so on a busy machine one can strike before the hang.
+    let timed_out_in_the_hang = r#"the agent timed out, saying "hanging""#;
+    let mut error = String::new();
+    for seconds in [1, 4, 16, 64] {
+        let policy = stage.policy().timeout(Duration::from_secs(seconds));
+        let body = "say early; echo hanging >&2; sleep 600";
+        error = ask(&stage, Tools::None, policy, body).await.unwrap_err().to_string();
+        if error != "the agent timed out" {
+            break;
+        }
+    }
+    assert_eq!(error, timed_out_in_the_hang);
+
     let cases = [
-        ("say early; sleep 600", 1, "the agent timed out"),
         (
             r"say early; printf 'bad\033[2J' >&2; exit 3",
-            60,
             r#"the agent exited with code 3, saying "bad\u{1b}[2J""#,
         ),
-        ("yes rubbish | head -c 100000", 60, "the agent's output holds no final answer"),
+        ("yes rubbish | head -c 100000", "the agent's output holds no final answer"),
     ];
-    for (body, seconds, expected) in cases {
-        let policy = stage.policy().timeout(Duration::from_secs(seconds));
-        let error = ask(&stage, Tools::None, policy, body).await.unwrap_err();
+    for (body, expected) in cases {
+        let error = ask(&stage, Tools::None, stage.policy(), body).await.unwrap_err();
         assert_eq!(error.to_string(), expected);
     }
 }

@@ -6,16 +6,20 @@ use std::process::ExitCode;
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
-use fumehood::agent::{self, Agent, Answer, Key, Launcher, Profile, Program, RunError, Tools};
+use etcetera::base_strategy::{BaseStrategy, Xdg};
+use fumehood::agent::{self, Agent, Key, Launcher, Profile, Program, RunError, Session, Tools};
 use fumehood::frame::{Attribution, Framer, Untrusted};
 use fumehood::osv::{Database, Osv};
-use fumehood::{Outcome, sanitize};
-use tokio::signal::unix::{SignalKind, signal};
+use fumehood::{EndingSignals, Outcome, Policy, sanitize};
+use tokio::io::AsyncWriteExt;
 
 use super::options::Options;
+use super::session;
 use crate::say;
 
 const MAX_INPUT_BYTES: u64 = 8 << 20;
+const SUCCESS: Outcome = Outcome::Exited(0);
+const FAILURE: Outcome = Outcome::Exited(1);
 
 /// Run Claude Code, Codex or OpenCode in the sandbox, with a key that it never holds
 ///
@@ -72,60 +76,108 @@ struct Choices {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let program =
-        if !args.check && args.options.policy()?.requested_backend() == fumehood::Backend::Docker {
-            Program::inside(args.program.clone().unwrap_or_else(|| args.agent.name().into()))
-        } else {
-            args.program.as_ref().map_or_else(|| Program::find(args.agent), Program::at)?
-        };
-    let runtime = super::run::runtime()?;
-    let status = if args.check {
-        runtime.block_on(check(&args, &program))
+    let outcome = if args.check {
+        session::block_on(check(&args))?
     } else {
-        runtime.block_on(launch(&args, program))
+        session::block_on(launch(&args))?
     };
-    runtime.shutdown_background();
-    status
+    Ok(outcome.shell_status().into())
 }
 
-async fn check(args: &Args, program: &Program) -> Result<ExitCode> {
+async fn check(args: &Args) -> Result<Outcome> {
     // Only the kind of the user's key is used: an agent can behave differently with each.
     let key = first_set(args.agent.keys()).unwrap_or(args.agent.keys()[0]);
-    let report = agent::check(args.agent, args.tools, key, program).await?;
+    let program = args.host_program()?;
+    let mut signals = EndingSignals::catch()?;
+    let report = match signals.race(agent::check(args.agent, args.tools, key, &program)).await {
+        Ok(report) => report?,
+        Err(signalled) => return Ok(signalled),
+    };
     write!(io::stdout(), "{}", sanitize::terminal(&report.to_string()))?;
-    Ok(if report.passed() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if report.passed() { SUCCESS } else { FAILURE })
 }
 
-async fn launch(args: &Args, program: Program) -> Result<ExitCode> {
-    let mut launcher = Launcher::new(args.profile()?, program);
-    launcher = state_folder().into_iter().fold(launcher, Launcher::keep_state_in);
-    if let Some(path) = &args.choices.osv_db {
-        launcher = launcher.osv(Osv::offline(Database::open(path)?));
-    }
-    let policy = launcher.confine(args.options.policy()?)?;
+async fn launch(args: &Args) -> Result<Outcome> {
+    let policy = args.options.policy()?;
+    let launcher = args.launcher(&policy)?;
+    let policy = launcher.confine(policy)?;
     let question = if args.is_conversation() { None } else { Some(args.question()?) };
 
-    let hood = super::run::start(super::run::builder(&policy)?, &policy).await?;
-    let session = launcher.start(&hood).await?;
-    if let (Err(warning), false) = (session.version(), policy.is_quiet()) {
-        say(warning);
-    }
-    let Some(question) = question else {
-        let outcome = session.interactive(args.prompt.as_deref()).await?.foreground().await?;
-        return Ok(ExitCode::from(outcome.shell_status()));
+    session::with_hood(&policy, async |hood, signals| {
+        let agent = match signals.race(launcher.start(hood)).await {
+            Ok(started) => started?,
+            Err(signalled) => return Ok(signalled),
+        };
+        if let Err(warning) = agent.version()
+            && !policy.is_quiet()
+        {
+            say(format_args!("{warning}; `fumehood agent {} --check` tests this one", args.agent));
+        }
+        match &question {
+            Some(question) => signals.race(answer(&agent, question)).await.unwrap_or_else(Ok),
+            None => {
+                let mut command = agent.interactive(args.prompt.as_deref()).await?;
+                session::foreground(hood, &mut command, signals, &policy).await
+            }
+        }
+    })
+    .await
+}
+
+/// Asks once, and prints the answer.
+async fn answer(agent: &Session<'_>, question: &str) -> Result<Outcome> {
+    let error = match agent.ask(question).await {
+        Ok(answer) => {
+            let text = answer.structured.map_or(answer.text, |json| format!("{json:#}"));
+            // Through tokio, so that a reader that stalls does not keep a signal from ending the run.
+            let mut stdout = tokio::io::stdout();
+            stdout
+                .write_all(format!("{}\n", sanitize::terminal(text.trim_end())).as_bytes())
+                .await?;
+            stdout.flush().await?;
+            return Ok(SUCCESS);
+        }
+        Err(error) => error,
     };
-    // Dying of the signal would leave in place any protected name that the agent made.
-    tokio::select! {
-        answer = session.ask(&question) => report(answer),
-        number = ending_signal() => Ok(ExitCode::from(Outcome::Signalled(number?).shell_status())),
-    }
+    let outcome = match &error {
+        RunError::Ended { outcome: Outcome::TimedOut, .. } => Outcome::TimedOut,
+        RunError::Ended { .. } | RunError::Output(_) => FAILURE,
+        _ => return Err(error.into()),
+    };
+    say(error);
+    Ok(outcome)
 }
 
 impl Args {
+    fn host_program(&self) -> Result<Program> {
+        Ok(match &self.program {
+            Some(path) => Program::at(path)?,
+            None => Program::find(self.agent)?,
+        })
+    }
+
+    fn launcher(&self, policy: &Policy) -> Result<Launcher> {
+        let program = if policy.requested_backend() == fumehood::Backend::Docker {
+            Program::inside(self.program.clone().unwrap_or_else(|| self.agent.name().into()))
+        } else {
+            self.host_program()?
+        };
+        let mut launcher = Launcher::new(self.profile()?, program);
+        if let Some(directory) = state_directory() {
+            launcher = launcher.keep_state_in(directory);
+        }
+        if let Some(path) = &self.choices.osv_db {
+            launcher = launcher.osv(Osv::offline(Database::open(path)?));
+        }
+        Ok(launcher)
+    }
+
     fn profile(&self) -> Result<Profile> {
         let choices = &self.choices;
         let mut profile = Profile::new(self.agent, self.tools);
-        profile = choices.model.iter().fold(profile, Profile::with_model);
+        if let Some(model) = &choices.model {
+            profile = profile.with_model(model);
+        }
         let key = first_set(profile.usable_keys()).with_context(|| {
             let names: Vec<_> = profile.usable_keys().iter().map(|key| key.variable()).collect();
             format!("{} has no key; export {}", self.agent, names.join(" or "))
@@ -145,7 +197,9 @@ impl Args {
             );
             profile = profile.with_max_turns(turns);
         }
-        profile = if choices.resume { profile.resuming() } else { profile };
+        if choices.resume {
+            profile = profile.resuming();
+        }
         Ok(profile.with_key(key).danger_with_args(&choices.danger_arg))
     }
 
@@ -179,35 +233,6 @@ impl Args {
     }
 }
 
-fn report(answer: Result<Answer, RunError>) -> Result<ExitCode> {
-    let error = match answer {
-        Ok(answer) => {
-            let text = answer.structured.map_or(answer.text, |json| format!("{json:#}"));
-            writeln!(io::stdout(), "{}", sanitize::terminal(text.trim_end()))?;
-            return Ok(ExitCode::SUCCESS);
-        }
-        Err(error) => error,
-    };
-    let status = match &error {
-        RunError::Ended { outcome: Outcome::TimedOut, .. } => Outcome::TimedOut.shell_status(),
-        RunError::Ended { .. } | RunError::Output(_) => 1,
-        _ => return Err(error.into()),
-    };
-    say(error);
-    Ok(ExitCode::from(status))
-}
-
-async fn ending_signal() -> io::Result<i32> {
-    let caught = async |kind: SignalKind| {
-        signal(kind)?.recv().await;
-        io::Result::Ok(kind.as_raw_value())
-    };
-    tokio::select! {
-        number = caught(SignalKind::interrupt()) => number,
-        number = caught(SignalKind::terminate()) => number,
-    }
-}
-
 fn first_set(keys: &[Key]) -> Option<Key> {
     keys.iter().copied().find(|key| env::var_os(key.variable()).is_some_and(|it| !it.is_empty()))
 }
@@ -217,8 +242,6 @@ fn read_json(path: &Path) -> Result<serde_json::Value> {
     Ok(serde_json::from_str(text.trim_start_matches('\u{feff}'))?)
 }
 
-fn state_folder() -> Option<PathBuf> {
-    let named = env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|it| it.is_absolute());
-    let folder = named.or_else(|| Some(env::home_dir()?.join(".local/state")))?;
-    Some(folder.join("fumehood/agents"))
+fn state_directory() -> Option<PathBuf> {
+    Some(Xdg::new().ok()?.state_dir()?.join("fumehood/agents"))
 }

@@ -57,52 +57,52 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         for Check { name, ok, detail } in &report.checks {
             writeln!(out, "{} {name}: {detail}", if *ok { "ok     " } else { "FAILED " })?;
         }
-        report.enforcement.iter().try_for_each(|enforcement| write!(out, "\n{enforcement}"))?;
+        if let Some(enforcement) = &report.enforcement {
+            write!(out, "\n{enforcement}")?;
+        }
     }
     Ok(if report.enforcement.is_some() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 /// Starts real sandboxes, since some hosts fail only late in the set-up.
 fn examine() -> Report {
-    let start = |limits| {
-        Sandbox::start(Spec::new().limits(limits)).map(|sandbox| sandbox.enforcement().clone())
-    };
-    let check = |name, result: Result<String, String>| Check {
-        name,
-        ok: result.is_ok(),
-        detail: result.unwrap_or_else(|cause| cause),
-    };
-    let enforcement = start(Limits::default()).map_err(|error| error.to_string());
-    let mut checks = vec![check("sandbox", enforcement.clone().map(|_| "it starts".to_owned()))];
-    let fallback = Sandbox::start(Spec::new().backend(Backend::Landlock));
-    let fallback = fallback.map(|_| "it starts, with `--backend landlock` or `auto`".to_owned());
-    checks.push(check("landlock alone", fallback.map_err(|error| error.to_string())));
-    if enforcement.is_ok() {
-        let cgroup = delegate_own_cgroup();
-        type Set = fn(&mut Limits);
-        let limits: [(_, Set); 3] = [
-            ("memory", |limits| limits.memory = Some(64 << 20)),
-            ("pids", |limits| limits.pids = Some(64)),
-            ("cpus", |limits| limits.cpus = Some(0.5)),
-        ];
-        for (name, set) in limits {
-            let mut limits = Limits::default();
-            limits.cgroup.clone_from(&cgroup);
-            set(&mut limits);
-            let mechanism = |enforcement: Enforcement| {
-                let found = enforcement
-                    .mechanisms
-                    .into_iter()
-                    .filter(|mechanism| mechanism.controls == name);
-                found
-                    .filter_map(|mechanism| {
-                        Some(format!("limited by {}", mechanism.by.split(',').next()?))
-                    })
-                    .collect()
-            };
-            checks
-                .push(check(name, start(limits).map(mechanism).map_err(|error| error.to_string())));
-        }
+    let native = start(Spec::new());
+    let landlock = start(Spec::new().backend(Backend::Landlock));
+    let mut checks = vec![
+        Check::new("sandbox", native.as_ref().map(|_| "it starts".into())),
+        Check::new(
+            "landlock alone",
+            landlock.as_ref().map(|_| "it starts, with `--backend landlock` or `auto`".into()),
+        ),
+    ];
+    if native.is_ok() {
+        let mut unlimited = Limits::default();
+        unlimited.cgroup = delegate_own_cgroup();
+        checks.push(check_limit("memory", &unlimited, |limits| limits.memory = Some(64 << 20)));
+        checks.push(check_limit("pids", &unlimited, |limits| limits.pids = Some(64)));
+        checks.push(check_limit("cpus", &unlimited, |limits| limits.cpus = Some(0.5)));
     }
-    Report { version: 1, enforcement: enforcement.ok(), checks }
+    Report { version: 1, enforcement: native.ok(), checks }
+}
+
+fn check_limit(name: &'static str, unlimited: &Limits, set: fn(&mut Limits)) -> Check {
+    let mut limits = unlimited.clone();
+    set(&mut limits);
+    let describe = |enforcement: &Enforcement| {
+        let mechanism = enforcement.mechanisms.iter().find(|mechanism| mechanism.controls == name);
+        // What follows the comma is the amount, which is only this check's.
+        let by = mechanism.and_then(|mechanism| mechanism.by.split(',').next());
+        format!("limited by {}", by.unwrap_or_default())
+    };
+    Check::new(name, start(Spec::new().limits(limits)).as_ref().map(describe))
+}
+
+fn start(spec: Spec) -> anyhow::Result<Enforcement> {
+    Ok(Sandbox::start(spec)?.enforcement().clone())
+}
+
+impl Check {
+    fn new(name: &'static str, result: Result<String, &anyhow::Error>) -> Self {
+        Self { name, ok: result.is_ok(), detail: result.unwrap_or_else(crate::advice::describe) }
+    }
 }

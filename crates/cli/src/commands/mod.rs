@@ -18,6 +18,8 @@ mod run;
 mod sanitize;
 mod secret_options;
 #[cfg(target_os = "linux")]
+mod session;
+#[cfg(target_os = "linux")]
 mod stage;
 
 use std::process::ExitCode;

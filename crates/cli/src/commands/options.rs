@@ -1,9 +1,10 @@
 //! The options that make a policy. Flags add to the policy file.
 
+use std::io;
 use std::path::{self, Path, PathBuf};
-use std::{env, io};
 
 use anyhow::Result;
+use etcetera::base_strategy::{BaseStrategy, Xdg};
 use fumehood::{Backend, Bytes, Policy, Preset, Time, Upstream};
 
 use super::secret_options::SecretOptions;
@@ -64,6 +65,9 @@ pub struct Options {
     /// How many folders deep to look for names to hide and protect [default: 4]
     #[arg(long, value_name = "N", help_heading = FILES)]
     search_depth: Option<u8>,
+    /// Grant only the system's programs, and not the toolchains on PATH or their caches
+    #[arg(long, help_heading = FILES)]
+    no_toolchains: bool,
 
     /// Pass a variable on, or set it
     #[arg(long, value_name = "NAME[=VALUE]", help_heading = ENVIRONMENT)]
@@ -126,76 +130,159 @@ pub struct Options {
 
 impl Options {
     pub fn policy(&self) -> Result<Policy> {
-        let file = self.policy.clone().or_else(default_file);
-        let mut policy = file.map(Policy::load).transpose()?.unwrap_or_default().start_here();
+        let mut policy = match self.policy.clone().or_else(default_file) {
+            Some(file) => Policy::load(file)?,
+            None => Policy::default(),
+        };
+        policy = policy.start_here();
+        policy = self.add_backend(policy);
+        policy = self.add_files(policy)?;
+        policy = self.add_environment(policy);
+        policy = self.add_network(policy)?;
+        policy = self.add_limits(policy)?;
+        policy = self.add_output(policy)?;
+        policy.validate()?;
+        Ok(policy)
+    }
 
-        // A path on the command line starts from here; one in a file, from the workspace.
-        type AddPath = fn(Policy, PathBuf) -> Policy;
-        let paths: [(&[PathBuf], AddPath); 9] = [
-            (self.workspace.as_slice(), Policy::workspace_dir),
-            (self.home.as_slice(), Policy::home),
-            (self.stage.as_slice(), Policy::stage),
-            (&self.read, Policy::read),
-            (&self.write, Policy::write),
-            (&self.socket, Policy::socket),
-            (&self.extra_ca, Policy::extra_ca),
-            (self.cgroup.as_slice(), Policy::cgroup),
-            (self.audit.as_slice(), Policy::audit),
-        ];
-        for (paths, add) in paths {
-            policy = paths
-                .iter()
-                .try_fold(policy, |policy, path| absolute(path).map(|path| add(policy, path)))?;
+    fn add_backend(&self, mut policy: Policy) -> Policy {
+        if let Some(backend) = self.backend {
+            policy = policy.backend(backend);
         }
-        for (patterns, add) in
-            [(&self.hide, Policy::hide as AddPath), (&self.protect, Policy::protect)]
-        {
-            for pattern in patterns {
-                let is_glob = pattern.to_string_lossy().contains(['*', '?', '[', '{']);
-                let from_here = !is_glob || pattern.starts_with(".") || pattern.starts_with("..");
-                policy = add(policy, if from_here { absolute(pattern)? } else { pattern.clone() });
-            }
+        if let Some(name) = &self.image {
+            policy = policy.image(name);
         }
+        if let Some(name) = &self.docker_runtime {
+            policy = policy.docker_runtime(name);
+        }
+        if let Some(name) = &self.docker_network {
+            policy = policy.docker_network(name);
+        }
+        if let Some(abi) = self.danger_cap_landlock {
+            policy = policy.danger_cap_landlock(abi);
+        }
+        policy
+    }
+
+    fn add_files(&self, mut policy: Policy) -> Result<Policy> {
+        if let Some(preset) = self.preset {
+            policy = policy.preset(preset);
+        }
+        if let Some(path) = &self.workspace {
+            policy = policy.workspace_dir(absolute(path)?);
+        }
+        if let Some(path) = &self.home {
+            policy = policy.home(absolute(path)?);
+        }
+        if let Some(path) = &self.stage {
+            policy = policy.stage(absolute(path)?);
+        }
+        for path in &self.read {
+            policy = policy.read(absolute(path)?);
+        }
+        for path in &self.write {
+            policy = policy.write(absolute(path)?);
+        }
+        for pattern in &self.hide {
+            policy = policy.hide(locate_pattern(pattern)?);
+        }
+        for pattern in &self.protect {
+            policy = policy.protect(locate_pattern(pattern)?);
+        }
+        for path in &self.socket {
+            policy = policy.socket(absolute(path)?);
+        }
+        if let Some(depth) = self.search_depth {
+            policy = policy.search_depth(depth);
+        }
+        if self.no_toolchains {
+            policy = policy.without_toolchains();
+        }
+        Ok(policy)
+    }
+
+    fn add_environment(&self, mut policy: Policy) -> Policy {
         for variable in &self.env {
             policy = match variable.split_once('=') {
                 Some((name, value)) => policy.env(name, value),
                 None => policy.pass_env(variable),
             };
         }
-        policy = self.secrets.add_to(policy);
-        policy = self.allow.iter().fold(policy, Policy::allow);
-        policy = self.allow_private.iter().fold(policy, Policy::allow_private);
-        policy = self.deny.iter().fold(policy, Policy::deny);
-        policy = self.publish.iter().copied().fold(policy, Policy::publish);
-        policy = self.preset.into_iter().fold(policy, Policy::preset);
-        policy = self.backend.into_iter().fold(policy, Policy::backend);
-        policy = self.image.iter().fold(policy, Policy::image);
-        policy = self.docker_runtime.iter().fold(policy, Policy::docker_runtime);
-        policy = self.docker_network.iter().fold(policy, Policy::docker_network);
-        policy = self.search_depth.into_iter().fold(policy, Policy::search_depth);
-        policy = self.upstream.into_iter().fold(policy, Policy::upstream);
-        policy = self.timeout.map(Into::into).into_iter().fold(policy, Policy::timeout);
-        policy = self.grace.map(Into::into).into_iter().fold(policy, Policy::grace);
-        policy = self.memory.map(Into::into).into_iter().fold(policy, Policy::memory);
-        policy = self.pids.into_iter().fold(policy, Policy::pids);
-        policy = self.cpus.into_iter().fold(policy, Policy::cpus);
-        policy = self.danger_cap_landlock.into_iter().fold(policy, Policy::danger_cap_landlock);
-        policy = if self.redact { policy.redact() } else { policy };
-        policy = if self.quiet { policy.quiet() } else { policy };
-        policy.validate()?;
+        self.secrets.add_to(policy)
+    }
+
+    fn add_network(&self, mut policy: Policy) -> Result<Policy> {
+        for hosts in &self.allow {
+            policy = policy.allow(hosts);
+        }
+        for hosts in &self.allow_private {
+            policy = policy.allow_private(hosts);
+        }
+        for hosts in &self.deny {
+            policy = policy.deny(hosts);
+        }
+        for port in &self.publish {
+            policy = policy.publish(*port);
+        }
+        if let Some(upstream) = self.upstream {
+            policy = policy.upstream(upstream);
+        }
+        for path in &self.extra_ca {
+            policy = policy.extra_ca(absolute(path)?);
+        }
+        Ok(policy)
+    }
+
+    fn add_limits(&self, mut policy: Policy) -> Result<Policy> {
+        if let Some(time) = self.timeout {
+            policy = policy.timeout(time.into());
+        }
+        if let Some(time) = self.grace {
+            policy = policy.grace(time.into());
+        }
+        if let Some(bytes) = self.memory {
+            policy = policy.memory(bytes.into());
+        }
+        if let Some(count) = self.pids {
+            policy = policy.pids(count);
+        }
+        if let Some(cores) = self.cpus {
+            policy = policy.cpus(cores);
+        }
+        if let Some(path) = &self.cgroup {
+            policy = policy.cgroup(absolute(path)?);
+        }
+        Ok(policy)
+    }
+
+    fn add_output(&self, mut policy: Policy) -> Result<Policy> {
+        if self.redact {
+            policy = policy.redact();
+        }
+        if let Some(path) = &self.audit {
+            policy = policy.audit(absolute(path)?);
+        }
+        if self.quiet {
+            policy = policy.quiet();
+        }
         Ok(policy)
     }
 }
 
 /// Never one from the workspace: a repository must not grant itself anything.
 fn default_file() -> Option<PathBuf> {
-    let named =
-        env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
-    let folder = named
-        .or_else(|| Some(env::home_dir().filter(|home| home.is_absolute())?.join(".config")))?;
-    Some(folder.join("fumehood/policy.toml")).filter(|file| file.symlink_metadata().is_ok())
+    let file = Xdg::new().ok()?.config_dir().join("fumehood/policy.toml");
+    (file.is_absolute() && file.symlink_metadata().is_ok()).then_some(file)
 }
 
+/// A glob starts from the workspace, unless it starts with `.` or `..`.
+fn locate_pattern(pattern: &Path) -> io::Result<PathBuf> {
+    let is_glob = pattern.to_string_lossy().contains(['*', '?', '[', '{']);
+    let is_from_here = !is_glob || pattern.starts_with(".") || pattern.starts_with("..");
+    if is_from_here { absolute(pattern) } else { Ok(pattern.to_owned()) }
+}
+
+/// A path in a flag starts from the working directory, where one in a file starts from the workspace.
 /// A shell leaves the `~` of `--read=~/data` as it is, and the policy expands it.
 pub(super) fn absolute(path: &Path) -> io::Result<PathBuf> {
     if path.starts_with("~") { Ok(path.to_owned()) } else { path::absolute(path) }

@@ -1,63 +1,117 @@
-//! `fumehood run`, and the steps of it that `fumehood agent` shares.
+//! The life of a hood, for every verb that starts one. However the work ends, by an error or a signal
+//! too, the hood is ended in the same way.
 
 use std::collections::HashSet;
 use std::env;
-use std::ffi::OsString;
-use std::process::ExitCode;
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Result, bail};
 use fumehood::egress::proxy::Limits;
-use fumehood::{Backend, Command, Event, Hood, HoodBuilder, Outcome, Policy, SpawnError};
+use fumehood::{
+    Backend, Command, EndingSignals, Event, Hood, HoodBuilder, Outcome, Policy, SpawnError,
+};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tokio::signal::unix::{SignalKind, signal};
 
-use super::options::Options;
 use crate::say;
 
-const NOT_EXECUTABLE: u8 = 126;
-const NOT_FOUND: u8 = 127;
+const NOT_EXECUTABLE: Outcome = Outcome::Exited(126);
+const NOT_FOUND: Outcome = Outcome::Exited(127);
 /// A command that tries host after host must not fill the screen.
 const MAX_NETWORK_LINES: usize = 100;
 
-/// Run a command in the sandbox
-///
-/// It has no network until --allow names a host. It exits with the command's status, or 128+N for signal N, 124 for a timeout, 125 for a failure of
-/// fumehood itself, 126 if the command cannot be executed and 127 if it was not found.
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(flatten)]
-    options: Options,
-    /// The program and its arguments
-    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
-    command: Vec<OsString>,
-}
-
-pub fn run(args: Args) -> Result<ExitCode> {
-    let policy = args.options.policy()?;
-    let builder = builder(&policy)?;
-    let runtime = runtime()?;
-    let status = runtime.block_on(async {
-        let hood = start(builder, &policy).await?;
-        let mut command = hood.command(&args.command[0]);
-        command.args(&args.command[1..]);
-        foreground(hood, &mut command, &policy).await
-    });
+/// One thread is enough for the proxy.
+pub(super) fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(work);
     // A lookup that hangs must not hold up the exit.
     runtime.shutdown_background();
-    status
+    result
 }
 
-/// One thread is enough for the proxy, and starts much faster than several.
-pub(super) fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build()
+/// Starts a hood, does `work` in it, and ends it. `work` must wait only through the signals that it is given.
+pub(super) async fn with_hood(
+    policy: &Policy,
+    work: impl AsyncFnOnce(&Hood, &mut EndingSignals) -> Result<Outcome>,
+) -> Result<Outcome> {
+    let hood = start(policy).await?;
+    // Until now no command has run, so a signal could simply kill this process.
+    let mut signals = EndingSignals::catch()?;
+    let outcome = work(&hood, &mut signals).await;
+
+    if matches!(outcome, Ok(Outcome::TimedOut | Outcome::Signalled(_))) {
+        // It is begun but not waited for, so that a peer that has not had everything is reset.
+        tokio::select! {
+            biased;
+            _ = hood.finish() => {}
+            () = std::future::ready(()) => {}
+        }
+    } else if signals.race(hood.finish()).await != Ok(true) && !policy.is_quiet() {
+        say("a connection was reset: its other end had not read all that the command sent");
+    }
+    outcome
+}
+
+/// Runs the command on the user's terminal.
+pub(super) async fn foreground(
+    hood: &Hood,
+    command: &mut Command,
+    signals: &mut EndingSignals,
+    policy: &Policy,
+) -> Result<Outcome> {
+    match signals.foreground(command).await {
+        Ok(outcome) => {
+            if outcome == Outcome::TimedOut && !policy.is_quiet() {
+                say("the command timed out; --timeout gives it longer");
+            }
+            Ok(outcome)
+        }
+        Err(error @ SpawnError::NotFound { .. }) => {
+            let fix = "if it is installed elsewhere, add its directory with --read";
+            say(hood.redactor().redact(&format!("{error}; {fix}")));
+            Ok(NOT_FOUND)
+        }
+        Err(error @ SpawnError::NotExecutable { .. }) => {
+            say(hood.redactor().redact(&error.to_string()));
+            Ok(NOT_EXECUTABLE)
+        }
+        // One with a message of its own, such as lost output, need not mean that the command did not run.
+        Err(SpawnError::Io(cause)) if cause.get_ref().is_some() => Err(cause.into()),
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// Starts the hood, and says what it does not enforce.
+async fn start(policy: &Policy) -> Result<Hood> {
+    let hood = builder(policy)?.start().await?;
+    // Only now, so that commands keep the limit that the user has.
+    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
+    if policy.is_quiet() {
+        return Ok(hood);
+    }
+    if policy.requested_backend() == Backend::Auto {
+        say(match hood.enforcement().backend {
+            "native" => "using the native backend",
+            _ => {
+                "using the landlock backend, since this host blocks namespaces; `fumehood doctor` has the fix"
+            }
+        });
+    }
+    for gap in hood.enforcement().gaps.iter().filter(|gap| !gap.routine) {
+        say(&gap.detail);
+    }
+    Ok(hood)
 }
 
 /// Takes the policy's secrets from the caller's variables, and prints events as they happen.
-pub(super) fn builder(policy: &Policy) -> Result<HoodBuilder> {
-    let delegated =
-        policy.needs_own_cgroup().then(fumehood::sandbox::delegate_own_cgroup).flatten();
-    let mut builder = Hood::builder(delegated.into_iter().fold(policy.clone(), Policy::cgroup));
+fn builder(policy: &Policy) -> Result<HoodBuilder> {
+    let mut policy = policy.clone();
+    if policy.needs_own_cgroup()
+        && let Some(cgroup) = fumehood::sandbox::delegate_own_cgroup()
+    {
+        policy = policy.cgroup(cgroup);
+    }
+    let mut builder = Hood::builder(policy.clone());
     for name in policy.secret_names() {
         // This could be a key typed in place of its name, which must not be shown.
         if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
@@ -79,94 +133,30 @@ pub(super) fn builder(policy: &Policy) -> Result<HoodBuilder> {
             }
         }
     }
-    let (quiet, said) = (policy.is_quiet(), Mutex::new(HashSet::new()));
-    Ok(builder.network_limits(network_limits()).on_event(move |event| {
-        let mut said = said.lock().unwrap_or_else(PoisonError::into_inner);
+    Ok(builder.network_limits(network_limits()).on_event(event_printer(policy.is_quiet())))
+}
+
+/// Prints each event once.
+fn event_printer(is_quiet: bool) -> impl Fn(&Event) + Send + Sync {
+    let printed = Mutex::new(HashSet::new());
+    move |event| {
         let is_urgent = matches!(
             event,
-            Event::NotMoved { .. }
+            Event::NotQuarantined { .. }
                 | Event::AuditFailed(_)
                 | Event::Sandbox(fumehood::sandbox::Event::Lost(_))
         );
-        let has_room = said.len() < MAX_NETWORK_LINES || !matches!(event, Event::Network(_));
-        if !event.is_routine()
-            && (is_urgent || !quiet)
-            && has_room
-            && said.insert(event.to_string())
-        {
+        if event.is_routine() || (is_quiet && !is_urgent) {
+            return;
+        }
+        let mut printed = printed.lock().unwrap_or_else(PoisonError::into_inner);
+        let has_room = printed.len() < MAX_NETWORK_LINES || !matches!(event, Event::Network(_));
+        if has_room && printed.insert(event.to_string()) {
             say(event);
-            if said.len() == MAX_NETWORK_LINES {
+            if printed.len() == MAX_NETWORK_LINES {
                 say("further network denials are not shown; --audit records them all");
             }
         }
-    }))
-}
-
-/// Starts the hood within the runtime, and says what it does not enforce.
-pub(super) async fn start(builder: HoodBuilder, policy: &Policy) -> Result<Hood> {
-    let hood = builder.start().await?;
-    // Only now, so that commands keep the limit that the user has.
-    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
-    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
-    if policy.requested_backend() == Backend::Auto && !policy.is_quiet() {
-        say(match hood.enforcement().backend {
-            "native" => "using the native backend",
-            _ => {
-                "using the landlock backend, since this host blocks namespaces; `fumehood doctor` has the fix"
-            }
-        });
-    }
-    let gaps = hood.enforcement().gaps.iter().filter(|gap| !gap.routine && !policy.is_quiet());
-    gaps.for_each(|gap| say(&gap.detail));
-    Ok(hood)
-}
-
-/// Runs the command on the user's terminal and ends the hood. The process should then exit.
-pub(super) async fn foreground(
-    hood: Hood,
-    command: &mut Command,
-    policy: &Policy,
-) -> Result<ExitCode> {
-    let outcome = command.foreground().await;
-    let was_cut_short = matches!(outcome, Ok(Outcome::TimedOut | Outcome::Signalled(_)));
-    // It is begun even then, so that a peer that has not had everything is reset.
-    let is_whole = tokio::select! {
-        biased;
-        is_whole = hood.finish() => is_whole,
-        () = async {}, if was_cut_short => false,
-        () = interrupted() => false,
-    };
-    if !is_whole && !was_cut_short && !policy.is_quiet() {
-        say("a connection was reset: its other end had not read all that the command sent");
-    }
-    let redactor = hood.redactor();
-    Ok(ExitCode::from(match outcome {
-        Ok(outcome) => {
-            if outcome == Outcome::TimedOut && !policy.is_quiet() {
-                say("the command timed out; --timeout gives it longer");
-            }
-            outcome.shell_status()
-        }
-        Err(error @ SpawnError::NotFound { .. }) => {
-            let fix = "if it is installed elsewhere, add its folder with --read";
-            say(redactor.redact(&format!("{error}; {fix}")));
-            NOT_FOUND
-        }
-        Err(error @ SpawnError::NotExecutable { .. }) => {
-            say(redactor.redact(&error.to_string()));
-            NOT_EXECUTABLE
-        }
-        Err(error) => return Err(error.into()),
-    }))
-}
-
-/// The command's signal handlers stay installed, so Ctrl-C would otherwise do nothing after its end.
-async fn interrupted() {
-    let caught = async |kind| signal(kind).ok()?.recv().await;
-    tokio::select! {
-        Some(()) = caught(SignalKind::interrupt()) => {}
-        Some(()) = caught(SignalKind::terminate()) => {}
-        else => std::future::pending().await,
     }
 }
 

@@ -78,10 +78,12 @@ fn apply(dir: PathBuf, conflicts: Conflicts) -> Result<ExitCode> {
         }
         applied => applied?,
     };
-    changes.iter().filter(|change| change.status != Status::Ready).for_each(say);
-    let landed = changes.iter().filter(|change| change.lands()).count();
-    say(format_args!("applied {landed} of {} changes to {workspace:?}", changes.len()));
-    if !changes.iter().all(Change::lands) {
+    for change in changes.iter().filter(|change| change.status != Status::Ready) {
+        say(change);
+    }
+    let applied = changes.iter().filter(|change| change.is_applicable()).count();
+    say(format_args!("applied {applied} of {} changes to {workspace:?}", changes.len()));
+    if !changes.iter().all(Change::is_applicable) {
         say(format_args!("the rest stay in {dir:?} until you discard it"));
     }
     Ok(ExitCode::SUCCESS)

@@ -20,7 +20,7 @@ use super::{Hood, Shared, withhold};
 use crate::preset::{self, Places, Resolved};
 use crate::{Error, Event, Policy};
 use fumehood_workspace::globs;
-use fumehood_workspace::quarantine::Sweeper;
+use fumehood_workspace::quarantine::Quarantine;
 use fumehood_workspace::stage::{self, Grants, InUse};
 
 /// What a [`Hood`] needs besides its policy: the things that are not safe to print or store.
@@ -121,7 +121,7 @@ impl HoodBuilder {
             .build()?;
         let swap = secrets.incoming(&proxy);
 
-        let Resolved { mut spec, env, gaps, workspace } = preset::resolve(&policy, &places)?;
+        let Resolved { mut spec, env, gaps, survey } = preset::resolve(&policy, &places)?;
         let has_network = network::needs_route(&policy, self.asks)?;
         let mut route = has_network.then(|| Route::new(&proxy, &policy, &places, &extra_cas));
         let env: BTreeMap<_, _> =
@@ -134,7 +134,7 @@ impl HoodBuilder {
 
         let stage = begin_stage(&policy, &places, &spec)?;
         let plan = Arc::new(Plan::new(spec)?);
-        let sweeper = Mutex::new(Sweeper::new(Arc::clone(&plan), workspace));
+        let quarantine = Mutex::new(Quarantine::new(Arc::clone(&plan), survey));
         let sandbox_journal = Arc::clone(&journal);
         let on_event = move |event| sandbox_journal.record(Event::Sandbox(event));
         let sandbox = Arc::new(Sandbox::prepare(policy.backend)?.start(&plan, on_event)?);
@@ -155,7 +155,7 @@ impl HoodBuilder {
         let shared = Arc::new(Shared {
             sandbox,
             plan,
-            sweeper,
+            quarantine,
             journal,
             redactor,
             swap,

@@ -31,7 +31,8 @@ pub struct Child {
     pub(super) terminal: Option<Arc<Terminal>>,
     pub(super) keyboard: Option<Keyboard>,
     pub(super) output_cap: usize,
-    pub(super) swept: bool,
+    /// Whether the quarantine has run since it ended.
+    pub(super) is_checked: bool,
 }
 
 /// A piped stream of a [`Child`], redacted.
@@ -40,7 +41,14 @@ pub struct ChildOutput {
     pipe: Option<Receiver>,
     stream: Stream,
     redacted: Vec<u8>,
+    /// How much of `redacted` has been read.
     taken: usize,
+}
+
+/// One stream for [`Child::wait_with_output`]. It has no `output` unless it is piped.
+struct Capture {
+    output: Option<ChildOutput>,
+    captured: Captured,
 }
 
 impl Child {
@@ -69,51 +77,58 @@ impl Child {
     /// How it ended, if it has.
     pub fn try_wait(&mut self) -> io::Result<Option<Outcome>> {
         let outcome = self.inner.try_wait()?;
-        if outcome.is_some() && !std::mem::replace(&mut self.swept, true) {
-            self.shared.sweep();
+        if outcome.is_some() && !self.is_checked {
+            self.shared.quarantine_new_names();
+            self.is_checked = true;
         }
         Ok(outcome)
     }
 
-    /// Closes its input and waits for it to end. Protected names that it made are then moved aside.
+    /// Closes its input and waits for it to end. Protected names that it created are then quarantined.
+    ///
+    /// # Errors
+    ///
+    /// Also if redacted output could not be written, as to a full disk.
     pub async fn wait(&mut self) -> io::Result<Outcome> {
         self.stdin = None;
         let outcome = self.inner.wait().await?;
         // First, since a reader that stalls can hold up the flush.
-        if !self.swept {
-            self.shared.sweep_async().await;
-            self.swept = true;
-        }
-        self.flush().await;
+        self.quarantine_new_names().await;
+        let flushed = self.flush().await;
         self.keyboard = None;
-        Ok(outcome)
+        flushed.map(|()| outcome)
     }
 
     /// Waits like [`Self::wait`], capturing the piped output. That is redacted before it is capped,
     /// so no cut can leave half a secret. What background processes print later is dropped.
     pub async fn wait_with_output(mut self) -> io::Result<Output> {
         self.stdin = None;
-        let mut outputs = [self.stdout.take(), self.stderr.take()];
-        [self.inner.stdout, self.inner.stderr] =
-            outputs.each_mut().map(|output| output.as_mut()?.pipe.take());
-        let mut captured = [(); 2].map(|()| Captured::with_cap(self.output_cap));
-        let mut capture = |number: usize, bytes: Option<&[u8]>| {
-            if let Some(output) = &mut outputs[number] {
-                output.feed(bytes);
-                captured[number].push(&output.redacted[output.taken..]);
-                output.taken = output.redacted.len();
-            }
+        let mut stdout = Capture::new(self.stdout.take(), self.output_cap);
+        let mut stderr = Capture::new(self.stderr.take(), self.output_cap);
+        self.inner.stdout = stdout.take_pipe();
+        self.inner.stderr = stderr.take_pipe();
+        let sink = |stream, bytes: &[u8]| match stream {
+            fumehood_sandbox::Stream::Stdout => stdout.push(bytes),
+            _ => stderr.push(bytes),
         };
-        self.inner.wait_with(|stream, bytes| capture(stream as usize, Some(bytes))).await?;
-        (0..2).for_each(|number| capture(number, None));
-        let [stdout, stderr] = captured;
-        Ok(Output::new(self.wait().await?, stdout, stderr))
+        self.inner.wait_with(sink).await?;
+        Ok(Output::new(self.wait().await?, stdout.finish(), stderr.finish()))
     }
 
-    pub(super) async fn flush(&self) {
-        for relay in &self.relays {
-            relay.flush().await;
+    pub(super) async fn quarantine_new_names(&mut self) {
+        if !self.is_checked {
+            let shared = Arc::clone(&self.shared);
+            super::blocking(move || shared.quarantine_new_names()).await;
+            self.is_checked = true;
         }
+    }
+
+    pub(super) async fn flush(&self) -> io::Result<()> {
+        let mut result = Ok(());
+        for relay in &self.relays {
+            result = result.and(relay.flush().await);
+        }
+        result
     }
 }
 
@@ -122,12 +137,48 @@ impl ChildOutput {
         Self { pipe: Some(pipe), stream, redacted: Vec::new(), taken: 0 }
     }
 
-    /// `None` is the end.
-    fn feed(&mut self, bytes: Option<&[u8]>) {
-        self.redacted.drain(..std::mem::take(&mut self.taken));
-        match bytes {
-            Some(bytes) => self.stream.push(bytes, &mut self.redacted),
-            None => self.stream.finish(&mut self.redacted),
+    fn unread(&self) -> &[u8] {
+        &self.redacted[self.taken..]
+    }
+
+    /// Redacts the pipe's next bytes. No bytes means its end.
+    fn feed(&mut self, bytes: &[u8]) {
+        self.redacted.drain(..self.taken);
+        self.taken = 0;
+        if bytes.is_empty() {
+            self.pipe = None;
+            self.stream.finish(&mut self.redacted);
+        } else {
+            self.stream.push(bytes, &mut self.redacted);
+        }
+    }
+}
+
+impl Capture {
+    fn new(output: Option<ChildOutput>, cap: usize) -> Self {
+        Self { output, captured: Captured::with_cap(cap) }
+    }
+
+    fn take_pipe(&mut self) -> Option<Receiver> {
+        self.output.as_mut()?.pipe.take()
+    }
+
+    fn push(&mut self, bytes: &[u8]) {
+        if !bytes.is_empty() {
+            self.feed(bytes);
+        }
+    }
+
+    fn finish(mut self) -> Captured {
+        self.feed(&[]);
+        self.captured
+    }
+
+    fn feed(&mut self, bytes: &[u8]) {
+        if let Some(output) = &mut self.output {
+            output.feed(bytes);
+            self.captured.push(output.unread());
+            output.taken = output.redacted.len();
         }
     }
 }
@@ -139,16 +190,16 @@ impl AsyncRead for ChildOutput {
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
         let this = &mut *self;
-        while let (true, Some(pipe)) = (this.taken == this.redacted.len(), &mut this.pipe) {
+        while this.unread().is_empty()
+            && let Some(pipe) = &mut this.pipe
+        {
             let mut space = [std::mem::MaybeUninit::uninit(); 16 * 1024];
             let mut chunk = ReadBuf::uninit(&mut space);
             ready!(Pin::new(pipe).poll_read(context, &mut chunk))?;
-            let bytes = Some(chunk.filled()).filter(|bytes| !bytes.is_empty());
-            this.pipe.take_if(|_| bytes.is_none());
-            this.feed(bytes);
+            this.feed(chunk.filled());
         }
-        let length = buffer.remaining().min(this.redacted.len() - this.taken);
-        buffer.put_slice(&this.redacted[this.taken..][..length]);
+        let length = buffer.remaining().min(this.unread().len());
+        buffer.put_slice(&this.unread()[..length]);
         this.taken += length;
         Poll::Ready(Ok(()))
     }

@@ -10,13 +10,15 @@ use std::{fmt, mem};
 use fumehood_egress::proxy;
 use fumehood_redact::Redactor;
 use rustix::fs::{Mode, OFlags};
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
-use fumehood_workspace::quarantine as sweep;
+use fumehood_workspace::quarantine::Action;
 
 const MAX_QUEUED: usize = 1024;
 
-/// Something that was denied, limited or undone. It prints as one line.
+/// Something that was denied, limited or undone. It prints as one line, and serializes as its
+/// line of the audit log does, without `version` and `time`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Event {
@@ -25,9 +27,9 @@ pub enum Event {
     Network(proxy::Event),
     /// A limit struck, or the host replaced a hidden or protected path.
     Sandbox(fumehood_sandbox::Event),
-    /// A protected name appeared, and was renamed so that the host does not run it.
+    /// A protected name was created, and was renamed so that the host does not run it.
     #[non_exhaustive]
-    Moved {
+    Quarantined {
         /// The protected name.
         from: PathBuf,
         /// Where its contents are now.
@@ -43,12 +45,12 @@ pub enum Event {
         /// Where the whole file is now.
         original: PathBuf,
     },
-    /// A protected name appeared and is still in place. Look at it before the host uses it.
+    /// A protected name was created and is still in place. Look at it before the host uses it.
     #[non_exhaustive]
-    NotMoved {
+    NotQuarantined {
         /// The protected name.
         path: PathBuf,
-        /// Why it could not be moved.
+        /// Why it could not be renamed.
         cause: String,
     },
     /// The audit log could not be written, for this reason. It is reported once.
@@ -77,8 +79,8 @@ pub(super) struct Journal {
 #[derive(Default)]
 struct Queue {
     events: Events,
-    /// Of the network, and of the rest.
-    counts: [usize; 2],
+    network_count: usize,
+    other_count: usize,
 }
 
 impl Event {
@@ -99,13 +101,13 @@ impl Event {
             Self::Sandbox(Inner::Lost(path)) => json!({"event": "lost", "path": text(path)}),
             Self::Sandbox(Inner::MemoryLimit) => json!({"event": "limit_hit", "limit": "memory"}),
             Self::Sandbox(Inner::PidLimit) => json!({"event": "limit_hit", "limit": "pids"}),
-            Self::Moved { from, to } => {
+            Self::Quarantined { from, to } => {
                 json!({"event": "moved", "path": text(from), "to": text(to)})
             }
             Self::ConfigCleaned { path, keys, original } => {
                 json!({"event": "config_cleaned", "path": text(path), "keys": keys, "to": text(original)})
             }
-            Self::NotMoved { path, cause } => {
+            Self::NotQuarantined { path, cause } => {
                 json!({"event": "not_moved", "path": text(path), "cause": cause})
             }
             Self::Sandbox(_) | Self::AuditFailed(_) => {
@@ -115,14 +117,20 @@ impl Event {
     }
 }
 
-impl From<sweep::Event> for Event {
-    fn from(event: sweep::Event) -> Self {
-        match event {
-            sweep::Event::Moved { from, to } => Self::Moved { from, to },
-            sweep::Event::ConfigCleaned { path, keys, original } => {
+impl Serialize for Event {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.to_json().serialize(serializer)
+    }
+}
+
+impl From<Action> for Event {
+    fn from(action: Action) -> Self {
+        match action {
+            Action::Quarantined { from, to } => Self::Quarantined { from, to },
+            Action::ConfigCleaned { path, keys, original } => {
                 Self::ConfigCleaned { path, keys, original }
             }
-            sweep::Event::NotMoved { path, cause } => Self::NotMoved { path, cause },
+            Action::Failed { path, cause } => Self::NotQuarantined { path, cause },
         }
     }
 }
@@ -132,22 +140,37 @@ impl fmt::Display for Event {
         match self {
             Self::Network(event) => event.fmt(formatter),
             Self::Sandbox(event) => event.fmt(formatter),
-            Self::Moved { from, to } => write!(
+            Self::Quarantined { from, to } => write!(
                 formatter,
-                "{from:?} appeared during the run and is protected, so it is now {to:?}; read it \
-                 before you move it back"
+                "{from:?} was created during the run and is protected, so it was quarantined as \
+                 {to:?}; read it before you rename it back"
             ),
             Self::ConfigCleaned { path, keys, original } => write!(
                 formatter,
                 "removed {} from the new {path:?}, since git might run them; the original is {original:?}",
                 keys.join(", ")
             ),
-            Self::NotMoved { path, cause } => write!(
+            Self::NotQuarantined { path, cause } => write!(
                 formatter,
-                "{path:?} appeared during the run and could not be moved aside ({cause}); read it \
-                 before you use this folder"
+                "{path:?} was created during the run and could not be quarantined ({cause}); read it \
+                 before you use this directory"
             ),
             Self::AuditFailed(cause) => write!(formatter, "the audit log has stopped: {cause}"),
+        }
+    }
+}
+
+impl Queue {
+    fn push(&mut self, event: Event) {
+        let count = match event {
+            Event::Network(_) => &mut self.network_count,
+            _ => &mut self.other_count,
+        };
+        if *count < MAX_QUEUED {
+            *count += 1;
+            self.events.list.push(event);
+        } else {
+            self.events.dropped += 1;
         }
     }
 }
@@ -163,11 +186,7 @@ impl Journal {
             callback(&event);
         }
         if !event.is_routine() {
-            let Queue { events, counts } =
-                &mut *self.queue.lock().unwrap_or_else(PoisonError::into_inner);
-            let count = &mut counts[usize::from(!matches!(event, Event::Network(_)))];
-            *count += 1;
-            if *count <= MAX_QUEUED { events.list.push(event) } else { events.dropped += 1 }
+            self.queue.lock().unwrap_or_else(PoisonError::into_inner).push(event);
         }
     }
 
@@ -182,20 +201,25 @@ impl Journal {
         self.redactor.redact_json(&mut record);
         record["version"] = 1.into();
         record["time"] = humantime::format_rfc3339_millis(SystemTime::now()).to_string().into();
-        // JSON leaves C1 controls and bidi overrides as they are, and people read this in a terminal.
-        let line = record.to_string().encode_utf16().fold(String::new(), |mut line, unit| {
-            match u8::try_from(unit) {
-                Ok(byte @ ..0x7f) => line.push(byte.into()),
-                _ => line.push_str(&format!("\\u{unit:04x}")),
-            }
-            line
-        });
+        let line = ascii_only(&record.to_string());
         if let Err(error) = file.write_all((line + "\n").as_bytes()) {
             *audit = None;
             drop(audit);
             self.record(Event::AuditFailed(error.to_string()));
         }
     }
+}
+
+/// JSON leaves C1 controls and bidi overrides as they are, and people read the log in a terminal.
+fn ascii_only(json: &str) -> String {
+    let mut line = String::new();
+    for unit in json.encode_utf16() {
+        match u8::try_from(unit) {
+            Ok(byte @ ..0x7f) => line.push(byte.into()),
+            _ => line.push_str(&format!("\\u{unit:04x}")),
+        }
+    }
+    line
 }
 
 pub(super) fn open_audit_log(path: &Path) -> io::Result<File> {
@@ -205,4 +229,26 @@ pub(super) fn open_audit_log(path: &Path) -> io::Result<File> {
     let file = rustix::fs::open(path, flags | OFlags::CLOEXEC, Mode::RUSR | Mode::WUSR)?;
     rustix::fs::fcntl_setfl(&file, OFlags::APPEND)?;
     Ok(file.into())
+}
+
+#[cfg(test)]
+#[test]
+fn events_serialize_as_the_audit_log_has_them() {
+    let (path, to) = (PathBuf::from("a"), PathBuf::from("b"));
+    for (event, expected) in [
+        (
+            Event::Quarantined { from: path.clone(), to },
+            json!({"event": "moved", "path": "a", "to": "b"}),
+        ),
+        (
+            Event::NotQuarantined { path, cause: "c".into() },
+            json!({"event": "not_moved", "path": "a", "cause": "c"}),
+        ),
+        (
+            Event::Sandbox(fumehood_sandbox::Event::PidLimit),
+            json!({"event": "limit_hit", "limit": "pids"}),
+        ),
+    ] {
+        assert_eq!(serde_json::to_value(event).unwrap(), expected);
+    }
 }

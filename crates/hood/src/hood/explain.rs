@@ -27,9 +27,10 @@ impl Policy {
         let mut policy = self.clone();
         // A home that a run would make has nothing in it yet, like the private one.
         policy.home.take_if(|home| !places.locate(home).exists());
-        let Resolved { spec, workspace, .. } = preset::resolve(&policy, &places)?;
+        let Resolved { spec, survey, .. } = preset::resolve(&policy, &places)?;
         let verdict = Plan::new(spec.clone())?.explain(intent, &path);
-        match workspace.and_then(|workspace| workspace.search.protected_part(&verdict.path)) {
+        // No rule names a start-up file that does not exist yet, but it would be quarantined.
+        match survey.and_then(|survey| survey.start_up_name_in(&verdict.path)) {
             Some((name, because)) if verdict.allowed => {
                 Ok(Plan::new(spec.rule(Rule::preset(Access::Protect, name, because)))?
                     .explain(intent, path))

@@ -91,13 +91,12 @@ impl Files {
     /// A folder's names, sorted; at most a million.
     pub async fn list(&self, path: impl AsRef<Path>) -> Result<Vec<Listed>, FileError> {
         self.run(path, |files, path| {
-            let list = |names: io::Result<_>| -> io::Result<Vec<_>> {
-                Iterator::take(names?, MAX_NAMES + 1)
-                    .map(|name: io::Result<_>| name.map(|(name, is_dir)| Listed { name, is_dir }))
-                    .collect()
-            };
-            let mut names =
-                list(files.view.list(path)).map_err(files.failed(Intent::Read, path))?;
+            let entries = files.view.list(path).map_err(files.failed(Intent::Read, path))?;
+            let mut names = Vec::new();
+            for entry in entries.take(MAX_NAMES + 1) {
+                let (name, is_dir) = entry.map_err(files.failed(Intent::Read, path))?;
+                names.push(Listed { name, is_dir });
+            }
             if names.len() > MAX_NAMES {
                 return Err(FileError::TooLarge {
                     path: path.to_owned(),
@@ -124,7 +123,7 @@ impl Files {
                 .view
                 .open(path, OpenFor::Updating)
                 .map_err(files.failed(Intent::Write, path))?;
-            files.keep_real_values(&file, path, &contents)?;
+            files.refuse_marker_over_value(&file, path, &contents)?;
             let written =
                 file.write_all_at(&contents, 0).and_then(|()| file.set_len(contents.len() as u64));
             written.map_err(files.failed(Intent::Write, path))
@@ -139,10 +138,11 @@ impl Files {
                 files.view.list(folder).is_err_and(|error| error.kind() == io::ErrorKind::NotFound)
             };
             let missing: Vec<_> = path.ancestors().take_while(is_missing).collect();
-            let made =
-                missing.into_iter().rev().try_for_each(|folder| files.view.create_dir(folder));
-            made.and_then(|()| files.view.list(path).map(drop))
-                .map_err(files.failed(Intent::Write, path))
+            for folder in missing.into_iter().rev() {
+                files.view.create_dir(folder).map_err(files.failed(Intent::Write, path))?;
+            }
+            // It may have been there already, as a file.
+            files.view.list(path).map(drop).map_err(files.failed(Intent::Write, path))
         })
         .await
     }
@@ -155,11 +155,11 @@ impl Files {
     ) -> Result<(), FileError> {
         let from = from.as_ref().to_owned();
         self.change(to, move |files, to| {
-            let open = |path| files.view.open(path, OpenFor::Reading).ok();
-            if let (false, Some(old), Some(new)) =
-                (files.shared.redactor.is_empty(), open(to), open(&from))
+            if !files.shared.redactor.is_empty()
+                && let Ok(old) = files.view.open(to, OpenFor::Reading)
+                && let Ok(new) = files.view.open(&from, OpenFor::Reading)
             {
-                files.keep_real_values(&old, to, &files.contents(&new, &from)?)?;
+                files.refuse_marker_over_value(&old, to, &files.contents(&new, &from)?)?;
             }
             let blamed =
                 if files.shared.plan.explain(Intent::Write, to).allowed { &from } else { to };
@@ -185,7 +185,7 @@ impl Files {
         super::blocking(move || work(&files, &path)).await
     }
 
-    /// Refuses a protected name at once, and sweeps for those that came inside a renamed folder.
+    /// Refuses a protected name at once, and quarantines those that came inside a renamed folder.
     async fn change(
         &self,
         path: impl AsRef<Path>,
@@ -196,13 +196,13 @@ impl Files {
             if verdict.guarded && !verdict.allowed {
                 return Err(FileError::Denied(verdict.to_string()));
             }
-            let sweeper = files.shared.sweeper.lock().unwrap_or_else(PoisonError::into_inner);
-            if let Some((name, because)) = sweeper.would_move(&verdict.path) {
+            let quarantine = files.shared.quarantine.lock().unwrap_or_else(PoisonError::into_inner);
+            if let Some((name, because)) = quarantine.would_quarantine(&verdict.path) {
                 return Err(FileError::Denied(format!("{name:?} is protected: {because}")));
             }
-            drop(sweeper);
+            drop(quarantine);
             let result = work(files, path);
-            files.shared.sweep();
+            files.shared.quarantine_new_names();
             result
         })
         .await
@@ -221,19 +221,19 @@ impl Files {
         if contents.len() as u64 > self.max_bytes { Err(too_large()) } else { Ok(contents) }
     }
 
-    fn keep_real_values(&self, old: &File, path: &Path, new: &[u8]) -> Result<(), FileError> {
+    fn refuse_marker_over_value(
+        &self,
+        old: &File,
+        path: &Path,
+        new: &[u8],
+    ) -> Result<(), FileError> {
         if self.shared.redactor.is_empty() || !contains_marker(new) {
             return Ok(());
         }
         let markers: std::collections::HashSet<_> = marker_names(new).collect();
         let old = self.contents(old, path)?;
-        match self
-            .shared
-            .redactor
-            .find(&old)
-            .into_iter()
-            .find(|finding| markers.contains(finding.name()))
-        {
+        let values = self.shared.redactor.find(&old);
+        match values.iter().find(|finding| markers.contains(finding.name())) {
             Some(finding) => Err(FileError::MarkerOverValue {
                 path: path.to_owned(),
                 name: finding.name().to_owned(),
@@ -244,15 +244,14 @@ impl Files {
 
     /// Tells a refusal from any other failure.
     fn failed(&self, intent: Intent, path: &Path) -> impl FnOnce(io::Error) -> FileError {
-        move |cause| match self.shared.plan.explain(intent, path) {
-            verdict
-                if !verdict.allowed
-                    && cause.kind() != io::ErrorKind::BrokenPipe
-                    && !self.is_private(path) =>
-            {
+        move |cause| {
+            let verdict = self.shared.plan.explain(intent, path);
+            let sandbox_has_ended = cause.kind() == io::ErrorKind::BrokenPipe;
+            if verdict.allowed || sandbox_has_ended || self.is_private(path) {
+                FileError::Io { path: path.to_owned(), cause }
+            } else {
                 FileError::Denied(verdict.to_string())
             }
-            _ => FileError::Io { path: path.to_owned(), cause },
         }
     }
 

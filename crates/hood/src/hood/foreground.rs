@@ -1,93 +1,113 @@
 //! Running a command as if it were the caller: its signals, its terminal's size, and Ctrl-Z.
 
-use std::future::poll_fn;
-use std::io::Read;
-use std::task::Poll;
+use std::io;
 use std::time::Duration;
-use std::{fs, io};
 
 use fumehood_sandbox::Outcome;
 use rustix::process::{Signal, getpid, kill_current_process_group, kill_process};
-use tokio::signal::unix::{self, SignalKind};
 
 use super::Child;
 use super::command::copy_size;
+use super::signals::Signals;
 
+/// These ask for an end, and go to all of the command's processes.
 const ENDING: [Signal; 4] = [Signal::TERM, Signal::INT, Signal::HUP, Signal::QUIT];
+/// These go to its first process alone.
 const FOR_THE_PROGRAM: [Signal; 2] = [Signal::USR1, Signal::USR2];
-const LAST_OUTPUT_PATIENCE: Duration = Duration::from_secs(2);
 const WITH_A_TERMINAL: [Signal; 2] = [Signal::WINCH, Signal::TSTP];
+/// How long a run that must end waits for a stream that takes no more output.
+const LAST_OUTPUT_PATIENCE: Duration = Duration::from_secs(2);
 
-pub(super) struct Signals(Vec<(Signal, unix::Signal)>);
+pub(super) struct Foreground {
+    signals: Signals,
+    was_terminated: bool,
+}
 
-impl Signals {
-    /// Catches them from now on, except those that the caller ignores, as under `nohup`.
-    pub fn catch(has_terminal: bool) -> io::Result<Self> {
-        let mut status = String::with_capacity(4096);
-        fs::File::open("/proc/self/status")?.read_to_string(&mut status)?;
-        let ignored = status
-            .lines()
-            .find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
-        let wanted = ENDING
-            .into_iter()
-            .chain(FOR_THE_PROGRAM)
-            .chain(WITH_A_TERMINAL.into_iter().filter(|_| has_terminal));
-        let wanted = wanted.filter(|signal| ignored.unwrap_or(0) >> (signal.as_raw() - 1) & 1 == 0);
-        let catch =
-            |signal: Signal| Ok((signal, unix::signal(SignalKind::from_raw(signal.as_raw()))?));
-        wanted.map(catch).collect::<io::Result<_>>().map(Self)
+impl Foreground {
+    /// Catches the signals that it passes on, from now on.
+    pub fn new(has_terminal: bool) -> io::Result<Self> {
+        let mut signals = [&ENDING[..], &FOR_THE_PROGRAM].concat();
+        if has_terminal {
+            signals.extend(WITH_A_TERMINAL);
+        }
+        Ok(Self {
+            signals: Signals::catch(signals.into_iter().map(Signal::as_raw))?,
+            was_terminated: false,
+        })
     }
 
-    pub async fn forward_until_end(mut self, child: &mut Child) -> io::Result<Outcome> {
-        let signaller = child.signaller();
+    pub async fn run(mut self, child: &mut Child) -> io::Result<Outcome> {
         loop {
-            let signal = tokio::select! {
-                state = child.inner.wait_or_suspended() => {
-                    match state? {
-                        Some(outcome) => return self.finish(child, outcome).await,
-                        None => suspend_with(child).await?,
-                    }
-                    continue;
-                }
-                signal = self.next() => signal,
-            };
-            match signal {
-                Signal::TERM => signaller.terminate()?,
-                Signal::WINCH => child.terminal.iter().for_each(|terminal| copy_size(terminal)),
-                _ if FOR_THE_PROGRAM.contains(&signal) => signaller.signal(signal.as_raw())?,
-                _ => signaller.signal_group(signal.as_raw())?,
+            tokio::select! {
+                state = child.inner.wait_or_suspended() => match state? {
+                    Some(outcome) => return self.finish(child, outcome).await,
+                    None => suspend_with(child).await?,
+                },
+                signal = self.signals.next() => self.forward(signal, child)?,
             }
         }
     }
 
-    /// Waits for the last output to be read, unless the user or the clock has had enough.
-    async fn finish(mut self, child: &mut Child, outcome: Outcome) -> io::Result<Outcome> {
-        let was_cut_short = matches!(outcome, Outcome::TimedOut | Outcome::Signalled(_));
-        let told_to_end = async { while !ENDING.contains(&self.next().await) {} };
-        tokio::select! {
-            biased;
-            outcome = child.wait() => outcome,
-            () = told_to_end => Ok(outcome),
-            () = tokio::time::sleep(LAST_OUTPUT_PATIENCE), if was_cut_short => Ok(outcome),
+    fn forward(&mut self, signal: i32, child: &Child) -> io::Result<()> {
+        let signaller = child.signaller();
+        if signal == Signal::TERM.as_raw() {
+            self.was_terminated = true;
+            signaller.terminate()
+        } else if signal == Signal::WINCH.as_raw() {
+            if let Some(terminal) = &child.terminal {
+                copy_size(terminal);
+            }
+            Ok(())
+        } else if is_among(signal, &FOR_THE_PROGRAM) {
+            signaller.signal(signal)
+        } else {
+            signaller.signal_group(signal)
         }
     }
 
-    async fn next(&mut self) -> Signal {
-        poll_fn(|context| {
-            let mut caught = self.0.iter_mut();
-            let caught = caught.find_map(|(signal, stream)| {
-                stream.poll_recv(context).is_ready().then_some(*signal)
-            });
-            caught.map_or(Poll::Pending, Poll::Ready)
-        })
-        .await
+    /// Waits for the last output to be read, however slowly. If the wait is given up, the outcome is
+    /// never a success.
+    async fn finish(mut self, child: &mut Child, outcome: Outcome) -> io::Result<Outcome> {
+        child.quarantine_new_names().await;
+        // A timeout or SIGTERM must end the run even if nobody reads.
+        let must_end = outcome == Outcome::TimedOut || self.was_terminated;
+        if must_end {
+            for relay in &child.relays {
+                relay.make_room();
+            }
+        }
+        let told_to_end = async {
+            loop {
+                let signal = self.signals.next().await;
+                if is_among(signal, &ENDING) {
+                    return signal;
+                }
+            }
+        };
+        tokio::select! {
+            biased;
+            outcome = child.wait() => outcome,
+            signal = told_to_end => Ok(Outcome::Signalled(signal)),
+            () = tokio::time::sleep(LAST_OUTPUT_PATIENCE), if must_end => {
+                Ok(if outcome.success() { Outcome::Signalled(Signal::TERM.as_raw()) } else { outcome })
+            }
+        }
     }
+}
+
+/// Whether a command in the foreground is sent this signal in place of its caller.
+pub(super) fn is_forwarded(signal: i32) -> bool {
+    is_among(signal, &ENDING) || is_among(signal, &FOR_THE_PROGRAM)
+}
+
+fn is_among(signal: i32, signals: &[Signal]) -> bool {
+    signals.iter().any(|listed| listed.as_raw() == signal)
 }
 
 /// Suspends the caller too, so that its shell takes the terminal back, and resumes the command with it.
 async fn suspend_with(child: &Child) -> io::Result<()> {
     let Some(terminal) = &child.terminal else { return Ok(()) };
-    child.flush().await;
+    child.flush().await?;
     child.keyboard.iter().for_each(super::keyboard::Keyboard::pause);
     // A raw terminal did not send Ctrl-Z to the rest of the job, such as a wrapper script. Only the
     // user's own key may stop those, and not a command that stops itself.

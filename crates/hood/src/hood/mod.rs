@@ -11,6 +11,7 @@ mod keyboard;
 mod network;
 mod relay;
 mod secrets;
+mod signals;
 
 use std::ffi::{OsStr, OsString};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
@@ -32,15 +33,16 @@ pub use self::command::Command;
 use self::events::Journal;
 pub use self::events::{Event, Events};
 pub use self::files::{FileError, Files, Listed};
+pub use self::signals::EndingSignals;
 use crate::{Error, Policy};
 use fumehood_sanitize::publish::{self, Publishable};
-use fumehood_workspace::quarantine::Sweeper;
+use fumehood_workspace::quarantine::Quarantine;
 
 const LAST_BYTES_PATIENCE: Duration = Duration::from_secs(2);
 
 /// An agent's shell, file and web tools: a sandbox, its proxy and its redactor.
 ///
-/// Dropping it ends every process and connection, and moves aside protected names that appeared.
+/// Dropping it ends every process and connection, and quarantines the protected names that commands created.
 pub struct Hood {
     shared: Arc<Shared>,
     proxy: Proxy,
@@ -65,7 +67,7 @@ pub struct Fetched {
 struct Shared {
     sandbox: Arc<Sandbox>,
     plan: Arc<Plan>,
-    sweeper: Mutex<Sweeper>,
+    quarantine: Mutex<Quarantine>,
     journal: Arc<Journal>,
     /// For what comes out.
     redactor: Redactor,
@@ -157,16 +159,16 @@ impl Hood {
         &self.enforcement
     }
 
-    /// Takes the denials, limits and moved names since the last call.
+    /// Takes the denials, limits and quarantined names since the last call.
     pub fn events(&self) -> Events {
         self.shared.journal.take()
     }
 
-    /// Ends every process and moves aside protected names that appeared, as dropping does, but
+    /// Ends every process and quarantines the protected names that commands created, as dropping does, but
     /// leaves [`Self::events`] to be read.
     pub fn end(&self) {
         self.shared.sandbox.end();
-        self.shared.sweep();
+        self.shared.quarantine_new_names();
     }
 
     /// Like [`Self::end`], and then takes up to two seconds to pass on what commands had already sent
@@ -193,14 +195,11 @@ impl fmt::Debug for Hood {
 }
 
 impl Shared {
-    async fn sweep_async(self: &Arc<Self>) {
-        let shared = Arc::clone(self);
-        blocking(move || shared.sweep()).await;
-    }
-
-    fn sweep(&self) {
-        let events = self.sweeper.lock().unwrap_or_else(PoisonError::into_inner).sweep();
-        events.into_iter().for_each(|event| self.journal.record(event.into()));
+    fn quarantine_new_names(&self) {
+        let actions = self.quarantine.lock().unwrap_or_else(PoisonError::into_inner).check();
+        for action in actions {
+            self.journal.record(action.into());
+        }
     }
 }
 

@@ -3,119 +3,174 @@
 //! It has a thread of its own, so that a reader that stalls holds up the command and not the proxy.
 
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd};
-use std::sync::mpsc;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::{Arc, OnceLock, Weak, mpsc};
 use std::thread;
 
 use fumehood_redact::Stream;
 use rustix::buffer::spare_capacity;
 use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
 use rustix::io::{Errno, retry_on_intr};
+use rustix::pipe::{fcntl_getpipe_size, fcntl_setpipe_size};
 use tokio::sync::oneshot;
 
 /// More than a pipe or a terminal can hold, so that a background process cannot prolong a flush.
 const MAX_FLUSH_BYTES: usize = 1 << 20;
+/// The most that Linux lets an ordinary user ask for, by default.
+const LARGEST_PIPE_BYTES: usize = 1 << 20;
 
 #[derive(Debug)]
 pub(super) struct Relay {
-    wake: std::sync::Arc<std::os::fd::OwnedFd>,
+    /// Dropping one of these tells the waiter that its flush is over.
     flushes: mpsc::Sender<oneshot::Sender<()>>,
+    shared: Arc<Shared>,
+    /// Weak, so that the reader sees the end as soon as the thread is done.
+    target: Weak<OwnedFd>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Source {
     Pipe,
-    /// What is held back is shown after a short silence, so that typing echoes.
+    /// What the redactor holds back is shown after a short silence, so that typing echoes.
     Terminal,
 }
 
-struct Pump<F, T> {
+#[derive(Debug)]
+struct Shared {
+    /// An eventfd that says that a flush has been asked for.
+    wake: OwnedFd,
+    failure: OnceLock<Errno>,
+}
+
+/// The thread's side.
+struct Copier<F> {
     from: F,
-    to: T,
+    source: Source,
+    to: Arc<OwnedFd>,
     stream: Stream,
-    redacted: Vec<u8>,
+    shared: Arc<Shared>,
+    requests: mpsc::Receiver<oneshot::Sender<()>>,
+    /// The flushes under way.
+    flushes: Vec<oneshot::Sender<()>>,
+    bytes_since_request: usize,
 }
 
 impl Relay {
-    /// It runs until no process has `from` open, or `to` is closed.
+    /// It runs until no process has `from` open, or `to` cannot be written.
     pub fn start(
         from: impl AsFd + Send + 'static,
         source: Source,
-        to: impl AsFd + Send + 'static,
+        to: OwnedFd,
         stream: Stream,
     ) -> io::Result<Self> {
-        let wake = std::sync::Arc::new(eventfd(0, EventfdFlags::CLOEXEC)?);
+        let shared =
+            Arc::new(Shared { wake: eventfd(0, EventfdFlags::CLOEXEC)?, failure: OnceLock::new() });
         let (flushes, requests) = mpsc::channel();
-        let woken = std::sync::Arc::clone(&wake);
-        let mut pump = Pump { from, to, stream, redacted: Vec::new() };
-        thread::Builder::new().name("fumehood-output".into()).spawn(move || {
-            let _ = pump.run(source, woken.as_fd(), &requests);
-        })?;
-        Ok(Self { wake, flushes })
+        let to = Arc::new(to);
+        let relay = Self { flushes, shared: Arc::clone(&shared), target: Arc::downgrade(&to) };
+        let copier = Copier {
+            from,
+            source,
+            to,
+            stream,
+            shared,
+            requests,
+            flushes: Vec::new(),
+            bytes_since_request: 0,
+        };
+        thread::Builder::new().name("fumehood-output".into()).spawn(move || copier.run())?;
+        Ok(relay)
     }
 
-    /// Waits until all that has been printed so far has been passed on.
-    pub async fn flush(&self) {
+    /// Waits until all that has been printed so far has been passed on, and fails if any was lost.
+    pub async fn flush(&self) -> io::Result<()> {
         let (done, flushed) = oneshot::channel();
-        if self.flushes.send(done).is_ok()
-            && rustix::io::write(&self.wake, &1_u64.to_ne_bytes()).is_ok()
-        {
+        if self.flushes.send(done).is_ok() {
+            rustix::io::write(&self.shared.wake, &1_u64.to_ne_bytes())?;
             let _ = flushed.await;
+        }
+        let Some(&errno) = self.shared.failure.get() else { return Ok(()) };
+        let cause = io::Error::from(errno);
+        Err(io::Error::new(cause.kind(), format!("some of the command's output was lost: {cause}")))
+    }
+
+    /// If the target is a pipe, enlarges it so that the last output fits without a reader.
+    pub fn make_room(&self) {
+        if let Some(target) = self.target.upgrade()
+            && fcntl_getpipe_size(&target).is_ok_and(|size| size < LARGEST_PIPE_BYTES)
+        {
+            let _ = fcntl_setpipe_size(&target, LARGEST_PIPE_BYTES);
         }
     }
 }
 
-impl<F: AsFd, T: AsFd> Pump<F, T> {
-    fn run(
-        &mut self,
-        source: Source,
-        wake: BorrowedFd<'_>,
-        requests: &mpsc::Receiver<oneshot::Sender<()>>,
-    ) -> Result<(), Errno> {
-        let mut flush: Option<(oneshot::Sender<()>, usize)> = None;
-        let mut chunk = Vec::with_capacity(64 * 1024);
-        loop {
-            let patience = match flush {
-                Some(_) => Some(Timespec::default()),
-                None if source == Source::Terminal && self.stream.held() > 0 => {
-                    Stream::TERMINAL_IDLE.try_into().ok()
-                }
-                None => None,
-            };
-            let mut ready =
-                [self.from.as_fd(), wake].map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
-            retry_on_intr(|| poll(&mut ready, patience.as_ref()))?;
-            let [has_output, is_woken] = ready.map(|fd| !fd.revents().is_empty());
-            if is_woken {
-                rustix::io::read(wake, &mut [0; 8])?;
-                flush = requests.try_iter().last().map(|done| (done, MAX_FLUSH_BYTES)).or(flush);
-            }
-            if has_output {
-                // A terminal reports its end as an error.
-                chunk.clear();
-                let read = || rustix::io::read(&self.from, spare_capacity(&mut chunk));
-                let length = retry_on_intr(read).unwrap_or(0);
-                if length == 0 {
-                    self.stream.finish(&mut self.redacted);
-                    return self.pass_on();
-                }
-                self.stream.push(&chunk, &mut self.redacted);
-                flush.iter_mut().for_each(|(_, left)| *left = left.saturating_sub(length));
-            }
-            let is_silent = !has_output && !is_woken;
-            let flushed = flush.take_if(|(_, left)| is_silent || *left == 0);
-            if is_silent && self.stream.held() > 0 {
-                self.stream.release(&mut self.redacted);
-            }
-            self.pass_on()?;
-            drop(flushed);
+impl<F: AsFd> Copier<F> {
+    /// The failure is recorded before `self` is dropped, which ends every flush.
+    fn run(mut self) {
+        match self.copy() {
+            Ok(()) => {}
+            // The reader has gone, as `head` does, and the command finds that out as it would outside.
+            Err(Errno::PIPE) => {}
+            // The terminal has been hung up.
+            Err(Errno::IO) if self.source == Source::Terminal => {}
+            Err(errno) => _ = self.shared.failure.set(errno),
         }
     }
 
-    fn pass_on(&mut self) -> Result<(), Errno> {
-        write_all(self.to.as_fd(), &self.redacted)?;
-        self.redacted.clear();
-        Ok(())
+    fn copy(&mut self) -> Result<(), Errno> {
+        let mut chunk = Vec::with_capacity(64 * 1024);
+        let mut redacted = Vec::new();
+        loop {
+            let [has_output, has_request] = self.wait()?;
+            if has_request {
+                rustix::io::read(&self.shared.wake, &mut [0; 8])?;
+                self.flushes.extend(self.requests.try_iter());
+                self.bytes_since_request = 0;
+            }
+            redacted.clear();
+            if has_output {
+                self.read(&mut chunk)?;
+                if chunk.is_empty() {
+                    self.stream.finish(&mut redacted);
+                    return write_all(self.to.as_fd(), &redacted);
+                }
+                self.stream.push(&chunk, &mut redacted);
+                self.bytes_since_request += chunk.len();
+            }
+            let is_silent = !has_output && !has_request;
+            if is_silent && self.stream.held() > 0 {
+                self.stream.release(&mut redacted);
+            }
+            write_all(self.to.as_fd(), &redacted)?;
+            if is_silent || self.bytes_since_request >= MAX_FLUSH_BYTES {
+                self.flushes.clear();
+            }
+        }
+    }
+
+    /// Returns whether there is output, and whether a flush has been asked for. Neither means silence.
+    fn wait(&self) -> Result<[bool; 2], Errno> {
+        let timeout = if !self.flushes.is_empty() {
+            Some(Timespec::default())
+        } else if self.source == Source::Terminal && self.stream.held() > 0 {
+            Stream::TERMINAL_IDLE.try_into().ok()
+        } else {
+            None
+        };
+        let mut watched =
+            [PollFd::new(&self.from, PollFlags::IN), PollFd::new(&self.shared.wake, PollFlags::IN)];
+        retry_on_intr(|| poll(&mut watched, timeout.as_ref()))?;
+        Ok(watched.map(|fd| !fd.revents().is_empty()))
+    }
+
+    /// Leaves `chunk` empty at the end.
+    fn read(&self, chunk: &mut Vec<u8>) -> Result<(), Errno> {
+        chunk.clear();
+        match retry_on_intr(|| rustix::io::read(&self.from, spare_capacity(chunk))) {
+            // This is how a terminal reports its end.
+            Err(Errno::IO) if self.source == Source::Terminal => Ok(()),
+            read => read.map(drop),
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use fumehood_sandbox::{Backend, Container};
 use super::{Docker, Network, Policy, PolicyError};
 
 impl Policy {
-    /// Chooses what confines commands. A rule that the backend cannot keep is refused at the start.
+    /// Chooses what confines commands. A rule that the backend cannot enforce is refused at the start.
     pub fn backend(self, backend: Backend) -> Self {
         Self { backend, ..self }
     }
@@ -42,37 +42,32 @@ impl Policy {
     /// Apart from [`Self::validate`], since a flag can choose the backend for a file's settings, and
     /// `auto` depends on the host.
     pub(crate) fn check_backend(&self) -> Result<(), PolicyError> {
-        self.backend_conflict().map_or(Ok(()), |conflict| Err(PolicyError::Conflict(conflict)))
-    }
-
-    fn backend_conflict(&self) -> Option<&'static str> {
         let Docker { image, runtime, network } = &self.docker;
+        let docker_names: Vec<_> = [image, runtime, network].into_iter().flatten().collect();
+        if self.backend != Backend::Docker && !docker_names.is_empty() {
+            return Err(PolicyError::NeedsDocker);
+        }
         let Network { allow, allow_private, publish, .. } = &self.network;
         let needs_network = !(allow.is_empty() && allow_private.is_empty() && publish.is_empty());
-        let names = || [image, runtime, network].into_iter().flatten();
-        let is_odd = |c: char| !c.is_ascii_alphanumeric() && !"._-/:@".contains(c);
-        if self.backend != Backend::Docker && names().next().is_some() {
-            Some("an image, a runtime or a Docker network needs --backend docker")
-        } else if self.stage.is_some() && self.backend.resolve() != Backend::Native {
-            Some("only the native backend can stage a workspace")
-        } else if needs_network && self.backend.resolve() == Backend::Landlock {
-            Some(
-                "the landlock backend has no loopback of its own, so it cannot allow hosts, broker secrets or publish ports; `fumehood doctor` says how to get the native one",
-            )
-        } else if names()
-            .any(|name| name.is_empty() || name.contains(is_odd) || name.contains(".."))
-        {
-            Some(
-                "the name of an image, a runtime or a network holds only letters, digits and `._-/:@`",
-            )
-        } else if network.is_some()
-            && (self.network_rules() != Rules::new() || !self.secrets.is_empty())
-        {
-            Some(
-                "a Docker network cannot be combined with host rules or secrets, since commands could go around the proxy",
-            )
-        } else {
-            None
+        let needs_proxy = self.network_rules() != Rules::new() || !self.secrets.is_empty();
+        if needs_network && self.backend.resolve() == Backend::Landlock {
+            return Err(PolicyError::NeedsLoopback);
         }
+        let conflict = if self.stage.is_some() && self.backend.resolve() != Backend::Native {
+            "only the native backend can stage a workspace"
+        } else if !docker_names.iter().all(|name| is_docker_name(name)) {
+            "the name of an image, a runtime or a network holds only letters, digits and `._-/:@`"
+        } else if network.is_some() && needs_proxy {
+            "a Docker network cannot be combined with host rules or secrets, since commands could go \
+             around the proxy"
+        } else {
+            return Ok(());
+        };
+        Err(PolicyError::Conflict(conflict))
     }
+}
+
+fn is_docker_name(name: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "._-/:@".contains(c);
+    !name.is_empty() && name.chars().all(is_allowed) && !name.contains("..")
 }

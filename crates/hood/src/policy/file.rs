@@ -32,6 +32,20 @@ pub enum PolicyError {
     Host(#[from] ParseError),
     #[error(transparent)]
     Rules(#[from] RulesError),
+    #[error("an image, a runtime or a Docker network needs the docker backend")]
+    NeedsDocker,
+    #[error(
+        "the landlock backend has no loopback of its own, so it cannot allow hosts, broker secrets or \
+         publish ports; use the native backend"
+    )]
+    NeedsLoopback,
+    #[error("only the `workspace` preset has a workspace; grant the directory like any other")]
+    NeedsWorkspacePreset,
+    #[error(
+        "port {0} cannot be both published and allowed: publish it for a server inside, or allow it \
+         for one outside"
+    )]
+    PublishedAndAllowed(u16),
     #[error("{0}")]
     Conflict(&'static str),
 }

@@ -57,7 +57,7 @@ pub struct Policy {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) home: Option<PathBuf>,
     /// A folder outside the workspace that keeps commands' changes to the workspace, until
-    /// `fumehood stage apply` lands them.
+    /// `fumehood stage apply` applies them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) stage: Option<PathBuf>,
     /// Where commands start.
@@ -156,7 +156,8 @@ impl Policy {
         self.with(|policy| policy.files.hide.push(path_or_glob.into()))
     }
 
-    /// Makes a path, or what a glob matches at the start, read-only. If a path is absent and a command makes it, it is moved aside.
+    /// Makes a path, or what a glob matches at the start, read-only. If a path is absent and a
+    /// command creates it, it is quarantined.
     pub fn protect(self, path: impl Into<PathBuf>) -> Self {
         self.with(|policy| policy.files.protect.push(path.into()))
     }
@@ -169,6 +170,12 @@ impl Policy {
     /// How many folders deep the preset looks for names to hide and protect; 4 by default.
     pub fn search_depth(self, folders: u8) -> Self {
         self.with(|policy| policy.files.search_depth = Some(folders))
+    }
+
+    /// Leaves out the host's toolchains: the directories on `PATH`, package caches, and the variables
+    /// that name them. Commands then have only the system's programs.
+    pub fn without_toolchains(self) -> Self {
+        self.with(|policy| policy.files.toolchains = Some(false))
     }
 
     /// Passes on one of the caller's variables, if it is set.
@@ -306,6 +313,14 @@ impl Policy {
             return Err(mistake.clone().into());
         }
         self.validate_secrets()?;
+        if self.preset != Preset::Workspace && self.workspace.is_some() {
+            return Err(PolicyError::NeedsWorkspacePreset);
+        }
+        for allowed in self.network_rules().loopback_ports() {
+            if self.network.publish.contains(&allowed.port()) {
+                return Err(PolicyError::PublishedAndAllowed(allowed.port()));
+            }
+        }
         let Files { read, write, hide, protect, sockets, .. } = &self.files;
         let mut paths = [read, write, hide, protect, sockets].into_iter().flatten();
         let is_empty = |path: &PathBuf| path == Path::new("");
@@ -313,8 +328,6 @@ impl Policy {
             || self.workspace.iter().chain(&self.home).chain(&self.stage).any(is_empty)
         {
             "a path is empty; write `.` for the folder itself"
-        } else if self.preset != Preset::Workspace && self.workspace.is_some() {
-            "only the `workspace` preset has a workspace; grant the folder with --write or --read"
         } else if self.preset != Preset::Workspace && self.files.search_depth.is_some() {
             "only the `workspace` preset searches; remove `search_depth`"
         } else if self.preset != Preset::Workspace && self.stage.is_some() {
@@ -323,14 +336,6 @@ impl Policy {
             "`cpus` is a number of cores, such as 1.5"
         } else if self.network.publish.contains(&0) {
             "port 0 cannot be published; name the port that the server inside listens on"
-        } else if self
-            .network_rules()
-            .loopback_ports()
-            .iter()
-            .any(|at| self.network.publish.contains(&at.port()))
-        {
-            "a port cannot be both published and allowed: --publish is for a server inside, and \
-             --allow 127.0.0.1:PORT for one outside"
         } else if self.env.pass.iter().any(|name| name.is_empty() || name.contains(['=', '\0'])) {
             "`env.pass` takes names alone; put a value under `env.set`"
         } else {

@@ -79,6 +79,9 @@ pub(crate) struct Files {
     /// How many folders deep the preset looks for names to hide and protect. The default is 4.
     #[serde(skip_serializing_if = "is_default")]
     pub search_depth: Option<u8>,
+    /// Whether the preset grants the toolchains on `PATH` and their caches. The default is true.
+    #[serde(skip_serializing_if = "is_default")]
+    pub toolchains: Option<bool>,
 }
 
 /// Variables beyond the preset's.

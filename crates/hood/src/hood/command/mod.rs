@@ -13,7 +13,7 @@ use fumehood_sandbox::{Captured, Outcome, Output, SpawnError, Stdio, Terminal};
 use self::start::callers_terminal;
 pub(super) use self::start::copy_size;
 use super::child::Child;
-use super::foreground::Signals;
+use super::foreground::Foreground;
 use super::{Shared, withhold};
 
 /// A command to run in a [`Hood`](crate::Hood). It mirrors tokio's `Command`, except that standard
@@ -169,13 +169,16 @@ impl Command {
     /// Runs the command as `fumehood run` does: with the caller's input and output, its window size,
     /// Ctrl-Z, and the signals that it gets. SIGTERM starts the grace period.
     ///
+    /// It then waits for the last output to be read, however slowly. Only a timeout or a signal to the
+    /// caller cuts that short, and the outcome is then never a success.
+    ///
     /// Tokio never removes a signal handler, and nor does the
     /// [`SavedTerminal`](fumehood_sandbox::SavedTerminal) that puts the terminal back, so this is for a
     /// program that exits afterwards.
     pub async fn foreground(&mut self) -> Result<Outcome, SpawnError> {
-        let signals = Signals::catch(callers_terminal().is_some())?;
+        let foreground = Foreground::new(callers_terminal().is_some())?;
         let mut child = self.start([Stdio::Inherit, Stdio::Inherit, Stdio::Inherit], true)?;
-        Ok(signals.forward_until_end(&mut child).await?)
+        Ok(foreground.run(&mut child).await?)
     }
 }
 

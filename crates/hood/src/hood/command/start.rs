@@ -15,106 +15,164 @@ use crate::hood::child::{Child, ChildOutput};
 use crate::hood::keyboard::Keyboard;
 use crate::hood::relay::{Relay, Source};
 
+/// Standard input, output and error. One that is unset leads to the command's terminal.
+type Streams = [Option<Stdio>; 3];
+
 impl Command {
     pub(super) fn start(
         &self,
         defaults: [Stdio; 3],
         kill_on_drop: bool,
     ) -> Result<Child, SpawnError> {
-        // A hidden folder can be entered, but working in an empty stand-in is never what was meant.
-        if let Some(path) = self.current_dir.clone() {
-            let verdict = self.shared.plan.explain(Intent::Read, &path);
-            if verdict.guarded && !verdict.allowed {
-                return Err(SpawnError::WorkingFolder {
-                    path,
-                    cause: io::Error::other(verdict.to_string()),
-                });
-            }
-        }
-        let mut inner = self.inner.clone();
+        self.check_current_dir()?;
+        let mut command = self.inner.clone();
         let mut streams = self.streams.clone();
-        for (stream, default) in streams.iter_mut().zip(defaults).filter(|_| !self.has_own_terminal)
-        {
-            stream.get_or_insert(default);
+        if !self.has_own_terminal {
+            for (stream, default) in streams.iter_mut().zip(defaults) {
+                stream.get_or_insert(default);
+            }
         }
-        // Streams that lead to the caller's terminal are left unset, and so lead to the stand-in.
-        let callers = [stdin(), stdout(), stderr()];
+
         let inherits_input = matches!(streams[0], Some(Stdio::Inherit));
-        let keys = callers.into_iter().find(|fd| inherits_input && fd.is_terminal());
-        let inherits_terminal = [0, 1, 2].map(|number| {
-            matches!(streams[number], Some(Stdio::Inherit)) && callers[number].is_terminal()
-        });
-        let mut on_terminal = inherits_terminal;
-        on_terminal[2] &= !self.merge_output;
-        let wants_stand_in = on_terminal.contains(&true) && !self.has_own_terminal;
-        let terminal = match wants_stand_in.then(|| self.stand_in(on_terminal[0])).transpose() {
-            // Such a backend copies each stream, so the command never holds the caller's terminal.
-            Err(error) if error.kind() == io::ErrorKind::Unsupported => None,
-            terminal => {
-                let unset = streams.iter_mut().zip(inherits_terminal).filter(|(_, unset)| *unset);
-                unset.for_each(|(stream, _)| *stream = None);
-                terminal?
-            }
-        };
+        let terminal = self.replace_callers_terminal(&mut streams)?;
+        let mut keyboard = None;
         if let Some(terminal) = &terminal {
-            inner.terminal(Arc::clone(terminal));
-        }
-
-        let [input, output, errors] = streams;
-        let redacted_to = |stream: &Option<Stdio>, callers: BorrowedFd<'_>| match stream {
-            _ if self.shared.redactor.is_empty() => Ok(None),
-            Some(Stdio::Inherit) => callers.try_clone_to_owned().map(Some),
-            Some(Stdio::Descriptor(fd)) => fd.try_clone().map(Some),
-            _ => Ok(None),
-        };
-        let targets = [redacted_to(&output, stdout())?, redacted_to(&errors, stderr())?];
-        // Two relays to one file would mix up the order.
-        if self.merge_output
-            || matches!(&targets, [Some(first), Some(second)] if is_same_file(first, second))
-        {
-            inner.merge_output();
-        }
-        let piped_if = |target: &Option<OwnedFd>, stream| {
-            if target.is_some() { Some(Stdio::Piped) } else { stream }
-        };
-        input.map(|stream| inner.stdin(stream));
-        piped_if(&targets[0], output).map(|stream| inner.stdout(stream));
-        piped_if(&targets[1], errors).map(|stream| inner.stderr(stream));
-
-        let keyboard = terminal
-            .clone()
-            .zip(keys)
-            .map(|(inner, keys)| Keyboard::start(inner, keys, on_terminal[0]))
-            .transpose()?;
-        let mut child = inner.kill_on_drop(kill_on_drop).spawn()?;
-        let signaller = child.signaller();
-        let stream = || self.shared.redactor.stream();
-        let mut relays = Vec::new();
-        for (pipe, target) in [&mut child.stdout, &mut child.stderr].into_iter().zip(targets) {
-            if let Some((target, pipe)) = target.and_then(|target| Some((target, pipe.take()?))) {
-                relays.push(Relay::start(pipe, Source::Pipe, target, stream()));
+            command.terminal(Arc::clone(terminal));
+            // With input redirected, the keys can still reach the command's `/dev/tty`.
+            let keys = [stdin(), stdout(), stderr()].into_iter().find(IsTerminal::is_terminal);
+            if inherits_input && let Some(keys) = keys {
+                keyboard =
+                    Some(Keyboard::start(Arc::clone(terminal), keys, stdin().is_terminal())?);
             }
         }
-        if let (Some(terminal), Some(screen)) = (&terminal, callers_terminal()) {
-            relays.push(Relay::start(Arc::clone(terminal), Source::Terminal, screen, stream()));
-        }
-        let relays = relays
-            .into_iter()
-            .collect::<io::Result<_>>()
-            .inspect_err(|_| drop(signaller.kill()))?;
+        let targets = self.set_streams(&mut command, streams)?;
+
+        let mut child = command.kill_on_drop(kill_on_drop).spawn()?;
+        let relays = match self.start_relays(&mut child, targets, terminal.as_ref()) {
+            Ok(relays) => relays,
+            Err(error) => {
+                let _ = child.signaller().kill();
+                return Err(error.into());
+            }
+        };
         let mut inner = child.into_async()?;
+        let redacted = |pipe| ChildOutput::new(pipe, self.shared.redactor.stream());
         Ok(Child {
             stdin: inner.stdin.take(),
-            stdout: inner.stdout.take().map(|pipe| ChildOutput::new(pipe, stream())),
-            stderr: inner.stderr.take().map(|pipe| ChildOutput::new(pipe, stream())),
+            stdout: inner.stdout.take().map(redacted),
+            stderr: inner.stderr.take().map(redacted),
             inner,
             shared: Arc::clone(&self.shared),
             relays,
             terminal,
             keyboard,
             output_cap: self.output_cap,
-            swept: false,
+            is_checked: false,
         })
+    }
+
+    /// A hidden directory can be entered, but working in an empty stand-in is never what was meant.
+    fn check_current_dir(&self) -> Result<(), SpawnError> {
+        let Some(path) = self.current_dir.clone() else { return Ok(()) };
+        let verdict = self.shared.plan.explain(Intent::Read, &path);
+        if verdict.guarded && !verdict.allowed {
+            return Err(SpawnError::WorkingFolder {
+                path,
+                cause: io::Error::other(verdict.to_string()),
+            });
+        }
+        Ok(())
+    }
+
+    /// Unsets each stream that would be the caller's terminal, and returns a stand-in if one is needed.
+    fn replace_callers_terminal(&self, streams: &mut Streams) -> io::Result<Option<Arc<Terminal>>> {
+        let callers = [stdin(), stdout(), stderr()];
+        let on_terminal = [0, 1, 2]
+            .map(|fd| matches!(streams[fd], Some(Stdio::Inherit)) && callers[fd].is_terminal());
+        let [input, output, errors] = on_terminal;
+        let mut stand_in = None;
+        if (input || output || (errors && !self.merge_output)) && !self.has_own_terminal {
+            match self.stand_in(input) {
+                // Such a backend copies each stream, so the command never holds the caller's terminal.
+                Err(error) if error.kind() == io::ErrorKind::Unsupported => return Ok(None),
+                terminal => stand_in = Some(terminal?),
+            }
+        }
+        for (stream, on_terminal) in streams.iter_mut().zip(on_terminal) {
+            if on_terminal {
+                *stream = None;
+            }
+        }
+        Ok(stand_in)
+    }
+
+    /// Pipes the output and the errors where they must be redacted, and returns where each then goes.
+    fn set_streams(
+        &self,
+        command: &mut fumehood_sandbox::Command,
+        [input, output, errors]: Streams,
+    ) -> io::Result<[Option<OwnedFd>; 2]> {
+        let output_target = self.relay_target(&output, stdout())?;
+        let errors_target = self.relay_target(&errors, stderr())?;
+        // Two relays to one file would mix up the order.
+        let share_a_file =
+            matches!((&output_target, &errors_target), (Some(a), Some(b)) if is_same_file(a, b));
+        if self.merge_output || share_a_file {
+            command.merge_output();
+        }
+        if let Some(input) = input {
+            command.stdin(input);
+        }
+        if let Some(output) = output {
+            command.stdout(if output_target.is_some() { Stdio::Piped } else { output });
+        }
+        if let Some(errors) = errors {
+            command.stderr(if errors_target.is_some() { Stdio::Piped } else { errors });
+        }
+        Ok([output_target, errors_target])
+    }
+
+    /// The descriptor that a stream leads to, if there is anything to redact on the way.
+    fn relay_target(
+        &self,
+        stream: &Option<Stdio>,
+        callers: BorrowedFd<'_>,
+    ) -> io::Result<Option<OwnedFd>> {
+        match stream {
+            _ if self.shared.redactor.is_empty() => Ok(None),
+            Some(Stdio::Inherit) => callers.try_clone_to_owned().map(Some),
+            Some(Stdio::Descriptor(fd)) => fd.try_clone().map(Some),
+            _ => Ok(None),
+        }
+    }
+
+    fn start_relays(
+        &self,
+        child: &mut fumehood_sandbox::Child,
+        targets: [Option<OwnedFd>; 2],
+        terminal: Option<&Arc<Terminal>>,
+    ) -> io::Result<Vec<Relay>> {
+        let redactor = &self.shared.redactor;
+        let mut relays = Vec::new();
+        for (pipe, target) in [&mut child.stdout, &mut child.stderr].into_iter().zip(targets) {
+            if let Some(target) = target
+                && let Some(pipe) = pipe.take()
+            {
+                relays.push(Relay::start(pipe, Source::Pipe, target, redactor.stream())?);
+            }
+        }
+        if let Some(terminal) = terminal
+            && let Some(screen) = callers_terminal()
+        {
+            let screen = screen.try_clone_to_owned()?;
+            relays.push(Relay::start(
+                Arc::clone(terminal),
+                Source::Terminal,
+                screen,
+                redactor.stream(),
+            )?);
+        }
+        Ok(relays)
     }
 
     /// A terminal of the sandbox's with the settings and size of the caller's.
@@ -122,10 +180,9 @@ impl Command {
         let terminal = self.shared.sandbox.terminal()?;
         if let Some(mut settings) = callers_terminal().and_then(|callers| tcgetattr(callers).ok()) {
             // Without the keys the caller's terminal stays as it is, and converts newlines itself.
-            settings.output_modes.set(
-                OutputModes::OPOST,
-                takes_keys && settings.output_modes.contains(OutputModes::OPOST),
-            );
+            if !takes_keys {
+                settings.output_modes.remove(OutputModes::OPOST);
+            }
             tcsetattr(&terminal, OptionalActions::Now, &settings)?;
         }
         copy_size(&terminal);

@@ -1,0 +1,50 @@
+//! The one place that names the flag or the command that mends a library's error.
+//!
+//! A library's message gives the cause and the fix in the policy's terms, since its caller may have no
+//! command line.
+
+use fumehood::{Error, PolicyError};
+
+/// The error with its causes, and the flag that mends it if there is one.
+pub fn describe(error: &anyhow::Error) -> String {
+    match error.chain().find_map(advice) {
+        Some(advice) => format!("{error:#} ({advice})"),
+        None => format!("{error:#}"),
+    }
+}
+
+fn advice(error: &(dyn std::error::Error + 'static)) -> Option<String> {
+    if let Some(error) = error.downcast_ref() {
+        return for_hood(error);
+    }
+    if let Some(error) = error.downcast_ref() {
+        return for_policy(error);
+    }
+    #[cfg(target_os = "linux")]
+    if let Some(fumehood::stage::Error::NotAStage { .. }) = error.downcast_ref() {
+        return Some("`fumehood run --stage` makes one".into());
+    }
+    None
+}
+
+fn for_hood(error: &Error) -> Option<String> {
+    Some(match error {
+        Error::Policy(error) => return for_policy(error),
+        Error::Transport(_) => "--upstream none".into(),
+        Error::WorkspaceTooWide { path } => format!("--workspace {path:?}"),
+        Error::TooMuchGitConfig => "--search-depth".into(),
+        _ => return None,
+    })
+}
+
+fn for_policy(error: &PolicyError) -> Option<String> {
+    Some(match error {
+        PolicyError::NeedsDocker => "--backend docker".into(),
+        PolicyError::NeedsWorkspacePreset => "--write or --read".into(),
+        PolicyError::NeedsLoopback => "`fumehood doctor` says how to get it".into(),
+        PolicyError::PublishedAndAllowed(port) => {
+            format!("--publish {port}, or --allow 127.0.0.1:{port}")
+        }
+        _ => return None,
+    })
+}
