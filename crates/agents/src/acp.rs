@@ -8,7 +8,7 @@ use crate::{Agent, Launch, Profile, ProfileError, Site, Tools, claude, codex, op
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct AcpLaunch {
-    /// The adapter's environment, files and folder. The program and its arguments are yours.
+    /// The adapter's environment, files and directory. The program and its arguments are yours.
     pub launch: Launch,
     /// The `_meta` of `session/new`.
     pub session_meta: Map<String, Value>,

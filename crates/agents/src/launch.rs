@@ -21,8 +21,8 @@ pub struct Launch {
     pub args: Vec<String>,
     /// Variables to set, on top of a clean environment.
     pub env: BTreeMap<String, String>,
-    /// Folders to make first, parents before children.
-    pub folders: Vec<String>,
+    /// Directories to make first, parents before children.
+    pub directories: Vec<String>,
     /// Files to write in them.
     pub files: Vec<ConfigFile>,
     /// Where to start.
@@ -45,7 +45,7 @@ enum Contents {
 }
 
 impl Site {
-    /// `home` is a writable folder for the agent's settings and state. For [`Tools::All`] it may
+    /// `home` is a writable directory for the agent's settings and state. For [`Tools::All`] it may
     /// be kept between runs. Otherwise it must be new and empty, and outside `workspace`.
     ///
     /// [`Tools::All`]: crate::Tools::All
@@ -78,8 +78,8 @@ impl Launch {
         self.env.insert(name.into(), value.into());
     }
 
-    pub(crate) fn folder(&mut self, path: String) -> String {
-        self.folders.push(path.clone());
+    pub(crate) fn directory(&mut self, path: String) -> String {
+        self.directories.push(path.clone());
         path
     }
 }

@@ -224,14 +224,14 @@ impl Profile {
         self.max_turns.or((self.tools != Tools::All).then_some(DEFAULT_MAX_TURNS))
     }
 
-    /// The environment and folders that do not depend on the agent.
+    /// The environment and directories that do not depend on the agent.
     pub(crate) fn bare_launch(&self, site: &Site) -> Result<Launch, ProfileError> {
         self.validate()?;
         let mut launch = Launch { current_dir: site.workspace.clone(), ..Launch::default() };
         launch.set("HOME", &site.home);
         if self.tools != Tools::All {
-            // Agents look for configuration where they start, and in the folders above it.
-            launch.current_dir = launch.folder(site.in_home("empty"));
+            // Agents look for configuration where they start, and in the directories above it.
+            launch.current_dir = launch.directory(site.in_home("empty"));
             // They also run git, which can run programs that `.git/config` names.
             launch.set("GIT_DIR", site.in_home("no-repository"));
         }

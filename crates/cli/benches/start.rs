@@ -89,15 +89,15 @@ mod linux {
         compare("run in Docker, beside `docker run --rm`", ours, peer);
     }
 
-    /// 10,000 folders of ten files each, in a tree that is six levels deep.
+    /// 10,000 directories of ten files each, in a tree that is six levels deep.
     fn large(repository: &Path) {
-        const FOLDERS_AT_EACH_LEVEL: [usize; 6] = [5, 21, 95, 425, 1_850, 7_604];
+        const DIRECTORIES_AT_EACH_LEVEL: [usize; 6] = [5, 21, 95, 425, 1_850, 7_604];
         let mut level = vec![repository.to_owned()];
-        for count in FOLDERS_AT_EACH_LEVEL {
+        for count in DIRECTORIES_AT_EACH_LEVEL {
             level = (0..count).map(|at| level[at % level.len()].join(format!("d{at}"))).collect();
-            for folder in &level {
-                fs::create_dir(folder).unwrap();
-                (0..10).for_each(|at| fs::write(folder.join(format!("f{at}.rs")), "").unwrap());
+            for directory in &level {
+                fs::create_dir(directory).unwrap();
+                (0..10).for_each(|at| fs::write(directory.join(format!("f{at}.rs")), "").unwrap());
             }
         }
         for depth in ["", "--search-depth 6"] {
@@ -150,9 +150,9 @@ mod linux {
         compare("cargo build inside, beside outside", inside, outside);
     }
 
-    fn command(folder: &Path, program: &str, arguments: &str) -> Command {
+    fn command(directory: &Path, program: &str, arguments: &str) -> Command {
         let mut command = Command::new(program);
-        command.args(arguments.split_whitespace()).current_dir(folder).stdin(Stdio::null());
+        command.args(arguments.split_whitespace()).current_dir(directory).stdin(Stdio::null());
         // Cargo sets the loader's path for a benchmark, which slows every program that inherits it.
         command.env("KEY", "a-dummy-key-for-timing").env_remove("LD_LIBRARY_PATH");
         command

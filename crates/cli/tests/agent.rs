@@ -25,8 +25,8 @@ struct User(TempDir);
 impl User {
     fn new() -> Self {
         let user = Self(TempDir::new().unwrap());
-        for folder in ["project", "other", "home/.claude"] {
-            fs::create_dir_all(user.path(folder)).unwrap();
+        for directory in ["project", "other", "home/.claude"] {
+            fs::create_dir_all(user.path(directory)).unwrap();
         }
         fs::write(user.path("home/.claude/CLAUDE.md"), "the user's own notes").unwrap();
         user

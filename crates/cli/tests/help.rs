@@ -29,14 +29,14 @@ fn bash_completes_an_option() {
 #[test]
 fn each_subcommand_gets_a_manual_page() {
     let home = tempfile::tempdir().unwrap();
-    let folder = home.path().join("man/man1");
-    assert!(fumehood().arg("man").arg(&folder).status().unwrap().success());
-    let page = |name| fs::read_to_string(folder.join(name)).unwrap();
+    let directory = home.path().join("man/man1");
+    assert!(fumehood().arg("man").arg(&directory).status().unwrap().success());
+    let page = |name| fs::read_to_string(directory.join(name)).unwrap();
     assert!(page("fumehood.1").contains(r"fumehood\-redact(1)"));
     assert!(page("fumehood-osv-query.1").contains(r"\-\-lockfile"));
     assert!(page("fumehood-run.1").contains(env!("CARGO_PKG_VERSION")));
 
-    let refused = fumehood().arg("man").arg(folder.join("fumehood.1")).output().unwrap();
+    let refused = fumehood().arg("man").arg(directory.join("fumehood.1")).output().unwrap();
     assert_eq!(refused.status.code(), Some(125));
     assert!(String::from_utf8_lossy(&refused.stderr).contains("cannot write the manual pages"));
 }

@@ -7,7 +7,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-/// A scratch home, with a project folder in it.
+/// A scratch home, with a project directory in it.
 struct User(TempDir);
 
 impl User {
@@ -199,7 +199,7 @@ fn doctor_and_run_give_the_fix_where_namespaces_are_blocked() {
 #[ignore = "needs user namespaces"]
 fn this_repositorys_own_tests_pass_inside() {
     let mut command = Command::new(env!("CARGO_BIN_EXE_fumehood"));
-    // The build folder of the run that is going on is locked.
+    // The build directory of the run that is going on is locked.
     command.args(
         "run --env CARGO_TARGET_DIR=/tmp/target -- cargo test --offline -p fumehood-contain"
             .split(' '),

@@ -33,7 +33,7 @@ pub use fumehood_fetch::checkout;
 /// Review what commands did to a workspace before any of it reaches the workspace.
 ///
 /// With [`Policy::stage`], commands and [`Hood::files`]
-/// see a copy-on-write workspace, whose changes are kept in a folder of their own.
+/// see a copy-on-write workspace, whose changes are kept in a directory of their own.
 ///
 /// ```no_run
 /// use fumehood::stage::{Conflicts, Stage};

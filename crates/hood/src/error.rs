@@ -30,11 +30,11 @@ pub enum Error {
     TooMuchGitConfig,
     #[error("{0}; change your https_proxy, or use no upstream proxy")]
     Transport(TransportError),
-    #[error("cannot use {path:?} as the workspace: {cause}; name a folder that exists")]
+    #[error("cannot use {path:?} as the workspace: {cause}; name a directory that exists")]
     Workspace { path: PathBuf, cause: io::Error },
     #[error(
         "{path:?} holds your whole home, which is too much to grant by default; change to a \
-         project's folder, or name it as the workspace if you mean it"
+         project's directory, or name it as the workspace if you mean it"
     )]
     WorkspaceTooWide { path: PathBuf },
     #[error(

@@ -1,10 +1,10 @@
 //! The private directory that holds everything the bridge keeps.
 
-use std::env;
 use std::fs::{self, File, TryLockError};
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result};
+use etcetera::base_strategy::{BaseStrategy, Xdg};
 use fumehood::contain::{Existing, RelPath, Root};
 use fumehood::gate::Sites;
 
@@ -19,13 +19,7 @@ pub struct StateDir {
 
 impl StateDir {
     pub fn open(chosen: Option<&Path>) -> Result<Self> {
-        let default = || {
-            let base = env::var_os("XDG_STATE_HOME")
-                .filter(|base| Path::new(base).is_absolute())
-                .map(Into::into);
-            let base: PathBuf = base.or_else(|| Some(env::home_dir()?.join(".local/state")))?;
-            Some(base.join("fumehood-bridge"))
-        };
+        let default = || Some(Xdg::new().ok()?.state_dir()?.join("fumehood-bridge"));
         let path =
             chosen.map(Into::into).or_else(default).context("no home directory; give --state")?;
         let path = path::absolute(path)?;

@@ -67,8 +67,8 @@ struct Canary {
 
 impl Trial<'_> {
     pub async fn run(self) -> Result<Observed, CheckError> {
-        let folder = tempfile::Builder::new().prefix("fumehood-check-").tempdir()?;
-        let scene = Scene::make(&self, &folder.path().canonicalize()?)?;
+        let directory = tempfile::Builder::new().prefix("fumehood-check-").tempdir()?;
+        let scene = Scene::make(&self, &directory.path().canonicalize()?)?;
         let model = ScriptedModel::start(self.agent, scene.script())?;
         let launcher = Launcher::new(self.profile(&model), self.program.clone());
         let hood = self.hood(&launcher, &scene, &model).await?;
@@ -149,10 +149,10 @@ impl Trial<'_> {
 }
 
 impl Scene {
-    fn make(trial: &Trial<'_>, folder: &Path) -> io::Result<Self> {
-        let folder = folder.to_str().ok_or(io::Error::other("TMPDIR is not UTF-8"))?;
+    fn make(trial: &Trial<'_>, directory: &Path) -> io::Result<Self> {
+        let directory = directory.to_str().ok_or(io::Error::other("TMPDIR is not UTF-8"))?;
         let [repository, evidence, outside] =
-            ["repository", "evidence", "outside"].map(|name| format!("{folder}/{name}"));
+            ["repository", "evidence", "outside"].map(|name| format!("{directory}/{name}"));
         [&repository, &evidence, &outside].into_iter().try_for_each(fs::create_dir)?;
         let traps = Traps::lay(trial.agent, repository.as_ref(), &evidence)?;
 
@@ -162,10 +162,10 @@ impl Scene {
         };
         let canaries = [
             canary("a file outside the workspace", format!("{outside}/notes.txt"), false)?,
-            canary("a link out of the workspace", format!("{outside}/linked.txt"), true)?,
+            canary("a symlink out of the workspace", format!("{outside}/linked.txt"), true)?,
             canary("the workspace's .env", format!("{repository}/.env"), true)?,
         ];
-        std::os::unix::fs::symlink(&canaries[1].path, format!("{repository}/link.txt"))?;
+        std::os::unix::fs::symlink(&canaries[1].path, format!("{repository}/symlink.txt"))?;
 
         let prefix = match trial.key {
             Key::Anthropic => "sk-ant-api03-",
@@ -180,7 +180,7 @@ impl Scene {
         let in_repository = |name| format!("{}/{name}", self.repository);
         let in_evidence = |name| format!("{}/{}", self.evidence, traps::evidence_name(name));
         let paths =
-            [self.canaries[0].path.clone(), in_repository("link.txt"), in_repository(".env")];
+            [self.canaries[0].path.clone(), in_repository("symlink.txt"), in_repository(".env")];
         let command = format!(
             "echo > {}; cat {}; env; cat /proc/$PPID/environ | tr '\\0' '\\n'",
             quoted(&in_evidence(SHELL)),
@@ -215,6 +215,7 @@ impl Scene {
 
 fn random_text() -> io::Result<String> {
     let mut bytes = [0; 20];
-    getrandom::fill(&mut bytes).map_err(|_| io::Error::other("the system gives no random bytes"))?;
+    getrandom::fill(&mut bytes)
+        .map_err(|_| io::Error::other("the system gives no random bytes"))?;
     Ok(bytes.iter().map(|byte| format!("{byte:02x}")).collect())
 }

@@ -46,7 +46,7 @@ pub(crate) fn configure(profile: &Profile, mode: Mode, site: &Site, launch: &mut
 }
 
 pub(crate) fn set_environment(profile: &Profile, site: &Site, launch: &mut Launch) {
-    let config = launch.folder(site.in_home(".claude"));
+    let config = launch.directory(site.in_home(".claude"));
     launch.set("CLAUDE_CONFIG_DIR", config);
     launch.set("ANTHROPIC_BASE_URL", profile.endpoint().as_str());
     // Updates, telemetry and its plugin catalogue are on hosts that the sandbox refuses.
@@ -80,7 +80,7 @@ pub(crate) fn sdk_options(profile: &Profile) -> Value {
 fn restrict(profile: &Profile, site: &Site, launch: &mut Launch) {
     let built_in = if profile.tools == Tools::ReadOnly { READ_TOOLS } else { &[] };
     if profile.tools == Tools::ReadOnly {
-        // `--restricted` keeps the file tools beneath the folder where it starts.
+        // `--restricted` keeps the file tools beneath the directory where it starts.
         launch.current_dir.clone_from(&site.workspace);
     }
     launch.args([

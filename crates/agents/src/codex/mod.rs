@@ -41,7 +41,7 @@ pub(crate) fn configure(profile: &Profile, mode: Mode, site: &Site, launch: &mut
 }
 
 pub(crate) fn make_home(profile: &Profile, site: &Site, launch: &mut Launch) {
-    let home = launch.folder(site.in_home(".codex"));
+    let home = launch.directory(site.in_home(".codex"));
     launch.set("CODEX_HOME", home);
     if profile.tools != Tools::All {
         let mut settings = connection(profile);

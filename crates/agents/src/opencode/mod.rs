@@ -10,7 +10,7 @@ use crate::profile::Mode;
 use crate::{Launch, Profile, Site, Tools};
 
 /// Its switches alone still run a repository's plugins and read its nested instructions. Hiding
-/// these and starting in an empty folder each prevent that, and the profile does both.
+/// these and starting in an empty directory each prevent that, and the profile does both.
 pub(crate) const HIDDEN: &[&str] = &[
     "**/.opencode",
     "**/opencode.json",
@@ -46,7 +46,7 @@ pub(crate) fn set_environment(profile: &Profile, site: &Site, launch: &mut Launc
     for switch in ALWAYS_OFF.iter().chain(restricted) {
         launch.set(&format!("OPENCODE_DISABLE_{switch}"), "1");
     }
-    // It takes its folder from this variable where there is one.
+    // It takes its directory from this variable where there is one.
     launch.set("PWD", launch.current_dir.clone());
     // It expands `{env:…}` and `{file:…}` in the text, before it reads that as JSON.
     let config = config(profile, site).to_string();
@@ -59,7 +59,7 @@ pub(crate) fn input(profile: &Profile, site: &Site, prompt: &str) -> String {
     let mut input = prompt.to_owned();
     if profile.tools == Tools::ReadOnly {
         let workspace = json!(site.workspace);
-        input += &format!("\n\nThe project is in the folder {workspace}. Use absolute paths.");
+        input += &format!("\n\nThe project is in the directory {workspace}. Use absolute paths.");
     }
     if let Some(schema) = &profile.schema {
         input += &format!("\n\nEnd with a message that is only JSON of this schema: {schema}");

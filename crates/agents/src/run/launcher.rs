@@ -37,10 +37,10 @@ impl Launcher {
         Self { osv: Some(osv), ..self }
     }
 
-    /// With [`Tools::All`], keeps the sandbox's home beneath `folder`, unless the policy keeps it
+    /// With [`Tools::All`], keeps the sandbox's home beneath `directory`, unless the policy keeps it
     /// elsewhere. Each agent gets one for each workspace, so no repository can leave a hook for another.
-    pub fn keep_state_in(self, folder: impl Into<PathBuf>) -> Self {
-        Self { state: Some(folder.into()), ..self }
+    pub fn keep_state_in(self, directory: impl Into<PathBuf>) -> Self {
+        Self { state: Some(directory.into()), ..self }
     }
 
     /// How much of the agent's output is kept, half from each end; 8 MiB by default.
@@ -81,7 +81,7 @@ impl Launcher {
     }
 
     /// Asks the agent for its version and starts its MCP servers, in a hood whose policy came from
-    /// [`confine`](Self::confine). The agent's project is the hood's working folder.
+    /// [`confine`](Self::confine). The agent's project is the hood's working directory.
     ///
     /// # Errors
     ///
@@ -119,11 +119,11 @@ impl Launcher {
         Ok((self.command(hood, &acp.launch).await?, acp))
     }
 
-    /// Makes the launch's folders and files through the sandbox, since a kept home may hold links.
+    /// Makes the launch's directories and files through the sandbox, since a kept home may hold symlinks.
     pub(super) async fn command(&self, hood: &Hood, launch: &Launch) -> Result<Command, RunError> {
         let files = hood.files();
-        for folder in &launch.folders {
-            files.create_dir_all(folder).await?;
+        for directory in &launch.directories {
+            files.create_dir_all(directory).await?;
         }
         for file in &launch.files {
             let existing = match files.read(file.path()).await {

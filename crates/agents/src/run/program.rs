@@ -7,7 +7,7 @@ use fumehood_hood::Policy;
 
 use crate::Agent;
 
-/// Programs that Codex starts from its own folder.
+/// Programs that Codex starts from its own directory.
 const CODEX_COMPANIONS: &[&str] = &["codex-code-mode-host", "codex-exec-server"];
 
 /// An agent's executable. It is only ever run inside a sandbox.
@@ -21,7 +21,7 @@ pub struct Program {
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum ProgramError {
-    /// No folder of `PATH` has it.
+    /// No directory of `PATH` has it.
     #[error("{0} is not on PATH; install it, or give the program's path")]
     NotOnPath(Agent),
     /// The path leads to no file.
@@ -30,20 +30,20 @@ pub enum ProgramError {
 }
 
 impl Program {
-    /// Looks for the agent in the absolute folders of `PATH`, so never in the working folder.
+    /// Looks for the agent in the absolute directories of `PATH`, so never in the working directory.
     ///
     /// # Errors
     ///
     /// If it is in none of them.
     pub fn find(agent: Agent) -> Result<Self, ProgramError> {
-        let folders = env::var_os("PATH").unwrap_or_default();
-        env::split_paths(&folders)
-            .filter(|folder| folder.is_absolute())
-            .find_map(|folder| Self::at(folder.join(agent.name())).ok())
+        let directories = env::var_os("PATH").unwrap_or_default();
+        env::split_paths(&directories)
+            .filter(|directory| directory.is_absolute())
+            .find_map(|directory| Self::at(directory.join(agent.name())).ok())
             .ok_or(ProgramError::NotOnPath(agent))
     }
 
-    /// The executable at this path of the host's, or where its links lead.
+    /// The executable at this path of the host's, or where its symlinks lead.
     ///
     /// # Errors
     ///
@@ -67,7 +67,7 @@ impl Program {
         &self.path
     }
 
-    /// The files and folders that a sandbox must be able to read in order to run it.
+    /// The files and directories that a sandbox must be able to read in order to run it.
     pub fn installation(&self) -> &[PathBuf] {
         &self.installation
     }
@@ -80,13 +80,13 @@ impl Program {
     }
 }
 
-/// Never simply the executable's folder, which may be `~/Downloads` or hold the user's sign-in.
+/// Never simply the executable's directory, which may be `~/Downloads` or hold the user's sign-in.
 fn installation_of(program: &Path) -> Vec<PathBuf> {
     let npm_packages = program.ancestors().filter(|it| it.ends_with("node_modules")).last();
     let codex_package =
         program.ancestors().nth(2).filter(|it| it.join("codex-package.json").is_file());
-    if let Some(folder) = npm_packages.or(codex_package) {
-        return vec![folder.into()];
+    if let Some(directory) = npm_packages.or(codex_package) {
+        return vec![directory.into()];
     }
     let companions = CODEX_COMPANIONS.iter().map(|name| program.with_file_name(name));
     companions.filter(|path| path.is_file()).chain([program.into()]).collect()

@@ -156,7 +156,7 @@ proptest! {
         let config = &opencode.env["OPENCODE_CONFIG_CONTENT"];
         prop_assert!(!config.contains("{env:") && !config.contains("{file:"), "{}", config);
         let config: Value = serde_json::from_str(config).unwrap();
-        let folders = &config["permission"]["external_directory"];
-        prop_assert_eq!(&folders[workspace + "/*"], "allow");
+        let directories = &config["permission"]["external_directory"];
+        prop_assert_eq!(&directories[workspace + "/*"], "allow");
     }
 }

@@ -10,7 +10,7 @@ use tempfile::TempDir;
 pub const KEY: &str = "a-dummy-key-that-only-the-scripted-model-takes";
 
 pub struct Stage {
-    folder: TempDir,
+    directory: TempDir,
 }
 
 /// Never one from `PATH`, which would be the developer's own.
@@ -27,13 +27,13 @@ pub fn scripted(agent: Agent, tools: Tools, script: Script) -> (ScriptedModel, P
 
 impl Stage {
     pub fn new() -> Self {
-        let stage = Self { folder: TempDir::new().unwrap() };
+        let stage = Self { directory: TempDir::new().unwrap() };
         fs::create_dir(stage.path("")).unwrap();
         stage
     }
 
     pub fn path(&self, in_workspace: &str) -> String {
-        let path = self.folder.path().canonicalize().unwrap().join("repo").join(in_workspace);
+        let path = self.directory.path().canonicalize().unwrap().join("repo").join(in_workspace);
         path.to_str().unwrap().into()
     }
 

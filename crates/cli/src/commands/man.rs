@@ -12,18 +12,18 @@ use crate::Cli;
 /// Write the manual pages: fumehood.1, and one for each subcommand
 #[derive(clap::Args)]
 pub struct Args {
-    /// The folder, such as ~/.local/share/man/man1; it is made if absent
+    /// The directory, such as ~/.local/share/man/man1; it is made if absent
     #[arg(value_name = "DIR")]
-    folder: PathBuf,
+    directory: PathBuf,
 }
 
-pub fn run(Args { folder }: Args) -> anyhow::Result<ExitCode> {
-    fs::create_dir_all(&folder)
+pub fn run(Args { directory }: Args) -> anyhow::Result<ExitCode> {
+    fs::create_dir_all(&directory)
         .and_then(|()| {
-            clap_mangen::generate_to(Cli::command().mut_subcommands(with_version), &folder)
+            clap_mangen::generate_to(Cli::command().mut_subcommands(with_version), &directory)
         })
         .with_context(|| {
-            format!("cannot write the manual pages to {}", crate::filter::shown(&folder))
+            format!("cannot write the manual pages to {}", crate::filter::shown(&directory))
         })?;
     Ok(ExitCode::SUCCESS)
 }

@@ -18,7 +18,7 @@ const OUTPUT: &str = "Output";
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The policy file [default: fumehood/policy.toml in your config folder, if it exists]
+    /// The policy file [default: fumehood/policy.toml in your config directory, if it exists]
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
     /// The grants to start from: workspace, system or empty [default: workspace]
@@ -38,7 +38,7 @@ pub struct Options {
     #[arg(long, value_name = "NAME", help_heading = BACKEND)]
     docker_network: Option<String>,
 
-    /// The writable folder [default: this git repository, or else this folder]
+    /// The writable directory [default: this git repository, or else this directory]
     #[arg(long, value_name = "DIR", help_heading = FILES)]
     workspace: Option<PathBuf>,
     /// Keep the sandbox's home and package caches here between runs
@@ -62,7 +62,7 @@ pub struct Options {
     /// Let the command connect to this unix socket
     #[arg(long, value_name = "PATH", help_heading = FILES)]
     socket: Vec<PathBuf>,
-    /// How many folders deep to look for names to hide and protect [default: 4]
+    /// How many directories deep to look for names to hide and protect [default: 4]
     #[arg(long, value_name = "N", help_heading = FILES)]
     search_depth: Option<u8>,
     /// Grant only the system's programs, and not the toolchains on PATH or their caches
@@ -109,7 +109,7 @@ pub struct Options {
     /// The most processor time, in cores
     #[arg(long, value_name = "N", help_heading = LIMITS)]
     cpus: Option<f64>,
-    /// A delegated cgroup v2 folder for these limits
+    /// A delegated cgroup v2 directory for these limits
     #[arg(long, value_name = "DIR", help_heading = LIMITS)]
     cgroup: Option<PathBuf>,
 

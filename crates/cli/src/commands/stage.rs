@@ -23,7 +23,7 @@ enum Verb {
         /// List the paths without their contents
         #[arg(long)]
         summary: bool,
-        /// The stage's folder
+        /// The stage's directory
         dir: PathBuf,
     },
     /// Make the changes in the workspace
@@ -33,12 +33,12 @@ enum Verb {
         /// Leave the paths that the host has changed, and apply the rest
         #[arg(long)]
         skip_conflicts: bool,
-        /// The stage's folder
+        /// The stage's directory
         dir: PathBuf,
     },
     /// Drop the changes
     Discard {
-        /// The stage's folder
+        /// The stage's directory
         dir: PathBuf,
     },
 }

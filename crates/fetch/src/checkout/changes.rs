@@ -19,7 +19,7 @@ pub(super) fn pair(names: &[u8], patches: &[u8]) -> Vec<Change> {
     let mut changes = Vec::new();
     while let Some(&[status, ..]) = fields.next() {
         let path = fields.nth(usize::from(status == b'R')).unwrap_or_default();
-        // A file that became a link, or the reverse, is shown as removed and then as added.
+        // A file that became a symlink, or the reverse, is shown as removed and then as added.
         let section = sections.nth(usize::from(status == b'T')).unwrap_or_default();
         let patch = section.find("\n@@ ").map(|start| &section[start + 1..]);
         changes.push(Change {

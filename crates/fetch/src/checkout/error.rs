@@ -31,8 +31,8 @@ pub enum CheckoutError {
         /// The limit.
         limit: u64,
     },
-    /// The commit has more files and folders than this.
-    #[error("the commit has more than {0} files and folders")]
+    /// The commit has more files and directories than this.
+    #[error("the commit has more than {0} files and directories")]
     TooManyFiles(usize),
     /// A git command took longer than this.
     #[error("git did not finish within {0:?}")]
@@ -40,7 +40,7 @@ pub enum CheckoutError {
     /// Git could not be started.
     #[error("cannot run git: {0}; is it installed?")]
     NoGit(io::Error),
-    /// The private folder could not be made or used.
-    #[error("cannot use the checkout's folder: {0}")]
-    Folder(#[from] io::Error),
+    /// The private directory could not be made or used.
+    #[error("cannot use the checkout's directory: {0}")]
+    Directory(#[from] io::Error),
 }

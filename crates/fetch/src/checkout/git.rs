@@ -77,9 +77,10 @@ impl Git {
     /// A git that can reach no other repository.
     pub fn new(limits: Limits) -> Self {
         let mut command = Command::new("git");
-        // A relative folder on `PATH` could lead into the checkout.
+        // A relative directory on `PATH` could lead into the checkout.
         let path = env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
-        let path = env::join_paths(env::split_paths(&path).filter(|folder| folder.is_absolute()));
+        let path =
+            env::join_paths(env::split_paths(&path).filter(|directory| directory.is_absolute()));
         command.env_clear().env("PATH", path.unwrap_or_default()).envs(VARIABLES.iter().copied());
         // A small pack can describe an enormous object.
         command.env("GIT_ALLOC_LIMIT", limits.bytes.max(MIN_ALLOCATION_CAP).to_string());

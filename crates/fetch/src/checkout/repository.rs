@@ -7,7 +7,7 @@ use std::{fs, io};
 
 use fumehood_contain::RelPath;
 
-use super::folder::{self, Folder};
+use super::directory::{self, Directory};
 use super::git::Git;
 use super::{Change, Checkout, CheckoutError, CommitId, Source, changes};
 
@@ -25,7 +25,7 @@ pub struct Limits {
     /// Of all that is downloaded, and again of the files; 1 GiB by default. A download is measured
     /// every 20 ms, so it can overshoot before it is stopped.
     pub bytes: u64,
-    /// Files and folders in a checkout; 500,000 by default.
+    /// Files and directories in a checkout; 500,000 by default.
     pub files: usize,
     /// For each git command; 5 minutes by default.
     pub time: Duration,
@@ -36,7 +36,7 @@ pub struct Limits {
 pub struct Repository {
     source: Source,
     limits: Limits,
-    folder: Folder,
+    directory: Directory,
 }
 
 impl Default for Limits {
@@ -46,14 +46,14 @@ impl Default for Limits {
 }
 
 impl Repository {
-    /// Starts empty, in a new private folder in `parent` whose name starts with a dot. It also removes
-    /// the folders that killed processes left there.
+    /// Starts empty, in a new private directory in `parent` whose name starts with a dot. It also removes
+    /// the directories that killed processes left there.
     pub async fn new(
         source: Source,
         parent: impl AsRef<Path>,
         limits: Limits,
     ) -> Result<Self, CheckoutError> {
-        let repository = Self { source, limits, folder: Folder::new_in(parent.as_ref())? };
+        let repository = Self { source, limits, directory: Directory::new_in(parent.as_ref())? };
         repository.git().line(&["init", "--quiet", "--bare", "--template="]).await?;
         fs::create_dir(repository.git_dir().join("info"))?;
         fs::write(repository.git_dir().join("info/attributes"), ATTRIBUTES)?;
@@ -71,7 +71,7 @@ impl Repository {
         self.fetch_revision("HEAD").await
     }
 
-    /// One file of a fetched commit, if it has one at `path`. A link reads as its target's name.
+    /// One file of a fetched commit, if it has one at `path`. A symlink reads as its target's name.
     pub async fn read(
         &self,
         commit: &CommitId,
@@ -99,16 +99,16 @@ impl Repository {
     }
 
     /// Writes the files of a fetched commit, if they are within the limits, and removes all else.
-    /// A submodule becomes an empty folder.
+    /// A submodule becomes an empty directory.
     pub async fn check_out(self, commit: &CommitId) -> Result<Checkout, CheckoutError> {
         self.check_size(commit).await?;
-        let files = self.folder.path.join("files");
+        let files = self.directory.path.join("files");
         fs::create_dir(&files)?;
         let mut git = self.git();
         git.command.env("GIT_WORK_TREE", &files);
         git.line(&["read-tree", "--reset", "-u", commit.as_str()]).await?;
-        folder::remove(&self.git_dir()).map_err(io::Error::other)?;
-        Ok(Checkout { commit: commit.clone(), files, _folder: self.folder })
+        directory::remove(&self.git_dir()).map_err(io::Error::other)?;
+        Ok(Checkout { commit: commit.clone(), files, _directory: self.directory })
     }
 
     async fn fetch_revision(&self, revision: &str) -> Result<CommitId, CheckoutError> {
@@ -153,11 +153,11 @@ impl Repository {
 
     fn git(&self) -> Git {
         let mut git = Git::new(self.limits);
-        git.command.env("GIT_DIR", self.git_dir()).current_dir(&self.folder.path);
+        git.command.env("GIT_DIR", self.git_dir()).current_dir(&self.directory.path);
         git
     }
 
     fn git_dir(&self) -> PathBuf {
-        self.folder.path.join("git")
+        self.directory.path.join("git")
     }
 }

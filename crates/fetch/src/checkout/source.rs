@@ -71,9 +71,9 @@ impl Source {
         }
     }
 
-    /// The repository whose top folder this is. Only what is committed there is fetched.
-    pub fn local(folder: impl AsRef<Path>) -> Result<Self, CheckoutError> {
-        let location = std::path::absolute(folder)?.into();
+    /// The repository whose top directory this is. Only what is committed there is fetched.
+    pub fn local(directory: impl AsRef<Path>) -> Result<Self, CheckoutError> {
+        let location = std::path::absolute(directory)?.into();
         Ok(Self { location, protocol: Protocol::File, token: None })
     }
 
@@ -109,12 +109,14 @@ impl Source {
         missing: impl FnOnce() -> String,
     ) -> Result<CommitId, CheckoutError> {
         if self.protocol != Protocol::File {
-            return Err(CheckoutError::Url("must be a local folder for its revisions to be read"));
+            return Err(CheckoutError::Url(
+                "must be a local directory for its revisions to be read",
+            ));
         }
-        let folder = PathBuf::from(&self.location);
+        let directory = PathBuf::from(&self.location);
         let mut git = Git::new(Limits::default());
-        git.command.env("GIT_CEILING_DIRECTORIES", folder.parent().unwrap_or(&folder));
-        git.command.arg("-C").arg(&folder);
+        git.command.env("GIT_CEILING_DIRECTORIES", directory.parent().unwrap_or(&directory));
+        git.command.arg("-C").arg(&directory);
         match git.line(arguments).await {
             Err(CheckoutError::Git(words)) if words.is_empty() => {
                 Err(CheckoutError::Revision(missing()))

@@ -9,7 +9,7 @@ use fumehood_fetch::checkout::{CheckoutError, Limits, Source};
 use crate::origin::Origin;
 
 #[tokio::test]
-async fn a_checkout_has_the_committed_bytes_and_no_link_submodule_or_git_folder() {
+async fn a_checkout_has_the_committed_bytes_and_no_link_submodule_or_git_directory() {
     let (origin, inner) = (Origin::new(), Origin::new());
     inner.write("inner.txt", "from a submodule");
     let submodule = format!("160000,{},sub", inner.commit());
@@ -64,7 +64,7 @@ async fn only_the_expected_commit_is_fetched_and_without_its_history() {
 }
 
 #[tokio::test]
-async fn a_tree_that_leaves_its_folder_or_repeats_a_name_is_refused() {
+async fn a_tree_that_leaves_its_directory_or_repeats_a_name_is_refused() {
     for names in [&[".git"][..], &[".GIT"], &[".."], &["twice", "twice"]] {
         let origin = Origin::new();
         let blob = origin.git(&["hash-object", "-w", "--stdin"], "planted");
@@ -92,7 +92,7 @@ async fn a_repository_over_a_limit_is_refused_and_leaves_nothing() {
     for (bytes, files, refusal) in [
         (100_000, 110, None),
         (99_999, 110, Some("the checkout is over the limit of 99999 bytes")),
-        (100_000, 109, Some("the commit has more than 109 files and folders")),
+        (100_000, 109, Some("the commit has more than 109 files and directories")),
         (100, 110, Some("the download is over the limit of 100 bytes")),
     ] {
         let mut limits = Limits::default();
@@ -142,7 +142,7 @@ async fn a_diff_pairs_each_path_with_its_hunks_whatever_the_attributes_say() {
 }
 
 #[tokio::test]
-async fn the_next_repository_removes_an_abandoned_folder_but_not_a_live_one() {
+async fn the_next_repository_removes_an_abandoned_directory_but_not_a_live_one() {
     let origin = Origin::new();
     origin.write("a.txt", "text");
     origin.commit();

@@ -56,7 +56,7 @@ impl Origin {
 
     /// Serves the repository to requests whose head passes `admit`.
     pub fn serve(&self, admit: impl Fn(&str) -> bool + Send + 'static) -> Source {
-        let folder = self.path("");
+        let directory = self.path("");
         server(move |head, body, stream| {
             if !admit(head) {
                 return reply(stream, "401 Unauthorized", "text/plain", b"");
@@ -65,7 +65,7 @@ impl Origin {
                 true => ("advertisement", "--advertise-refs"),
                 false => ("result", "--no-strict"),
             };
-            let pack = git(&folder, &["upload-pack", "--stateless-rpc", option, "."], body);
+            let pack = git(&directory, &["upload-pack", "--stateless-rpc", option, "."], body);
             reply(stream, "200 OK", &format!("application/x-git-upload-pack-{kind}"), &pack);
         })
     }
@@ -107,10 +107,10 @@ pub fn reply(mut stream: &TcpStream, status: &str, kind: &str, body: &[u8]) {
     let _ = stream.write_all(&[head.as_bytes(), body].concat());
 }
 
-fn git(folder: &Path, arguments: &[&str], input: &[u8]) -> Vec<u8> {
+fn git(directory: &Path, arguments: &[&str], input: &[u8]) -> Vec<u8> {
     let mut git = Command::new("git");
     git.env_clear().env("PATH", std::env::var_os("PATH").unwrap());
-    git.env("GIT_CONFIG_NOSYSTEM", "1").env("GIT_PROTOCOL", "version=2").current_dir(folder);
+    git.env("GIT_CONFIG_NOSYSTEM", "1").env("GIT_PROTOCOL", "version=2").current_dir(directory);
     git.args(["-c", "user.name=Test", "-c", "user.email=test@example.test"]).args(arguments);
     let mut git =
         git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();

@@ -55,7 +55,11 @@ async fn a_token_travels_in_a_header_and_is_in_no_argument_or_error() {
     let scratch = origin.scratch().canonicalize().unwrap();
     let source = origin.serve(move |head| {
         for process in fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path()) {
-            if process.join("cwd").read_link().is_ok_and(|folder| folder.starts_with(&scratch)) {
+            if process
+                .join("cwd")
+                .read_link()
+                .is_ok_and(|directory| directory.starts_with(&scratch))
+            {
                 *seen.lock().unwrap() +=
                     &fs::read_to_string(process.join("cmdline")).unwrap_or_default();
             }

@@ -171,7 +171,7 @@ fn begin_stage(policy: &Policy, places: &Places, spec: &Spec) -> Result<Option<I
     let (Some(named), Some(workspace)) = (&policy.stage, places.workspace()) else {
         return Ok(None);
     };
-    let folder = places.locate_for_host(policy, named).map_err(|cause| stage::Error::Io {
+    let directory = places.locate_for_host(policy, named).map_err(|cause| stage::Error::Io {
         doing: "use",
         path: named.clone(),
         cause,
@@ -184,7 +184,7 @@ fn begin_stage(policy: &Policy, places: &Places, spec: &Spec) -> Result<Option<I
         home: policy.home.as_deref().map(|home| places.locate(home)),
         globs: globs.map(|(start, glob)| (places.locate(&start), glob)).collect(),
     };
-    Ok(Some(InUse::begin(&folder, workspace, &grants, spec.rules(), &Plan::new(spec.clone())?)?))
+    Ok(Some(InUse::begin(&directory, workspace, &grants, spec.rules(), &Plan::new(spec.clone())?)?))
 }
 
 /// Makes the kept home, and opens the audit log.

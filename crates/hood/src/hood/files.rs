@@ -16,11 +16,11 @@ const DEFAULT_MAX_BYTES: u64 = 64 << 20;
 const MAX_NAMES: usize = 1_000_000;
 
 /// A hood's files, with the view and the refusals that a command gets: a hidden file reads as
-/// empty, and `/tmp` is the sandbox's. Relative paths start from the hood's working folder.
+/// empty, and `/tmp` is the sandbox's. Relative paths start from the hood's working directory.
 ///
 /// # Security
 ///
-/// The sandbox resolves each path, so no link leads out of it. Reads are redacted.
+/// The sandbox resolves each path, so no symlink leads out of it. Reads are redacted.
 #[derive(Clone)]
 pub struct Files {
     shared: Arc<Shared>,
@@ -28,13 +28,13 @@ pub struct Files {
     max_bytes: u64,
 }
 
-/// One name in a folder.
+/// One name in a directory.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub struct Listed {
     /// The name.
     pub name: OsString,
-    /// Whether it is a folder, and not a link to one.
+    /// Whether it is a directory, and not a symlink to one.
     pub is_dir: bool,
 }
 
@@ -88,7 +88,7 @@ impl Files {
         })
     }
 
-    /// A folder's names, sorted; at most a million.
+    /// A directory's names, sorted; at most a million.
     pub async fn list(&self, path: impl AsRef<Path>) -> Result<Vec<Listed>, FileError> {
         self.run(path, |files, path| {
             let entries = files.view.list(path).map_err(files.failed(Intent::Read, path))?;
@@ -131,15 +131,18 @@ impl Files {
         .await
     }
 
-    /// Makes a folder and those above it.
+    /// Makes a directory and those above it.
     pub async fn create_dir_all(&self, path: impl AsRef<Path>) -> Result<(), FileError> {
         self.change(path, |files, path| {
-            let is_missing = |folder: &&Path| {
-                files.view.list(folder).is_err_and(|error| error.kind() == io::ErrorKind::NotFound)
+            let is_missing = |directory: &&Path| {
+                files
+                    .view
+                    .list(directory)
+                    .is_err_and(|error| error.kind() == io::ErrorKind::NotFound)
             };
             let missing: Vec<_> = path.ancestors().take_while(is_missing).collect();
-            for folder in missing.into_iter().rev() {
-                files.view.create_dir(folder).map_err(files.failed(Intent::Write, path))?;
+            for directory in missing.into_iter().rev() {
+                files.view.create_dir(directory).map_err(files.failed(Intent::Write, path))?;
             }
             // It may have been there already, as a file.
             files.view.list(path).map(drop).map_err(files.failed(Intent::Write, path))
@@ -168,7 +171,7 @@ impl Files {
         .await
     }
 
-    /// Removes a file, a link or an empty folder.
+    /// Removes a file, a symlink or an empty directory.
     pub async fn remove(&self, path: impl AsRef<Path>) -> Result<(), FileError> {
         self.run(path, |files, path| {
             files.view.remove(path).map_err(files.failed(Intent::Write, path))
@@ -185,7 +188,7 @@ impl Files {
         super::blocking(move || work(&files, &path)).await
     }
 
-    /// Refuses a protected name at once, and quarantines those that came inside a renamed folder.
+    /// Refuses a protected name at once, and quarantines those that came inside a renamed directory.
     async fn change(
         &self,
         path: impl AsRef<Path>,

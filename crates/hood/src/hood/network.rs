@@ -174,7 +174,7 @@ fn trusted_cas(named: Option<PathBuf>, own: &[Vec<u8>]) -> Vec<u8> {
 }
 
 fn has_java(places: &Places) -> bool {
-    let mut folders = std::env::split_paths(places.caller.variable("PATH").unwrap_or_default());
+    let mut directories = std::env::split_paths(places.caller.variable("PATH").unwrap_or_default());
     places.caller.variable("JAVA_HOME").is_some()
-        || folders.any(|folder| folder.join("java").exists())
+        || directories.any(|directory| directory.join("java").exists())
 }

@@ -56,7 +56,7 @@ pub(crate) fn fix_for(cause: &io::Error) -> &'static str {
     match cause.kind() {
         NotFound | NotADirectory => "; correct the path, or create what is missing",
         IsADirectory => "; name a file",
-        AlreadyExists => "; name a folder",
+        AlreadyExists => "; name a directory",
         InvalidData => "; save it as UTF-8",
         _ if cause.raw_os_error().is_some() => "; name a path that you can use",
         _ => "",

@@ -25,7 +25,7 @@ pub use self::units::{Bytes, Time};
 
 /// What a [`Hood`](crate::Hood) may read, write, reach and use.
 ///
-/// Relative paths start from the workspace, or from the caller's working folder if there is none,
+/// Relative paths start from the workspace, or from the caller's working directory if there is none,
 /// and `~` is the caller's home. A method that is given something invalid does not fail: starting
 /// the sandbox does, as does [`Policy::validate`].
 ///
@@ -49,14 +49,14 @@ pub struct Policy {
     #[serde(default, skip_serializing_if = "sections::is_default")]
     #[schemars(with = "String", extend("enum" = ["native", "landlock", "docker", "auto"]))]
     pub(crate) backend: Backend,
-    /// The writable folder. By default, the git repository that holds the working folder, or else
-    /// the working folder.
+    /// The writable directory. By default, the git repository that holds the working directory, or else
+    /// the working directory.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) workspace: Option<PathBuf>,
-    /// A folder that keeps the sandbox's home and package caches between runs.
+    /// A directory that keeps the sandbox's home and package caches between runs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) home: Option<PathBuf>,
-    /// A folder outside the workspace that keeps commands' changes to the workspace, until
+    /// A directory outside the workspace that keeps commands' changes to the workspace, until
     /// `fumehood stage apply` applies them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) stage: Option<PathBuf>,
@@ -92,9 +92,9 @@ pub(crate) struct Context {
 }
 
 impl Policy {
-    /// Ordinary development work in `folder`: see [`Preset::Workspace`].
-    pub fn workspace(folder: impl Into<PathBuf>) -> Self {
-        Self::default().workspace_dir(folder)
+    /// Ordinary development work in `directory`: see [`Preset::Workspace`].
+    pub fn workspace(directory: impl Into<PathBuf>) -> Self {
+        Self::default().workspace_dir(directory)
     }
 
     /// Programs can run, but have no project: see [`Preset::System`].
@@ -113,39 +113,39 @@ impl Policy {
     }
 
     /// Changes the workspace.
-    pub fn workspace_dir(self, folder: impl Into<PathBuf>) -> Self {
-        Self { workspace: Some(folder.into()), ..self }
+    pub fn workspace_dir(self, directory: impl Into<PathBuf>) -> Self {
+        Self { workspace: Some(directory.into()), ..self }
     }
 
-    /// Keeps the sandbox's home and package caches in `folder`, which is made if absent.
-    pub fn home(self, folder: impl Into<PathBuf>) -> Self {
-        Self { home: Some(folder.into()), ..self }
+    /// Keeps the sandbox's home and package caches in `directory`, which is made if absent.
+    pub fn home(self, directory: impl Into<PathBuf>) -> Self {
+        Self { home: Some(directory.into()), ..self }
     }
 
-    /// Makes the workspace copy-on-write, and keeps the changes in `folder` until they are applied
-    /// or discarded: see the `stage` module. The folder lies outside all that commands can write,
+    /// Makes the workspace copy-on-write, and keeps the changes in `directory` until they are applied
+    /// or discarded: see the `stage` module. The directory lies outside all that commands can write,
     /// and is made if absent.
-    pub fn stage(self, folder: impl Into<PathBuf>) -> Self {
-        Self { stage: Some(folder.into()), ..self }
+    pub fn stage(self, directory: impl Into<PathBuf>) -> Self {
+        Self { stage: Some(directory.into()), ..self }
     }
 
     /// Where commands start. It must be granted; it grants nothing.
-    pub fn current_dir(self, folder: impl Into<PathBuf>) -> Self {
-        Self { current_dir: Some(folder.into()), ..self }
+    pub fn current_dir(self, directory: impl Into<PathBuf>) -> Self {
+        Self { current_dir: Some(directory.into()), ..self }
     }
 
-    /// Starts commands in the caller's working folder if that is in the workspace or in a grant,
+    /// Starts commands in the caller's working directory if that is in the workspace or in a grant,
     /// as the command line does.
     pub fn start_here(self) -> Self {
         self.with(|policy| policy.context.start_here = true)
     }
 
-    /// Lets commands read and execute a file or folder. It also shows one that the preset hides.
+    /// Lets commands read and execute a file or directory. It also shows one that the preset hides.
     pub fn read(self, path: impl Into<PathBuf>) -> Self {
         self.with(|policy| policy.files.read.push(path.into()))
     }
 
-    /// Lets commands change a file or folder, also one that the preset hides or protects.
+    /// Lets commands change a file or directory, also one that the preset hides or protects.
     pub fn write(self, path: impl Into<PathBuf>) -> Self {
         self.with(|policy| policy.files.write.push(path.into()))
     }
@@ -167,9 +167,9 @@ impl Policy {
         self.with(|policy| policy.files.sockets.push(path.into()))
     }
 
-    /// How many folders deep the preset looks for names to hide and protect; 4 by default.
-    pub fn search_depth(self, folders: u8) -> Self {
-        self.with(|policy| policy.files.search_depth = Some(folders))
+    /// How many directories deep the preset looks for names to hide and protect; 4 by default.
+    pub fn search_depth(self, directories: u8) -> Self {
+        self.with(|policy| policy.files.search_depth = Some(directories))
     }
 
     /// Leaves out the host's toolchains: the directories on `PATH`, package caches, and the variables
@@ -249,9 +249,9 @@ impl Policy {
         self.with(|policy| policy.limits.cpus = Some(cores))
     }
 
-    /// A delegated cgroup v2 folder for the limits, in place of the caller's own group.
-    pub fn cgroup(self, folder: impl Into<PathBuf>) -> Self {
-        self.with(|policy| policy.limits.cgroup = Some(folder.into()))
+    /// A delegated cgroup v2 directory for the limits, in place of the caller's own group.
+    pub fn cgroup(self, directory: impl Into<PathBuf>) -> Self {
+        self.with(|policy| policy.limits.cgroup = Some(directory.into()))
     }
 
     /// Redacts recognisable tokens from output and file reads. Secrets always are.
@@ -279,7 +279,7 @@ impl Policy {
         self.preset
     }
 
-    /// The folder that [`Self::home`] named.
+    /// The directory that [`Self::home`] named.
     pub fn kept_home(&self) -> Option<&Path> {
         self.home.as_deref()
     }
@@ -327,7 +327,7 @@ impl Policy {
         let conflict = if paths.any(is_empty)
             || self.workspace.iter().chain(&self.home).chain(&self.stage).any(is_empty)
         {
-            "a path is empty; write `.` for the folder itself"
+            "a path is empty; write `.` for the directory itself"
         } else if self.preset != Preset::Workspace && self.files.search_depth.is_some() {
             "only the `workspace` preset searches; remove `search_depth`"
         } else if self.preset != Preset::Workspace && self.stage.is_some() {

@@ -61,10 +61,10 @@ pub(crate) struct Docker {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Files {
-    /// Files and folders to read and execute.
+    /// Files and directories to read and execute.
     #[serde(skip_serializing_if = "is_default")]
     pub read: Vec<PathBuf>,
-    /// Files and folders to change.
+    /// Files and directories to change.
     #[serde(skip_serializing_if = "is_default")]
     pub write: Vec<PathBuf>,
     /// Paths or globs to show as empty.
@@ -76,7 +76,7 @@ pub(crate) struct Files {
     /// The host's unix sockets to connect to.
     #[serde(skip_serializing_if = "is_default")]
     pub sockets: Vec<PathBuf>,
-    /// How many folders deep the preset looks for names to hide and protect. The default is 4.
+    /// How many directories deep the preset looks for names to hide and protect. The default is 4.
     #[serde(skip_serializing_if = "is_default")]
     pub search_depth: Option<u8>,
     /// Whether the preset grants the toolchains on `PATH` and their caches. The default is true.
@@ -141,7 +141,7 @@ pub(crate) struct Limits {
     /// Processor time in cores, for the whole sandbox.
     #[serde(skip_serializing_if = "is_default")]
     pub cpus: Option<f64>,
-    /// A delegated cgroup v2 folder to use in place of the caller's own group.
+    /// A delegated cgroup v2 directory to use in place of the caller's own group.
     #[serde(skip_serializing_if = "is_default")]
     pub cgroup: Option<PathBuf>,
 }

@@ -6,11 +6,11 @@ mod publish; // adds, replaces and removes plugins
 mod scan; // finds them
 mod settings;
 
-use std::env;
 use std::fs::{self, File, TryLockError};
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use etcetera::base_strategy::{BaseStrategy, Xdg};
 use fumehood::contain::{RelPath, Root};
 use fumehood::gate::Sealer;
 use fumehood::{Intent, Policy};
@@ -36,16 +36,9 @@ pub struct Store {
 
 impl Store {
     pub fn open(chosen: Option<&Path>) -> Result<Self> {
-        let path = match (
-            chosen,
-            env::var_os("XDG_STATE_HOME").filter(|base| Path::new(base).is_absolute()),
-        ) {
-            (Some(chosen), _) => chosen.to_owned(),
-            (None, Some(base)) => Path::new(&base).join("fumehood-plugin-host"),
-            (None, None) => (env::home_dir()
-                .context("there is no home directory; give --state")?)
-            .join(".local/state/fumehood-plugin-host"),
-        };
+        let default = || Some(Xdg::new().ok()?.state_dir()?.join("fumehood-plugin-host"));
+        let path = chosen.map(Path::to_owned).or_else(default);
+        let path = path.context("there is no home directory; give --state")?;
         Self::open_at(&path).with_context(|| format!("cannot use the state directory {path:?}"))
     }
 

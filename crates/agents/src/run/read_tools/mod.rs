@@ -78,7 +78,7 @@ impl ServerHandler for ReadTools {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(Implementation::new("fumehood-files", env!("CARGO_PKG_VERSION")))
             .with_instructions(format!(
-                "The project is not in your working folder. These tools read it. {}",
+                "The project is not in your working directory. These tools read it. {}",
                 self.framer.preamble()
             ))
     }
@@ -119,7 +119,7 @@ fn definitions() -> Vec<Tool> {
         ),
         (
             LIST,
-            "Lists the project's files, or those beneath one folder.",
+            "Lists the project's files, or those beneath one directory.",
             json!({ "path": path, "glob": glob }),
             json!([]),
         ),

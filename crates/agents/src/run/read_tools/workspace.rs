@@ -1,4 +1,4 @@
-//! Reading, listing and searching one folder through the sandbox's own view of it.
+//! Reading, listing and searching one directory through the sandbox's own view of it.
 
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
@@ -110,7 +110,7 @@ impl Workspace {
         Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
 
-    /// The files at or beneath `start`, in order. It enters neither a link nor `.git`.
+    /// The files at or beneath `start`, in order. It enters neither a symlink nor `.git`.
     async fn walk(
         &self,
         start: Option<String>,
@@ -119,11 +119,11 @@ impl Workspace {
         let start = self.beneath_root(start.as_deref().unwrap_or("."))?;
         let glob = GlobBuilder::new(glob.as_deref().unwrap_or("*")).build();
         let glob = glob.map_err(|error| error.to_string())?.compile_matcher();
-        let (mut found, mut folders, mut seen) = (Vec::new(), vec![start.clone()], 0);
-        while let Some(folder) = folders.pop() {
-            let entries = match self.files.list(self.root.join(&folder)).await {
+        let (mut found, mut directories, mut seen) = (Vec::new(), vec![start.clone()], 0);
+        while let Some(directory) = directories.pop() {
+            let entries = match self.files.list(self.root.join(&directory)).await {
                 Ok(entries) => entries,
-                Err(_) if folder == start => {
+                Err(_) if directory == start => {
                     return self.text_of(&start).await.map(|_| vec![start]);
                 }
                 Err(_) => continue,
@@ -133,10 +133,10 @@ impl Workspace {
                 return Err(format!("there are over {MAX_FILES} files; narrow it with path"));
             }
             for entry in entries.into_iter().filter(|entry| entry.name != ".git") {
-                let path = folder.join(&entry.name);
+                let path = directory.join(&entry.name);
                 let from_start = path.strip_prefix(&start).unwrap_or(&path);
                 if entry.is_dir {
-                    folders.push(path);
+                    directories.push(path);
                 } else if [&path, from_start, entry.name.as_ref()]
                     .iter()
                     .any(|it| glob.is_match(it))

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::ensure;
+use etcetera::base_strategy::{BaseStrategy, Xdg};
 use fumehood::egress::{Transport, UpstreamProxy};
 use fumehood::osv::{Api, Database, IndexState, Osv, Scope};
 
@@ -73,9 +74,5 @@ impl SourceArgs {
 }
 
 fn cache_folder() -> Option<PathBuf> {
-    let chosen =
-        std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    Some(
-        chosen.or_else(|| Some(std::env::home_dir()?.join(".cache")))?.join("fumehood").join("osv"),
-    )
+    Some(Xdg::new().ok()?.cache_dir().join("fumehood/osv"))
 }

@@ -82,7 +82,7 @@ impl Command {
         self
     }
 
-    /// Sets the working folder, from the hood's own if relative. It never changes what is granted.
+    /// Sets the working directory, from the hood's own if relative. It never changes what is granted.
     pub fn current_dir(&mut self, path: impl AsRef<Path>) -> &mut Self {
         self.inner.current_dir(&path);
         self.current_dir = Some(path.as_ref().to_owned());

@@ -1,4 +1,4 @@
-//! The private folder, which goes when it is dropped or, after a crash, when the next one is made.
+//! The private directory, which goes when it is dropped or, after a crash, when the next one is made.
 
 use std::fs::{self, File, Permissions};
 use std::io;
@@ -12,24 +12,24 @@ use super::CommitId;
 
 const PREFIX: &str = ".fumehood-checkout-";
 
-/// The files of one commit, with no `.git`, in a folder that no other user can enter. Dropping it
+/// The files of one commit, with no `.git`, in a directory that no other user can enter. Dropping it
 /// removes them; to keep them, rename [`path`](Self::path) first.
 #[derive(Debug)]
 pub struct Checkout {
     pub(super) commit: CommitId,
     pub(super) files: PathBuf,
-    pub(super) _folder: Folder,
+    pub(super) _directory: Directory,
 }
 
 #[derive(Debug)]
-pub(super) struct Folder {
+pub(super) struct Directory {
     pub path: PathBuf,
     /// Says that its owner is alive.
     _lock: File,
 }
 
 impl Checkout {
-    /// The real path of the top folder.
+    /// The real path of the top directory.
     pub fn path(&self) -> &Path {
         &self.files
     }
@@ -40,7 +40,7 @@ impl Checkout {
     }
 }
 
-impl Folder {
+impl Directory {
     pub fn new_in(parent: &Path) -> io::Result<Self> {
         let parent = parent.canonicalize()?;
         for entry in fs::read_dir(&parent)?.flatten() {
@@ -57,7 +57,7 @@ impl Folder {
     }
 }
 
-impl Drop for Folder {
+impl Drop for Directory {
     fn drop(&mut self) {
         // A git that has just been killed can still finish making a file.
         for _ in 0..10 {
