@@ -67,7 +67,7 @@ fn bad_policy_flag_or_path_exits_125_and_runs_nothing() {
         ("--hide .", "is hidden"),
         ("--allow 127.0.0.1", "name one port"),
         ("--allow 127.0.0.1:8000 --publish 8000", "both published and allowed"),
-        ("--extra-ca .env", "project/.env\" as an extra authority"),
+        ("--extra-ca .env", "project/.env\" as an extra CA"),
         ("--secret KEY@a.test", "export that variable"),
         ("--secret PATH@a.test", "add --allow a.test"),
     ] {

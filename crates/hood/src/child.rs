@@ -6,13 +6,12 @@ use std::task::{Context, Poll, ready};
 use std::{fmt, io};
 
 use fumehood_redact::Stream;
-use fumehood_sandbox::{AsyncChild, Captured, Outcome, Output, Signaller, Terminal};
+use fumehood_sandbox::{AsyncChild, Captured, Outcome, Output, Signaller};
 use tokio::io::{AsyncRead, ReadBuf};
 use tokio::net::unix::pipe::{Receiver, Sender};
 
-use super::Shared;
-use super::keyboard::Keyboard;
-use super::relay::Relay;
+use crate::hood::{Shared, blocking};
+use crate::os;
 
 /// A running command. It mirrors tokio's `Child`.
 ///
@@ -24,15 +23,12 @@ pub struct Child {
     pub stdout: Option<ChildOutput>,
     /// Its standard error, if that is piped.
     pub stderr: Option<ChildOutput>,
-    pub(super) inner: AsyncChild,
-    pub(super) shared: Arc<Shared>,
-    pub(super) relays: Vec<Relay>,
-    /// The terminal that stands in for the caller's.
-    pub(super) terminal: Option<Arc<Terminal>>,
-    pub(super) keyboard: Option<Keyboard>,
-    pub(super) output_cap: usize,
+    pub(crate) inner: AsyncChild,
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) connections: os::Connections,
+    pub(crate) output_cap: usize,
     /// Whether the quarantine has run since it ended.
-    pub(super) is_checked: bool,
+    pub(crate) is_checked: bool,
 }
 
 /// A piped stream of a [`Child`], redacted.
@@ -94,9 +90,8 @@ impl Child {
         let outcome = self.inner.wait().await?;
         // First, since a reader that stalls can hold up the flush.
         self.quarantine_new_names().await;
-        let flushed = self.flush().await;
-        self.keyboard = None;
-        flushed.map(|()| outcome)
+        self.connections.finish().await?;
+        Ok(outcome)
     }
 
     /// Waits like [`Self::wait`], capturing the piped output. That is redacted before it is capped,
@@ -115,25 +110,17 @@ impl Child {
         Ok(Output::new(self.wait().await?, stdout.finish(), stderr.finish()))
     }
 
-    pub(super) async fn quarantine_new_names(&mut self) {
+    pub(crate) async fn quarantine_new_names(&mut self) {
         if !self.is_checked {
             let shared = Arc::clone(&self.shared);
-            super::blocking(move || shared.quarantine_new_names()).await;
+            blocking(move || shared.quarantine_new_names()).await;
             self.is_checked = true;
         }
-    }
-
-    pub(super) async fn flush(&self) -> io::Result<()> {
-        let mut result = Ok(());
-        for relay in &self.relays {
-            result = result.and(relay.flush().await);
-        }
-        result
     }
 }
 
 impl ChildOutput {
-    pub(super) fn new(pipe: Receiver, stream: Stream) -> Self {
+    pub(crate) fn new(pipe: Receiver, stream: Stream) -> Self {
         Self { pipe: Some(pipe), stream, redacted: Vec::new(), taken: 0 }
     }
 

@@ -1,7 +1,5 @@
 //! A command in a hood.
 
-mod start;
-
 use std::ffi::OsStr;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
@@ -10,11 +8,9 @@ use std::time::Duration;
 
 use fumehood_sandbox::{Captured, Outcome, Output, SpawnError, Stdio, Terminal};
 
-use self::start::callers_terminal;
-pub(super) use self::start::copy_size;
-use super::child::Child;
-use super::foreground::Foreground;
-use super::{Shared, withhold};
+use crate::Child;
+use crate::hood::Shared;
+use crate::os::{self, withhold};
 
 /// A command to run in a [`Hood`](crate::Hood). It mirrors tokio's `Command`, except that standard
 /// input is empty unless it is set.
@@ -25,18 +21,18 @@ use super::{Shared, withhold};
 /// leads. A command never gets the caller's terminal: it gets its own, which is relayed.
 #[derive(Clone)]
 pub struct Command {
-    shared: Arc<Shared>,
-    inner: fumehood_sandbox::Command,
-    streams: [Option<Stdio>; 3],
-    current_dir: Option<PathBuf>,
-    has_own_terminal: bool,
-    merge_output: bool,
-    output_cap: usize,
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) inner: fumehood_sandbox::Command,
+    pub(crate) streams: [Option<Stdio>; 3],
+    pub(crate) current_dir: Option<PathBuf>,
+    pub(crate) has_own_terminal: bool,
+    pub(crate) merge_output: bool,
+    pub(crate) output_cap: usize,
     kill_on_drop: bool,
 }
 
 impl Command {
-    pub(super) fn new(shared: Arc<Shared>, program: &OsStr) -> Self {
+    pub(crate) fn new(shared: Arc<Shared>, program: &OsStr) -> Self {
         Self {
             inner: shared.sandbox.command(program),
             shared,
@@ -176,9 +172,7 @@ impl Command {
     /// [`SavedTerminal`](fumehood_sandbox::SavedTerminal) that puts the terminal back, so this is for a
     /// program that exits afterwards.
     pub async fn foreground(&mut self) -> Result<Outcome, SpawnError> {
-        let foreground = Foreground::new(callers_terminal().is_some())?;
-        let mut child = self.start([Stdio::Inherit, Stdio::Inherit, Stdio::Inherit], true)?;
-        Ok(foreground.run(&mut child).await?)
+        os::foreground(self).await
     }
 }
 

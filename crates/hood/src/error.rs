@@ -15,12 +15,18 @@ use crate::policy::fix_for;
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message documents its variant")]
 pub enum Error {
+    #[error(
+        "a hood needs Linux; on macOS or Windows, run this program in a Linux container, a virtual \
+         machine or WSL2"
+    )]
+    Unsupported,
     #[error(transparent)]
     Policy(#[from] PolicyError),
     #[error(transparent)]
     Sandbox(#[from] StartError),
     #[error(transparent)]
     Proxy(#[from] ProxyError),
+    #[cfg(target_os = "linux")]
     #[error(transparent)]
     Stage(#[from] fumehood_workspace::stage::Error),
     /// A git config cannot be read whole, so the hooks that it names are not known.

@@ -1,19 +1,16 @@
 //! What happened in a hood: a bounded queue, the caller's callback, and the audit log.
 
 use std::fs::File;
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::io::Write;
+use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 use std::time::SystemTime;
 use std::{fmt, mem};
 
 use fumehood_egress::proxy;
 use fumehood_redact::Redactor;
-use rustix::fs::{Mode, OFlags};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
-
-use fumehood_workspace::quarantine::Action;
 
 const MAX_QUEUED: usize = 1024;
 
@@ -67,9 +64,9 @@ pub struct Events {
     pub dropped: u64,
 }
 
-pub(super) type Callback = Box<dyn Fn(&Event) + Send + Sync>;
+pub(crate) type Callback = Box<dyn Fn(&Event) + Send + Sync>;
 
-pub(super) struct Journal {
+pub(crate) struct Journal {
     queue: Mutex<Queue>,
     callback: Option<Callback>,
     audit: Mutex<Option<File>>,
@@ -120,18 +117,6 @@ impl Event {
 impl Serialize for Event {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         self.to_json().serialize(serializer)
-    }
-}
-
-impl From<Action> for Event {
-    fn from(action: Action) -> Self {
-        match action {
-            Action::Quarantined { from, to } => Self::Quarantined { from, to },
-            Action::ConfigCleaned { path, keys, original } => {
-                Self::ConfigCleaned { path, keys, original }
-            }
-            Action::Failed { path, cause } => Self::NotQuarantined { path, cause },
-        }
     }
 }
 
@@ -220,15 +205,6 @@ fn ascii_only(json: &str) -> String {
         }
     }
     line
-}
-
-pub(super) fn open_audit_log(path: &Path) -> io::Result<File> {
-    // Without NONBLOCK, a named pipe left there would hold up the start for ever.
-    let flags =
-        OFlags::WRONLY | OFlags::APPEND | OFlags::CREATE | OFlags::NONBLOCK | OFlags::NOCTTY;
-    let file = rustix::fs::open(path, flags | OFlags::CLOEXEC, Mode::RUSR | Mode::WUSR)?;
-    rustix::fs::fcntl_setfl(&file, OFlags::APPEND)?;
-    Ok(file.into())
 }
 
 #[cfg(test)]

@@ -2,15 +2,14 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, Read};
-use std::os::unix::fs::FileExt;
+use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
 use fumehood_redact::{contains_marker, marker_names};
 use fumehood_sandbox::{Intent, OpenFor, View};
 
-use super::Shared;
+use crate::hood::{Shared, blocking};
 
 const DEFAULT_MAX_BYTES: u64 = 64 << 20;
 const MAX_NAMES: usize = 1_000_000;
@@ -58,7 +57,7 @@ pub enum FileError {
 }
 
 impl Files {
-    pub(super) fn new(shared: Arc<Shared>) -> Self {
+    pub(crate) fn new(shared: Arc<Shared>) -> Self {
         Self { view: shared.sandbox.view(), shared, max_bytes: DEFAULT_MAX_BYTES }
     }
 
@@ -124,9 +123,7 @@ impl Files {
                 .open(path, OpenFor::Updating)
                 .map_err(files.failed(Intent::Write, path))?;
             files.refuse_marker_over_value(&file, path, &contents)?;
-            let written =
-                file.write_all_at(&contents, 0).and_then(|()| file.set_len(contents.len() as u64));
-            written.map_err(files.failed(Intent::Write, path))
+            overwrite(file, &contents).map_err(files.failed(Intent::Write, path))
         })
         .await
     }
@@ -185,7 +182,7 @@ impl Files {
         work: impl FnOnce(&Self, &Path) -> Result<T, FileError> + Send + 'static,
     ) -> Result<T, FileError> {
         let (files, path) = (self.clone(), path.as_ref().to_owned());
-        super::blocking(move || work(&files, &path)).await
+        blocking(move || work(&files, &path)).await
     }
 
     /// Refuses a protected name at once, and quarantines those that came inside a renamed directory.
@@ -199,11 +196,9 @@ impl Files {
             if verdict.guarded && !verdict.allowed {
                 return Err(FileError::Denied(verdict.to_string()));
             }
-            let quarantine = files.shared.quarantine.lock().unwrap_or_else(PoisonError::into_inner);
-            if let Some((name, because)) = quarantine.would_quarantine(&verdict.path) {
+            if let Some((name, because)) = files.shared.guards.would_quarantine(&verdict.path) {
                 return Err(FileError::Denied(format!("{name:?} is protected: {because}")));
             }
-            drop(quarantine);
             let result = work(files, path);
             files.shared.quarantine_new_names();
             result
@@ -262,6 +257,13 @@ impl Files {
     fn is_private(&self, path: &Path) -> bool {
         self.shared.plan.explain(Intent::Write, path).allowed
     }
+}
+
+/// The file is never empty in between, as it would be if it were truncated first.
+fn overwrite(mut file: File, contents: &[u8]) -> io::Result<()> {
+    file.rewind()?;
+    file.write_all(contents)?;
+    file.set_len(contents.len() as u64)
 }
 
 impl std::fmt::Debug for Files {

@@ -1,23 +1,9 @@
 //! A sandbox, its proxy and its redactor.
 
-mod builder;
-mod child;
-mod command;
-mod events;
-mod explain;
-mod files;
-mod foreground;
-mod keyboard;
-mod network;
-mod relay;
-mod secrets;
-mod signals;
-
 use std::ffi::{OsStr, OsString};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
@@ -25,18 +11,11 @@ use fumehood_egress::proxy::{FetchError, Proxy};
 use fumehood_redact::Redactor;
 use fumehood_sandbox::{Enforcement, Plan, Sandbox, Terminal};
 use fumehood_sanitize::Sanitizer;
+use fumehood_sanitize::publish::{self, Publishable};
 use fumehood_untrusted_frame::Untrusted;
 
-pub use self::builder::HoodBuilder;
-pub use self::child::{Child, ChildOutput};
-pub use self::command::Command;
-use self::events::Journal;
-pub use self::events::{Event, Events};
-pub use self::files::{FileError, Files, Listed};
-pub use self::signals::EndingSignals;
-use crate::{Error, Policy};
-use fumehood_sanitize::publish::{self, Publishable};
-use fumehood_workspace::quarantine::Quarantine;
+use crate::events::Journal;
+use crate::{Command, Error, Events, Files, HoodBuilder, Policy, os};
 
 const LAST_BYTES_PATIENCE: Duration = Duration::from_secs(2);
 
@@ -44,10 +23,10 @@ const LAST_BYTES_PATIENCE: Duration = Duration::from_secs(2);
 ///
 /// Dropping it ends every process and connection, and quarantines the protected names that commands created.
 pub struct Hood {
-    shared: Arc<Shared>,
-    proxy: Proxy,
-    enforcement: Enforcement,
-    sanitizer: Sanitizer,
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) proxy: Proxy,
+    pub(crate) enforcement: Enforcement,
+    pub(crate) sanitizer: Sanitizer,
 }
 
 /// A page from [`Hood::fetch`], redacted. Whatever the server chose is untrusted.
@@ -64,18 +43,17 @@ pub struct Fetched {
     pub text: Untrusted<String>,
 }
 
-struct Shared {
-    sandbox: Arc<Sandbox>,
-    plan: Arc<Plan>,
-    quarantine: Mutex<Quarantine>,
-    journal: Arc<Journal>,
+/// What a hood's commands and file tools hold on to.
+pub(crate) struct Shared {
+    pub sandbox: Arc<Sandbox>,
+    pub plan: Arc<Plan>,
+    pub guards: os::Guards,
+    pub journal: Arc<Journal>,
     /// For what comes out.
-    redactor: Redactor,
+    pub redactor: Redactor,
     /// For what goes in: each secret becomes its placeholder, or a marker if it has none.
-    swap: Redactor,
-    network_env: Vec<(String, OsString)>,
-    /// Keeps the stage from being applied or discarded for as long as it can change.
-    _stage: Option<fumehood_workspace::stage::InUse>,
+    pub swap: Redactor,
+    pub network_env: Vec<(String, OsString)>,
 }
 
 impl Hood {
@@ -195,19 +173,14 @@ impl fmt::Debug for Hood {
 }
 
 impl Shared {
-    fn quarantine_new_names(&self) {
-        let actions = self.quarantine.lock().unwrap_or_else(PoisonError::into_inner).check();
-        for action in actions {
-            self.journal.record(action.into());
+    pub fn quarantine_new_names(&self) {
+        for event in self.guards.quarantine_new_names() {
+            self.journal.record(event);
         }
     }
 }
 
-fn withhold(swap: &Redactor, text: &OsStr) -> OsString {
-    OsString::from_vec(swap.redact_bytes(text.as_bytes()).into_owned())
-}
-
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     match tokio::task::spawn_blocking(work).await {
         Ok(result) => result,
         Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),

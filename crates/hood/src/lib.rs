@@ -1,23 +1,34 @@
 #![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
+// Where no hood can start, nothing reads most of a policy.
+#![cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
 
-#[cfg(target_os = "linux")]
+mod builder;
+mod child;
+mod command;
 mod error;
-#[cfg(target_os = "linux")]
+mod events;
+mod explain;
+mod files;
 mod hood;
-#[cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
+#[cfg(target_os = "linux")]
+mod linux;
 mod policy;
-#[cfg(target_os = "linux")]
-mod preset;
+#[cfg(not(target_os = "linux"))]
+mod unsupported;
 
-pub use fumehood_sandbox::Backend;
-pub use policy::{Bytes, Policy, PolicyError, Preset, Time, Upstream};
+pub use builder::HoodBuilder;
+pub use child::{Child, ChildOutput};
+pub use command::Command;
+pub use error::Error;
+pub use events::{Event, Events};
+pub use files::{FileError, Files, Listed};
+pub use fumehood_sandbox::{Backend, Intent, Outcome, Output, SpawnError, Stdio};
+pub use hood::{Fetched, Hood};
 #[cfg(target_os = "linux")]
-pub use {
-    error::Error,
-    fumehood_sandbox::{Intent, Outcome, Output, SpawnError, Stdio},
-    hood::{
-        Child, ChildOutput, Command, EndingSignals, Event, Events, Fetched, FileError, Files, Hood,
-        HoodBuilder, Listed,
-    },
-};
+use linux as os;
+#[cfg(target_os = "linux")]
+pub use linux::EndingSignals;
+pub use policy::{Bytes, Policy, PolicyError, Preset, Time, Upstream};
+#[cfg(not(target_os = "linux"))]
+use unsupported as os;

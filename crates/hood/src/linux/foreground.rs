@@ -3,12 +3,12 @@
 use std::io;
 use std::time::Duration;
 
-use fumehood_sandbox::Outcome;
+use fumehood_sandbox::{Outcome, SpawnError, Stdio};
 use rustix::process::{Signal, getpid, kill_current_process_group, kill_process};
 
-use super::Child;
-use super::command::copy_size;
 use super::signals::Signals;
+use super::spawn::{callers_terminal, copy_size};
+use crate::{Child, Command};
 
 /// These ask for an end, and go to all of the command's processes.
 const ENDING: [Signal; 4] = [Signal::TERM, Signal::INT, Signal::HUP, Signal::QUIT];
@@ -18,14 +18,20 @@ const WITH_A_TERMINAL: [Signal; 2] = [Signal::WINCH, Signal::TSTP];
 /// How long a run that must end waits for a stream that takes no more output.
 const LAST_OUTPUT_PATIENCE: Duration = Duration::from_secs(2);
 
-pub(super) struct Foreground {
+pub(crate) async fn foreground(command: &Command) -> Result<Outcome, SpawnError> {
+    let foreground = Foreground::new(callers_terminal().is_some())?;
+    let mut child = command.start([Stdio::Inherit, Stdio::Inherit, Stdio::Inherit], true)?;
+    Ok(foreground.run(&mut child).await?)
+}
+
+struct Foreground {
     signals: Signals,
     was_terminated: bool,
 }
 
 impl Foreground {
     /// Catches the signals that it passes on, from now on.
-    pub fn new(has_terminal: bool) -> io::Result<Self> {
+    fn new(has_terminal: bool) -> io::Result<Self> {
         let mut signals = [&ENDING[..], &FOR_THE_PROGRAM].concat();
         if has_terminal {
             signals.extend(WITH_A_TERMINAL);
@@ -36,7 +42,7 @@ impl Foreground {
         })
     }
 
-    pub async fn run(mut self, child: &mut Child) -> io::Result<Outcome> {
+    async fn run(mut self, child: &mut Child) -> io::Result<Outcome> {
         loop {
             tokio::select! {
                 state = child.inner.wait_or_suspended() => match state? {
@@ -54,7 +60,7 @@ impl Foreground {
             self.was_terminated = true;
             signaller.terminate()
         } else if signal == Signal::WINCH.as_raw() {
-            if let Some(terminal) = &child.terminal {
+            if let Some(terminal) = &child.connections.terminal {
                 copy_size(terminal);
             }
             Ok(())
@@ -72,7 +78,7 @@ impl Foreground {
         // A timeout or SIGTERM must end the run even if nobody reads.
         let must_end = outcome == Outcome::TimedOut || self.was_terminated;
         if must_end {
-            for relay in &child.relays {
+            for relay in &child.connections.relays {
                 relay.make_room();
             }
         }
@@ -106,17 +112,17 @@ fn is_among(signal: i32, signals: &[Signal]) -> bool {
 
 /// Suspends the caller too, so that its shell takes the terminal back, and resumes the command with it.
 async fn suspend_with(child: &Child) -> io::Result<()> {
-    let Some(terminal) = &child.terminal else { return Ok(()) };
-    child.flush().await?;
-    child.keyboard.iter().for_each(super::keyboard::Keyboard::pause);
+    let Some(terminal) = &child.connections.terminal else { return Ok(()) };
+    child.connections.flush().await?;
+    child.connections.keyboard.iter().for_each(super::keyboard::Keyboard::pause);
     // A raw terminal did not send Ctrl-Z to the rest of the job, such as a wrapper script. Only the
     // user's own key may stop those, and not a command that stops itself.
-    if child.keyboard.as_ref().is_some_and(super::keyboard::Keyboard::take_ctrl_z) {
+    if child.connections.keyboard.as_ref().is_some_and(super::keyboard::Keyboard::take_ctrl_z) {
         kill_current_process_group(Signal::STOP)?;
     } else {
         kill_process(getpid(), Signal::STOP)?;
     }
-    child.keyboard.iter().for_each(super::keyboard::Keyboard::resume);
+    child.connections.keyboard.iter().for_each(super::keyboard::Keyboard::resume);
     copy_size(terminal);
     child.signaller().signal_group(Signal::CONT.as_raw())
 }

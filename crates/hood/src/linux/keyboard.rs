@@ -47,7 +47,8 @@ impl Keyboard {
         let wants_raw = is_input && io::stdout().is_terminal();
         let mode =
             Mode { saved: None, keys, is_input, wants_raw, typed_ctrl_z: false, paused: false };
-        let (mode, at_first) = (Arc::new(Mutex::new(mode)), tcgetattr(&inner)?.local_modes);
+        let mode = Arc::new(Mutex::new(mode));
+        let at_first = tcgetattr(&inner)?.local_modes;
         let (stopped, running) = io::pipe()?;
         let keyboard = Self { mode: Arc::clone(&mode), _running: running };
         lock(&mode).apply();

@@ -1,8 +1,8 @@
 //! Joins the proxy to the sandbox.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, TcpStream};
 use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 use std::{fs, io};
@@ -12,7 +12,8 @@ use fumehood_egress::{Host, Rules, Transport, UpstreamProxy};
 use fumehood_sandbox::{Access, Backend, Rule, Sandbox, Spec};
 use fumehood_workspace::git;
 
-use crate::preset::Places;
+use crate::hood::blocking;
+use crate::linux::preset::Places;
 use crate::{Error, Policy, Upstream};
 
 /// Above the ephemeral range, and far from the ports that people's servers use.
@@ -52,11 +53,13 @@ pub(super) fn transport(
             proxy => proxy.map_err(Error::Transport)?,
         },
     };
-    let mut transport =
-        upstream.into_iter().fold(own.unwrap_or_default(), Transport::upstream_proxy);
+    let mut transport = own.unwrap_or_default();
+    if let Some(upstream) = upstream {
+        transport = transport.upstream_proxy(upstream);
+    }
     let mut extra = Vec::new();
     for path in &policy.network.extra_ca {
-        let failed = |cause| Error::File { path: path.clone(), role: "an extra authority", cause };
+        let failed = |cause| Error::File { path: path.clone(), role: "an extra CA", cause };
         let pem = places.locate_for_host(policy, path).and_then(fs::read).map_err(failed)?;
         transport = transport.extra_ca_pem(&pem).map_err(io::Error::other).map_err(failed)?;
         extra.extend(ca_bundle([pem]).into_bytes());
@@ -79,8 +82,8 @@ impl Route {
             "Host * !localhost !127.0.0.1 !::1\n  ProxyCommand {} tunnel {port} %h %p\n",
             Spec::OWN_PROGRAM
         );
-        let (mut inside, mut rules) =
-            (Inside::new(address), vec![file("/etc/ssh/ssh_config", ssh.into_bytes())]);
+        let mut inside = Inside::new(address);
+        let mut rules = vec![file("/etc/ssh/ssh_config", ssh.into_bytes())];
 
         let named = places.caller.variable("SSL_CERT_FILE").map(PathBuf::from);
         if proxy.ca_pem().is_some() || !extra_cas.is_empty() || named.is_some() {
@@ -103,15 +106,19 @@ impl Route {
         policy: &Policy,
         own: &BTreeMap<OsString, OsString>,
     ) -> Vec<(String, OsString)> {
-        let merged = self.env.iter().filter_map(|(name, value)| match own.get(OsStr::new(name)) {
-            Some(options) if name == "JAVA_TOOL_OPTIONS" => Some((
-                name.clone(),
-                [value.as_os_str(), " ".as_ref(), options].into_iter().collect(),
-            )),
-            _ if policy.env.set.contains_key(name) && !policy.secrets.contains_key(name) => None,
-            _ => Some((name.clone(), value.clone())),
-        });
-        merged.collect()
+        let mut variables = Vec::new();
+        for (name, value) in &self.env {
+            let is_set_by_user =
+                policy.env.set.contains_key(name) && !policy.secrets.contains_key(name);
+            if name == "JAVA_TOOL_OPTIONS"
+                && let Some(options) = own.get(OsStr::new(name))
+            {
+                variables.push((name.clone(), [value.as_os_str(), options].join(OsStr::new(" "))));
+            } else if !is_set_by_user {
+                variables.push((name.clone(), value.clone()));
+            }
+        }
+        variables
     }
 
     /// Listens before any command starts, so that a command's first connection cannot come too early.
@@ -120,12 +127,12 @@ impl Route {
             |purpose, at: SocketAddr| move |cause| Error::Port { purpose, port: at.port(), cause };
         let serve = sandbox.listen(self.address).and_then(|listener| proxy.serve(listener));
         serve.map_err(failed("serve the proxy on", self.address))?;
-        policy.network_rules().loopback_ports().into_iter().try_for_each(|at| {
-            sandbox
-                .listen(at)
-                .and_then(|listener| proxy.forward(listener, at))
-                .map_err(failed("forward", at))
-        })
+        for address in policy.network_rules().loopback_ports() {
+            let forward =
+                sandbox.listen(address).and_then(|listener| proxy.forward(listener, address));
+            forward.map_err(failed("forward", address))?;
+        }
+        Ok(())
     }
 }
 
@@ -140,7 +147,7 @@ pub(super) fn needs_route(policy: &Policy, asks: bool) -> Result<bool, Error> {
     Ok(grants || (rules != Rules::new() && policy.backend.resolve() == Backend::Native))
 }
 
-/// Refuses a backend that cannot lend sockets.
+/// Refuses a backend that cannot pass sockets out of the sandbox.
 pub(super) fn check_loopback(sandbox: &Sandbox) -> Result<(), Error> {
     match sandbox.listen((Ipv4Addr::LOCALHOST, 0).into()) {
         Err(cause) if cause.kind() == io::ErrorKind::Unsupported => Err(Error::NoLoopback(cause)),
@@ -149,21 +156,25 @@ pub(super) fn check_loopback(sandbox: &Sandbox) -> Result<(), Error> {
 }
 
 pub(super) fn publish(proxy: &Proxy, policy: &Policy, sandbox: &Arc<Sandbox>) -> Result<(), Error> {
-    let ports: std::collections::BTreeSet<_> = policy.network.publish.iter().copied().collect();
-    ports.into_iter().try_for_each(|port| {
+    for &port in BTreeSet::from_iter(&policy.network.publish) {
+        // The proxy must not keep the sandbox alive.
         let sandbox = Arc::downgrade(sandbox);
         let connect = move || {
             let sandbox = Weak::clone(&sandbox);
-            super::blocking(move || {
-                let sandbox = sandbox.upgrade().ok_or(io::ErrorKind::NotConnected)?;
-                let connect = |address: std::net::IpAddr| sandbox.connect((address, port).into());
-                connect(Ipv4Addr::LOCALHOST.into()).or_else(|_| connect(Ipv6Addr::LOCALHOST.into()))
-            })
+            blocking(move || connect_inside(&sandbox, port))
         };
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port));
-        let published = listener.and_then(|listener| proxy.publish(listener, connect));
-        published.map_err(|cause| Error::Port { purpose: "publish", port, cause })
-    })
+        TcpListener::bind((Ipv4Addr::LOCALHOST, port))
+            .and_then(|listener| proxy.publish(listener, connect))
+            .map_err(|cause| Error::Port { purpose: "publish", port, cause })?;
+    }
+    Ok(())
+}
+
+/// A server that listens on `localhost` may have taken either address.
+fn connect_inside(sandbox: &Weak<Sandbox>, port: u16) -> io::Result<TcpStream> {
+    let sandbox = sandbox.upgrade().ok_or(io::ErrorKind::NotConnected)?;
+    let connect = |address: IpAddr| sandbox.connect((address, port).into());
+    connect(Ipv4Addr::LOCALHOST.into()).or_else(|_| connect(Ipv6Addr::LOCALHOST.into()))
 }
 
 /// The CAs of the `named` bundle or else the system's, and then our `own`.

@@ -9,8 +9,8 @@ use fumehood_sandbox::{Outcome, SpawnError};
 use rustix::process::Signal;
 use tokio::signal::unix::{self, SignalKind};
 
-use super::Command;
 use super::foreground::is_forwarded;
+use crate::Command;
 
 /// The signals that end a process by default, except SIGKILL, SIGPIPE and those that a crash raises.
 const ENDING: [Signal; 15] = [

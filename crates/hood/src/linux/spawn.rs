@@ -10,16 +10,41 @@ use rustix::termios::{
     OptionalActions, OutputModes, tcgetattr, tcgetwinsize, tcsetattr, tcsetwinsize,
 };
 
-use super::Command;
-use crate::hood::child::{Child, ChildOutput};
-use crate::hood::keyboard::Keyboard;
-use crate::hood::relay::{Relay, Source};
+use super::keyboard::Keyboard;
+use super::relay::{Relay, Source};
+use crate::{Child, ChildOutput, Command};
 
 /// Standard input, output and error. One that is unset leads to the command's terminal.
 type Streams = [Option<Stdio>; 3];
 
+/// What joins a running command to the caller's streams.
+pub(crate) struct Connections {
+    pub(super) relays: Vec<Relay>,
+    /// The terminal that stands in for the caller's.
+    pub(super) terminal: Option<Arc<Terminal>>,
+    pub(super) keyboard: Option<Keyboard>,
+}
+
+impl Connections {
+    /// Passes on the last output, and gives the caller's terminal back.
+    pub async fn finish(&mut self) -> io::Result<()> {
+        let flushed = self.flush().await;
+        self.keyboard = None;
+        flushed
+    }
+
+    /// Flushes every relay, even after one has failed.
+    pub(super) async fn flush(&self) -> io::Result<()> {
+        let mut result = Ok(());
+        for relay in &self.relays {
+            result = result.and(relay.flush().await);
+        }
+        result
+    }
+}
+
 impl Command {
-    pub(super) fn start(
+    pub(crate) fn start(
         &self,
         defaults: [Stdio; 3],
         kill_on_drop: bool,
@@ -63,9 +88,7 @@ impl Command {
             stderr: inner.stderr.take().map(redacted),
             inner,
             shared: Arc::clone(&self.shared),
-            relays,
-            terminal,
-            keyboard,
+            connections: Connections { relays, terminal, keyboard },
             output_cap: self.output_cap,
             is_checked: false,
         })
@@ -190,7 +213,7 @@ impl Command {
     }
 }
 
-pub(in crate::hood) fn copy_size(terminal: &Terminal) {
+pub(super) fn copy_size(terminal: &Terminal) {
     if let Some(size) = callers_terminal().and_then(|callers| tcgetwinsize(callers).ok()) {
         let _ = tcsetwinsize(terminal, size);
     }

@@ -117,7 +117,7 @@ pub(crate) struct Network {
     pub publish: Vec<u16>,
     #[serde(skip_serializing_if = "is_default")]
     pub upstream: Upstream,
-    /// PEM files with more authorities to trust.
+    /// PEM files with more CAs to trust.
     #[serde(skip_serializing_if = "is_default")]
     pub extra_ca: Vec<PathBuf>,
 }

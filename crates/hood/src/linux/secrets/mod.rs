@@ -13,8 +13,8 @@ use secrecy::SecretString;
 
 use self::command::SecretCommand;
 use self::writable::Writable;
+use crate::linux::preset::Places;
 use crate::policy::SecretUse;
-use crate::preset::Places;
 use crate::{Error, Policy};
 
 /// Values by name.

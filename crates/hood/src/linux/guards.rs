@@ -1,0 +1,102 @@
+//! What guards a workspace besides the sandbox's rules: the quarantine and the stage.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use fumehood_sandbox::{Access, Enforcement, Intent, Plan, Rule, Spec, Verdict};
+use fumehood_workspace::globs;
+use fumehood_workspace::quarantine::{Action, Quarantine};
+use fumehood_workspace::stage::{self, Grants, InUse};
+use fumehood_workspace::survey::Survey;
+
+use super::preset::{self, Places, Resolved};
+use crate::{Error, Event, Policy};
+
+pub(crate) struct Guards {
+    quarantine: Mutex<Quarantine>,
+    /// Keeps the stage from being applied or discarded for as long as it can change.
+    stage: Option<InUse>,
+}
+
+impl Guards {
+    pub(super) fn new(plan: Arc<Plan>, survey: Option<Survey>, stage: Option<InUse>) -> Self {
+        Self { quarantine: Mutex::new(Quarantine::new(plan, survey)), stage }
+    }
+
+    pub(super) fn describe(&self, enforcement: &mut Enforcement) {
+        if let Some(stage) = &self.stage {
+            stage.describe(enforcement);
+        }
+    }
+
+    pub fn quarantine_new_names(&self) -> Vec<Event> {
+        self.quarantine().check().into_iter().map(event_for).collect()
+    }
+
+    /// The name in this real path that would be quarantined if it were created, and why.
+    pub fn would_quarantine(&self, path: &Path) -> Option<(PathBuf, &'static str)> {
+        self.quarantine().would_quarantine(path)
+    }
+
+    fn quarantine(&self) -> MutexGuard<'_, Quarantine> {
+        self.quarantine.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+pub(crate) fn find_workspace(policy: &Policy) -> Result<Option<PathBuf>, Error> {
+    Ok(Places::new(policy)?.workspace().map(Path::to_owned))
+}
+
+pub(crate) fn explain(policy: &Policy, intent: Intent, path: &Path) -> Result<Verdict, Error> {
+    let places = Places::new(policy)?;
+    let mut policy = policy.clone();
+    // A home that a run would make has nothing in it yet, like the private one.
+    policy.home.take_if(|home| !places.locate(home).exists());
+    let Resolved { spec, survey, .. } = preset::resolve(&policy, &places)?;
+    let verdict = Plan::new(spec.clone())?.explain(intent, path);
+    // No rule names a start-up file that does not exist yet, but it would be quarantined.
+    if verdict.allowed
+        && let Some((name, because)) =
+            survey.and_then(|survey| survey.start_up_name_in(&verdict.path))
+    {
+        let spec = spec.rule(Rule::preset(Access::Protect, name, because));
+        return Ok(Plan::new(spec)?.explain(intent, path));
+    }
+    Ok(verdict)
+}
+
+/// `None` if the policy has no stage.
+pub(super) fn begin_stage(
+    policy: &Policy,
+    places: &Places,
+    spec: &Spec,
+) -> Result<Option<InUse>, Error> {
+    let (Some(named), Some(workspace)) = (&policy.stage, places.workspace()) else {
+        return Ok(None);
+    };
+    let directory = places.locate_for_host(policy, named).map_err(|cause| stage::Error::Io {
+        doing: "use",
+        path: named.clone(),
+        cause,
+    })?;
+    let patterns = policy.files.hide.iter().chain(&policy.files.protect);
+    let globs = patterns.filter_map(|pattern| globs::split(pattern));
+    let grants = Grants {
+        writable: places.writable(policy),
+        write: policy.files.write.iter().map(|path| places.locate(path)).collect(),
+        home: policy.home.as_deref().map(|home| places.locate(home)),
+        globs: globs.map(|(start, glob)| (places.locate(&start), glob)).collect(),
+    };
+    let plan = Plan::new(spec.clone())?;
+    Ok(Some(InUse::begin(&directory, workspace, &grants, spec.rules(), &plan)?))
+}
+
+fn event_for(action: Action) -> Event {
+    match action {
+        Action::Quarantined { from, to } => Event::Quarantined { from, to },
+        Action::ConfigCleaned { path, keys, original } => {
+            Event::ConfigCleaned { path, keys, original }
+        }
+        Action::Failed { path, cause } => Event::NotQuarantined { path, cause },
+    }
+}

@@ -1,0 +1,141 @@
+//! Starts a hood, one step after another.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs::{DirBuilder, File};
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::Path;
+use std::sync::Arc;
+
+use fumehood_redact::Redactor;
+use fumehood_sandbox::{Mechanism, Plan, Sandbox, Spec};
+use rustix::fs::{Mode, OFlags};
+
+use super::guards::{Guards, begin_stage};
+use super::network::{self, Route};
+use super::preset::{self, Places, Resolved};
+use super::secrets::Secrets;
+use super::withhold;
+use crate::events::Journal;
+use crate::hood::Shared;
+use crate::{Error, Event, Hood, HoodBuilder, Policy};
+
+/// It blocks, and must be called within the runtime.
+pub(crate) fn start(builder: HoodBuilder) -> Result<Hood, Error> {
+    let HoodBuilder {
+        policy,
+        secrets,
+        mut redactor,
+        sanitizer,
+        transport,
+        mut proxy,
+        asks,
+        callback,
+    } = builder;
+    let places = Places::new(&policy)?;
+
+    // The secrets, and the record of events.
+    if policy.output.redact {
+        redactor = redactor.with_token_kinds();
+    }
+    let mut secrets = Secrets::gather(&policy, &places, &secrets, redactor)?;
+    let redactor = secrets.outgoing();
+    make_kept_home(&policy, &places)?;
+    let journal = Arc::new(Journal::new(callback, audit_log(&policy, &places)?, redactor.clone()));
+
+    // The proxy, which listens nowhere yet.
+    let (transport, extra_cas) = network::transport(&policy, &places, transport)?;
+    for key in secrets.keys.drain(..) {
+        proxy = proxy.key(key);
+    }
+    let proxy_journal = Arc::clone(&journal);
+    let proxy = proxy
+        .transport(transport)
+        .redactor(redactor.clone())
+        .on_event(move |event| proxy_journal.record(Event::Network(event)))
+        .build()?;
+    let swap = secrets.incoming(&proxy);
+
+    // The plan.
+    let Resolved { mut spec, env, gaps, survey } = preset::resolve(&policy, &places)?;
+    let env = without_secrets(env, &swap);
+    let has_network = network::needs_route(&policy, asks)?;
+    let mut route = has_network.then(|| Route::new(&proxy, &policy, &places, &extra_cas));
+    let mut network_env = Vec::new();
+    if let Some(route) = &mut route {
+        network_env = route.variables(&policy, &env);
+        spec.extend(route.rules.drain(..));
+    }
+    spec = with_variables(spec, env);
+    spec = with_variables(spec, network_env.clone());
+    let stage = begin_stage(&policy, &places, &spec)?;
+    let plan = Arc::new(Plan::new(spec)?);
+    let guards = Guards::new(Arc::clone(&plan), survey, stage);
+
+    // The sandbox.
+    let sandbox_journal = Arc::clone(&journal);
+    let on_event = move |event| sandbox_journal.record(Event::Sandbox(event));
+    let sandbox = Arc::new(Sandbox::prepare(policy.backend)?.start(&plan, on_event)?);
+    let mut enforcement = sandbox.enforcement().clone();
+    enforcement.gaps.extend(gaps);
+    guards.describe(&mut enforcement);
+
+    // Its ways in and out.
+    if enforcement.backend != "native" && (has_network || !policy.network.publish.is_empty()) {
+        network::check_loopback(&sandbox)?;
+    }
+    if let Some(route) = &route {
+        route.open(&proxy, &policy, &sandbox)?;
+        enforcement
+            .mechanisms
+            .push(Mechanism::new("hosts", "a proxy that listens on that loopback"));
+    }
+    network::publish(&proxy, &policy, &sandbox)?;
+
+    journal.audit(|| serde_json::json!({"event": "started", "enforcement": enforcement}));
+    let shared = Arc::new(Shared { sandbox, plan, guards, journal, redactor, swap, network_env });
+    Ok(Hood { shared, proxy, enforcement, sanitizer })
+}
+
+fn without_secrets(
+    env: BTreeMap<OsString, OsString>,
+    swap: &Redactor,
+) -> BTreeMap<OsString, OsString> {
+    env.into_iter().map(|(name, value)| (name, withhold(swap, &value))).collect()
+}
+
+fn with_variables(
+    mut spec: Spec,
+    variables: impl IntoIterator<Item = (impl Into<OsString>, OsString)>,
+) -> Spec {
+    for (name, value) in variables {
+        spec = spec.env(name.into(), value);
+    }
+    spec
+}
+
+fn make_kept_home(policy: &Policy, places: &Places) -> Result<(), Error> {
+    let Some(named) = &policy.home else { return Ok(()) };
+    places
+        .locate_for_host(policy, named)
+        .and_then(|home| DirBuilder::new().recursive(true).mode(0o700).create(home))
+        .map_err(|cause| Error::File { path: named.clone(), role: "the kept home", cause })
+}
+
+fn audit_log(policy: &Policy, places: &Places) -> Result<Option<File>, Error> {
+    let Some(named) = &policy.output.audit else { return Ok(None) };
+    match places.locate_for_host(policy, named).and_then(|file| open_audit_log(&file)) {
+        Ok(file) => Ok(Some(file)),
+        Err(cause) => Err(Error::File { path: named.clone(), role: "the audit log", cause }),
+    }
+}
+
+fn open_audit_log(path: &Path) -> io::Result<File> {
+    // Without NONBLOCK, a named pipe left there would hold up the start for ever.
+    let flags =
+        OFlags::WRONLY | OFlags::APPEND | OFlags::CREATE | OFlags::NONBLOCK | OFlags::NOCTTY;
+    let file = rustix::fs::open(path, flags | OFlags::CLOEXEC, Mode::RUSR | Mode::WUSR)?;
+    rustix::fs::fcntl_setfl(&file, OFlags::APPEND)?;
+    Ok(file.into())
+}
