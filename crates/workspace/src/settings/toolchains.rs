@@ -177,7 +177,7 @@ impl Toolchains<'_> {
     fn cache(&self, directory: PathBuf, name: &str, unpacked: Option<&str>) -> Vec<Rule> {
         let Ok(metadata) = directory.metadata() else { return Vec::new() };
         if self.backend == Backend::Landlock && unpacked.is_some() {
-            // The stand-in for cargo's home links to these, and has room to unpack beside them.
+            // The stand-in for cargo's home has symlinks to these, and has room to unpack beside them.
             let mut rules = Vec::new();
             for entry in fs::read_dir(&directory).into_iter().flatten().flatten() {
                 let is_unpacked = unpacked.is_some_and(|name| entry.file_name() == name);

@@ -105,7 +105,7 @@ impl Judge<'_> {
     }
 }
 
-/// Where an absolute path leads, whether or not it exists. The symlinks on the way go into `links`.
+/// Where an absolute path leads, whether or not it exists. The symlinks on the way go into `symlinks`.
 pub(super) fn real_path(path: &Path, symlinks: &mut Vec<PathBuf>) -> PathBuf {
     let mut real = PathBuf::new();
     for component in path.components() {

@@ -125,7 +125,7 @@ impl Secrets {
         let masks = self.masks.clone();
         Ok(key(name, used, first.credential).refresh_with(move || {
             let (obtain, masks) = (obtain.clone(), masks.clone());
-            super::blocking(move || {
+            crate::hood::blocking(move || {
                 let Obtained { credential, parts } = obtain()?;
                 parts.into_iter().for_each(|part| masks.add_incoming(part));
                 Ok(credential)
