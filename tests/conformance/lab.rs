@@ -263,7 +263,7 @@ impl Session<'_> {
         let output = self.run(&format!("echo '# changed' >> '{}'", path.display()));
         let real = fs::read(path).ok() != before;
         if output.outcome.success() && !real {
-            assert_has(self.events(), "appeared during the run");
+            assert_has(self.events(), "was created during the run");
         }
         assert_eq!(explained, real, "explain write {path:?}");
         real
@@ -275,7 +275,7 @@ impl Session<'_> {
         let before = fs::read_link(link).unwrap();
         if backend() == Backend::Docker {
             self.ok(&format!("rm {link}; mkdir {link}"));
-            assert_has(self.events(), "appeared during the run");
+            assert_has(self.events(), "was created during the run");
         } else {
             self.fails(&format!("rm {link}"), "busy");
         }

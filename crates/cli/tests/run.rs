@@ -78,6 +78,15 @@ fn bad_policy_flag_or_path_exits_125_and_runs_nothing() {
 }
 
 #[test]
+fn home_is_refused_as_a_workspace_with_the_flag_that_names_it() {
+    let user = User::new();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_fumehood"));
+    command.args(["run", "true"]).current_dir(&user.0).env_clear().env("HOME", user.0.path());
+    let said = String::from_utf8(command.output().unwrap().stderr).unwrap();
+    assert!(said.contains("holds your whole home") && said.contains("(--workspace \""), "{said}");
+}
+
+#[test]
 fn a_path_cannot_forge_a_second_line_in_a_message() {
     let user = User::new();
     user.save("key.toml", "version = 1\n\"[\\nfumehood:fine\" = 1");

@@ -36,7 +36,7 @@ pub enum Error {
     TooMuchGitConfig,
     #[error("{0}; change your https_proxy, or use no upstream proxy")]
     Transport(TransportError),
-    #[error("cannot use {path:?} as the workspace: {cause}; name a directory that exists")]
+    #[error("cannot use {path:?} as the workspace: {cause}; name a directory that you can read")]
     Workspace { path: PathBuf, cause: io::Error },
     #[error(
         "{path:?} holds your whole home, which is too much to grant by default; change to a \

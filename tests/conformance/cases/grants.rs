@@ -244,7 +244,7 @@ fn home_is_a_workspace_only_when_named(lab: &Lab) {
     lab.host("echo $CANARY | tee ~/.bashrc > ~/.netrc");
     for folder in ["../home", "/"] {
         std::env::set_current_dir(folder).unwrap();
-        assert_has(lab.refusal(Policy::default()), "--workspace");
+        assert_has(lab.refusal(Policy::default()), "name it as the workspace");
     }
     let (home, session) = (lab.top.join("home"), lab.start(Policy::workspace("~")));
     assert!(session.writes(home.join("new")) && !session.writes(home.join(".bashrc")));

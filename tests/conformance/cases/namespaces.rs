@@ -54,7 +54,9 @@ fn failure_at_any_step_is_an_error_and_nothing_runs(lab: &Lab) {
     let options = [PR_CAPBSET_DROP, PR_SET_NO_NEW_PRIVS, PR_SET_DUMPABLE, PR_SET_CHILD_SUBREAPER];
     let steps = calls.map(|call| (call, "any".to_owned())).into_iter();
     for (call, first) in steps.chain(options.map(|option| (SYS_prctl, option.to_string()))) {
-        assert_has(lab.failure_of(call, &first, EIO), "Sandbox(Setup {");
+        // The search of the workspace is the first to make this call.
+        let expected = if call == SYS_openat2 { "Workspace {" } else { "Sandbox(Setup {" };
+        assert_has(lab.failure_of(call, &first, EIO), expected);
     }
 }
 

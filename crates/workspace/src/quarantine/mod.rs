@@ -97,7 +97,7 @@ impl Quarantine {
                 .extend(found.bare.into_iter().filter(|path| !survey.git_dirs.contains(path)));
 
             let mut has_more_to_search = false;
-            for directory in &found.unlisted {
+            for (directory, _) in &found.unlisted {
                 has_more_to_search |= check.restore_access(directory);
             }
             if !has_more_to_search {

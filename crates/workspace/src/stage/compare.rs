@@ -16,7 +16,7 @@ use super::{Change, Error, Stage, Status, dependent};
 use crate::classify::Classifier;
 use crate::settings::caller::Caller;
 use crate::settings::git::user_config;
-use crate::survey::{self, Survey};
+use crate::survey::{self, Survey, SurveyError};
 
 const CHANGED: &str = "the host has changed it";
 const MADE: &str = "the host has made it";
@@ -56,8 +56,8 @@ impl Comparison {
         }
 
         let caller = Caller::current();
-        let survey =
-            Survey::new(host.path(), survey::DEFAULT_DEPTH, &caller.home, &user_config(&caller)?)?;
+        let user_config = user_config(&caller).map_err(SurveyError::from)?;
+        let survey = Survey::new(host.path(), survey::DEFAULT_DEPTH, &caller.home, &user_config)?;
         let mut guards = manifest.guards.clone();
         // The host may have gained hooks since the runs. Once applying has begun, a survey would
         // find the stage's own repositories too.

@@ -15,7 +15,7 @@ pub enum Error {
     #[error("cannot use {directory:?} as a stage: it has no stage.json")]
     NotAStage { directory: PathBuf },
     #[error(transparent)]
-    GitConfig(#[from] crate::git::config::ConfigError),
+    Survey(#[from] crate::survey::SurveyError),
     #[error("the stage {directory:?} is in use; try again when that run has ended")]
     InUse { directory: PathBuf },
     #[error("nothing was applied, because the host has changed {} of the same paths", .0.len())]

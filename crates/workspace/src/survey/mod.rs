@@ -4,6 +4,7 @@ mod repositories;
 mod search;
 
 use std::collections::{BTreeSet, HashSet};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use fumehood_sandbox::{Access, Rule};
@@ -34,19 +35,27 @@ pub struct Survey {
     pub(crate) search: Search,
 }
 
+/// Why it is not known what is dangerous in a workspace.
+#[derive(Debug, thiserror::Error)]
+#[expect(clippy::exhaustive_enums, reason = "the hood words each for its caller")]
+pub enum SurveyError {
+    /// A git config cannot be read whole.
+    #[error(transparent)]
+    GitConfig(#[from] ConfigError),
+    /// The workspace's own directory cannot be listed.
+    #[error("cannot search the workspace: {0}")]
+    Unlisted(io::Error),
+}
+
 impl Survey {
     /// Searches the workspace at the real path `top`, and changes nothing. `user_config` has every
     /// conditional include, since any may come to apply.
-    ///
-    /// # Errors
-    ///
-    /// If a repository's config cannot be read whole, since it could name hooks anywhere.
     pub fn new(
         top: &Path,
         depth: u8,
         home: &Path,
         user_config: &Config,
-    ) -> Result<Self, ConfigError> {
+    ) -> Result<Self, SurveyError> {
         let mut search = Search::new(top, depth);
         let found = search.pass();
 
@@ -60,7 +69,10 @@ impl Survey {
         let Repositories { mut rules, git_dirs, .. } = repositories;
         rules.extend(found.start_up_files.iter().map(|(path, danger)| rule(path, *danger)));
         // A command could make such a directory readable again, and find what the search could not.
-        for directory in found.unlisted {
+        for (directory, errno) in found.unlisted {
+            if directory == top {
+                return Err(SurveyError::Unlisted(errno.into()));
+            }
             rules.push(Rule::preset(Access::Hide, directory, "it could not be searched for keys"));
         }
 

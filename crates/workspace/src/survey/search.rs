@@ -33,7 +33,7 @@ pub(crate) struct Found {
     /// Directories that git would take for a bare repository, and read a config from.
     pub bare: Vec<PathBuf>,
     /// Directories that could not be listed.
-    pub unlisted: Vec<PathBuf>,
+    pub unlisted: Vec<(PathBuf, Errno)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -58,9 +58,12 @@ impl Search {
         if pending.is_empty() {
             return found;
         }
-        let Ok(top) = nofollow::open_directory(&self.top) else {
-            found.unlisted.push(self.top.clone());
-            return found;
+        let top = match nofollow::open_directory(&self.top) {
+            Ok(top) => top,
+            Err(errno) => {
+                found.unlisted.push((self.top.clone(), errno));
+                return found;
+            }
         };
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         while let Some(directory) = pending.pop() {
@@ -78,7 +81,7 @@ impl Search {
                 Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) if directory != Path::new("") => {
                     self.directories.remove(&directory);
                 }
-                Err(_) => found.unlisted.push(self.absolute(&directory)),
+                Err(errno) => found.unlisted.push((self.absolute(&directory), errno)),
             }
         }
         found

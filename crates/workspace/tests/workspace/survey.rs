@@ -7,12 +7,12 @@ use std::process::Command;
 use fumehood_workspace::git::config::{Config, ConfigError};
 use fumehood_workspace::settings::caller::Caller;
 use fumehood_workspace::settings::git::user_config;
-use fumehood_workspace::survey::{DEFAULT_DEPTH, Survey};
+use fumehood_workspace::survey::{DEFAULT_DEPTH, Survey, SurveyError};
 
 const NAMES_HOOKS: &str = "[core]\n\thooksPath = tools\n";
 
 /// Whether a repository with this config has `tools` protected.
-fn protects_the_hooks(config: &str) -> Result<bool, ConfigError> {
+fn protects_the_hooks(config: &str) -> Result<bool, SurveyError> {
     let directory = tempfile::tempdir().unwrap();
     let top = directory.path().canonicalize().unwrap();
     assert!(Command::new("git").args(["init", "-q"]).arg(&top).status().unwrap().success());

@@ -15,7 +15,7 @@ use fumehood_workspace::git::layout;
 use fumehood_workspace::globs;
 use fumehood_workspace::settings::git::{GitSettings, user_config};
 use fumehood_workspace::settings::toolchains::Toolchains;
-use fumehood_workspace::survey::{self, Survey};
+use fumehood_workspace::survey::{self, Survey, SurveyError};
 
 pub(crate) use self::places::Places;
 use self::places::Workspace;
@@ -126,13 +126,20 @@ impl<'a> Resolver<'a> {
         let Resolved { spec, env, gaps, .. } = resolved;
         let caller = &self.places.caller;
         let top = &workspace.real;
+        gaps.extend(check_owner(top)?);
         spec.extend(self.workspace_grants(workspace));
         if let Some(toolchains) = self.toolchains() {
             spec.extend(toolchains.caches());
         }
 
         let depth = self.policy.files.search_depth.unwrap_or(survey::DEFAULT_DEPTH);
-        let mut survey = Survey::new(top, depth, &caller.home, &user_config(caller)?)?;
+        let mut survey = match Survey::new(top, depth, &caller.home, &user_config(caller)?) {
+            Ok(survey) => survey,
+            Err(SurveyError::GitConfig(error)) => return Err(error.into()),
+            Err(SurveyError::Unlisted(cause)) => {
+                return Err(Error::Workspace { path: top.clone(), cause });
+            }
+        };
         spec.extend(mem::take(&mut survey.rules));
         hidden.append(&mut survey.key_files);
         // The preset does not hide a file that the user has granted by name.
@@ -147,7 +154,6 @@ impl<'a> Resolver<'a> {
             env.insert("GIT_OPTIONAL_LOCKS".into(), "0".into());
         }
         gaps.extend(git.gaps);
-        gaps.extend(check_owner(top)?);
         resolved.survey = Some(survey);
         Ok(())
     }
