@@ -8,10 +8,9 @@ use std::{fmt, io};
 use fumehood_redact::Stream;
 use fumehood_sandbox::{AsyncChild, Captured, Outcome, Output, Signaller};
 use tokio::io::{AsyncRead, ReadBuf};
-use tokio::net::unix::pipe::{Receiver, Sender};
 
 use crate::hood::{Shared, blocking};
-use crate::os;
+use crate::os::{self, Receiver, Sender};
 
 /// A running command. It mirrors tokio's `Child`.
 ///

@@ -1,7 +1,6 @@
 //! A command in a hood.
 
 use std::ffi::OsStr;
-use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -110,7 +109,8 @@ impl Command {
     }
 
     /// Gives the command one more descriptor, numbered from 3 to 254. It is not redacted.
-    pub fn descriptor(&mut self, number: u8, fd: impl Into<OwnedFd>) -> &mut Self {
+    #[cfg(target_os = "linux")]
+    pub fn descriptor(&mut self, number: u8, fd: impl Into<std::os::fd::OwnedFd>) -> &mut Self {
         self.inner.descriptor(number, fd);
         self
     }

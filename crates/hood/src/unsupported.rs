@@ -6,6 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use fumehood_redact::Redactor;
+pub(crate) use fumehood_sandbox::{AsyncReader as Receiver, AsyncWriter as Sender};
 use fumehood_sandbox::{Intent, Outcome, SpawnError, Stdio, Verdict};
 
 use crate::{Child, Command, Error, Event, Hood, HoodBuilder, Policy};

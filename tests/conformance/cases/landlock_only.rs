@@ -56,7 +56,7 @@ fn every_gap_is_listed_and_every_rule_kept_or_refused(lab: &Lab) {
         (workspace().allow("a.test"), "no loopback"),
         (workspace().allow("127.0.0.1:9"), "no loopback"),
         (workspace().publish(3000), "no loopback"),
-        (workspace().image("any"), "--backend docker"),
+        (workspace().image("any"), "needs the docker backend"),
     ] {
         assert_has(lab.refusal(policy), message);
     }
@@ -193,7 +193,9 @@ fn failure_at_any_landlock_step_is_an_error_and_nothing_runs(lab: &Lab) {
     let options = [PR_SET_NO_NEW_PRIVS, PR_SET_DUMPABLE, PR_SET_CHILD_SUBREAPER];
     let steps = calls.map(|call| (call, "any".to_owned())).into_iter();
     for (call, first) in steps.chain(options.map(|option| (SYS_prctl, option.to_string()))) {
-        assert_has(lab.failure_of(call, &first, EIO), "Sandbox(Setup {");
+        // The search of the workspace is the first to make this call.
+        let expected = if call == SYS_openat2 { "Workspace {" } else { "Sandbox(Setup {" };
+        assert_has(lab.failure_of(call, &first, EIO), expected);
     }
     assert_has(
         lab.failure_of(SYS_landlock_create_ruleset, "any", ENOSYS),
