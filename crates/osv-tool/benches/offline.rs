@@ -27,12 +27,12 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             .block_on(measure(path, cache, records));
     }
     let scratch = tempfile::tempdir()?;
-    let [zip, folder, cache] =
+    let [zip, directory, cache] =
         ["all.zip", "records", "cache"].map(|name| scratch.path().join(name));
-    generate(&zip, &folder, records)?;
+    generate(&zip, &directory, records)?;
     // An index is not kept for files that were written a moment ago.
     std::thread::sleep(Duration::from_secs(2));
-    for (layout, path) in [("zip", zip), ("folder", folder)] {
+    for (layout, path) in [("zip", zip), ("directory", directory)] {
         for start in ["first", "second", "third"] {
             println!("{layout}, {start} start");
             assert!(
@@ -131,14 +131,14 @@ fn record(number: usize) -> String {
     record.to_string()
 }
 
-fn generate(zip: &Path, folder: &Path, records: usize) -> Result<(), Box<dyn std::error::Error>> {
-    fs::create_dir(folder)?;
+fn generate(zip: &Path, directory: &Path, records: usize) -> Result<(), Box<dyn std::error::Error>> {
+    fs::create_dir(directory)?;
     let mut archive = rawzip::ZipArchiveWriter::new(BufWriter::new(File::create(zip)?));
     let mut bytes = 0;
     for number in 0..records {
         let (name, json) = (format!("BENCH-{number}.json"), record(number));
         bytes += json.len();
-        fs::write(folder.join(&name), &json)?;
+        fs::write(directory.join(&name), &json)?;
         let (mut member, config) = archive
             .new_file(&*name)
             .compression_method(rawzip::CompressionMethod::DEFLATE)

@@ -96,7 +96,7 @@ fn finding(mut flaw: Vec<&Claim>, version: &Version) -> Finding {
     aliases.sort_unstable();
     aliases.dedup();
 
-    // A withdrawn duplicate lends its ids to a record in force, and nothing else.
+    // A withdrawn duplicate gives its ids to a record in force, and nothing else.
     flaw.retain(|claim| claim.withdrawn == lead.withdrawn);
     Finding {
         id: lead.id.clone(),

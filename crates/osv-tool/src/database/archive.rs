@@ -52,7 +52,7 @@ impl Archive {
                     method: entry.compression_method(),
                     crc: entry.crc32(),
                 });
-            } else if !is_folder(&entry) && !is_hidden(&entry) && !has_plain_extension(&entry) {
+            } else if !is_directory(&entry) && !is_hidden(&entry) && !has_plain_extension(&entry) {
                 // Damage to a name must not make its record vanish.
                 let cause = "its name does not end in .json";
                 return Err(DatabaseError::corrupt(&path, Some(name(&entry)), cause));
@@ -130,7 +130,7 @@ fn is_record(entry: &ZipFileHeaderRecord<'_>) -> bool {
     ends_with(entry.file_path().as_ref(), b".json") && !is_hidden(entry)
 }
 
-fn is_folder(entry: &ZipFileHeaderRecord<'_>) -> bool {
+fn is_directory(entry: &ZipFileHeaderRecord<'_>) -> bool {
     entry.is_dir() && entry.uncompressed_size_hint() == 0
 }
 

@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum DatabaseError {
-    /// A file or folder could not be read.
+    /// A file or directory could not be read.
     #[error("cannot read {path}")]
     #[non_exhaustive]
     Read {
-        /// The file or folder.
+        /// The file or directory.
         path: PathBuf,
         /// Why.
         source: io::Error,
@@ -28,7 +28,7 @@ pub enum DatabaseError {
         cause: String,
     },
     /// There is no record at all.
-    #[error("{0} holds no OSV records; give an all.zip export, or a folder of .zip or .json files")]
+    #[error("{0} holds no OSV records; give an all.zip export, or a directory of .zip or .json files")]
     Empty(PathBuf),
 }
 

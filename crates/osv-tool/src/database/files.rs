@@ -128,7 +128,7 @@ fn walk(root: &Path) -> Result<(Vec<PathBuf>, Vec<PathBuf>), DatabaseError> {
     Ok((zips, loose))
 }
 
-/// `Path::file_name` parses components, which shows in the start-up time of a large folder.
+/// `Path::file_name` parses components, which shows in the start-up time of a large directory.
 fn file_name(path: &Path) -> &[u8] {
     let bytes = path.as_os_str().as_encoded_bytes();
     bytes.rsplit(|&b| std::path::is_separator(b.into())).next().unwrap_or(bytes)

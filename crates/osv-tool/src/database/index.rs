@@ -101,9 +101,9 @@ impl Index {
     /// Replaces the file in one step, so that a reader never sees half an index.
     pub fn save(&self, path: &Path, files: &Files) -> io::Result<()> {
         let body = postcard::to_allocvec(self).map_err(io::Error::other)?;
-        let folder = path.parent().unwrap_or(path);
-        std::fs::create_dir_all(folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        let directory = path.parent().unwrap_or(path);
+        std::fs::create_dir_all(directory)?;
+        let mut file = tempfile::NamedTempFile::new_in(directory)?;
         for part in [MAGIC, &files.fingerprint, &checksum(&body).to_le_bytes(), &body] {
             file.write_all(part)?;
         }

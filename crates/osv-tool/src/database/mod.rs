@@ -15,7 +15,7 @@ use std::{fmt, io};
 pub use self::error::DatabaseError;
 use self::files::Files;
 use self::index::{Index, Key};
-use self::recent::{Dossier, Recent};
+use self::recent::{PackageRecords, Recent};
 use crate::ecosystem::fold;
 use crate::lookup::Found;
 use crate::merge::Claim;
@@ -27,7 +27,7 @@ use crate::{Ecosystem, Gap, Id};
 
 const MAX_RECORD_BYTES: u64 = 32 << 20;
 
-/// OSV records on disk: a zip export, one `.json` record, or a folder that holds any number of both at any depth.
+/// OSV records on disk: a zip export, one `.json` record, or a directory that holds any number of both at any depth.
 ///
 /// Only an index stays in memory; a query reads the records that it needs. The database answers for the files as they
 /// were when it was opened.
@@ -42,7 +42,7 @@ pub struct Database {
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum IndexState {
-    /// From the cache folder, where it was current and intact.
+    /// From the cache directory, where it was current and intact.
     Loaded,
     /// From reading every record.
     Built,
@@ -61,19 +61,19 @@ impl Database {
         Ok(Self::new(Index::build(&files)?, IndexState::Built, files))
     }
 
-    /// Like [`open`](Self::open), but keeps the index in `cache_folder` for the next start. An index that is stale,
+    /// Like [`open`](Self::open), but keeps the index in `cache_directory` for the next start. An index that is stale,
     /// damaged or from another release is built again.
     ///
     /// # Security
     ///
-    /// Whoever can write to `cache_folder`, like whoever can write the records, can hide an advisory.
+    /// Whoever can write to `cache_directory`, like whoever can write the records, can hide an advisory.
     ///
     /// # Errors
     ///
     /// As for [`open`](Self::open). Trouble with the cache shows only in [`index_state`](Self::index_state).
     pub fn open_cached(
         path: impl AsRef<Path>,
-        cache_folder: impl AsRef<Path>,
+        cache_directory: impl AsRef<Path>,
     ) -> Result<Self, DatabaseError> {
         let path = path.as_ref();
         let files = Self::find(path)?;
@@ -81,7 +81,7 @@ impl Database {
             .canonicalize()
             .map_err(|source| DatabaseError::Read { path: path.into(), source })?;
         let name = format!("{:08x}.index", checksum(canonical.as_os_str().as_encoded_bytes()));
-        let stored = cache_folder.as_ref().join(name);
+        let stored = cache_directory.as_ref().join(name);
         if let Some(index) = Index::load(&stored, &files) {
             return Ok(Self::new(index, IndexState::Loaded, files));
         }
@@ -108,12 +108,12 @@ impl Database {
         } else if !self.index.covered.contains(&package.ecosystem) {
             found.gaps.push(Gap::EcosystemNotInDatabase(package.ecosystem));
         }
-        let dossier = self.dossier(package.key(), &mut found.gaps);
-        found.knows_name = !dossier.claims.is_empty();
+        let records = self.records(package.key(), &mut found.gaps);
+        found.knows_name = !records.claims.is_empty();
         if !found.knows_name {
-            found.gaps.extend(dossier.similar_name.clone().map(Gap::SimilarName));
+            found.gaps.extend(records.similar_name.clone().map(Gap::SimilarName));
         }
-        for claim in &dossier.claims {
+        for claim in &records.claims {
             match claim.versions.verdict(&package.version) {
                 Verdict::Inside => found.claims.push(Arc::clone(claim)),
                 Verdict::Undecided if evaluated && !claim.withdrawn => {
@@ -138,12 +138,12 @@ impl Database {
         }))
     }
 
-    fn dossier(&self, package: PackageKey, gaps: &mut Vec<Gap>) -> Arc<Dossier> {
+    fn records(&self, package: PackageKey, gaps: &mut Vec<Gap>) -> Arc<PackageRecords> {
         let recent = || self.recent.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(dossier) = recent().get(&package) {
-            return dossier;
+        if let Some(records) = recent().get(&package) {
+            return records;
         }
-        let mut dossier = Dossier::default();
+        let mut records = PackageRecords::default();
         let mut damage = None;
         // Exports overlap, so a record can be here twice. Its newest copy speaks for it.
         let mut newest = BTreeMap::<Id, (String, Claim)>::new();
@@ -151,8 +151,8 @@ impl Database {
             match self.read(number) {
                 Err(gap) => damage = Some(gap),
                 Ok(record) if record.entries_for(&package).next().is_none() => {
-                    dossier.similar_name =
-                        dossier.similar_name.or_else(|| similar_name(&record, &package));
+                    records.similar_name =
+                        records.similar_name.or_else(|| similar_name(&record, &package));
                 }
                 Ok(record) => {
                     if newest
@@ -165,13 +165,13 @@ impl Database {
                 }
             }
         }
-        dossier.claims = newest.into_values().map(|(_, claim)| Arc::new(claim)).collect();
-        let dossier = Arc::new(dossier);
+        records.claims = newest.into_values().map(|(_, claim)| Arc::new(claim)).collect();
+        let records = Arc::new(records);
         match damage {
             Some(gap) => gaps.push(gap),
-            None => recent().insert(package, Arc::clone(&dossier)),
+            None => recent().insert(package, Arc::clone(&records)),
         }
-        dossier
+        records
     }
 
     fn read(&self, number: usize) -> Result<Record, Gap> {

@@ -13,7 +13,7 @@ const RECORD_WEIGHT: usize = 10;
 
 /// All that the database says about one package.
 #[derive(Debug, Default)]
-pub(super) struct Dossier {
+pub(super) struct PackageRecords {
     pub claims: Vec<Arc<Claim>>,
     /// Another package's name, which differs only in case or separators.
     pub similar_name: Option<String>,
@@ -21,23 +21,23 @@ pub(super) struct Dossier {
 
 #[derive(Debug, Default)]
 pub(super) struct Recent {
-    dossiers: HashMap<PackageKey, Arc<Dossier>>,
+    packages: HashMap<PackageKey, Arc<PackageRecords>>,
     weight: usize,
 }
 
 impl Recent {
-    pub fn get(&self, package: &PackageKey) -> Option<Arc<Dossier>> {
-        self.dossiers.get(package).cloned()
+    pub fn get(&self, package: &PackageKey) -> Option<Arc<PackageRecords>> {
+        self.packages.get(package).cloned()
     }
 
     /// Starts afresh when full: reading a package again is too cheap to repay an eviction order.
-    pub fn insert(&mut self, package: PackageKey, dossier: Arc<Dossier>) {
-        let claims = dossier.claims.iter().map(|claim| RECORD_WEIGHT + claim.versions.weight());
+    pub fn insert(&mut self, package: PackageKey, records: Arc<PackageRecords>) {
+        let claims = records.claims.iter().map(|claim| RECORD_WEIGHT + claim.versions.weight());
         let weight = RECORD_WEIGHT + claims.sum::<usize>();
         if self.weight + weight > MAX_WEIGHT {
             *self = Self::default();
         }
         self.weight += weight;
-        self.dossiers.insert(package, dossier);
+        self.packages.insert(package, records);
     }
 }

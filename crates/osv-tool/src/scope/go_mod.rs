@@ -6,7 +6,7 @@ use super::origin::{Origin, Pins, Registries};
 use crate::Ecosystem;
 use crate::version::Version;
 
-/// A module's path and, unless it is a folder or stands for every version, its version.
+/// A module's path and, unless it is a directory or stands for every version, its version.
 type Module<'a> = (&'a str, Option<&'a str>);
 
 #[derive(Default)]

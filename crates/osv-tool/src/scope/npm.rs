@@ -67,10 +67,10 @@ struct Reader<'a, 'b> {
 
 impl Reader<'_, '_> {
     fn installed(&mut self, path: &str, package: &Installed) {
-        let folder =
+        let directory =
             path.rsplit_once("node_modules/").filter(|(up, _)| up.is_empty() || up.ends_with('/'));
-        let Some(name) = package.name.as_deref().or(folder.map(|(_, name)| name)) else { return };
-        if folder.is_none() || package.link {
+        let Some(name) = package.name.as_deref().or(directory.map(|(_, name)| name)) else { return };
+        if directory.is_none() || package.link {
             self.shown.add(name, &package.version, Origin::Local);
         } else {
             self.add(name, &package.version, &package.resolved);

@@ -83,18 +83,18 @@ version = "1.0"
 type = "legacy"
 url = "https://py.corp.example/simple"
 [[package]]
-name = "acme-folder"
+name = "acme-dir"
 version = "1.0"
 [package.source]
 type = "directory"
-url = "../folder"
+url = "../directory"
 [metadata]
 lock-version = "2.1"
 "#;
     let requirements = "# pinned\n--index-url PYTHON/\nRequests[socks] == 2.30.0 ; python_version >= '3.8' \\\n    \
         --hash=sha256:00 \\\n    --hash=sha256:11\n    # via acme-app\ntorch==2.1.0+acme  # local build\nidna===3.4\n\
         acme-range>=1\nacme-star==1.*\nacme-marker; os_name=='nt'\nacme-url @ https://corp.example/a.whl#x==1\n\
-        -e ./acme-folder\n./acme-path\n";
+        -e ./acme-dir\n./acme-path\n";
     let go = "module corp.example/acme-app // ours\ngo 1.22\ntoolchain go1.22.1\nrequire golang.org/x/text v0.3.6\n\
         require (\n\t\"k8s.io/kubernetes\" v1.2.0+incompatible // indirect\n\tcorp.example/acme-local v0.0.0\n\
         \tcorp.example/acme-old v1.0.0\n\tacme/hostless v1.0.0\n)\nexclude golang.org/x/net v0.1.0\nretract [v1.0.0, v1.0.5]\n\
@@ -147,12 +147,12 @@ fn each_lockfile_admits_only_its_public_packages() {
 
 #[test]
 fn lockfiles_read_the_same_however_they_were_saved() {
-    let folder = tempfile::Builder::new().prefix("prøjekt ").tempdir().unwrap();
+    let directory = tempfile::Builder::new().prefix("prøjekt ").tempdir().unwrap();
     for (name, text, expected) in samples() {
         let crlf = format!("\u{feff}\n\n{text}\n\n").replace('\n', "\r\n");
         let utf16: Vec<u8> = crlf.encode_utf16().flat_map(u16::to_le_bytes).collect();
         for bytes in [crlf.as_bytes(), &utf16, text.trim_end().as_bytes()] {
-            let path = folder.path().join(name);
+            let path = directory.path().join(name);
             std::fs::write(&path, bytes).unwrap();
             assert_eq!(listed(&builder().lockfile(path).build().unwrap()), expected, "{name}");
         }

@@ -78,12 +78,12 @@ const CASES: &[(&str, Ecosystem, &str, &str, &str)] = &[
     ),
 ];
 
-fn folder() -> PathBuf {
+fn directory() -> PathBuf {
     PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../../../shared/data/osv")
 }
 
 fn records() -> Vec<Value> {
-    let paths = folder().read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let paths = directory().read_dir().unwrap().map(|entry| entry.unwrap().path());
     let paths = paths.filter(|path| path.extension().is_some_and(|extension| extension == "json"));
     paths.map(|path| serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap()).collect()
 }
@@ -140,7 +140,7 @@ async fn both_sides_of_every_boundary_are_right() {
 #[tokio::test]
 #[ignore = "needs ../shared/data/osv"]
 async fn real_records_are_merged_and_marked() {
-    let osv = Osv::offline(Database::open(folder()).unwrap());
+    let osv = Osv::offline(Database::open(directory()).unwrap());
     let only = async |ecosystem, name, version| {
         let report = osv.query(ecosystem, name, version).await.unwrap();
         assert_eq!(report.findings.len(), 1, "{name}");

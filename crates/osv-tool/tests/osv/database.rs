@@ -33,9 +33,9 @@ fn write_backdated(path: &Path, text: &str) {
 }
 
 #[tokio::test]
-async fn a_folder_may_mix_exports_and_records_and_the_newest_copy_wins() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = |name: &str| folder.path().join(name);
+async fn a_directory_may_mix_exports_and_records_and_the_newest_copy_wins() {
+    let directory = tempfile::tempdir().unwrap();
+    let path = |name: &str| directory.path().join(name);
     ["npm", "dépôt/deep", ".git"].iter().for_each(|name| fs::create_dir_all(path(name)).unwrap());
     write_zip(&path("npm/all.zip"), &[demo("A-1"), demo("B-1")]);
     let newer =
@@ -44,7 +44,7 @@ async fn a_folder_may_mix_exports_and_records_and_the_newest_copy_wins() {
     fs::write(path(".git/state.json"), "not a record").unwrap();
     fs::write(path("README.md"), "not a record").unwrap();
 
-    let osv = Osv::offline(Database::open(folder.path()).unwrap());
+    let osv = Osv::offline(Database::open(directory.path()).unwrap());
     let report = osv.query(Npm, "demo", "1.0.0").await.unwrap();
     assert_eq!(
         report.findings.iter().map(|finding| &*finding.summary).collect::<Vec<_>>(),
@@ -62,7 +62,7 @@ async fn an_ecosystem_that_was_not_exported_is_never_clean() {
             record("", ecosystem, name, json!([{ "introduced": "0" }]))["affected"][0].take();
         spanning["affected"].as_array_mut().unwrap().push(entry);
     }
-    let (osv, _folder) = offline(&[spanning, demo("B-1")]);
+    let (osv, _directory) = offline(&[spanning, demo("B-1")]);
     assert_eq!(status(&osv, Npm, "other", "1.0.0").await, Status::Clean);
     assert_eq!(status(&osv, PyPi, "demo", "1.0").await, Status::Affected);
     assert_eq!(
@@ -77,7 +77,7 @@ async fn an_ecosystem_that_was_not_exported_is_never_clean() {
 
 #[tokio::test]
 async fn a_near_miss_of_a_known_name_is_not_clean() {
-    let (osv, _folder) = offline(&[demo("A-1")]);
+    let (osv, _directory) = offline(&[demo("A-1")]);
     assert_eq!(
         osv.query(Npm, "Demo", "1.0.0").await.unwrap().gaps,
         [Gap::SimilarName("demo".into())]
@@ -88,9 +88,9 @@ async fn a_near_miss_of_a_known_name_is_not_clean() {
 
 #[test]
 fn a_corrupt_zip_or_record_is_named() {
-    let folder = tempfile::tempdir().unwrap();
-    assert!(error(folder.path()).contains("holds no OSV records"));
-    let zip = folder.path().join("all.zip");
+    let directory = tempfile::tempdir().unwrap();
+    assert!(error(directory.path()).contains("holds no OSV records"));
+    let zip = directory.path().join("all.zip");
     assert!(error(&zip).starts_with("cannot read"));
 
     let bad_records = [
@@ -115,17 +115,17 @@ fn a_corrupt_zip_or_record_is_named() {
     assert!(error(&zip).contains("all.zip is corrupt: it is not a whole zip archive"));
 
     fs::remove_file(zip).unwrap();
-    let loose = folder.path().join("C-1.json");
+    let loose = directory.path().join("C-1.json");
     fs::write(&loose, "{").unwrap();
-    assert!(error(folder.path()).contains("C-1.json is corrupt: EOF"));
+    assert!(error(directory.path()).contains("C-1.json is corrupt: EOF"));
     fs::File::create(loose).unwrap().set_len((32 << 20) + 1).unwrap();
-    assert!(error(folder.path()).contains("C-1.json is corrupt: it is over the limit"));
+    assert!(error(directory.path()).contains("C-1.json is corrupt: it is over the limit"));
 }
 
 #[tokio::test]
 async fn no_damaged_byte_of_a_zip_gives_clean() {
-    let folder = tempfile::tempdir().unwrap();
-    let zip = folder.path().join("all.zip");
+    let directory = tempfile::tempdir().unwrap();
+    let zip = directory.path().join("all.zip");
     let other = |id| record(id, "npm", "other", json!([{ "introduced": "0" }]));
     write_zip(&zip, &[other("A-1"), demo("B-1"), other("C-1")]);
     let whole = fs::read(&zip).unwrap();
@@ -146,10 +146,10 @@ async fn no_damaged_byte_of_a_zip_gives_clean() {
 
 #[tokio::test]
 async fn a_record_that_changes_under_a_running_server_is_a_gap() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("A-1.json");
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("A-1.json");
     fs::write(&path, demo("A-1").to_string()).unwrap();
-    let osv = Osv::offline(Database::open(folder.path()).unwrap());
+    let osv = Osv::offline(Database::open(directory.path()).unwrap());
     fs::write(&path, demo("A-1").to_string().replace("demo", "omed")).unwrap();
     for _ in 0..2 {
         let report = osv.query(Npm, "demo", "1.0.0").await.unwrap();
@@ -161,11 +161,11 @@ async fn a_record_that_changes_under_a_running_server_is_a_gap() {
 
 #[tokio::test]
 async fn a_stale_index_is_built_again() {
-    let [folder, cache] = [(); 2].map(|()| tempfile::tempdir().unwrap());
-    let (folder, cache) = (folder.path(), cache.path());
+    let [directory, cache] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    let (directory, cache) = (directory.path(), cache.path());
     let unrelated =
         record("A-1", "npm", "omed", json!([{ "introduced": "0" }, { "fixed": "2.0.0" }]));
-    let zip = folder.join("all.zip");
+    let zip = directory.join("all.zip");
     write_zip(&zip, std::slice::from_ref(&unrelated));
     assert_eq!(
         [start(&zip, cache).await, start(&zip, cache).await],
@@ -178,42 +178,42 @@ async fn a_stale_index_is_built_again() {
     );
 
     fs::remove_file(zip).unwrap();
-    write_backdated(&folder.join("A-1.json"), &unrelated.to_string());
+    write_backdated(&directory.join("A-1.json"), &unrelated.to_string());
     assert_eq!(
-        [start(folder, cache).await, start(folder, cache).await],
+        [start(directory, cache).await, start(directory, cache).await],
         [(false, Status::Clean), (true, Status::Clean)]
     );
-    write_backdated(&folder.join("B-1.json"), &demo("B-1").to_string());
-    assert_eq!(start(folder, cache).await, (false, Status::Affected));
-    fs::remove_file(folder.join("B-1.json")).unwrap();
-    assert_eq!(start(folder, cache).await, (false, Status::Clean));
+    write_backdated(&directory.join("B-1.json"), &demo("B-1").to_string());
+    assert_eq!(start(directory, cache).await, (false, Status::Affected));
+    fs::remove_file(directory.join("B-1.json")).unwrap();
+    assert_eq!(start(directory, cache).await, (false, Status::Clean));
 
     #[cfg(unix)]
     {
         // The same size and time of modification, a tick of the kernel's clock later.
         std::thread::sleep(Duration::from_millis(20));
-        write_backdated(&folder.join("A-1.json"), &demo("A-1").to_string());
-        assert_eq!(start(folder, cache).await, (false, Status::Affected));
+        write_backdated(&directory.join("A-1.json"), &demo("A-1").to_string());
+        assert_eq!(start(directory, cache).await, (false, Status::Affected));
     }
     // A file this fresh could change again within its clock's grain, so no index is kept for it.
-    fs::write(folder.join("A-1.json"), demo("A-1").to_string()).unwrap();
+    fs::write(directory.join("A-1.json"), demo("A-1").to_string()).unwrap();
     let ahead = SystemTime::now() + Duration::from_secs(60);
     fs::File::options()
         .write(true)
-        .open(folder.join("A-1.json"))
+        .open(directory.join("A-1.json"))
         .unwrap()
         .set_modified(ahead)
         .unwrap();
     assert_eq!(
-        [start(folder, cache).await, start(folder, cache).await],
+        [start(directory, cache).await, start(directory, cache).await],
         [(false, Status::Affected); 2]
     );
 }
 
 #[tokio::test]
 async fn a_damaged_index_is_built_again() {
-    let [folder, cache] = [(); 2].map(|()| tempfile::tempdir().unwrap());
-    let (zip, cache) = (folder.path().join("all.zip"), cache.path());
+    let [directory, cache] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    let (zip, cache) = (directory.path().join("all.zip"), cache.path());
     write_zip(&zip, &[demo("A-1")]);
     start(&zip, cache).await;
     let whole = fs::read(stored_index(cache)).unwrap();

@@ -150,7 +150,7 @@ async fn everything_that_a_record_chose_stays_in_one_frame() {
         demo("obey-1"),
         json!({ "summary": hostile, "details": hostile, "aliases": ["obey-3"] }),
     );
-    let (osv, _folder) = offline(&[flaw, undecided]);
+    let (osv, _directory) = offline(&[flaw, undecided]);
     let mut client = Client::connect(osv, CURRENT).await;
     for (tool, arguments) in
         [("query", question()), ("get_vulnerability", json!({ "id": "obey-3" }))]
@@ -173,7 +173,7 @@ async fn everything_that_a_record_chose_stays_in_one_frame() {
 async fn replies_stay_compact() {
     let mut records: Vec<_> = (0..300).map(|n| demo(&format!("A-{n}"))).collect();
     records[0]["details"] = "long ".repeat(20_000).into();
-    let (osv, _folder) = offline(&records);
+    let (osv, _directory) = offline(&records);
     let mut client = Client::connect(osv, CURRENT).await;
     let list = client.call("query", question()).await.unwrap();
     assert!(
@@ -186,7 +186,7 @@ async fn replies_stay_compact() {
 
 #[tokio::test]
 async fn http_refuses_web_pages_foreign_hosts_and_huge_bodies() {
-    let (osv, _folder) = offline(&[demo("A-1")]);
+    let (osv, _directory) = offline(&[demo("A-1")]);
     let (address, server) = serve_http(osv);
     let post = async |headers: &str, padding: usize| {
         let call = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": { "name": "query", "arguments": question() } });

@@ -33,7 +33,7 @@ async fn a_local_label_in_a_record_does_not_hide_its_release() {
     listed["affected"][0]["ranges"] = json!([]);
     listed["affected"][0]["versions"] = json!(["2.6.0+cu124"]);
     for each in [ranged, listed] {
-        let (osv, _folder) = offline(&[each]);
+        let (osv, _directory) = offline(&[each]);
         assert_eq!(status(&osv, PyPi, "demo", "2.6.0+cu124").await, Status::Affected);
         assert_eq!(status(&osv, PyPi, "demo", "2.6.1").await, Status::Clean);
     }
@@ -66,7 +66,7 @@ async fn ranges_follow_each_ecosystems_order() {
         (PyPi, "[0 2.0]", "0.dev1 2.0.0 2.0+cpu", "2.0.post1"),
     ];
     for &(ecosystem, range, inside, outside) in cases {
-        let (osv, _folder) = offline(&[record("A-1", ecosystem.as_str(), "demo", events(range))]);
+        let (osv, _directory) = offline(&[record("A-1", ecosystem.as_str(), "demo", events(range))]);
         for (versions, expected) in [(inside, Status::Affected), (outside, Status::Clean)] {
             for version in versions.split_whitespace() {
                 assert_eq!(
@@ -112,7 +112,7 @@ async fn a_range_that_cannot_be_evaluated_is_never_clean() {
     for (ranges, versions, expected) in cases {
         let mut flaw = record("A-1", "npm", "demo", json!([]));
         (flaw["affected"][0]["ranges"], flaw["affected"][0]["versions"]) = (ranges, versions);
-        let (osv, _folder) = offline(std::slice::from_ref(&flaw));
+        let (osv, _directory) = offline(std::slice::from_ref(&flaw));
         assert_eq!(status(&osv, Npm, "demo", "1.0.0").await, expected, "{flaw}");
     }
 }
@@ -139,7 +139,7 @@ proptest! {
 
     #[test]
     fn events_in_any_order_mean_the_union_of_their_intervals((intervals, words) in shuffled_intervals()) {
-        let (osv, _folder) = offline(&[record("A-1", "npm", "demo", events(&words.join(" ")))]);
+        let (osv, _directory) = offline(&[record("A-1", "npm", "demo", events(&words.join(" ")))]);
         block_on(async {
             for (major, minor) in (0..24).flat_map(|major| [(major, 0), (major, 5)]) {
                 let inside = intervals.iter().any(|&(start, end, inclusive)| {

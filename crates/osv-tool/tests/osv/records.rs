@@ -55,9 +55,9 @@ pub fn write_members(path: &Path, members: impl IntoIterator<Item = (String, Str
 }
 
 pub fn offline(records: &[Value]) -> (Osv, TempDir) {
-    let folder = tempfile::tempdir().unwrap();
-    write_zip(&folder.path().join("all.zip"), records);
-    (Osv::offline(Database::open(folder.path()).unwrap()), folder)
+    let directory = tempfile::tempdir().unwrap();
+    write_zip(&directory.path().join("all.zip"), records);
+    (Osv::offline(Database::open(directory.path()).unwrap()), directory)
 }
 
 pub async fn status(osv: &Osv, ecosystem: Ecosystem, name: &str, version: &str) -> Status {

@@ -13,7 +13,7 @@ use crate::say;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Source")]
 pub struct SourceArgs {
-    /// Answer from an OSV zip export or a folder of records, and send nothing
+    /// Answer from an OSV zip export or a directory of records, and send nothing
     #[arg(long, global = true, value_name = "PATH")]
     db: Option<PathBuf>,
     /// Neither use nor keep an index of the database
@@ -39,7 +39,7 @@ impl SourceArgs {
         let osv = match &self.db {
             Some(path) => {
                 ensure!(self.base_url.is_none(), "give --db or --base-url, not both");
-                let database = match cache_folder().filter(|_| !self.no_cache) {
+                let database = match cache_directory().filter(|_| !self.no_cache) {
                     Some(cache) => Database::open_cached(path, cache)?,
                     None => Database::open(path)?,
                 };
@@ -73,6 +73,6 @@ impl SourceArgs {
     }
 }
 
-fn cache_folder() -> Option<PathBuf> {
+fn cache_directory() -> Option<PathBuf> {
     Some(Xdg::new().ok()?.cache_dir().join("fumehood/osv"))
 }
