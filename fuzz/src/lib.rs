@@ -20,11 +20,15 @@ pub fn resaved(text: &str) -> Vec<String> {
     vec![format!("\u{feff}{text}"), text.replace('\n', "\r\n"), format!("\n\n{text}\n\n")]
 }
 
-/// Fails if `text` could drive a terminal, or reorder what it shows.
+/// Fails if `text` could drive a terminal, override a direction, or leave an isolate open.
 #[track_caller]
 pub fn assert_printable(text: &str) {
     let drives = |c: char| c.is_control() && !matches!(c, '\t' | '\n');
-    let reorders = |c| matches!(c, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}');
+    let reorders = |c| matches!(c, '\u{202A}'..='\u{202E}');
+    for line in text.lines() {
+        let opened = line.matches(['\u{2066}', '\u{2067}', '\u{2068}']).count();
+        assert_eq!(opened, line.matches('\u{2069}').count(), "{line:?}");
+    }
     assert!(!text.replace("\r\n", "\n").contains(|c| drives(c) || reorders(c)), "{text:?}");
 }
 

@@ -128,12 +128,12 @@ fn readmes() -> Vec<String> {
     let home = std::env::var_os("CARGO_HOME")
         .map(PathBuf::from)
         .unwrap_or_else(|| std::env::home_dir().unwrap().join(".cargo"));
-    let children = |folder: PathBuf| {
-        folder.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path())
+    let children = |directory: PathBuf| {
+        directory.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path())
     };
     let crates = children(home.join("registry/src")).flat_map(children);
     let mut readmes: Vec<_> = crates
-        .filter_map(|folder| std::fs::read_to_string(folder.join("README.md")).ok())
+        .filter_map(|directory| std::fs::read_to_string(directory.join("README.md")).ok())
         .collect();
     readmes.sort();
     readmes.dedup();

@@ -1,12 +1,12 @@
 //! Text under repair: rounds of edits, each traced back to the input.
 
 use std::borrow::Cow;
-use std::cmp::Reverse;
 use std::ops::Range;
 
 use unicode_segmentation::GraphemeCursor;
 
-use crate::{Action, Finding, Kind, Sanitized};
+use crate::trace::{Recorded, Shift, Trace};
+use crate::{Action, Kind, Sanitized};
 
 /// Marks the place where text was cut.
 pub(crate) const ELLIPSIS: &str = "…";
@@ -38,124 +38,125 @@ impl Edit {
     }
 }
 
-/// Where one edit's bytes were before its round, and where they are after it.
-#[derive(Clone)]
-struct Shift {
-    old: Range<usize>,
-    new: Range<usize>,
-}
-
 #[derive(Clone)]
 pub(crate) struct Draft<'a> {
     input: &'a str,
     text: Cow<'a, str>,
-    rounds: Vec<Vec<Shift>>,
-    findings: Vec<Finding>,
+    trace: Trace,
+}
+
+/// Builds the next text as edits arrive, so that they need not be stored.
+pub(crate) struct Round<'a> {
+    old: &'a str,
+    new: String,
+    trace: &'a mut Trace,
+    shifts: Vec<Shift>,
+    /// The bytes of the last edit, and how its finding was recorded.
+    last: Option<(Range<usize>, Recorded)>,
+}
+
+impl Round<'_> {
+    /// Edits must come in order. One that overlaps or repeats the one before is dropped.
+    pub fn push(&mut self, edit: Edit) {
+        let copied = match &self.last {
+            Some((last, _)) if edit.range.start < last.end || edit.range == *last => return,
+            Some((last, _)) => last.end,
+            None => {
+                self.new.reserve(self.old.len() + self.old.len() / 16);
+                0
+            }
+        };
+        self.new.push_str(&self.old[copied..edit.range.start]);
+        let start = self.new.len();
+        self.new.push_str(&edit.with);
+
+        let recorded = self.trace.record(edit.about, edit.kind, edit.action);
+        let previous = self.last.replace((edit.range.clone(), recorded));
+        match (self.shifts.last_mut(), previous, recorded) {
+            // Edits that share a finding share a shift too.
+            (Some(shift), Some((_, Recorded::Merged)), Recorded::Merged) => {
+                shift.old.end = edit.range.end;
+                shift.new.end = self.new.len();
+            }
+            _ => self.shifts.push(Shift { old: edit.range, new: start..self.new.len() }),
+        }
+    }
+
+    pub fn extend(&mut self, edits: impl IntoIterator<Item = Edit>) {
+        for edit in edits {
+            self.push(edit);
+        }
+    }
 }
 
 impl<'a> Draft<'a> {
     pub fn new(input: &'a str) -> Self {
-        Self { input, text: Cow::Borrowed(input), rounds: Vec::new(), findings: Vec::new() }
+        Self { input, text: Cow::Borrowed(input), trace: Trace::default() }
     }
 
     pub fn text(&self) -> &str {
         &self.text
     }
 
-    /// Applies one round. Of edits that overlap, the one that starts first, or else the longer, wins.
+    /// Applies the edits that `find` pushes for the current text, and says whether there were any.
+    pub fn rewrite(&mut self, find: impl FnOnce(&str, &mut Round<'_>)) -> bool {
+        let old = &*self.text;
+        let trace = &mut self.trace;
+        let mut round = Round { old, new: String::new(), trace, shifts: Vec::new(), last: None };
+        find(old, &mut round);
+        let Round { mut new, shifts, last: Some((last, _)), .. } = round else { return false };
+        new.push_str(&old[last.end..]);
+        self.text = Cow::Owned(new);
+        self.trace.add_round(shifts);
+        true
+    }
+
+    /// Applies edits in any order. Of those that overlap, the one that starts first, or else the longer, wins.
+    #[cfg(feature = "markdown")]
     pub fn apply(&mut self, mut edits: Vec<Edit>) {
-        if edits.is_empty() {
-            return;
-        }
-        edits.sort_by_key(|edit| (edit.range.start, Reverse(edit.range.end)));
-        let mut text = String::with_capacity(self.text.len() + edits.len() * 2);
-        let mut shifts: Vec<Shift> = Vec::with_capacity(edits.len());
-        let mut copied = 0;
-        for edit in edits {
-            if edit.range.start < copied || shifts.last().is_some_and(|last| last.old == edit.range)
-            {
-                continue;
-            }
-            text.push_str(&self.text[copied..edit.range.start]);
-            let start = text.len();
-            text.push_str(&edit.with);
-            copied = edit.range.end;
-            self.report(edit.about, edit.kind, edit.action);
-            shifts.push(Shift { old: edit.range, new: start..text.len() });
-        }
-        text.push_str(&self.text[copied..]);
-        self.text = Cow::Owned(text);
-        self.rounds.push(shifts);
+        edits.sort_by_key(|edit| (edit.range.start, std::cmp::Reverse(edit.range.end)));
+        self.rewrite(|_, round| round.extend(edits));
     }
 
-    /// Records a finding about `range` of the current text.
-    pub fn report(&mut self, range: Range<usize>, kind: Kind, action: Action) {
-        let range = self.in_input(range);
-        self.findings.push(Finding { kind, action, range, line: 0, column: 0 });
+    /// Records a finding about each range that `find` gives, and changes nothing.
+    #[cfg(feature = "markdown")]
+    pub fn report<'b, I: IntoIterator<Item = Range<usize>>>(
+        &'b mut self,
+        find: impl FnOnce(&'b str) -> I,
+        kind: Kind,
+        action: Action,
+    ) {
+        for range in find(&self.text) {
+            self.trace.record(range, kind, action);
+        }
     }
 
-    /// Replaces everything from byte `at` with `mark`, and forgets what was found there.
-    pub fn cut(&mut self, at: usize, mark: &'static str) {
-        let rest = at..self.text.len();
-        let gone = self.in_input(rest.clone()).start;
-        self.findings.retain(|finding| finding.range.start < gone);
-        self.apply(vec![Edit::new(rest, mark, Kind::TooLong, Action::Removed)]);
-        if let Some(cut) = self.findings.last_mut() {
-            cut.range.end = self.input.len();
-        }
+    /// A copy with `mark` in place of everything from byte `at`, and without what was found there.
+    pub fn cut(&self, at: usize, mark: &str) -> Self {
+        let removed = at..self.text.len();
+        let mut trace = self.trace.clone();
+        trace.record_cut(removed.clone(), self.input.len());
+        trace.add_round(vec![Shift { old: removed, new: at..at + mark.len() }]);
+        Self { input: self.input, text: Cow::Owned([&self.text[..at], mark].concat()), trace }
     }
 
     /// Adds text at both ends, which is no finding.
     #[cfg(feature = "markdown")]
     pub fn surround(&mut self, before: &str, after: &str) {
         let (len, end) = (self.text.len(), before.len() + self.text.len());
-        self.rounds.push(vec![
+        self.trace.add_round(vec![
             Shift { old: 0..0, new: 0..before.len() },
             Shift { old: len..len, new: end..end + after.len() },
         ]);
-        self.text = Cow::Owned([before, &self.text, after].concat());
+        // In place, since the text may by now be twelve times the input.
+        let text = self.text.to_mut();
+        text.reserve_exact(before.len() + after.len());
+        text.insert_str(0, before);
+        text.push_str(after);
     }
 
-    pub fn finish<M>(mut self) -> Sanitized<M> {
-        self.findings.sort_by_key(|finding| finding.range.start);
-        // One thing can take several edits, side by side or over several rounds.
-        self.findings.dedup_by(|next, kept| {
-            let same = (next.kind, next.action) == (kept.kind, kept.action)
-                && next.range.start <= kept.range.end;
-            if same {
-                kept.range.end = kept.range.end.max(next.range.end);
-            }
-            same
-        });
-        let (mut at, mut line, mut column) = (0, 1, 1);
-        for finding in &mut self.findings {
-            let mut passed = &self.input[at..finding.range.start];
-            if let Some(newline) = passed.rfind('\n') {
-                line += passed.bytes().filter(|&byte| byte == b'\n').count();
-                column = 1;
-                passed = &passed[newline + 1..];
-            }
-            column += passed.chars().count();
-            at = finding.range.start;
-            (finding.line, finding.column) = (line, column);
-        }
-        Sanitized::new(self.text.into_owned(), self.findings)
-    }
-
-    fn in_input(&self, range: Range<usize>) -> Range<usize> {
-        self.rounds.iter().rev().fold(range, |Range { start, end }, shifts| {
-            let start =
-                match shifts[..shifts.partition_point(|shift| shift.new.start <= start)].last() {
-                    Some(shift) if start < shift.new.end => shift.old.start,
-                    Some(shift) => shift.old.end + (start - shift.new.end),
-                    None => start,
-                };
-            let end = match shifts[..shifts.partition_point(|shift| shift.new.start < end)].last() {
-                Some(shift) => shift.old.end + end.saturating_sub(shift.new.end),
-                None => end,
-            };
-            start..end.max(start)
-        })
+    pub fn finish<M>(self) -> Sanitized<M> {
+        Sanitized::new(self.text.into_owned(), self.trace.into_findings(self.input))
     }
 }
 

@@ -9,7 +9,7 @@ use icu_properties::props::{
 use icu_properties::{CodePointMapData, CodePointSetData};
 
 use crate::draft::Edit;
-use crate::{Action, Kind};
+use crate::{Action, Kind, bidi};
 
 /// What follows a black flag to make England's, Scotland's or Wales's: the only tag sequences in use.
 const FLAG_TAGS: [&str; 3] = [
@@ -17,6 +17,17 @@ const FLAG_TAGS: [&str; 3] = [
     "\u{E0067}\u{E0062}\u{E0073}\u{E0063}\u{E0074}\u{E007F}",
     "\u{E0067}\u{E0062}\u{E0077}\u{E006C}\u{E0073}\u{E007F}",
 ];
+
+/// Which direction marks and isolates [`find`] passes over.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Directions {
+    /// None: the text is code, which they could make read differently from how it runs.
+    Hidden,
+    /// A mark next to a right-to-left letter: the text may be prose or code.
+    MarksBesideLetters,
+    /// All: the text is prose, and [`bidi::remove_misplaced`] comes next.
+    Skipped,
+}
 
 /// One hidden character, or one whole escape sequence.
 #[derive(Debug)]
@@ -50,39 +61,57 @@ impl Hidden {
 }
 
 /// Everything hidden in `text`, in order. Tabs, line feeds and CRLF are not hidden.
-pub(crate) fn find(text: &str) -> Vec<Hidden> {
-    let mut found: Vec<Hidden> = Vec::new();
-    let mut at = 0;
-    while let Some(skipped) = first_unusual(&text.as_bytes()[at..]) {
-        at += skipped;
-        let rest = &text[at..];
-        let Some(c) = rest.chars().next() else { break };
-        let before = || text[..at].chars().next_back();
-        let (len, kind) = match c {
-            '\r' if rest.starts_with("\r\n") => (2, None),
-            '\r' | '\u{B}' | '\u{C}' | '\u{85}' | '\u{2028}' | '\u{2029}' => {
-                (c.len_utf8(), Some(Kind::LineBreak))
+pub(crate) fn find(text: &str, directions: Directions) -> impl Iterator<Item = Hidden> {
+    let (mut at, mut last_hidden_end) = (0, None);
+    std::iter::from_fn(move || {
+        loop {
+            let start = at + first_unusual(&text.as_bytes()[at..])?;
+            // Next to something hidden, even a joiner is only a way to spell out bits.
+            let before =
+                text[..start].chars().next_back().filter(|_| last_hidden_end != Some(start));
+            let (len, kind) = classify(before, &text[start..], directions)?;
+            at = start + len;
+            if let Some(kind) = kind {
+                last_hidden_end = Some(at);
+                return Some(Hidden { range: start..at, kind });
             }
-            '\u{1B}' => (escape_sequence_len(rest.as_bytes()), Some(Kind::EscapeSequence)),
-            '\u{E0067}'
-                if before() == Some('🏴')
-                    && FLAG_TAGS.iter().any(|tags| rest.starts_with(tags)) =>
-            {
-                (FLAG_TAGS[0].len(), None)
-            }
-            _ if is_invisible(c) => {
-                // Next to something hidden, even a joiner is only a way to spell out bits.
-                let alone = found.last().is_none_or(|last| last.range.end < at);
-                let needed = alone
-                    && before().is_some_and(|before| is_needed(before, c, rest.chars().nth(1)));
-                (c.len_utf8(), (!needed).then_some(Kind::HiddenCharacter))
-            }
-            _ => (c.len_utf8(), None),
-        };
-        found.extend(kind.map(|kind| Hidden { range: at..at + len, kind }));
-        at += len;
-    }
-    found
+        }
+    })
+}
+
+/// The length of what `rest` starts with, and its kind if it is hidden.
+fn classify(
+    before: Option<char>,
+    rest: &str,
+    directions: Directions,
+) -> Option<(usize, Option<Kind>)> {
+    let c = rest.chars().next()?;
+    Some(match c {
+        '\r' if rest.starts_with("\r\n") => (2, None),
+        '\r' | '\u{B}' | '\u{C}' | '\u{85}' | '\u{2028}' | '\u{2029}' => {
+            (c.len_utf8(), Some(Kind::LineBreak))
+        }
+        '\u{1B}' => (escape_sequence_len(rest.as_bytes()), Some(Kind::EscapeSequence)),
+        '\0'..='\u{9F}' => (c.len_utf8(), Some(Kind::HiddenCharacter)),
+        '\u{E0067}'
+            if before == Some('🏴') && FLAG_TAGS.iter().any(|tags| rest.starts_with(tags)) =>
+        {
+            (FLAG_TAGS[0].len(), None)
+        }
+        _ if is_invisible(c) => {
+            let needed = match directions {
+                Directions::Hidden if bidi::is_control(c) => false,
+                Directions::Skipped if bidi::is_control(c) => true,
+                _ => before.is_some_and(|before| is_needed(before, c, rest.chars().nth(1))),
+            };
+            (c.len_utf8(), (!needed).then_some(Kind::HiddenCharacter))
+        }
+        _ => (c.len_utf8(), None),
+    })
+}
+
+pub(crate) fn is_right_to_left(c: char) -> bool {
+    runs_right_to_left(CodePointMapData::<Script>::new().get(c))
 }
 
 /// Whether `c` draws nothing, whatever is beside it.
@@ -126,7 +155,7 @@ fn is_needed(before: char, c: char, after: Option<char>) -> bool {
     };
     match c {
         '\u{200C}' | '\u{200D}' => beside(uses_joiners),
-        '\u{200E}' | '\u{200F}' | '\u{61C}' => beside(runs_right_to_left),
+        _ if bidi::is_mark(c) => beside(runs_right_to_left),
         '\u{200B}' => beside(has_no_spaces),
         '\u{FE0E}' | '\u{FE0F}' if before.is_ascii() => {
             matches!(before, '0'..='9' | '#' | '*') && after == Some('\u{20E3}')

@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
 
+mod bidi;
 mod draft;
 mod finding;
 mod hidden;
@@ -13,6 +14,7 @@ mod sanitized;
 mod sanitizer;
 mod text;
 mod title;
+mod trace;
 
 pub use finding::{Action, Finding, Kind};
 #[cfg(feature = "markdown")]

@@ -13,39 +13,44 @@ pub(crate) struct Notify {
 
 impl Notify {
     /// Those in `text` that may not stay, in order.
-    pub fn find(self, text: &str) -> Vec<(Range<usize>, Kind)> {
-        let bytes = text.as_bytes();
-        let mut found: Vec<(Range<usize>, Kind)> = Vec::new();
-        let (mut at, mut floor) = (0, 0);
-        while let Some(skipped) =
-            bytes[at..].iter().position(|byte| matches!(byte, b'@' | b'#' | b'-'))
-        {
-            at += skipped;
-            // Once a find is in a code span, the text after it starts afresh: `@a@b` holds two mentions.
-            let (before, after) = (&bytes[floor..at], &bytes[at + 1..]);
-            let hit = match bytes[at] {
-                b'@' if !self.mentions => mention(before, after).map(|len| (0, len, Kind::Mention)),
-                b'#' if !self.references => {
-                    number(after).map(|len| (repository(before), len, Kind::Reference))
-                }
-                b'-' if !self.references && ends_with_gh(before) => {
-                    number(after).map(|len| (2, len, Kind::Reference))
-                }
-                _ => None,
-            };
-            let Some((back, len, kind)) = hit else {
-                at += 1;
-                continue;
-            };
-            let range = at - back..at + 1 + len;
-            (at, floor) = (range.end, range.end);
-            match found.last_mut() {
-                Some((last, _)) if last.end == range.start => last.end = range.end,
-                _ => found.push((range, kind)),
+    pub fn find(self, text: &str) -> impl Iterator<Item = (Range<usize>, Kind)> {
+        // Once a find is in a code span, the text after it starts afresh: `@a#1` holds a mention and a reference.
+        let mut next = self.first_from(text, 0);
+        std::iter::from_fn(move || {
+            let (mut range, kind) = next.take()?;
+            next = self.first_from(text, range.end);
+            // Those that touch go in one span.
+            while let Some((touching, _)) = next.take_if(|(next, _)| next.start == range.end) {
+                range.end = touching.end;
+                next = self.first_from(text, range.end);
             }
-        }
-        found
+            Some((range, kind))
+        })
     }
+
+    fn first_from(self, text: &str, from: usize) -> Option<(Range<usize>, Kind)> {
+        let bytes = text.as_bytes();
+        let mut signs = (from..bytes.len()).filter(|&at| matches!(bytes[at], b'@' | b'#' | b'-'));
+        signs.find_map(|at| {
+            let (before, after) = (&bytes[from..at], &bytes[at + 1..]);
+            let (len, back, kind) = match bytes[at] {
+                b'@' if !self.mentions => {
+                    (mention(before, after)?, trailing_at_signs(before), Kind::Mention)
+                }
+                b'#' if !self.references => (number(after)?, repository(before), Kind::Reference),
+                b'-' if !self.references && ends_with_gh(before) => {
+                    (number(after)?, 2, Kind::Reference)
+                }
+                _ => return None,
+            };
+            Some((at - back..at + 1 + len, kind))
+        })
+    }
+}
+
+/// How many `@` signs `before` ends with. They belong in the span: `@@index` is one word.
+pub(crate) fn trailing_at_signs(before: &[u8]) -> usize {
+    before.iter().rev().take_while(|&&byte| byte == b'@').count()
 }
 
 /// Whether a URL or its path names an issue, pull request or discussion, on any host.
@@ -66,10 +71,13 @@ fn mention(before: &[u8], after: &[u8]) -> Option<usize> {
     {
         return None;
     }
-    let name = after
-        .iter()
-        .take_while(|&&byte| byte.is_ascii_alphanumeric() || b"-_/@".contains(&byte))
-        .count();
+    // With a dot inside it, as in `@scope/name@1.2.3`, the word still goes in one span.
+    let in_name = |&at: &usize| match after[at..] {
+        [b'.', next, ..] => next.is_ascii_alphanumeric(),
+        [byte, ..] => byte.is_ascii_alphanumeric() || b"-_/@".contains(&byte),
+        [] => false,
+    };
+    let name = (0..after.len()).take_while(in_name).count();
     after[..name].iter().rposition(u8::is_ascii_alphanumeric).map(|last| last + 1)
 }
 

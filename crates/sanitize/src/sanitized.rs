@@ -57,6 +57,8 @@ impl<M> Sanitized<M> {
     }
 
     /// What was found, in the order of the input. With none, the text is the input.
+    ///
+    /// After 10,000 edits of one kind and action, one finding spans the rest of them.
     pub fn findings(&self) -> &[Finding] {
         &self.findings
     }

@@ -105,7 +105,8 @@ impl Sanitizer {
         text::fit(text, self.max_chars, text::reveal_hidden).finish()
     }
 
-    /// Removes escape sequences and hidden characters, and changes nothing else.
+    /// Removes escape sequences and hidden characters, and changes nothing else. Right-to-left prose keeps its
+    /// direction marks and balanced isolates.
     ///
     /// ```
     /// # use fumehood_sanitize::plain;

@@ -1,22 +1,43 @@
 //! The modes that know no markup: plain prose and terminal output.
 
-use crate::draft::{Draft, ELLIPSIS, Edit, exceeds, prefix_len};
-use crate::hidden::{self, Hidden};
+use std::ops::Range;
+
+use crate::bidi;
+use crate::draft::{Draft, ELLIPSIS, exceeds, prefix_len};
+use crate::hidden::{self, Directions, Hidden};
 
 pub(crate) fn remove_hidden(draft: &mut Draft<'_>) {
-    draft.apply(hidden::find(draft.text()).into_iter().map(Hidden::remove).collect());
+    draft.rewrite(|text, round| {
+        round.extend(hidden::find(text, Directions::Skipped).map(Hidden::remove));
+    });
+    bidi::remove_misplaced(draft);
 }
 
 /// Makes hidden characters readable. Colour codes hold no text, so they are dropped.
 pub(crate) fn reveal_hidden(draft: &mut Draft<'_>) {
-    let text = draft.text();
-    let edit = |hidden: Hidden| -> Edit {
-        let found = &text[hidden.range.clone()];
-        let colour = found.starts_with("\u{1B}[") && found.ends_with('m');
-        let byte_order_mark = hidden.range.start == 0 && found == "\u{FEFF}";
-        if colour || byte_order_mark { hidden.remove() } else { hidden.reveal(text) }
-    };
-    draft.apply(hidden::find(text).into_iter().map(edit).collect());
+    draft.rewrite(|text, round| {
+        for hidden in hidden::find(text, Directions::MarksBesideLetters) {
+            let found = &text[hidden.range.clone()];
+            let colour = found.starts_with("\u{1B}[") && found.ends_with('m');
+            let byte_order_mark = hidden.range.start == 0 && found == "\u{FEFF}";
+            round.push(if colour || byte_order_mark {
+                hidden.remove()
+            } else {
+                hidden.reveal(text)
+            });
+        }
+    });
+}
+
+/// The longest stretches of bytes that are all `wanted`.
+pub(crate) fn runs(text: &str, wanted: impl Fn(u8) -> bool) -> impl Iterator<Item = Range<usize>> {
+    let bytes = text.as_bytes();
+    let mut at = 0;
+    std::iter::from_fn(move || {
+        let start = at + bytes[at..].iter().position(|&byte| wanted(byte))?;
+        at = start + bytes[start..].iter().take_while(|&&byte| wanted(byte)).count();
+        Some(start..at)
+    })
 }
 
 /// Moves a cut out of `#123`, `GH-123`, `issues/123` or `@name`, whose start would name another issue or person.
@@ -45,9 +66,8 @@ pub(crate) fn fit<'a>(
     // The least step doubles, which bounds the number of attempts.
     let (mut keep, mut step) = (max_chars.saturating_sub(1), 1);
     loop {
-        let mut draft = whole.clone();
         let at = outside_names(whole.text(), prefix_len(whole.text(), keep));
-        draft.cut(at, if max_chars == 0 { "" } else { ELLIPSIS });
+        let mut draft = whole.cut(at, if max_chars == 0 { "" } else { ELLIPSIS });
         repair(&mut draft);
         let excess = draft.text().chars().count().saturating_sub(max_chars);
         if excess == 0 {

@@ -36,7 +36,9 @@ impl Links {
             |reason: &str| LinkRuleError { rule: rule.to_owned(), reason: reason.to_owned() };
         let trimmed = rule.trim();
         if let Some(domain) = strip_scheme(trimmed, "mailto:") {
-            is_plain_host(domain).then_some(()).ok_or_else(|| refuse("mailto: takes a domain"))?;
+            if !is_plain_host(domain) {
+                return Err(refuse("mailto: takes a domain"));
+            }
             self.mail_domains.push(domain.to_ascii_lowercase());
             return Ok(());
         }

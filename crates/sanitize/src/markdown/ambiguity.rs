@@ -66,10 +66,14 @@ impl Survey<'_> {
             context.stray_ticks.iter().for_each(|&at| self.escape(at, Kind::Ambiguous));
         }
         if last_live.is_some() {
-            let joined = |(range, content): (_, String)| {
-                Edit::new(range, span(&content), Kind::Ambiguous, Action::Disarmed)
-            };
-            self.edits.extend(fragile.into_iter().map(joined));
+            for (range, content) in fragile {
+                self.edits.push(Edit::new(
+                    range,
+                    span(&content),
+                    Kind::Ambiguous,
+                    Action::Disarmed,
+                ));
+            }
         }
     }
 

@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use crate::draft::{Draft, Edit};
-use crate::title::runs;
+use crate::hidden::Directions;
+use crate::text::runs;
 use crate::{Action, Kind, Sanitized, hidden};
 
 /// GitHub's parser counts no further, so a longer fence is closed by a shorter run.
@@ -46,8 +47,10 @@ pub enum SuggestionError {
 pub fn code_span(text: &str) -> Sanitized {
     let mut draft = Draft::new(text);
     reveal(&mut draft);
-    let breaks = runs(draft.text(), |byte| matches!(byte, b'\r' | b'\n'));
-    draft.apply(breaks.map(|run| Edit::new(run, " ", Kind::LineBreak, Action::Disarmed)).collect());
+    draft.rewrite(|text, round| {
+        let breaks = runs(text, |byte| matches!(byte, b'\r' | b'\n'));
+        round.extend(breaks.map(|run| Edit::new(run, " ", Kind::LineBreak, Action::Disarmed)));
+    });
     let shown = draft.finish::<crate::mode::Plain>();
     Sanitized::new(span(shown.as_str()), shown.findings().to_vec())
 }
@@ -81,7 +84,7 @@ pub fn code_block(language: &str, code: &str) -> Sanitized {
 /// # Ok::<(), fumehood_sanitize::SuggestionError>(())
 /// ```
 pub fn suggestion(code: &str) -> Result<Sanitized, SuggestionError> {
-    if let Some(hidden) = hidden::find(code).first() {
+    if let Some(hidden) = hidden::find(code, Directions::Hidden).next() {
         return Err(SuggestionError::HiddenCharacter { offset: hidden.range.start });
     }
     if longest_run(code) >= MAX_FENCE {
@@ -95,26 +98,44 @@ pub fn suggestion(code: &str) -> Result<Sanitized, SuggestionError> {
 
 /// Reports `/command` lines in code, where the bytes must stay though some bots obey them.
 pub(super) fn report_commands(draft: &mut Draft<'_>) {
-    for command in super::prose::commands(draft.text()) {
-        draft.report(command, Kind::Command, Action::Kept);
-    }
+    draft.report(super::prose::commands, Kind::Command, Action::Kept);
 }
 
 pub(super) fn break_commands(draft: &mut Draft<'_>) {
-    let mark = |at| Edit::new(at..at, "·", Kind::Command, Action::Disarmed);
-    draft.apply(super::prose::commands(draft.text()).iter().map(|it| mark(it.start)).collect());
+    draft.rewrite(|text, round| {
+        for command in super::prose::commands(text) {
+            let before = command.start..command.start;
+            round.push(Edit::new(before, "·", Kind::Command, Action::Disarmed));
+        }
+    });
+}
+
+/// Whether `text` is one closed fence with nothing hidden in it, as [`enclose`] writes it. That needs no parser.
+pub(super) fn is_one_inert_block(text: &str) -> bool {
+    let Some((first_line, rest)) = text.split_once('\n') else { return false };
+    let language = first_line.trim_start_matches('`');
+    let fence = &first_line[..first_line.len() - language.len()];
+    let Some(code) = rest.strip_suffix('\n').unwrap_or(rest).strip_suffix(fence) else {
+        return false;
+    };
+    let mut long_runs = runs(code, |byte| byte == b'`').filter(|run| run.len() >= fence.len());
+    (3..=MAX_FENCE).contains(&fence.len())
+        && language.bytes().all(|byte| byte.is_ascii_alphanumeric())
+        && inert_language(language).is_ok()
+        && code.ends_with('\n')
+        && long_runs.all(|run| code[..run.start].ends_with("    "))
+        && hidden::find(text, Directions::Hidden).next().is_none()
 }
 
 /// Turns the whole draft into one fenced block.
 pub(super) fn enclose(draft: &mut Draft<'_>, language: &str) {
-    reveal(draft);
     // Indented by four, a run cannot close the fence however long it is.
-    let too_long = runs(draft.text(), |byte| byte == b'`').filter(|run| run.len() >= MAX_FENCE);
-    draft.apply(
-        too_long
-            .map(|run| Edit::new(run.start..run.start, "    ", Kind::Ambiguous, Action::Disarmed))
-            .collect(),
-    );
+    draft.rewrite(|text, round| {
+        for run in runs(text, |byte| byte == b'`').filter(|run| run.len() >= MAX_FENCE) {
+            round.push(Edit::new(run.start..run.start, "    ", Kind::Ambiguous, Action::Disarmed));
+        }
+    });
+    reveal(draft);
     let code = draft.text();
     let fence = "`".repeat((longest_run(code) + 1).clamp(3, MAX_FENCE));
     let newline = if code.is_empty() || code.ends_with('\n') { "" } else { "\n" };
@@ -158,8 +179,9 @@ pub(super) fn inert_language(language: &str) -> Result<&str, Kind> {
 }
 
 fn reveal(draft: &mut Draft<'_>) {
-    let text = draft.text();
-    draft.apply(hidden::find(text).into_iter().map(|hidden| hidden.reveal(text)).collect());
+    draft.rewrite(|text, round| {
+        round.extend(hidden::find(text, Directions::Hidden).map(|hidden| hidden.reveal(text)));
+    });
 }
 
 fn longest_run(text: &str) -> usize {

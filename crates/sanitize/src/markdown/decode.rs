@@ -9,6 +9,9 @@ use comrak::nodes::NodeValue;
 /// `&CounterClockwiseContourIntegral;` is the longest.
 const MAX_ENTITY_BYTES: usize = 33;
 
+/// More than HTML defines. Text can make up any number of names.
+const MAX_CACHED_ENTITIES: usize = 4096;
+
 pub(super) struct Decoded<'a> {
     pub text: Cow<'a, str>,
     /// The offsets just after each entity or escape: in `text`, and in the source.
@@ -73,6 +76,9 @@ impl<'a> Entities<'a> {
             Some(number) => Cow::Owned(numeric(number)?.to_string()),
             None if entity == "&lt;" => Cow::Borrowed("<"),
             None => {
+                if self.0.len() == MAX_CACHED_ENTITIES {
+                    self.0.clear();
+                }
                 Cow::Borrowed(self.0.entry(entity).or_insert_with(|| named(entity)).as_deref()?)
             }
         };

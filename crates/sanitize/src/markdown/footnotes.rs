@@ -7,7 +7,7 @@ use comrak::Node;
 use comrak::nodes::{NodeFootnoteDefinition, Sourcepos};
 
 use super::ambiguity::could_be_live;
-use super::survey::{Covers, Survey};
+use super::survey::{BlockKind, Covers, Survey};
 use crate::draft::Edit;
 use crate::{Action, Kind};
 
@@ -55,7 +55,7 @@ impl Survey<'_> {
             .line(last_line.max(position.start.line))
             .map_or(self.text().len(), |line| line.end);
         // With no footnotes, this would be one more row of the table above.
-        self.doubtful_code |= self.blocks.last().is_some_and(|block| block.is_cell)
+        self.doubtful_code |= self.blocks.last().is_some_and(|block| block.kind == BlockKind::Cell)
             && !self.follows_blank_line(position);
         let marker = start..start + label.len() + "[^]:".len();
         self.footnotes.all.push(Footnote { name: footnote.name.clone(), marker, end, sound });

@@ -14,6 +14,9 @@ use crate::draft::Edit;
 use crate::notify::names_an_issue;
 use crate::{Action, Kind, hidden};
 
+/// Longer than any `owner/repo#1`, and the bound on the work at each link.
+const MAX_NOTIFICATION_BYTES: usize = 160;
+
 #[derive(Default)]
 pub(super) struct Definitions {
     all: Vec<(Range<usize>, NodeLinkReferenceDefinition)>,
@@ -172,7 +175,9 @@ impl Survey<'_> {
     }
 
     fn brackets(&self, node: Node<'_>, range: Range<usize>, opener: &str) -> Option<Brackets> {
-        self.text()[range.clone()].starts_with(opener).then_some(())?;
+        if !self.text()[range.clone()].starts_with(opener) {
+            return None;
+        }
         let open = range.start..range.start + opener.len();
         let text_end = match node.last_child().map(|last| last.data().sourcepos) {
             Some(last) => self.source.range(last)?.end,
@@ -183,27 +188,26 @@ impl Survey<'_> {
             .then_some(Brackets { open, close: close..range.end })
     }
 
-    /// `[text](url)` becomes `` text (`url`) ``.
+    /// `[text](url)` becomes `` text (`url`) ``, and `[#1](url)` becomes `` `#1 url` ``.
     fn disarm(&mut self, Brackets { open, close }: Brackets, link: &NodeLink, kind: Kind) {
         let (before, label) = (&self.text()[..open.start], &self.text()[open.end..close.start]);
-        // The brackets stay where the text could join what is before it, or start a list or a heading.
-        let line_start = before
-            .trim_end_matches(' ')
-            .bytes()
-            .next_back()
-            .is_none_or(|byte| b"\n>-+*.)".contains(&byte));
-        let starts_safely = label
-            .starts_with(|c: char| c.is_alphabetic() || matches!(c, '`' | '!'))
-            || label.starts_with("**");
+        let url = percent_encoded(&link.url, "`|");
+        let url = if link.url == label { "" } else { url.as_str() };
         let stands_apart =
             before.chars().next_back().is_none_or(|c| !c.is_ascii() || " \t\n([*_|>".contains(c));
-        let bare = stands_apart && (starts_safely || !line_start || label.is_empty());
-        let (left, right) = if bare { ("", "") } else { ("\\[", "\\]") };
-        let mut tail = right.to_owned();
-        if !link.url.is_empty() && link.url != label {
+        let would_be_code = kind != Kind::Image && self.is_one_notification(label);
+        let (left, tail) = if would_be_code && stands_apart && !url.is_empty() {
+            let gap = if self.text()[close.end..].starts_with('`') { " " } else { "" };
+            self.shield(open.end..close.start, Covers::Syntax);
+            ("`", format!(" {url}`{gap}"))
+        } else {
+            // The brackets stay where the text could join what is before it, or start a list or a heading.
+            let bare = stands_apart && !(could_start_line(before) && could_start_block(label));
+            let (left, right) = if bare { ("", "") } else { ("\\[", "\\]") };
             let gap = if bare && label.is_empty() { "" } else { " " };
-            let _ = write!(tail, "{gap}(`{}`)", percent_encoded(&link.url, "`|"));
-        }
+            let shown_url = if url.is_empty() { String::new() } else { format!("{gap}(`{url}`)") };
+            (left, format!("{right}{shown_url}"))
+        };
         self.edits.push(
             Edit::new(open.clone(), left, kind, Action::Disarmed).about(open.start..close.end),
         );
@@ -218,6 +222,12 @@ impl Survey<'_> {
         self.shield(close, Covers::Syntax);
     }
 
+    /// Whether `label` is a mention or a reference, and nothing else.
+    fn is_one_notification(&self, label: &str) -> bool {
+        label.len() <= MAX_NOTIFICATION_BYTES
+            && self.sanitizer.notify.find(label).any(|(word, _)| word.len() == label.len())
+    }
+
     fn rewrite(&mut self, range: Range<usize>, plainly: String, title: &str) {
         let (kind, action) = if title.is_empty() {
             (Kind::Ambiguous, Action::Disarmed)
@@ -225,6 +235,25 @@ impl Survey<'_> {
             (Kind::HiddenText, Action::Removed)
         };
         self.edits.push(Edit::new(range, plainly, kind, action));
+    }
+}
+
+/// Whether what follows `before` could be the first thing in a line, a quote or a list item.
+fn could_start_line(before: &str) -> bool {
+    before.trim_end_matches(' ').bytes().next_back().is_none_or(|byte| b"\n>-+*.)".contains(&byte))
+}
+
+/// Whether `label`, at the start of a line, could be read as more than text.
+fn could_start_block(label: &str) -> bool {
+    match label.as_bytes() {
+        [] | [b'*', b'*', ..] | [b'`' | b'!' | b'@', ..] => false,
+        [b'#', next, ..] => !next.is_ascii_alphanumeric(),
+        [b'0'..=b'9', ..] => {
+            let after_number = label.trim_start_matches(|c: char| c.is_ascii_digit());
+            let after_marker = after_number.strip_prefix(['.', ')']);
+            after_marker.is_some_and(|rest| !rest.starts_with(char::is_alphanumeric))
+        }
+        [first, ..] => first.is_ascii() && !first.is_ascii_alphabetic(),
     }
 }
 
@@ -252,7 +281,7 @@ fn is_plain_label(label: &str) -> bool {
         && !parts().step_by(2).any(could_be_live)
 }
 
-fn destination(url: &str) -> String {
+pub(super) fn destination(url: &str) -> String {
     percent_encoded(url, "`|<>()[] ").replace('&', "&amp;")
 }
 

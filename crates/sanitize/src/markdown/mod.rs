@@ -8,12 +8,16 @@ mod ambiguity;
 mod blocks;
 mod code;
 mod decode;
+mod edits;
 mod footnotes;
+mod formatting;
 mod html;
 mod links;
+mod parse;
 mod prose;
 mod source;
 mod survey;
+mod tags;
 mod words;
 
 pub use allow::LinkRuleError;
@@ -21,7 +25,8 @@ pub(crate) use allow::Links;
 pub use code::{SuggestionError, code_block, code_span, suggestion};
 
 use crate::draft::{Draft, Edit};
-use crate::{Action, Kind, Sanitized, Sanitizer, hidden, text};
+use crate::hidden::{self, Directions};
+use crate::{Action, Kind, Sanitized, Sanitizer, bidi, text};
 use source::Source;
 use survey::Survey;
 
@@ -30,6 +35,9 @@ pub const MAX_MARKDOWN_BYTES: usize = 4 << 20;
 
 /// Real documents settle in two or three rounds. Text built to uncover a new layer in each is not worth more.
 const MAX_ROUNDS: usize = 8;
+
+/// A hidden character takes 12 bytes or more when it is spelled out. Past this many, they are removed instead.
+const MAX_SPELLED_OUT: usize = 200_000;
 
 /// Markdown longer than [`MAX_MARKDOWN_BYTES`].
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -98,7 +106,7 @@ impl Sanitizer {
     }
 
     /// Removes or disarms raw HTML, images, mentions, references, links that are not allowed, hidden text and control
-    /// characters. Every other byte is kept.
+    /// characters, and rewrites HTML that only formats text as Markdown. Every other byte is kept.
     pub fn markdown(&self, markdown: &str) -> Result<Sanitized, TooLarge> {
         if markdown.len() > MAX_MARKDOWN_BYTES {
             return Err(TooLarge { bytes: markdown.len() });
@@ -125,20 +133,32 @@ impl Sanitizer {
         }
         let untouched = draft.clone();
         for round in 0..MAX_ROUNDS {
-            remove_or_reveal_hidden(draft);
+            let Some(changed) = remove_or_reveal_hidden(draft) else { break };
+            // A removal can change what is code, or leave half of an isolate.
+            let check_again = changed && bidi::has_controls(draft.text());
             match self.next_edits(draft.text(), round) {
-                Some(edits) if edits.is_empty() => return,
+                Some(edits) if edits.is_empty() && !check_again => return,
                 Some(edits) => draft.apply(edits),
                 None => break,
             }
         }
         *draft = untouched;
-        draft.report(0..draft.text().len(), Kind::Unverifiable, Action::Disarmed);
+        // Text that was too dense to parse is still too dense in its fence, and must not get a second one.
+        if code::is_one_inert_block(draft.text()) {
+            return;
+        }
+        draft.report(|text| Some(0..text.len()), Kind::Unverifiable, Action::Disarmed);
+        if hidden::find(draft.text(), Directions::Hidden).count() > MAX_SPELLED_OUT {
+            draft.rewrite(|text, round| {
+                round.extend(hidden::find(text, Directions::Hidden).map(hidden::Hidden::remove));
+            });
+        }
         code::enclose(draft, "text");
     }
 
     /// The edits that `text` needs: none if it is safe, and `None` if it cannot be repaired in place.
     fn next_edits(&self, text: &str, round: usize) -> Option<Vec<Edit>> {
+        parse::max_nodes(text)?;
         let source = Source::new(text);
         // Once its tag is escaped, an HTML block is read as Markdown, and may hold code. Parsing a copy in which
         // the tags are masked shows that at once. Only a parse of the real text can find it safe.
@@ -152,31 +172,42 @@ impl Sanitizer {
             return Some(edits);
         }
         let survey = Survey::new(&source, text, self);
-        let masked = survey.met_html_block.then(|| masked_edits(html::block_starts(&source)));
-        masked.flatten().or_else(|| survey.into_edits())
+        let met_html_block = survey.met_html_block;
+        // Finishing this survey first frees its memory for the next parse.
+        let edits = survey.into_edits();
+        if met_html_block { masked_edits(html::block_starts(&source)).or(edits) } else { edits }
     }
 }
 
-fn remove_or_reveal_hidden(draft: &mut Draft<'_>) {
-    let mut found = hidden::find(draft.text());
-    if found.is_empty() {
-        return;
+/// Removes hidden characters from prose and spells them out in code. Says whether there were any, or gives `None` if
+/// the text cannot be parsed.
+fn remove_or_reveal_hidden(draft: &mut Draft<'_>) -> Option<bool> {
+    if hidden::find(draft.text(), Directions::Hidden).next().is_none() {
+        return Some(false);
     }
     // A lone carriage return ends a line, and so decides what is code.
-    let lone_return = |hidden: &mut hidden::Hidden| &draft.text()[hidden.range.clone()] == "\r";
-    let line_ends: Vec<_> = found.extract_if(.., lone_return).map(hidden::Hidden::remove).collect();
-    if !line_ends.is_empty() {
-        draft.apply(line_ends);
-        found = hidden::find(draft.text());
-    }
-    if found.is_empty() {
-        return;
-    }
-    let text = draft.text();
-    let code = survey::code_ranges(text);
-    let edit = |hidden: hidden::Hidden| {
-        let in_code = source::covering(&code, hidden.range.start, |range| range).is_some();
-        if in_code { hidden.reveal(text) } else { hidden.remove() }
+    let mut changed = draft.rewrite(|text, round| {
+        let found = hidden::find(text, Directions::Hidden);
+        round
+            .extend(found.filter(|it| &text[it.range.clone()] == "\r").map(hidden::Hidden::remove));
+    });
+    let code = survey::code_ranges(draft.text())?;
+    let in_code = |hidden: &hidden::Hidden| {
+        source::covering(&code, hidden.range.start, |range| range).is_some()
     };
-    draft.apply(found.into_iter().map(edit).collect());
+    let hidden_in_code = hidden::find(draft.text(), Directions::Hidden).filter(in_code).count();
+    if hidden_in_code > MAX_SPELLED_OUT {
+        return None;
+    }
+    changed |= draft.rewrite(|text, round| {
+        for hidden in hidden::find(text, Directions::Hidden) {
+            if in_code(&hidden) {
+                round.push(hidden.reveal(text));
+            } else if !text[hidden.range.clone()].starts_with(bidi::is_control) {
+                round.push(hidden.remove());
+            }
+        }
+    });
+    changed |= bidi::remove_misplaced(draft);
+    Some(changed)
 }

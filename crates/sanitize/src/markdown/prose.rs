@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use super::allow::leaves_the_site;
 use super::decode::{Decoded, Entities};
+use super::edits::MAX_EDITS;
 use super::source::{covering, without_containers};
-use super::survey::{Covers, Shield, Survey};
+use super::survey::{BlockKind, Covers, Shield, Survey};
 use super::{code, html};
 use crate::Kind;
 
@@ -40,7 +41,8 @@ impl<'a> Survey<'a> {
             let mut context = Context::default();
             for block in group {
                 let end = ends.next().unwrap_or(self.text().len());
-                (context.range, context.is_cell) = (block.start..end, block.is_cell);
+                (context.range, context.is_cell) =
+                    (block.start..end, block.kind == BlockKind::Cell);
                 while let Some(shield) =
                     shields.get(next_shield).filter(|shield| shield.range.start < end)
                 {
@@ -66,7 +68,7 @@ impl<'a> Survey<'a> {
             self.settle_code_spans(&context, &shields[first_shield..next_shield], edited);
         }
         self.disarm_commands(&shields);
-        self.shields = shields;
+        (self.shields, self.blocks) = (shields, blocks);
     }
 
     fn scan_stretch(
@@ -88,7 +90,10 @@ impl<'a> Survey<'a> {
                 [b'\\', next, ..] if next.is_ascii_punctuation() => {
                     (at, has_words) = (at + 1, true)
                 }
-                [b'`', ..] => context.stray_ticks.push(at),
+                // More than this could not be escaped anyway.
+                [b'`', ..] if context.stray_ticks.len() <= MAX_EDITS => {
+                    context.stray_ticks.push(at)
+                }
                 [b'<', ..] if html::starts_html(self.text(), at) => self.escape_tag(at),
                 [b'!', b'[', ..] => {
                     context.in_doubtful_brackets = true;
@@ -201,14 +206,12 @@ impl<'a> Survey<'a> {
 }
 
 /// Each `/word` that starts a line, which a bot may obey. A path such as `/usr/bin` is not one.
-pub(super) fn commands(text: &str) -> Vec<Range<usize>> {
-    let command = |at: usize| {
-        text.as_bytes()[..at]
-            .iter()
-            .rev()
-            .find(|&&b| b != b' ' && b != b'\t')
-            .is_none_or(|&b| b == b'\n')
-            .then_some(())?;
+pub(super) fn commands(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let command = move |at: usize| {
+        let before = text[..at].trim_end_matches([' ', '\t']);
+        if !before.is_empty() && !before.ends_with('\n') {
+            return None;
+        }
         let name = &text[at + 1..];
         let after =
             name.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_');
@@ -216,7 +219,7 @@ pub(super) fn commands(text: &str) -> Vec<Range<usize>> {
             && after.chars().next().is_none_or(char::is_whitespace);
         is_word.then_some(at..text.len() - after.len())
     };
-    memchr::memchr_iter(b'/', text.as_bytes()).filter_map(command).collect()
+    memchr::memchr_iter(b'/', text.as_bytes()).filter_map(command)
 }
 
 /// The bytes at which some rule starts.

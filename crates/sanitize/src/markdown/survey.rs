@@ -2,12 +2,15 @@
 
 use std::ops::Range;
 
-use comrak::nodes::{NodeValue, Sourcepos};
-use comrak::{Arena, Node, Options};
+use comrak::nodes::NodeValue;
+use comrak::{Arena, Node};
 
+use super::edits::Edits;
 use super::footnotes::Footnotes;
 use super::links::Definitions;
+use super::parse::parse;
 use super::source::Source;
+use super::{formatting, html};
 use crate::draft::Edit;
 use crate::{Action, Kind, Sanitizer};
 
@@ -32,18 +35,27 @@ pub(super) enum Covers {
     Syntax,
 }
 
-/// The start of a stretch in which code spans and brackets pair up. It ends where the next one starts.
+/// Text in which code spans and brackets pair up. The prose rules read on to where the next block starts.
 pub(super) struct Block {
     pub start: usize,
-    pub is_cell: bool,
+    /// Where its inline content ends.
+    pub end: usize,
+    pub kind: BlockKind,
     /// Whether a renderer that sees no table or footnote here would go on with the paragraph before.
     pub may_continue: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum BlockKind {
+    Paragraph,
+    Heading,
+    Cell,
 }
 
 pub(super) struct Survey<'a> {
     pub source: &'a Source<'a>,
     pub sanitizer: &'a Sanitizer,
-    pub edits: Vec<Edit>,
+    pub edits: Edits,
     pub shields: Vec<Shield>,
     pub blocks: Vec<Block>,
     pub definitions: Definitions,
@@ -59,7 +71,7 @@ pub(super) struct Survey<'a> {
     /// Whether there is a code block that another renderer may take for prose, or end somewhere else.
     pub doubtful_code: bool,
     pub met_html_block: bool,
-    /// Whether the tree made sense: it was not too deep, and each position held what the parser said.
+    /// Whether the tree made sense: it was not too large or deep, and each position held what the parser said.
     understood: bool,
 }
 
@@ -69,9 +81,14 @@ impl<'a> Survey<'a> {
         let mut survey = Self {
             source,
             sanitizer,
-            edits: Vec::new(),
+            edits: Edits::default(),
             shields: Vec::new(),
-            blocks: vec![Block { start: 0, is_cell: false, may_continue: false }],
+            blocks: vec![Block {
+                start: 0,
+                end: 0,
+                kind: BlockKind::Paragraph,
+                may_continue: false,
+            }],
             definitions: Definitions::default(),
             footnotes: Footnotes::default(),
             delimiter_rows: Vec::new(),
@@ -83,33 +100,48 @@ impl<'a> Survey<'a> {
             understood: false,
         };
         let arena = Arena::new();
-        let root = comrak::parse_document(&arena, parsed, &options());
-        survey.understood = root.descendants().try_for_each(|node| survey.visit(node)).is_some();
+        if let Some(root) = parse(&arena, parsed) {
+            survey.understood = root.descendants().all(|node| survey.visit(node).is_some());
+        }
         survey
     }
 
     /// What must change next, or `None` if the text cannot be repaired in place.
     pub fn into_edits(mut self) -> Option<Vec<Edit>> {
-        self.understood.then_some(())?;
+        if !self.understood {
+            return None;
+        }
         if !self.surplus_pipes.is_empty() {
             // These change what is code, so all else waits for the next parse.
-            self.edits.clear();
+            self.edits = Edits::default();
             for at in std::mem::take(&mut self.surplus_pipes) {
                 self.escape(at, Kind::HiddenText);
             }
-            return Some(self.edits);
+            return self.edits.into_complete();
         }
         self.settle_definitions();
         self.settle_footnotes();
         self.shields.sort_by_key(|shield| shield.range.start);
         self.blocks.sort_by_key(|block| block.start);
-        self.shields
-            .windows(2)
-            .all(|pair| pair[0].range.end <= pair[1].range.start)
-            .then_some(())?;
+        if self.shields.windows(2).any(|pair| pair[0].range.end > pair[1].range.start) {
+            return None;
+        }
         self.scan_prose();
+        // Taking out tags changes the blocks, so all else waits for the next parse.
+        let rewritten = formatting::rewrite(self.text(), &self.tag_starts(), &self.blocks);
+        if !rewritten.is_empty() {
+            return rewritten.into_complete();
+        }
         self.settle_ambiguous_lines()?;
-        Some(self.edits)
+        self.edits.into_complete()
+    }
+
+    /// Each `<` that is about to be escaped, in order.
+    fn tag_starts(&self) -> Vec<usize> {
+        let escapes = self.edits.iter().filter(|edit| edit.kind == Kind::Html);
+        let mut starts: Vec<_> = escapes.map(|edit| edit.range.start).collect();
+        starts.sort_unstable();
+        starts
     }
 
     pub fn text(&self) -> &'a str {
@@ -153,9 +185,10 @@ impl<'a> Survey<'a> {
         let data = node.data();
         let position = data.sourcepos;
         match &data.value {
-            NodeValue::Paragraph | NodeValue::Heading(_) => self.start_block(position, false),
+            NodeValue::Paragraph => self.start_block(node, BlockKind::Paragraph),
+            NodeValue::Heading(_) => self.start_block(node, BlockKind::Heading),
             NodeValue::TableCell if node.first_child().is_some() => {
-                self.start_block(position, true)
+                self.start_block(node, BlockKind::Cell)
             }
             NodeValue::BlockQuote | NodeValue::Item(_)
                 if node.ancestors().nth(MAX_DEPTH).is_some() =>
@@ -179,21 +212,30 @@ impl<'a> Survey<'a> {
         }
     }
 
-    fn start_block(&mut self, position: Sourcepos, is_cell: bool) -> Option<()> {
+    fn start_block(&mut self, node: Node<'_>, kind: BlockKind) -> Option<()> {
+        let position = node.data().sourcepos;
         let start = self.source.offset(position.start)?;
+        // A cell's position includes its padding.
+        let start = self.text().len() - self.text()[start..].trim_start_matches([' ', '\t']).len();
+        let last = node.last_child().and_then(|last| self.source.range(last.data().sourcepos));
+        let end = last.map_or(start, |last| last.end.max(start));
+        let is_table = |block: Node<'_>| matches!(block.data().value, NodeValue::Table(_));
+        let in_doubt =
+            self.footnotes.surround(start) || node.previous_sibling().is_some_and(is_table);
         let may_continue =
-            is_cell || (self.footnotes.surround(start) && !self.follows_blank_line(position));
-        self.blocks.push(Block { start, is_cell, may_continue });
+            kind == BlockKind::Cell || (in_doubt && !self.follows_blank_line(position));
+        self.blocks.push(Block { start, end, kind, may_continue });
         Some(())
     }
 }
 
-/// The code spans and code blocks of `text`, in order.
-pub(super) fn code_ranges(text: &str) -> Vec<Range<usize>> {
+/// The code spans and code blocks of `text`, in order. `None` if it is too large to parse.
+pub(super) fn code_ranges(text: &str) -> Option<Vec<Range<usize>>> {
+    super::parse::max_nodes(text)?;
     let source = Source::new(text);
     let arena = Arena::new();
     // The parser would widen a NUL to three bytes.
-    let masked = super::html::mask(&text.replace('\0', "?"), &super::html::block_starts(&source));
+    let masked = html::mask(&text.replace('\0', "?"), &html::block_starts(&source));
     let range = |node: Node<'_>| match (&node.data().value, node.data().sourcepos) {
         (NodeValue::Code(_), position) => source.range(position),
         (NodeValue::CodeBlock(block), position) => {
@@ -202,15 +244,5 @@ pub(super) fn code_ranges(text: &str) -> Vec<Range<usize>> {
         }
         _ => None,
     };
-    comrak::parse_document(&arena, &masked, &options()).descendants().filter_map(range).collect()
-}
-
-/// GitHub's block structure. Bare links are left to the prose rules, since no two renderers agree on them.
-fn options() -> Options<'static> {
-    let mut options = Options::default();
-    options.extension.table = true;
-    options.extension.footnotes = true;
-    options.parse.leave_footnote_definitions = true;
-    options.parse.leave_link_reference_definitions = true;
-    options
+    Some(parse(&arena, &masked)?.descendants().filter_map(range).collect())
 }

@@ -8,7 +8,9 @@ use super::decode::{Decoded, Entities};
 use super::prose::Context;
 use super::survey::Survey;
 use crate::draft::Edit;
-use crate::{Action, Kind, hidden};
+use crate::hidden::{self, Directions};
+use crate::notify::trailing_at_signs;
+use crate::{Action, Kind, bidi};
 
 /// Punctuation that ends a sentence or closes emphasis, and is not part of the URL before it.
 const TRAILING: [char; 12] = ['?', '!', '.', ',', ':', ';', '*', '_', '~', '\'', '"', ')'];
@@ -40,29 +42,18 @@ impl<'a> Survey<'a> {
             text.floor_char_boundary(range.start + start)
                 ..text.ceil_char_boundary(range.start + end).min(range.end)
         };
-        let mut found = Vec::new();
-        if decoded.has_entities {
-            let hidden = hidden::find(text).into_iter().map(|hidden| in_source(&hidden.range));
-            let entities: Vec<_> =
-                hidden.filter(|range| self.text()[range.clone()].starts_with('&')).collect();
-            if !entities.is_empty() {
-                // The words are read in the next round, when these no longer split them.
-                self.edits.extend(
-                    entities
-                        .into_iter()
-                        .map(|range| Edit::new(range, "", Kind::HiddenCharacter, Action::Removed)),
-                );
-                return;
-            }
+        // The words are read in the next round, when hidden entities no longer split them.
+        if decoded.has_entities && self.replace_hidden_entities(text, in_source) {
+            return;
         }
         let mut from = 0;
         let end = Address { range: text.len()..text.len(), implied: "" };
-        for Address { range: shown, implied } in addresses(text).into_iter().chain([end]) {
+        for Address { range: shown, implied } in addresses(&decoded).chain([end]) {
             // Nobody is notified by the text of a link.
             if !context.in_link {
                 for (word, kind) in self.sanitizer.notify.find(&text[from..shown.start]) {
                     let word = from + word.start..from + word.end;
-                    found.push((in_source(&word), span(&text[word]), kind));
+                    self.replace_with_span(in_source(&word), &span(&text[word]), kind);
                 }
             }
             from = shown.end;
@@ -74,19 +65,41 @@ impl<'a> Survey<'a> {
             let url = [implied, word].concat();
             match self.objection(&url) {
                 Some(Kind::Link) if word.starts_with('@') => {
-                    found.push((written, span(word), Kind::Mention))
+                    self.replace_with_span(written, &span(word), Kind::Mention);
                 }
-                Some(kind) => found.push((written, span(word), kind)),
+                Some(kind) => self.replace_with_span(written, &span(word), kind),
                 None if context.in_link => {}
                 // Left bare, a URL after `@` would be a mention wherever it is not linked.
                 None if !text[..shown.start].ends_with('@')
                     && self.ends_plainly(&written, word, &url, context, in_brackets) => {}
-                None => found.push((written, format!("<{url}>"), Kind::Ambiguous)),
+                None => self.replace_with_span(written, &format!("<{url}>"), Kind::Ambiguous),
             }
         }
-        for (range, with, kind) in found {
-            self.replace_with_span(range, &with, kind);
+    }
+
+    /// Takes out the entities that stand for hidden characters in `shown`, and says whether there were any.
+    fn replace_hidden_entities(
+        &mut self,
+        shown: &str,
+        in_source: impl Fn(&Range<usize>) -> Range<usize>,
+    ) -> bool {
+        let right_to_left = bidi::has_right_to_left_letter(shown);
+        let mut found = false;
+        for hidden in hidden::find(shown, Directions::MarksBesideLetters) {
+            let entity = in_source(&hidden.range);
+            if !self.text()[entity.clone()].starts_with('&') {
+                continue;
+            }
+            found = true;
+            let character = &shown[hidden.range];
+            self.edits.push(if right_to_left && character.starts_with(bidi::is_control) {
+                // As a character, it is kept or removed with the others in its line.
+                Edit::new(entity, character.to_owned(), Kind::Ambiguous, Action::Disarmed)
+            } else {
+                Edit::new(entity, "", Kind::HiddenCharacter, Action::Removed)
+            });
         }
+        found
     }
 
     /// Whether every autolinker would link the allowed `word` and no more, and find nothing else inside it.
@@ -127,23 +140,25 @@ impl<'a> Survey<'a> {
         let is_plain = || {
             word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/._@#?=&%+:-".contains(&byte))
         };
-        let could_notify = word.contains('@') || !self.sanitizer.notify.find(word).is_empty();
+        let could_notify = word.contains('@') || self.sanitizer.notify.find(word).next().is_some();
         !could_notify || (stands_apart && !in_brackets && is_plain())
     }
 }
 
 /// Every URL and e-mail address in displayed text, in order.
-fn addresses(text: &str) -> Vec<Address> {
-    let mut found: Vec<Address> = Vec::new();
-    for at in memchr::memchr3_iter(b'/', b'.', b'@', text.as_bytes()) {
-        let floor = found.last().map_or(0, |last| last.range.end);
+fn addresses(decoded: &Decoded<'_>) -> impl Iterator<Item = Address> {
+    let text = &*decoded.text;
+    let mut floor = 0;
+    memchr::memchr3_iter(b'/', b'.', b'@', text.as_bytes()).filter_map(move |at| {
         if at < floor {
-            continue;
+            return None;
         }
         let (before, after) = (&text[floor..at], &text[at + 1..]);
         let address = match text.as_bytes()[at] {
             b'/' => after
                 .strip_prefix('/')
+                // An autolinker may read on through white space that is written as an entity.
+                .filter(|host| decoded.has_entities || !is_lone_scheme(before, host))
                 .and_then(|host| scheme_len(before, host))
                 .map(|back| (back, url_len(after), "")),
             b'.' if before
@@ -155,11 +170,10 @@ fn addresses(text: &str) -> Vec<Address> {
             b'@' => mail_address(before, after),
             _ => None,
         };
-        found.extend(
-            address.map(|(back, len, implied)| Address { range: at - back..at + 1 + len, implied }),
-        );
-    }
-    found
+        let (back, len, implied) = address?;
+        floor = at + 1 + len;
+        Some(Address { range: at - back..floor, implied })
+    })
 }
 
 /// The length of the scheme that `before` ends with, if it and the `//host` after it could be linked.
@@ -168,10 +182,7 @@ fn scheme_len(before: &str, host: &str) -> Option<usize> {
     if let Some(scheme) =
         ["https:", "http:", "ftp:"].into_iter().find(|scheme| ends_with_scheme(before, scheme))
     {
-        // A scheme on its own, perhaps quoted, links nowhere.
-        let alone =
-            host.trim_start_matches(['"', '\'', ')', '.', ',']).starts_with([' ', '\r', '\n']);
-        return (!alone).then_some(scheme.len());
+        return Some(scheme.len());
     }
     if before.ends_with(|c: char| c.is_ascii_alphanumeric() || c == ':' || c == '/') {
         return None;
@@ -180,6 +191,13 @@ fn scheme_len(before: &str, host: &str) -> Option<usize> {
     (host.trim_end_matches(TRAILING).contains('.')
         || host.to_ascii_lowercase().contains("localhost"))
     .then_some(0)
+}
+
+/// A scheme on its own, perhaps quoted, links nowhere.
+fn is_lone_scheme(before: &str, host: &str) -> bool {
+    let host = &host[..host.floor_char_boundary(MAX_HOST_BYTES)];
+    before.ends_with(':')
+        && host.trim_start_matches(['"', '\'', ')', '.', ',']).starts_with([' ', '\r', '\n'])
 }
 
 fn ends_with_scheme(text: &str, scheme: &str) -> bool {
@@ -192,6 +210,7 @@ fn ends_with_scheme(text: &str, scheme: &str) -> bool {
 fn url_len(rest: &str) -> usize {
     let stops = |c: char| {
         c.is_whitespace()
+            || bidi::is_control(c)
             || matches!(c, '<' | '>' | '`' | '|' | '[' | ']' | '"' | '\\')
             // Chinese and Japanese put no space after these.
             || matches!(c, '，' | '。' | '、' | '；' | '！' | '？')
@@ -233,6 +252,7 @@ fn mail_address(before: &str, after: &str) -> Option<(usize, usize, &'static str
     })?;
     Some(match scheme {
         Some(scheme) => (scheme.len() + user.len(), len, ""),
+        None if user.is_empty() => (trailing_at_signs(before.as_bytes()), len, "mailto:"),
         None => (user.trim_start_matches(['.', '_']).len(), len, "mailto:"),
     })
 }

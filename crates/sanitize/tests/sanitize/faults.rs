@@ -87,6 +87,8 @@ const PARSER_DIFFERENCES: &[&str] = &[
     "[ [a](https://ok.example) [b] ](/c)",
     "a\n`\n|-|\n`<b>`",
     "``a`` http://`<b>`",
+    "`\n|-|\n|\n`<b>`",
+    "http://&#10;`@ada`",
     "https://ok.example。bad.example",
     "https://part.example/docs，/../x",
 ];
@@ -179,6 +181,24 @@ fn table(inputs: &[&str]) -> String {
 #[test]
 fn mentions_become_code() {
     insta::assert_snapshot!(table(MENTIONS));
+}
+
+#[test]
+fn a_disarmed_word_or_link_is_one_readable_span() {
+    for (input, expected) in [
+        ("[#9256](https://host.example/x)", "`#9256 https://host.example/x`"),
+        ("- Fix ([o/r#1](https://host.example/x))", "- Fix (`o/r#1 https://host.example/x`)"),
+        ("by [@ada](https://host.example/ada)", "by `@ada https://host.example/ada`"),
+        ("[1.2.3](https://host.example/x)", "1.2.3 (`https://host.example/x`)"),
+        ("[📝 notes](https://host.example/x)", "📝 notes (`https://host.example/x`)"),
+        ("[# a](https://host.example/x)", "\\[# a\\] (`https://host.example/x`)"),
+        ("@@index([a])", "`@@index`([a])"),
+        ("@@session.mode", "`@@session.mode`"),
+        ("Bump @scope/name@1.2.3.", "Bump `@scope/name@1.2.3`."),
+    ] {
+        assert_eq!(sanitize(input).unwrap().as_str(), expected);
+    }
+    assert_eq!(fumehood_sanitize::title("Add @@index").as_str(), "Add `@@index`");
 }
 
 #[test]
@@ -384,6 +404,17 @@ fn what_cannot_be_repaired_becomes_one_code_block() {
             [(Kind::Unverifiable, Action::Disarmed)]
         );
     }
+}
+
+#[test]
+fn text_too_dense_to_parse_gets_one_fence_however_often_it_is_sanitized() {
+    let blank_lines = format!("@ada{}", "\n".repeat(3 << 20));
+    let once = sanitize(&blank_lines).unwrap().into_string();
+    assert!(once == format!("```text\n{blank_lines}```\n"));
+    assert!(sanitize(&once).unwrap().as_str() == once);
+
+    let closed_early = once.replacen("@ada", "```\n@ada\n```", 1);
+    assert!(sanitize(&closed_early).unwrap().as_str().starts_with("````text\n```text"));
 }
 
 #[test]

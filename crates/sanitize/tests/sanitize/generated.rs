@@ -22,6 +22,9 @@ const PIECES: &[&str] = &[
     "![a](https://ok.example/i)", "\u{202E}", "\u{200B}", "\u{200D}", "\u{1B}[31m", "\0", "\u{C}", "\u{FEFF}", "\u{E0041}",
     "\n>     ", "\n>\t", "\n   ", "\n\t", "\n1. ", "\n10. ", "\n-", "\n>", "\n===\n", "\n\n    <b>", "\n  ```\n", "```\n<b>\n```",
     "~~~\n<b>\n~~~", "`a\n<b>`", "[r][]", "![r]", "[^n]: a b\n", "[r]: <https://ok.example>", "(<", ">)", "<a b", "=", "\u{3000}",
+    "<details>", "</details>", "<summary>", "</summary>", "<br>", "<kbd>", "</kbd>", "<sub>", "</sub>", "<li>", "</a>", "<i>a</i>",
+    "<a href='https://ok.example'>", "<code>&lt;b>&#10;</code>", "<span hidden></span>", "[#1](https://bad.example)", "@@a",
+    "ש", "ש ", "\u{200F}", "\u{200E}", "\u{2066}", "\u{2069}", "ש \u{2066}a", "b\u{2069} ", "&rlm;", "&#x2066;",
 ];
 
 pub fn markdown() -> impl Strategy<Value = String> {

@@ -16,6 +16,7 @@ from markdown_it import MarkdownIt
 MENTION = re.compile(r"(?<![A-Za-z0-9_])@[A-Za-z0-9]")
 REFERENCE = re.compile(r"(?:#|(?<![A-Za-z0-9])[Gg][Hh]-)[0-9]+(?![A-Za-z0-9_])")
 RAW_HTML = "<!-- raw HTML omitted -->"
+DIRECTION_CONTROLS = "\u200e\u200f\u061c\u2066\u2067\u2068\u2069"
 APPENDED = "Appended paragraph"
 
 markdown_it = MarkdownIt("gfm-like", {"maxNesting": 200})
@@ -41,12 +42,23 @@ class Page(HTMLParser):
         self.live = [["html", ""]] if RAW_HTML in html else []
         self.notifies = notifies
         self.inert = 0
+        self.in_code = 0
+        self.open_isolates = 0
         self.feed(html)
         self.close()
+        self.end_line()
+
+    def end_line(self):
+        if self.open_isolates:
+            self.live.append(["control", "an isolate is left open"])
+        self.open_isolates = 0
 
     def handle_starttag(self, tag, attrs):
         attrs = dict(attrs)
         self.inert += tag in ("code", "a")
+        self.in_code += tag == "code"
+        if tag in ("p", "br", "li", "th", "td", "pre"):
+            self.end_line()
         if tag == "img":
             self.live.append(["image", attrs["src"]])
         if tag == "a" and not any(name.startswith("data-footnote") for name in attrs):
@@ -58,11 +70,17 @@ class Page(HTMLParser):
 
     def handle_endtag(self, tag):
         self.inert -= tag in ("code", "a")
+        self.in_code -= tag == "code"
 
     def handle_data(self, data):
         for c in data:
             control = unicodedata.category(c) == "Cc" and c not in "\t\n"
-            if control or c in "\u202e\u2066\u200b\U000e0041":
+            reorders_code = self.in_code and c in DIRECTION_CONTROLS
+            if c in "\u2066\u2067\u2068":
+                self.open_isolates += 1
+            elif c == "\u2069":
+                self.open_isolates = max(self.open_isolates - 1, 0)
+            if control or reorders_code or c in "\u202e\u200b\U000e0041":
                 self.live.append(["control", f"U+{ord(c):04X}"])
         if self.notifies and not self.inert:
             self.live += [["mention", found] for found in MENTION.findall(data)]

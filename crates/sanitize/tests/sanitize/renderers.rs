@@ -99,6 +99,8 @@ fn the_renderers_see_each_kind_of_harm() {
         ("fence", "```mermaid\n```", 2),
         ("unclosed", "```", 2),
         ("control", "&#x202E;", 2),
+        ("control", "a \u{2066}b", 2),
+        ("control", "`a\u{200F}`", 2),
         ("mention", "\\@ada", 1),
         ("reference", "&#35;12", 1),
     ];
@@ -139,6 +141,10 @@ fn no_known_fault_comes_out_live() {
     let cases: Vec<_> = crate::faults::ALL
         .concat()
         .into_iter()
+        .chain(crate::formatting::CASES.iter().map(|(input, _)| *input))
+        .chain([crate::formatting::REVIEW])
+        .chain(crate::directions::KEPT.iter().copied())
+        .chain(crate::directions::CHANGED.iter().map(|(input, _)| *input))
         .map(|text| (text, with_links().markdown(text).unwrap()))
         .collect();
     assert_nothing_live(&cases, is_allowed);

@@ -12,6 +12,7 @@ fn a_title_is_one_line_of_plain_text_with_no_entities() {
         ("Fix `@dataclass` use", "Fix `@dataclass` use"),
         ("cc @ada, fixes #12", "cc `@ada`, fixes `#12`"),
         ("a ` before @ada", "a ` before ``@ada``"),
+        ("` `` ``` @ada", "' '' ''' `@ada`"),
         ("@\u{200B}ada", "`@ada`"),
         ("see https://github.com/o/r/pull/3", "see `https://github.com/o/r/pull/3`"),
     ] {
@@ -61,6 +62,15 @@ fn invisible_characters_stay_only_where_a_script_needs_them() {
     ] {
         assert_eq!(plain(input).as_str(), expected);
     }
+}
+
+#[test]
+fn past_ten_thousand_edits_of_a_kind_one_finding_spans_the_rest() {
+    let log = format!("{}\x07", "\x1b[0mok\n".repeat(10_005));
+    let safe = terminal(&log);
+    let places: Vec<_> =
+        safe.findings()[9_999..].iter().map(|it| (it.line, it.range.len())).collect();
+    assert_eq!(places, [(10_000, 4), (10_001, 4 * 7 + 4), (10_006, 1)]);
 }
 
 #[test]
