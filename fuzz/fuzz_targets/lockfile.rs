@@ -5,8 +5,18 @@
 use fumehood::osv::Scope;
 use fumehood_fuzz::{assert_printable, resaved};
 
-const NAMES: [&str; 6] =
-    ["Cargo.lock", "package-lock.json", "uv.lock", "poetry.lock", "requirements.txt", "go.mod"];
+const NAMES: [&str; 10] = [
+    "Cargo.lock",
+    "package-lock.json",
+    "uv.lock",
+    "poetry.lock",
+    "requirements.txt",
+    "go.mod",
+    "pnpm-lock.yaml",
+    "yarn.lock",
+    "bun.lock",
+    "Gemfile.lock",
+];
 
 libfuzzer_sys::fuzz_target!(|input: &str| {
     let Some((name, text)) = input.split_once('\n').filter(|(name, _)| NAMES.contains(name)) else {

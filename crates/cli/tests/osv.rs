@@ -165,6 +165,8 @@ fn go_modules_and_the_standard_library_are_named_as_the_readme_says() {
         ("stdlib 1.22.1", 1),
         ("stdlib go1.22.1", 1),
         ("stdlib 1.22", 2),
+        ("net/http 1.20.4", 1),
+        ("example.com/lib/v2/inner v2.0.0", 1),
         ("example.com/lib/v2 v2.0.0", 1),
         ("example.com/lib/v2 2.0.0", 1),
     ] {
@@ -202,6 +204,28 @@ fn an_unlisted_registry_is_reported_with_the_flag_that_admits_it() {
     assert!(text.contains(r"add --public-registry 'https://odd.example/$(id)'\'''"), "{text}");
     assert_eq!((status, mock.seen().len()), (125, 0));
     assert_eq!(project.run(&format!("{query} --public-registry https://npm.example")).0, 0);
+}
+
+#[test]
+fn offline_a_lockfile_needs_no_public_registry() {
+    let project = Project::new();
+    let demo =
+        json!({ "version": "1.0.0", "resolved": "https://npm.example/demo/-/demo-1.0.0.tgz" });
+    let lock = json!({ "lockfileVersion": 3, "packages": { "node_modules/demo": demo } });
+    project.write("package-lock.json", &lock.to_string());
+    let (status, text) = project.run("query npm demo 1.0.0 --lockfile package-lock.json --db db");
+    assert!(status == 1 && text.starts_with("affected: npm demo"), "{text}");
+}
+
+#[test]
+fn a_timeout_is_explained_with_its_limit_and_its_flag() {
+    let mock = Mock::start(|_| Reply::Silent);
+    let query = format!("query npm demo 1.0.0 --timeout 1 --base-url {}", mock.url);
+    let (status, text) = Project::new().run(&query);
+    assert!(
+        status == 2 && text.contains("time limit of 1s") && text.contains("--timeout"),
+        "{text}"
+    );
 }
 
 #[test]

@@ -59,7 +59,6 @@ async fn measure(
         started.elapsed(),
         database.index_state()
     );
-    assert_eq!(database.record_count(), records);
     let osv = Osv::offline(database);
 
     let step = ((records - CROWDED_RECORDS) / SAMPLED_PACKAGES).max(2);
@@ -131,7 +130,11 @@ fn record(number: usize) -> String {
     record.to_string()
 }
 
-fn generate(zip: &Path, directory: &Path, records: usize) -> Result<(), Box<dyn std::error::Error>> {
+fn generate(
+    zip: &Path,
+    directory: &Path,
+    records: usize,
+) -> Result<(), Box<dyn std::error::Error>> {
     fs::create_dir(directory)?;
     let mut archive = rawzip::ZipArchiveWriter::new(BufWriter::new(File::create(zip)?));
     let mut bytes = 0;

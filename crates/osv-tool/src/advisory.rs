@@ -27,7 +27,7 @@ pub struct Advisory {
     pub summary: String,
     /// The description, in Markdown, cut at 32,000 characters.
     pub details: String,
-    /// The database's own rating.
+    /// The database's own rating, or else that of its CVSS score.
     pub severity: Option<Severity>,
     /// A CVSS vector.
     pub cvss: Option<String>,
@@ -115,7 +115,9 @@ impl Headline {
         let summary = record.summary.as_deref().filter(|summary| !summary.trim().is_empty());
         let specifics = entries.iter().map(|entry| &entry.database_specific);
         let ratings = specifics.clone().chain([&record.database_specific]);
-        let mut scores = entries.iter().flat_map(|entry| &entry.severity).chain(&record.severity);
+        let rated = ratings.filter_map(|specific| severity(specific.severity.as_str()?)).max();
+        let scores = entries.iter().flat_map(|entry| &entry.severity).chain(&record.severity);
+        let mut vectors = scores.map(|score| &score.score).filter(|score| score.contains("AV:"));
         // One ordinary entry makes the record a vulnerability.
         let notices: Option<Vec<&str>> =
             specifics.map(|specific| specific.informational.as_str()).collect();
@@ -124,8 +126,8 @@ impl Headline {
                 summary.or(record.details.as_deref()).unwrap_or_default(),
                 MAX_SUMMARY_CHARS,
             ),
-            severity: ratings.filter_map(|specific| severity(specific.severity.as_str()?)).max(),
-            cvss: scores.find(|score| score.score.contains("AV:")).map(|score| field(&score.score)),
+            severity: rated.or_else(|| vectors.clone().filter_map(|it| cvss_severity(it)).max()),
+            cvss: vectors.next().map(|vector| field(vector)),
             notice: notices.unwrap_or_default().first().map(|kind| match *kind {
                 "unmaintained" => Notice::Unmaintained,
                 "unsound" => Notice::Unsound,
@@ -143,6 +145,11 @@ fn severity(rating: &str) -> Option<Severity> {
         "critical" => Some(Severity::Critical),
         _ => None,
     }
+}
+
+/// `None` for a vector that is malformed or scores 0.
+fn cvss_severity(vector: &str) -> Option<Severity> {
+    severity(vector.trim().parse::<cvss::Cvss>().ok()?.severity().as_str())
 }
 
 /// The events as they were written, each `introduced` starting an interval.

@@ -1,5 +1,7 @@
 //! Why a lookup was refused or could not be finished.
 
+use std::time::Duration;
+
 use serde::Serialize;
 
 use crate::{Ecosystem, Id};
@@ -74,9 +76,16 @@ pub enum Gap {
         "the version is not one exact {0} version; give the installed version, not a range or a tag"
     )]
     InexactVersion(Ecosystem),
-    /// A request, or the whole query, took too long.
-    #[error("OSV did not answer in time")]
-    TimedOut,
+    /// The client stopped waiting for a request, or for the whole query.
+    #[error(
+        "this client stopped waiting at its time limit of {:?}; OSV may only be slow",
+        Duration::from_millis(*milliseconds)
+    )]
+    #[non_exhaustive]
+    TimedOut {
+        /// The limit that was reached.
+        milliseconds: u64,
+    },
     /// A reply was over the size limit.
     #[error("a reply from OSV was over 2 MiB")]
     ReplyTooLarge,
@@ -110,6 +119,12 @@ pub enum Gap {
     /// A record could not be read back from the database.
     #[error("the offline database changed or is damaged; open it again: {0}")]
     DatabaseUnreadable(String),
+}
+
+impl Gap {
+    pub(crate) fn timed_out(limit: Duration) -> Self {
+        Self::TimedOut { milliseconds: limit.as_millis().try_into().unwrap_or(u64::MAX) }
+    }
 }
 
 /// Why [`Osv::get`](crate::Osv::get) gave no advisory.

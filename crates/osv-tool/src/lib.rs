@@ -6,6 +6,7 @@ mod api;
 mod database;
 mod ecosystem;
 mod error;
+mod go;
 mod id;
 mod lookup;
 mod mcp;

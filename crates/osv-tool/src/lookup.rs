@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use crate::merge::{self, Claim};
 use crate::package::{Package, PackageKey};
 use crate::version::Version;
-use crate::{Advisory, Api, Database, Ecosystem, Gap, GetError, Id, Refusal, Report, Scope};
+use crate::{Advisory, Api, Database, Ecosystem, Gap, GetError, Id, Refusal, Report, Scope, go};
 
 /// Looks up advisories in one source, within one scope.
 ///
@@ -69,11 +69,16 @@ impl Osv {
 
     /// The same source under `scope`, in place of any earlier one, with no id returned yet.
     #[must_use]
-    pub fn with_scope(self, scope: Scope) -> Self {
+    pub fn with_scope(self, mut scope: Scope) -> Self {
+        if !self.is_online() {
+            scope.admit_offline_only();
+        }
         Self { gate: Some(Arc::new(Gate { scope, returned: Mutex::default() })), ..self }
     }
 
     /// The advisories for one exact version of a package.
+    ///
+    /// A Go package is looked up through the modules that could hold it, which [`Report::modules`] names.
     ///
     /// A failure of the source, or a version that is not exact, gives a report with a [`Gap`].
     ///
@@ -87,43 +92,62 @@ impl Osv {
         version: &str,
     ) -> Result<Report, Refusal> {
         ecosystem.check_name(name)?;
-        let locked =
-            self.gate.as_ref().map(|gate| gate.scope.locked(ecosystem, name)).transpose()?;
-        let Some(exact) = Version::exact(ecosystem, version) else {
-            return Ok(Report {
-                ecosystem,
-                name: name.to_owned(),
-                version: crate::error::excerpt(version),
-                name_confirmed: locked.is_some(),
-                findings: Vec::new(),
-                gaps: vec![Gap::InexactVersion(ecosystem)],
-            });
-        };
-        let package = match self.gate.as_ref().zip(locked) {
-            Some((gate, locked)) => gate.admit(locked, &exact)?,
-            None => Package::new(ecosystem, name, exact),
-        };
-
-        let mut found = match &*self.source {
-            Source::Api(api) => api.query(&package).await,
-            Source::Database(database) => database.query(&package),
-        };
-        if locked.is_some() {
-            // The lockfile vouches for the spelling.
-            found.gaps.retain(|gap| !matches!(gap, Gap::SimilarName(_)));
+        let mut names = vec![name];
+        if ecosystem == Ecosystem::Go {
+            names.extend(go::enclosing_modules(name, version));
         }
-        let claims: Vec<&Claim> = found.claims.iter().map(Arc::as_ref).collect();
-        if let Some(gate) = &self.gate {
-            gate.returned().add(&package, &claims, &found.gaps);
-        }
-        Ok(Report {
+        let locked = self.gate.as_ref().map(|gate| gate.locked(ecosystem, &names)).transpose()?;
+        let mut report = Report {
             ecosystem,
-            name_confirmed: locked.is_some() || found.knows_name,
-            findings: merge::findings(&claims, &package.version),
-            gaps: found.gaps,
-            name: package.name,
-            version: package.version.text,
-        })
+            name: name.to_owned(),
+            version: crate::error::excerpt(version),
+            name_confirmed: locked.is_some(),
+            modules: Vec::new(),
+            findings: Vec::new(),
+            gaps: Vec::new(),
+        };
+        let Some(exact) = Version::exact(ecosystem, version) else {
+            report.gaps.push(Gap::InexactVersion(ecosystem));
+            return Ok(report);
+        };
+        let packages = match self.gate.as_ref().zip(locked) {
+            Some((gate, locked)) => vec![gate.admit(locked, &exact)?],
+            None => names.iter().map(|name| Package::new(ecosystem, name, exact.clone())).collect(),
+        };
+        self.look_up(&packages, &mut report).await;
+        Ok(report)
+    }
+
+    /// Fills in `report` with what the source says about any of `packages`, which are all at one version.
+    async fn look_up(&self, packages: &[Package], report: &mut Report) {
+        let answers = match &*self.source {
+            Source::Api(api) => api.query(packages).await,
+            Source::Database(database) => packages.iter().map(|it| database.query(it)).collect(),
+        };
+        let asked = PackageKey::new(report.ecosystem, &report.name);
+        let mut claims: Vec<&Claim> = Vec::new();
+        for (package, found) in packages.iter().zip(&answers) {
+            if package.key() == asked {
+                report.name.clone_from(&package.name);
+            } else if self.is_scoped() || !found.claims.is_empty() {
+                report.modules.push(package.name.clone());
+            }
+            if let Some(gate) = &self.gate {
+                gate.returned().add(package, found);
+            }
+            report.name_confirmed |= found.knows_name;
+            claims.extend(found.claims.iter().map(Arc::as_ref));
+            for gap in &found.gaps {
+                // A lockfile vouches for the spelling.
+                let excused = self.is_scoped() && matches!(gap, Gap::SimilarName(_));
+                if !excused && !report.gaps.contains(gap) {
+                    report.gaps.push(gap.clone());
+                }
+            }
+        }
+        let version = &packages[0].version;
+        report.findings = merge::findings(&claims, version);
+        report.version.clone_from(&version.text);
     }
 
     /// One advisory. An alias that a query returned, or that the offline database knows, gives the record that
@@ -158,6 +182,12 @@ impl Osv {
 }
 
 impl Gate {
+    /// The locked versions of the first of `names` that a lockfile has.
+    fn locked(&self, ecosystem: Ecosystem, names: &[&str]) -> Result<&[Package], Refusal> {
+        let named = names.iter().find(|name| self.scope.names(ecosystem, name));
+        self.scope.locked(ecosystem, named.unwrap_or(&names[0]))
+    }
+
     /// The package in the lockfile's spelling, never the caller's: letter case, zeros and build labels could all
     /// carry data out.
     fn admit(&self, locked: &[Package], asked: &Version) -> Result<Package, Refusal> {
@@ -182,7 +212,7 @@ impl Gate {
 }
 
 impl Returned {
-    fn add(&mut self, package: &Package, claims: &[&Claim], gaps: &[Gap]) {
+    fn add(&mut self, package: &Package, Found { claims, gaps, .. }: &Found) {
         for gap in gaps {
             if let Gap::UndecidedRange(id) = gap {
                 self.records.insert(id.clone(), id.clone());

@@ -20,6 +20,9 @@ pub struct Report {
     /// Whether a lockfile or an advisory shows that the package exists. OSV gives the same empty answer for a
     /// misspelt name as for a package with no advisories.
     pub name_confirmed: bool,
+    /// For a Go package, the modules that the answer comes from: the locked one that holds it or, with no scope, each
+    /// one above it that has findings.
+    pub modules: Vec<String>,
     /// One for each flaw, gravest first; notices and then withdrawn records come last.
     pub findings: Vec<Finding>,
     /// Why there may be more findings than these.
@@ -61,7 +64,7 @@ pub struct Finding {
     pub withdrawn: bool,
 }
 
-/// A database's own rating of a flaw.
+/// A database's own rating of a flaw or, where it gives none, that of its CVSS score.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -112,12 +115,16 @@ impl Serialize for Report {
         }
         let gaps: Vec<_> =
             self.gaps.iter().map(|gap| Explained { gap, message: gap.to_string() }).collect();
-        let mut report = serializer.serialize_struct("Report", 7)?;
+        let mut report =
+            serializer.serialize_struct("Report", 7 + usize::from(!self.modules.is_empty()))?;
         report.serialize_field("status", &self.status())?;
         report.serialize_field("ecosystem", &self.ecosystem)?;
         report.serialize_field("name", &self.name)?;
         report.serialize_field("version", &self.version)?;
         report.serialize_field("name_confirmed", &self.name_confirmed)?;
+        if !self.modules.is_empty() {
+            report.serialize_field("modules", &self.modules)?;
+        }
         report.serialize_field("findings", &self.findings)?;
         report.serialize_field("gaps", &gaps)?;
         report.end()

@@ -10,27 +10,29 @@ impl Display for Report {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         writeln!(f, "{}", self.verdict())?;
         if !self.findings.is_empty() {
-            let heading = ["ID", "SEVERITY", "FIXED IN", "SUMMARY"].map(String::from);
-            let rows: Vec<_> =
-                [heading].into_iter().chain(self.findings.iter().map(Finding::columns)).collect();
-            let [a, b, c] =
-                [0, 1, 2].map(|at| rows.iter().map(|row| row[at].len()).max().unwrap_or(0));
             writeln!(f)?;
-            for ([id, rating, fixed, summary], finding) in
-                rows.iter().zip([None].into_iter().chain(self.findings.iter().map(Some)))
-            {
-                writeln!(
-                    f,
-                    "{}",
-                    format!("{id:a$}  {rating:b$}  {fixed:c$}  {summary}").trim_end()
-                )?;
-                if let Some(finding) = finding.filter(|finding| !finding.aliases.is_empty()) {
-                    writeln!(f, "  also {}", list(&finding.aliases, 6))?;
-                }
-            }
+            write_table(f, &self.findings)?;
         }
         self.gaps.iter().try_for_each(|gap| writeln!(f, "not checked: {gap}"))
     }
+}
+
+fn write_table(f: &mut Formatter<'_>, findings: &[Finding]) -> fmt::Result {
+    let heading = ["ID", "SEVERITY", "FIXED IN", "SUMMARY"].map(String::from);
+    let rows: Vec<_> = findings.iter().map(Finding::columns).collect();
+    let width = |column: usize| rows.iter().chain([&heading]).map(|row| row[column].len()).max();
+    let [id_width, rating_width, fixed_width] = [0, 1, 2].map(|column| width(column).unwrap_or(0));
+    let line = |[id, rating, fixed, summary]: &[String; 4]| {
+        format!("{id:id_width$}  {rating:rating_width$}  {fixed:fixed_width$}  {summary}")
+    };
+    writeln!(f, "{}", line(&heading))?;
+    for (row, finding) in rows.iter().zip(findings) {
+        writeln!(f, "{}", line(row).trim_end())?;
+        if !finding.aliases.is_empty() {
+            writeln!(f, "  also {}", list(&finding.aliases, 6))?;
+        }
+    }
+    Ok(())
 }
 
 impl Report {
@@ -54,7 +56,12 @@ impl Report {
             Status::Clean if self.name_confirmed => "has no known advisory".to_owned(),
             Status::Clean => "has no known advisory (nor would a misspelt name)".to_owned(),
         };
-        format!("{}: {} {} {} {claim}", self.status(), self.ecosystem, self.name, self.version)
+        let Self { ecosystem, name, version, .. } = self;
+        let through = match self.modules.as_slice() {
+            [] => String::new(),
+            modules => format!(", as a package of the module {},", modules.join(" or ")),
+        };
+        format!("{}: {ecosystem} {name} {version}{through} {claim}", self.status())
     }
 }
 
@@ -87,16 +94,14 @@ impl Display for Advisory {
             ("modified", Some(self.modified.clone())),
         ];
         for (label, value) in labelled {
-            value
-                .iter()
-                .filter(|value| !value.is_empty())
-                .try_for_each(|value| writeln!(f, "{label}: {value}"))?;
+            if let Some(value) = value.filter(|value| !value.is_empty()) {
+                writeln!(f, "{label}: {value}")?;
+            }
         }
         const MAX_PACKAGES: usize = 20;
-        self.affected
-            .iter()
-            .take(MAX_PACKAGES)
-            .try_for_each(|package| writeln!(f, "affects: {package}"))?;
+        for package in self.affected.iter().take(MAX_PACKAGES) {
+            writeln!(f, "affects: {package}")?;
+        }
         if self.affected.len() > MAX_PACKAGES {
             writeln!(f, "affects: {} more", self.affected.len() - MAX_PACKAGES)?;
         }

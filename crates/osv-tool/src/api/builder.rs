@@ -9,6 +9,8 @@ use url::{Host, Url};
 use super::Api;
 
 const PUBLIC_BASE_URL: &str = "https://api.osv.dev";
+/// The service starts to wind a query up after 20 s, and can work on it for 35 s.
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_REPLY_BYTES: usize = 2 << 20;
 
 /// Settings for an [`Api`].
@@ -30,7 +32,7 @@ impl Default for ApiBuilder {
     fn default() -> Self {
         Self {
             base_url: PUBLIC_BASE_URL.to_owned(),
-            timeout: Duration::from_secs(20),
+            timeout: DEFAULT_TIMEOUT,
             max_requests: 10_000,
             transport: Transport::new(),
         }
@@ -49,7 +51,7 @@ impl ApiBuilder {
         self
     }
 
-    /// Caps each request; the default is 20 s. A whole query may take six times as long.
+    /// Caps each request; the default is 60 s. A whole query may take six times as long.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.timeout = timeout;
         self

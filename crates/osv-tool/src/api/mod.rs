@@ -7,7 +7,7 @@ mod builder;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 pub use builder::{ApiBuilder, BaseUrlError};
 use fumehood_egress::{Client, ClientError, Request};
@@ -67,7 +67,23 @@ impl Api {
         ApiBuilder::default()
     }
 
-    pub(crate) async fn query(&self, package: &Package) -> Found {
+    /// Asks about each of `packages` in turn, within one time limit. It stops after the first that has a gap.
+    pub(crate) async fn query(&self, packages: &[Package]) -> Vec<Found> {
+        let started = Instant::now();
+        let mut answers = Vec::new();
+        for package in packages {
+            let time_left = self.query_timeout.saturating_sub(started.elapsed());
+            let found = self.query_one(package, time_left).await;
+            let failed = !found.gaps.is_empty();
+            answers.push(found);
+            if failed {
+                break;
+            }
+        }
+        answers
+    }
+
+    async fn query_one(&self, package: &Package, time_left: Duration) -> Found {
         let mut unread = BTreeSet::new();
         let mut found = Found::default();
         let search = async {
@@ -75,8 +91,8 @@ impl Api {
             found.gaps.extend(listed.err());
             self.fetch(package, &mut unread, &mut found).await;
         };
-        if tokio::time::timeout(self.query_timeout, search).await.is_err() {
-            found.gaps.push(Gap::TimedOut);
+        if tokio::time::timeout(time_left, search).await.is_err() {
+            found.gaps.push(Gap::timed_out(self.query_timeout));
         }
         found.claims.extend(unread.into_iter().map(|id| Arc::new(Claim::unread(id))));
         found.knows_name = !found.claims.is_empty();
@@ -168,7 +184,7 @@ impl Api {
         match request.header("accept", "application/json").send().await {
             Ok(reply) if reply.status == 200 => Ok(reply.body),
             Ok(reply) => Err(Gap::HttpStatus(reply.status.as_u16())),
-            Err(ClientError::TimedOut(_)) => Err(Gap::TimedOut),
+            Err(ClientError::TimedOut(limit)) => Err(Gap::timed_out(limit)),
             Err(ClientError::TooLarge(_)) => Err(Gap::ReplyTooLarge),
             Err(error) => Err(Gap::Unreachable(crate::text::line(&error.to_string(), 200))),
         }

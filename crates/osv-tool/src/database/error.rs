@@ -28,7 +28,9 @@ pub enum DatabaseError {
         cause: String,
     },
     /// There is no record at all.
-    #[error("{0} holds no OSV records; give an all.zip export, or a directory of .zip or .json files")]
+    #[error(
+        "{0} holds no OSV records; give an all.zip export, or a directory of .zip or .json files"
+    )]
     Empty(PathBuf),
 }
 

@@ -90,11 +90,6 @@ impl Database {
         Ok(Self::new(index, saved.map_or_else(IndexState::NotSaved, |()| IndexState::Built), files))
     }
 
-    /// How many records there are.
-    pub fn record_count(&self) -> usize {
-        self.files.len()
-    }
-
     /// Where the index came from.
     pub fn index_state(&self) -> &IndexState {
         &self.index_state
@@ -108,7 +103,7 @@ impl Database {
         } else if !self.index.covered.contains(&package.ecosystem) {
             found.gaps.push(Gap::EcosystemNotInDatabase(package.ecosystem));
         }
-        let records = self.records(package.key(), &mut found.gaps);
+        let records = self.package_records(package.key(), &mut found.gaps);
         found.knows_name = !records.claims.is_empty();
         if !found.knows_name {
             found.gaps.extend(records.similar_name.clone().map(Gap::SimilarName));
@@ -138,7 +133,7 @@ impl Database {
         }))
     }
 
-    fn records(&self, package: PackageKey, gaps: &mut Vec<Gap>) -> Arc<PackageRecords> {
+    fn package_records(&self, package: PackageKey, gaps: &mut Vec<Gap>) -> Arc<PackageRecords> {
         let recent = || self.recent.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(records) = recent().get(&package) {
             return records;
@@ -196,7 +191,7 @@ impl Database {
 
 impl fmt::Debug for Database {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Database").field("records", &self.record_count()).finish_non_exhaustive()
+        f.debug_struct("Database").field("records", &self.files.len()).finish_non_exhaustive()
     }
 }
 

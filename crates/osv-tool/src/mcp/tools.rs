@@ -62,7 +62,10 @@ impl Tools {
         let text = |max: usize, about: &str| json!({ "type": "string", "maxLength": max, "description": about });
         let query_arguments = [
             ("ecosystem", json!({ "type": "string", "enum": Ecosystem::ALL })),
-            ("name", text(256, "The package's name; for Go, the module's path or stdlib")),
+            (
+                "name",
+                text(256, "The package's name; for Go, a module's or a package's path, or stdlib"),
+            ),
             ("version", text(128, "One exact version such as 1.2.3, never a range")),
         ];
         let get = format!("Gives one advisory's details, affected ranges and links.{ids}");

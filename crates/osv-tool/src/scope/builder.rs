@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use glob::Pattern;
 use url::Url;
 
-use super::origin::{Origin, Pins, Registries, registry_url};
-use super::{Caveat, Scope, ScopeError, Standing, go_mod, npm, requirements, toml_locks};
+use super::origin::{Origin, Pins, Registries, TOO_MANY_PACKAGES, registry_url};
+use super::{Caveat, Scope, ScopeError, Standing, formats};
 use crate::Ecosystem;
 use crate::ecosystem::fold;
 use crate::error::excerpt;
@@ -126,17 +126,9 @@ impl std::fmt::Debug for ScopeBuilder {
 
 impl Lockfile {
     fn read(path: PathBuf, text: Option<String>, public: &[Url]) -> Result<Self, ScopeError> {
-        type Reader = fn(&str, &mut Registries<'_>) -> Result<Pins, String>;
-        let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
-        let (ecosystem, reader): (_, Reader) = match name.as_str() {
-            name if name.ends_with("cargo.lock") => (Ecosystem::CratesIo, toml_locks::cargo),
-            name if name.ends_with("package-lock.json") => (Ecosystem::Npm, npm::read),
-            name if name.ends_with("npm-shrinkwrap.json") => (Ecosystem::Npm, npm::read),
-            name if name.ends_with("uv.lock") => (Ecosystem::PyPi, toml_locks::uv),
-            name if name.ends_with("poetry.lock") => (Ecosystem::PyPi, toml_locks::poetry),
-            name if name.ends_with(".txt") => (Ecosystem::PyPi, requirements::read),
-            name if name.ends_with(".mod") => (Ecosystem::Go, go_mod::read),
-            _ => return Err(ScopeError::UnknownFormat(path)),
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let Some((ecosystem, reader)) = formats::of_file(&name) else {
+            return Err(ScopeError::UnknownFormat(path));
         };
         let text = match text.map_or_else(|| read_text(&path), Ok) {
             Ok(text) => text,
@@ -144,6 +136,9 @@ impl Lockfile {
         };
         let mut registries = Registries { public, unlisted: BTreeSet::new() };
         match reader(text.trim_start_matches('\u{feff}'), &mut registries) {
+            Ok(pins) if pins.is_over_limit() => {
+                Err(ScopeError::Malformed { path, cause: TOO_MANY_PACKAGES.to_owned() })
+            }
             Ok(pins) => {
                 Ok(Self { path, ecosystem, pins, unlisted_registries: registries.unlisted })
             }
@@ -168,6 +163,9 @@ impl Lockfile {
             } else if pin.origin != Origin::Public && private.contains(&key) {
                 if pin.origin != Origin::Local {
                     not_public.insert(excerpt(&pin.name));
+                    let package =
+                        version.map(|version| Package::new(ecosystem, &pin.name, version));
+                    scope.offline_only.extend(package);
                 }
                 scope.packages.entry(key).or_insert(Standing::NotPublic);
             } else if let Some(version) = version {
@@ -179,18 +177,18 @@ impl Lockfile {
                 invalid.insert(excerpt(&pin.name));
             }
         }
-        let list = |names: BTreeSet<String>| {
-            (!names.is_empty()).then(|| (path.clone(), Vec::from_iter(names)))
-        };
-        scope
-            .caveats
-            .extend(list(unproven).map(|(lockfile, names)| Caveat::Unproven { lockfile, names }));
-        scope.caveats.extend(
-            list(not_public).map(|(lockfile, names)| Caveat::NotPublic { lockfile, names }),
-        );
-        scope
-            .caveats
-            .extend(list(invalid).map(|(lockfile, names)| Caveat::Invalid { lockfile, names }));
+        if !unproven.is_empty() {
+            let names = Vec::from_iter(unproven);
+            scope.caveats.push(Caveat::Unproven { lockfile: path.clone(), names });
+        }
+        if !not_public.is_empty() {
+            let names = Vec::from_iter(not_public);
+            scope.caveats.push(Caveat::NotPublic { lockfile: path.clone(), names });
+        }
+        if !invalid.is_empty() {
+            let names = Vec::from_iter(invalid);
+            scope.caveats.push(Caveat::Invalid { lockfile: path.clone(), names });
+        }
         if !unpinned_lines.is_empty() {
             scope.caveats.push(Caveat::Unpinned { lockfile: path, lines: unpinned_lines });
         }

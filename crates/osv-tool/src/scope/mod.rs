@@ -2,13 +2,10 @@
 
 mod builder;
 mod caveat;
-mod go_mod;
-mod npm;
+mod formats;
 mod origin;
-mod requirements;
 #[cfg(test)]
 mod tests;
-mod toml_locks;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -33,6 +30,8 @@ use crate::{Ecosystem, Refusal};
 /// # Ok::<(), fumehood_osv_tool::ScopeError>(())
 /// ```
 ///
+/// With an offline database nothing is sent, so packages from any registry or repository are in scope too.
+///
 /// # Security
 ///
 /// Whoever writes a lockfile chooses what can be sent. Build the scope before the agent runs, from files that it
@@ -40,6 +39,8 @@ use crate::{Ecosystem, Refusal};
 #[derive(Clone, Debug, Default)]
 pub struct Scope {
     packages: HashMap<PackageKey, Standing>,
+    /// Versions from a repository or an unlisted registry, whose names must not be sent.
+    offline_only: Vec<Package>,
     caveats: Vec<Caveat>,
 }
 
@@ -57,8 +58,8 @@ enum Standing {
 pub enum ScopeError {
     /// The file's name is not that of a supported format.
     #[error(
-        "{0} is not a supported lockfile: use Cargo.lock, package-lock.json, uv.lock, poetry.lock, \
-         requirements.txt or go.mod"
+        "{0} is not a supported lockfile: use Cargo.lock, package-lock.json, pnpm-lock.yaml, yarn.lock, \
+         bun.lock, uv.lock, poetry.lock, requirements.txt, go.mod or Gemfile.lock"
     )]
     UnknownFormat(PathBuf),
     /// The file could not be read.
@@ -129,6 +130,19 @@ impl Scope {
             None => Refusal::NotLocked,
         };
         Err(refusal(format!("{ecosystem} {name}")))
+    }
+
+    /// Whether a lockfile names the package, in scope or not.
+    pub(crate) fn names(&self, ecosystem: Ecosystem, name: &str) -> bool {
+        self.packages.contains_key(&PackageKey::new(ecosystem, name))
+    }
+
+    /// Widens the scope for a source that sends nothing.
+    pub(crate) fn admit_offline_only(&mut self) {
+        for package in std::mem::take(&mut self.offline_only) {
+            self.allow(package);
+        }
+        self.sort_versions();
     }
 
     fn sort_versions(&mut self) {

@@ -4,6 +4,10 @@ use std::collections::BTreeSet;
 
 use url::{Position, Url};
 
+/// The largest monorepos lock a few tens of thousands.
+pub(super) const MAX_PACKAGES: usize = 250_000;
+pub(super) const TOO_MANY_PACKAGES: &str = "it is over the limit of 250,000 packages";
+
 /// One package as a lockfile pins it, not yet validated.
 #[derive(Debug)]
 pub(super) struct Pin {
@@ -12,7 +16,7 @@ pub(super) struct Pin {
     pub origin: Origin,
 }
 
-/// What was read from one lockfile.
+/// What was read from one lockfile. Its lists stop growing once they are over the limit.
 #[derive(Debug, Default)]
 pub(super) struct Pins {
     pub pins: Vec<Pin>,
@@ -43,7 +47,19 @@ pub(super) struct Registries<'a> {
 
 impl Pins {
     pub fn add(&mut self, name: &str, version: &str, origin: Origin) {
-        self.pins.push(Pin { name: name.to_owned(), version: version.to_owned(), origin });
+        if !self.is_over_limit() {
+            self.pins.push(Pin { name: name.to_owned(), version: version.to_owned(), origin });
+        }
+    }
+
+    pub fn add_unpinned(&mut self, line: usize) {
+        if !self.is_over_limit() {
+            self.unpinned_lines.push(line);
+        }
+    }
+
+    pub fn is_over_limit(&self) -> bool {
+        self.pins.len() + self.unpinned_lines.len() > MAX_PACKAGES
     }
 
     /// For a file that uses a private source: any package whose source it does not show may have come from there.

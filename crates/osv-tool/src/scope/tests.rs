@@ -284,11 +284,60 @@ fn a_bad_lockfile_is_named_with_its_cause() {
         ("package-lock.json", "{\"dependencies\": {}}", "missing field `lockfileVersion`"),
         ("go.mod", "module m\nrequire a.example/b\n", "go.mod is malformed: line 2"),
         ("go.mod", "module m\nrequire (\n", "never closed"),
-        ("yarn.lock", "", "yarn.lock is not a supported lockfile"),
+        ("bun.lockb", "", "bun.lockb is not a supported lockfile"),
+        ("Cargo.lock", "version = 4\n[[package]]\nname = 'a'\n[[package]]\nname = 1", "line 5"),
+        ("pnpm-lock.yaml", "", "it has no `lockfileVersion`"),
+        ("pnpm-lock.yaml", "lockfileVersion: '12.0'", "is not 5, 6 or 9"),
+        (
+            "pnpm-lock.yaml",
+            "lockfileVersion: '9.0'\npackages:\n  a@http://me:hunter2@x: 1",
+            "line 3",
+        ),
+        ("yarn.lock", "", "it has no packages"),
+        ("yarn.lock", "a@1:\n  version \"1.0.0\"\n<<<<<<< HEAD", "line 3"),
+        ("yarn.lock", "a@1:\nb@1:\n  version \"1.0.0\"", "line 1: the package has no version"),
+        ("yarn.lock", "__metadata:\n  version: 8\na:\n  version: 1.0.0", "has no `resolution`"),
+        ("bun.lock", "{\"lockfileVersion\": 1,\n\"packages\": {\"a\": \"hunter2\"}}", "line 2"),
+        ("bun.lock", "", "it is not the JSON that Bun writes"),
+        ("Gemfile.lock", "", "it has no GEM or DEPENDENCIES section"),
+        ("Gemfile.lock", "GEM\n  specs:\n    rack", "line 3"),
+        ("Gemfile.lock", "GEM\n<<<<<<< HEAD", "line 2"),
     ];
     for (name, text, expected) in cases {
         let error = builder().lockfile_text(name, text).build().unwrap_err().to_string();
         assert!(error.contains(expected) && !error.contains("hunter2"), "{error}");
+    }
+}
+
+#[test]
+fn the_standard_library_is_at_the_release_that_builds_the_module() {
+    for (lines, release) in [
+        ("go 1.21.0\ntoolchain go1.22.5", Some("1.22.5")),
+        ("toolchain go1.22.5-acme\ngo 1.21.0", Some("1.22.5")),
+        ("go 1.21.0\ntoolchain go1.23rc2", Some("1.23.0-rc.2")),
+        ("go 1.22.3\ntoolchain go1.21.0", Some("1.22.3")),
+        ("go 1.22.3\ntoolchain default", Some("1.22.3")),
+        ("go 1.22\ntoolchain go1.22.0", Some("1.22.0")),
+        ("go 1.22\ntoolchain go1.22rc1", Some("1.22.0-rc.1")),
+        ("go 1.22", None),
+    ] {
+        let expected = release.map(|it| format!("stdlib@{it} toolchain@{it}")).unwrap_or_default();
+        assert_eq!(listed(&scope("go.mod", &format!("module m\n{lines}"))), expected, "{lines}");
+    }
+}
+
+#[test]
+fn a_lockfile_past_a_limit_is_refused() {
+    let wide = format!("[[package]]\nname = 'a'\nfiles = [{}]", "1,".repeat(2 << 20));
+    let many =
+        format!(r#"{{"lockfileVersion": 3, "packages": {{{}}}}}"#, r#""a": {},"#.repeat(250_002));
+    for (name, text, expected) in [
+        ("poetry.lock", wide, "line 1: one package takes over 4 MiB"),
+        ("package-lock.json", many, "over the limit of 250,000 packages"),
+        ("r.txt", "a\n".repeat(250_001), "over the limit of 250,000 packages"),
+    ] {
+        let error = builder().lockfile_text(name, text).build().unwrap_err().to_string();
+        assert!(error.contains(expected), "{error}");
     }
 }
 

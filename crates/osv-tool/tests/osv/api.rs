@@ -28,6 +28,12 @@ async fn assert_incomplete(osv: &Osv, gap: Gap) {
     assert_eq!((report.status(), report.gaps), (Status::Incomplete, vec![gap]));
 }
 
+async fn assert_timed_out(osv: &Osv) {
+    let report = ask(osv).await;
+    assert_eq!(report.status(), Status::Incomplete);
+    assert!(matches!(report.gaps[..], [Gap::TimedOut { milliseconds: 100 | 600, .. }]), "{report}");
+}
+
 #[tokio::test]
 async fn an_empty_answer_is_clean_and_the_request_holds_only_the_question() {
     let mock = Mock::serving(vec![]);
@@ -111,8 +117,17 @@ async fn http_errors_are_incomplete_whatever_their_body_says() {
 async fn slow_replies_are_incomplete() {
     for mock in [Mock::start(|_| Reply::Silent), Mock::start(|_| Reply::Endless(1))] {
         let api = mock.api().timeout(Duration::from_millis(100)).build().unwrap();
-        assert_incomplete(&Osv::danger_online_unscoped(api), Gap::TimedOut).await;
+        assert_timed_out(&Osv::danger_online_unscoped(api)).await;
     }
+}
+
+#[tokio::test]
+async fn the_default_time_limit_outlasts_a_query_of_35_seconds() {
+    let mock = Mock::start(|_| Reply::Silent);
+    let osv = mock.unscoped();
+    tokio::time::pause();
+    let gaps = ask(&osv).await.gaps;
+    assert!(matches!(gaps[..], [Gap::TimedOut { milliseconds: 60_000, .. }]), "{gaps:?}");
 }
 
 #[tokio::test]
@@ -122,7 +137,7 @@ async fn a_query_of_many_slow_pages_has_a_deadline() {
         Reply::page(&[], &format!("{}x", seen.token()))
     });
     let api = mock.api().timeout(Duration::from_millis(100)).build().unwrap();
-    assert_incomplete(&Osv::danger_online_unscoped(api), Gap::TimedOut).await;
+    assert_timed_out(&Osv::danger_online_unscoped(api)).await;
 }
 
 #[tokio::test]

@@ -163,3 +163,15 @@ async fn real_records_are_merged_and_marked() {
     assert!(requests.summary.starts_with("Requests is"), "{}", requests.summary);
     assert_eq!(requests.fixed, ["2.31.0"]);
 }
+
+#[tokio::test]
+#[ignore = "needs ../shared/data/osv"]
+async fn real_records_are_rated_by_score_and_found_by_go_package() {
+    let rustsec = Osv::offline(Database::open(directory().join("RUSTSEC-2021-0003.json")).unwrap());
+    let smallvec = rustsec.query(CratesIo, "smallvec", "1.6.0").await.unwrap();
+    assert_eq!(smallvec.findings[0].severity, Some(fumehood_osv_tool::Severity::Critical));
+
+    let osv = Osv::offline(Database::open(directory()).unwrap());
+    assert_eq!(status(&osv, Go, "golang.org/x/net/http2", "0.7.0").await, Status::Affected);
+    assert_eq!(status(&osv, Go, "net/http", "1.20.4").await, Status::Affected);
+}

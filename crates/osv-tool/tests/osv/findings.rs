@@ -100,3 +100,29 @@ async fn no_field_of_an_advisory_keeps_a_hidden_character() {
     let json = serde_json::to_string(&advisory).unwrap();
     assert!(json.is_ascii() && !json.contains('\\'), "{json}");
 }
+
+#[tokio::test]
+async fn a_record_with_no_rating_takes_that_of_its_cvss_score() {
+    use fumehood_osv_tool::Severity::{Critical, High, Low, Moderate};
+
+    let critical = "CVSS:3.1/AV:N/AC:L/PR:N/UI:N/S:U/C:H/I:H/A:H";
+    for (vector, own_rating, expected) in [
+        (critical, None, Some(Critical)),
+        (critical, Some("LOW"), Some(Low)),
+        ("CVSS:3.0/AV:N/AC:H/PR:N/UI:N/S:U/C:H/I:N/A:N", None, Some(Moderate)),
+        ("CVSS:4.0/AV:N/AC:L/AT:N/PR:N/UI:N/VC:N/VI:N/VA:H/SC:N/SI:N/SA:N", None, Some(High)),
+        ("AV:N/AC:L/Au:N/C:P/I:P/A:P", None, Some(High)),
+        ("CVSS:3.1/AV:N/AC:L/PR:N/UI:N/S:U/C:N/I:N/A:N", None, None),
+        ("CVSS:3.1/AV:N", None, None),
+        ("CVSS:4.0/AV:é", None, None),
+    ] {
+        let scored = json!({
+            "severity": [{ "score": vector }],
+            "database_specific": { "severity": own_rating },
+        });
+        let (osv, _directory) = crate::records::offline(&[with(demo("A-1"), scored)]);
+        let report = osv.query(Npm, "demo", "1.0.0").await.unwrap();
+        assert_eq!(report.findings[0].severity, expected, "{vector}");
+        assert_eq!(osv.get(&report.findings[0].id).await.unwrap().severity, expected);
+    }
+}

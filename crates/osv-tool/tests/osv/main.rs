@@ -4,6 +4,8 @@ mod api;
 mod boundaries;
 mod database;
 mod findings;
+mod go;
+mod lockfiles;
 mod mcp;
 mod mock;
 mod ranges;

@@ -66,7 +66,8 @@ async fn ranges_follow_each_ecosystems_order() {
         (PyPi, "[0 2.0]", "0.dev1 2.0.0 2.0+cpu", "2.0.post1"),
     ];
     for &(ecosystem, range, inside, outside) in cases {
-        let (osv, _directory) = offline(&[record("A-1", ecosystem.as_str(), "demo", events(range))]);
+        let (osv, _directory) =
+            offline(&[record("A-1", ecosystem.as_str(), "demo", events(range))]);
         for (versions, expected) in [(inside, Status::Affected), (outside, Status::Clean)] {
             for version in versions.split_whitespace() {
                 assert_eq!(

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
-use fumehood::osv::{GetError, Osv, Scope, Server, Status};
+use fumehood::osv::{Gap, GetError, Osv, Scope, Server, Status};
 
 use self::scope::ScopeArgs;
 use self::source::SourceArgs;
@@ -72,7 +72,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             "with no scope, an agent could send OSV any name; add --lockfile FILE, or --db PATH to stay offline"
         );
     }
-    scope.iter().for_each(|scope| scope::print_caveats(scope, offline));
+    if let Some(scope) = &scope {
+        scope::print_caveats(scope, offline);
+    }
     let osv = args.source.open(scope)?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = runtime.block_on(args.action.run(osv, args.json));
@@ -101,6 +103,9 @@ impl Action {
             Self::Query { ecosystem, name, version, .. } => {
                 let report = osv.query(ecosystem.parse()?, &name, &version).await?;
                 print(&report, json)?;
+                for gap in &report.gaps {
+                    name_the_flag(gap);
+                }
                 return Ok(ExitCode::from(match report.status() {
                     Status::Clean => 0,
                     Status::Affected => AFFECTED,
@@ -109,7 +114,8 @@ impl Action {
             }
             Self::Get { id, .. } => match osv.get(&id.parse()?).await {
                 Err(GetError::Incomplete(gap)) => {
-                    say(gap);
+                    say(&gap);
+                    name_the_flag(&gap);
                     return Ok(ExitCode::from(INCOMPLETE));
                 }
                 advisory => print(&advisory?, json)?,
@@ -127,6 +133,15 @@ impl Action {
             }
         }
         Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// Says which flag raises the limit that a lookup reached.
+fn name_the_flag(gap: &Gap) {
+    match gap {
+        Gap::TimedOut { .. } => say("to wait longer, raise --timeout SECONDS"),
+        Gap::RequestLimit(_) => say("to allow more requests, raise --max-requests N"),
+        _ => {}
     }
 }
 

@@ -11,8 +11,9 @@ use crate::say;
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Scope")]
 pub struct ScopeArgs {
-    /// Allow only the public packages in this Cargo.lock, package-lock.json, uv.lock, poetry.lock,
-    /// requirements.txt or go.mod (repeatable)
+    /// Allow only the public packages in this Cargo.lock, package-lock.json, pnpm-lock.yaml,
+    /// yarn.lock, bun.lock, uv.lock, poetry.lock, requirements.txt, go.mod or Gemfile.lock
+    /// (repeatable)
     #[arg(long, value_name = "FILE")]
     lockfile: Vec<PathBuf>,
     /// Keep matching names out of scope, such as 'acme-*' (repeatable)
@@ -32,17 +33,18 @@ impl ScopeArgs {
             );
             return Ok(None);
         }
+        let mut scope = Scope::builder();
+        for path in self.lockfile {
+            scope = scope.lockfile(path);
+        }
+        for url in self.public_registry {
+            scope = scope.public_registry(url);
+        }
         let private_modules =
             ["GOPRIVATE", "GONOPROXY", "GONOSUMDB"].into_iter().flat_map(std::env::var);
-        let scope =
-            self.lockfile.into_iter().fold(Scope::builder(), |scope, path| scope.lockfile(path));
-        let scope =
-            self.public_registry.into_iter().fold(scope, |scope, url| scope.public_registry(url));
-        let scope = self
-            .exclude
-            .into_iter()
-            .chain(private_modules)
-            .fold(scope, |scope, glob| scope.exclude(glob));
+        for glob in self.exclude.into_iter().chain(private_modules) {
+            scope = scope.exclude(glob);
+        }
         Ok(Some(scope.build()?))
     }
 }
@@ -50,7 +52,10 @@ impl ScopeArgs {
 pub fn print_caveats(scope: &Scope, offline: bool) {
     for caveat in scope.caveats() {
         match caveat {
-            Caveat::Unproven { .. } if offline => {}
+            Caveat::Unproven { .. }
+            | Caveat::UnlistedRegistry { .. }
+            | Caveat::NotPublic { .. }
+                if offline => {}
             Caveat::Unproven { .. } => say(format_args!("{caveat} (use --exclude GLOB)")),
             Caveat::UnlistedRegistry { url, .. } => {
                 let url = shell_word(url);

@@ -22,7 +22,7 @@ pub struct SourceArgs {
     /// Ask this host instead of the public OSV API
     #[arg(long, global = true, value_name = "URL")]
     base_url: Option<String>,
-    /// Give up on a request after this long [default: 20]
+    /// Give up on a request after this long [default: 60]
     #[arg(long, global = true, value_name = "SECONDS", value_parser = clap::value_parser!(u32).range(1..))]
     timeout: Option<u32>,
     /// Make at most this many requests [default: 10000]
@@ -52,7 +52,10 @@ impl SourceArgs {
             }
             None => Osv::danger_online_unscoped(self.api()?),
         };
-        Ok(scope.into_iter().fold(osv, Osv::with_scope))
+        Ok(match scope {
+            Some(scope) => osv.with_scope(scope),
+            None => osv,
+        })
     }
 
     fn api(self) -> anyhow::Result<Api> {

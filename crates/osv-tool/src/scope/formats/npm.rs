@@ -1,21 +1,20 @@
-//! `package-lock.json` and `npm-shrinkwrap.json`, in versions 1 to 3.
-
-use std::collections::BTreeMap;
+//! `package-lock.json` and `npm-shrinkwrap.json`, in versions 1 to 3, and what all lockfiles of npm packages share.
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde::de::IgnoredAny;
 
-use super::origin::{Origin, Pins, Registries};
+use super::Entries;
+use crate::scope::origin::{Origin, Pins, Registries};
 
 #[derive(Deserialize)]
 struct Lock {
     #[serde(rename = "lockfileVersion")]
     _version: u32,
     /// Versions 2 and 3, by install path.
-    packages: Option<BTreeMap<String, Installed>>,
+    packages: Option<Entries<Installed>>,
     /// Version 1, by name.
     #[serde(default)]
-    dependencies: BTreeMap<String, Nested>,
+    dependencies: Entries<Nested>,
 }
 
 #[derive(Deserialize)]
@@ -24,9 +23,7 @@ struct Installed {
     name: Option<String>,
     #[serde(default)]
     version: String,
-    /// A URL or a path; some releases of npm wrote `false`.
-    #[serde(default)]
-    resolved: Value,
+    resolved: Option<Resolved>,
     #[serde(default)]
     link: bool,
 }
@@ -35,77 +32,124 @@ struct Installed {
 struct Nested {
     #[serde(default)]
     version: String,
+    resolved: Option<Resolved>,
     #[serde(default)]
-    resolved: Value,
-    #[serde(default)]
-    dependencies: BTreeMap<String, Nested>,
+    dependencies: Entries<Nested>,
+}
+
+/// A URL or a path; some releases of npm wrote `false`.
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Resolved {
+    Address(String),
+    Other(IgnoredAny),
 }
 
 pub(super) fn read(text: &str, registries: &mut Registries<'_>) -> Result<Pins, String> {
     let lock: Lock = serde_json::from_str(text).map_err(|error| error.to_string())?;
-    let mut reader = Reader { registries, shown: Pins::default(), silent: Pins::default() };
+    let mut pins = NpmPins::new(registries);
     match &lock.packages {
         Some(packages) => {
-            packages.iter().for_each(|(path, package)| reader.installed(path, package))
-        }
-        None => reader.nested(&lock.dependencies),
-    }
-    let Reader { mut shown, mut silent, .. } = reader;
-    if shown.pins.iter().any(|pin| pin.origin == Origin::Elsewhere) {
-        silent.distrust_unproven();
-    }
-    shown.pins.append(&mut silent.pins);
-    Ok(shown)
-}
-
-struct Reader<'a, 'b> {
-    registries: &'a mut Registries<'b>,
-    shown: Pins,
-    /// Entries with no `resolved`: bundled ones, or all of them under `omit-lockfile-registry-resolved`.
-    silent: Pins,
-}
-
-impl Reader<'_, '_> {
-    fn installed(&mut self, path: &str, package: &Installed) {
-        let directory =
-            path.rsplit_once("node_modules/").filter(|(up, _)| up.is_empty() || up.ends_with('/'));
-        let Some(name) = package.name.as_deref().or(directory.map(|(_, name)| name)) else { return };
-        if directory.is_none() || package.link {
-            self.shown.add(name, &package.version, Origin::Local);
-        } else {
-            self.add(name, &package.version, &package.resolved);
-        }
-    }
-
-    /// The JSON parser's nesting limit bounds this recursion.
-    fn nested(&mut self, dependencies: &BTreeMap<String, Nested>) {
-        for (name, package) in dependencies {
-            match package.version.strip_prefix("npm:").and_then(|alias| alias.rsplit_once('@')) {
-                Some((name, version)) => self.add(name, version, &package.resolved),
-                None if package.version.starts_with("file:") => {
-                    self.shown.add(name, "", Origin::Local)
-                }
-                None if package.version.contains(':') => {
-                    self.shown.add(name, "", Origin::Elsewhere)
-                }
-                None => self.add(name, &package.version, &package.resolved),
+            for (path, package) in &packages.0 {
+                add_installed(&mut pins, path, package);
             }
-            self.nested(&package.dependencies);
         }
+        None => add_nested(&mut pins, &lock.dependencies),
+    }
+    Ok(pins.finish_by_sources())
+}
+
+fn add_installed(pins: &mut NpmPins<'_, '_>, path: &str, package: &Installed) {
+    let installed_as = path
+        .rsplit_once("node_modules/")
+        .filter(|(parent, _)| parent.is_empty() || parent.ends_with('/'))
+        .map(|(_, name)| name);
+    let Some(name) = package.name.as_deref().or(installed_as) else { return };
+    if installed_as.is_none() || package.link {
+        pins.add_from(name, &package.version, Origin::Local);
+    } else {
+        pins.add(name, &package.version, address(&package.resolved));
+    }
+}
+
+/// The JSON parser's nesting limit bounds this recursion.
+fn add_nested(pins: &mut NpmPins<'_, '_>, dependencies: &Entries<Nested>) {
+    for (name, package) in &dependencies.0 {
+        let address = address(&package.resolved);
+        match package.version.strip_prefix("npm:").map(split_specifier) {
+            Some((name, version)) => pins.add(name, version, address),
+            None if package.version.starts_with("file:") => pins.add_from(name, "", Origin::Local),
+            None if package.version.contains(':') => pins.add_from(name, "", Origin::Elsewhere),
+            None => pins.add(name, &package.version, address),
+        }
+        add_nested(pins, &package.dependencies);
+    }
+}
+
+fn address(resolved: &Option<Resolved>) -> Option<&str> {
+    match resolved {
+        Some(Resolved::Address(address)) => Some(address),
+        _ => None,
+    }
+}
+
+/// Splits `name@rest` or `@scope/name@rest`.
+pub(super) fn split_specifier(specifier: &str) -> (&str, &str) {
+    match specifier.match_indices('@').find(|&(at, _)| at > 0) {
+        Some((at, _)) => (&specifier[..at], &specifier[at + 1..]),
+        None => (specifier, ""),
+    }
+}
+
+/// Collects npm packages, and judges each by the address of its tarball.
+pub(super) struct NpmPins<'a, 'b> {
+    registries: &'a mut Registries<'b>,
+    with_source: Pins,
+    without_source: Pins,
+}
+
+impl<'a, 'b> NpmPins<'a, 'b> {
+    pub fn new(registries: &'a mut Registries<'b>) -> Self {
+        Self { registries, with_source: Pins::default(), without_source: Pins::default() }
     }
 
-    fn add(&mut self, name: &str, version: &str, resolved: &Value) {
-        let Some(url) = resolved.as_str().filter(|url| !url.is_empty()) else {
-            return self.silent.add(name, version, Origin::Unproven);
+    pub fn add(&mut self, name: &str, version: &str, tarball: Option<&str>) {
+        let Some(url) = tarball.filter(|url| !url.is_empty()) else {
+            return self.without_source.add(name, version, Origin::Unproven);
         };
         // A public tarball can be installed under a private name, so the URL has to hold this very name.
-        let origin =
-            match url.replace("%2f", "/").replace("%2F", "/").rsplit_once(&format!("/{name}/-/")) {
-                Some((registry, _)) => self.registries.origin(registry),
-                None => Origin::of_non_registry(url),
-            };
+        let decoded = url.replace("%2f", "/").replace("%2F", "/");
+        let origin = match decoded.rsplit_once(&format!("/{name}/-/")) {
+            Some((registry, _)) => self.registries.origin(registry),
+            None => Origin::of_non_registry(url),
+        };
         // npm's own registry serves private scoped packages at the same addresses as public ones.
-        let floor = if name.starts_with('@') { Origin::Unproven } else { Origin::Public };
-        self.shown.add(name, version, origin.max(floor));
+        let at_best = if name.starts_with('@') { Origin::Unproven } else { Origin::Public };
+        self.add_from(name, version, origin.max(at_best));
+    }
+
+    pub fn add_from(&mut self, name: &str, version: &str, origin: Origin) {
+        self.with_source.add(name, version, origin);
+    }
+
+    /// For a format that usually gives an address: a package with none may be bundled in any private one.
+    pub fn finish_by_sources(mut self) -> Pins {
+        if self.with_source.pins.iter().any(|pin| pin.origin == Origin::Elsewhere) {
+            self.without_source.distrust_unproven();
+        }
+        self.finish()
+    }
+
+    /// For a format that usually gives no address: a package with none may be from any registry that the file names.
+    pub fn finish_by_registries(mut self) -> Pins {
+        if !self.registries.unlisted.is_empty() {
+            self.without_source.distrust_unproven();
+        }
+        self.finish()
+    }
+
+    pub fn finish(mut self) -> Pins {
+        self.with_source.pins.append(&mut self.without_source.pins);
+        self.with_source
     }
 }

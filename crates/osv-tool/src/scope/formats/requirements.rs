@@ -1,6 +1,6 @@
 //! pip's `requirements.txt`. It pins versions, but never says which index served a package.
 
-use super::origin::{Origin, Pins, Registries};
+use crate::scope::origin::{Origin, Pins, Registries};
 
 /// Options that add a source. pip takes any unambiguous prefix of a long option, so prefixes count too.
 const SOURCE_OPTIONS: &[&str] = &["--index-url", "--pypi-url", "--extra-index-url", "--find-links"];
@@ -13,7 +13,7 @@ pub(super) fn read(text: &str, registries: &mut Registries<'_>) -> Result<Pins, 
             pins.has_private_index |=
                 (0..words.len()).any(|at| is_private_source(&words[at..], registries));
             if ["-r", "-e", "--requirem", "--ed"].iter().any(|option| line.starts_with(option)) {
-                pins.unpinned_lines.push(number);
+                pins.add_unpinned(number);
             }
             continue;
         }
@@ -29,7 +29,7 @@ pub(super) fn read(text: &str, registries: &mut Registries<'_>) -> Result<Pins, 
         match clauses.next().map(|version| version.trim_start_matches('=').trim()) {
             _ if rest.starts_with('@') => pins.add(name, "", Origin::Elsewhere),
             Some(version) if !version.contains('*') => pins.add(name, version, Origin::Unproven),
-            _ => pins.unpinned_lines.push(number),
+            _ => pins.add_unpinned(number),
         }
     }
     Ok(pins)
@@ -53,20 +53,21 @@ fn is_private_source(words: &[&str], registries: &mut Registries<'_>) -> bool {
 }
 
 /// Joins continued lines and drops comments. Each line keeps the number that it started on.
-fn logical_lines(text: &str) -> Vec<(usize, String)> {
-    let mut lines: Vec<(usize, String)> = Vec::new();
-    let mut continued = false;
+fn logical_lines(text: &str) -> impl Iterator<Item = (usize, String)> {
     // pip ends a line at a lone carriage return too.
-    for (index, line) in text.lines().flat_map(|line| line.split('\r')).enumerate() {
-        let line = format!(" {}", line.replace('\t', " "));
-        let code = line.split(" #").next().unwrap_or_default().trim_end();
-        let part = code.strip_suffix('\\').unwrap_or(code);
-        match lines.last_mut().filter(|_| continued) {
-            Some((_, joined)) => joined.push_str(part),
-            None => lines.push((index + 1, part.trim_start().to_owned())),
+    let mut lines = (1..).zip(text.lines().flat_map(|line| line.split('\r')));
+    let joined = std::iter::from_fn(move || {
+        let (mut first, mut joined) = (None, String::new());
+        for (number, line) in lines.by_ref() {
+            first.get_or_insert(number);
+            let line = format!(" {}", line.replace('\t', " "));
+            let code = line.split(" #").next().unwrap_or_default().trim_end();
+            joined.push_str(code.strip_suffix('\\').unwrap_or(code));
+            if !code.ends_with('\\') {
+                break;
+            }
         }
-        continued = code.ends_with('\\');
-    }
-    lines.retain(|(_, line)| !line.trim().is_empty());
-    lines.into_iter().map(|(number, line)| (number, line.trim().to_owned())).collect()
+        Some((first?, joined.trim().to_owned()))
+    });
+    joined.filter(|(_, line)| !line.is_empty())
 }

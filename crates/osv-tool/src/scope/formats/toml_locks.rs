@@ -3,10 +3,13 @@
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
-use super::origin::{Origin, Pins, Registries};
+use crate::scope::origin::{Origin, Pins, Registries};
 
 /// How Cargo writes its default registry, whichever protocol or mirror it fetched from.
 const CARGO_DEFAULT_INDEX: &str = "https://github.com/rust-lang/crates.io-index";
+
+/// The parser takes over 20 times the size of its input, so it is given one package at a time, of at most this size.
+const MAX_TABLE_BYTES: usize = 4 << 20;
 
 #[derive(Deserialize)]
 struct Lock<Source> {
@@ -72,17 +75,24 @@ fn read<Source: DeserializeOwned>(
     text: &str,
     mut origin: impl FnMut(Option<Source>) -> Origin,
 ) -> Result<Pins, String> {
-    // The parser's own message quotes the line, which may hold a registry's password.
-    let lock: Lock<Source> = toml::from_str(text).map_err(|error| {
-        let before = &text.as_bytes()[..error.span().map_or(0, |span| span.start.min(text.len()))];
-        format!("line {}: {}", before.split(|&b| b == b'\n').count(), error.message())
-    })?;
-    if lock.package.is_none() && lock.version.is_none() && lock.metadata.is_none() {
-        return Err("it has no [[package]] tables".to_owned());
+    let (mut pins, mut is_lockfile) = (Pins::default(), false);
+    let line_at = |at: usize| text.as_bytes()[..at].split(|&byte| byte == b'\n').count();
+    let later_starts = text.match_indices("\n[[package]]").map(|(newline, _)| newline + 1);
+    let mut start = 0;
+    for end in later_starts.chain([text.len()]) {
+        if end - start > MAX_TABLE_BYTES {
+            return Err(format!("line {}: one package takes over 4 MiB", line_at(start)));
+        }
+        // The parser's own message quotes the line, which may hold a registry's password.
+        let lock: Lock<Source> = toml::from_str(&text[start..end]).map_err(|error| {
+            let at = start + error.span().map_or(0, |span| span.start);
+            format!("line {}: {}", line_at(at.min(end)), error.message())
+        })?;
+        is_lockfile |= lock.package.is_some() || lock.version.is_some() || lock.metadata.is_some();
+        for package in lock.package.unwrap_or_default() {
+            pins.add(&package.name, &package.version, origin(package.source));
+        }
+        start = end;
     }
-    let mut pins = Pins::default();
-    for package in lock.package.unwrap_or_default() {
-        pins.add(&package.name, &package.version, origin(package.source));
-    }
-    Ok(pins)
+    if is_lockfile { Ok(pins) } else { Err("it has no [[package]] tables".to_owned()) }
 }

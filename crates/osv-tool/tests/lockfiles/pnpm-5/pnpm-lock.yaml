@@ -1,0 +1,88 @@
+lockfileVersion: 5.4
+
+patchedDependencies:
+  patched@1.2.0:
+    hash: szrerexkxiz6dwanym77xsudem
+    path: p.patch
+
+importers:
+
+  .:
+    specifiers:
+      '@acme/auth': ^1.0.0
+      '@types/demo': 20.1.0-rc.1
+      acme-alias: npm:real@^3.0.0
+      acme-git: git://127.0.0.1/js.git
+      acme-local: file:./local
+      acme-url: http://127.0.0.1:4874/files/a.tgz
+      left: ^2.0.0
+      patched: 1.2.0
+      top_level: ^4.0.0
+    dependencies:
+      '@acme/auth': 1.0.0
+      '@types/demo': 20.1.0-rc.1_left@2.1.3
+      acme-alias: /real/3.0.0
+      acme-git: 127.0.0.1/js/5d39e9ebcd930f9a2b3cbbe6a2470a39a9856298
+      acme-local: file:local
+      acme-url: '@127.0.0.1+4874/files/a.tgz'
+      left: 2.1.3
+      patched: 1.2.0_szrerexkxiz6dwanym77xsudem
+      top_level: 4.17.20
+
+  packages/ui:
+    specifiers: {}
+
+packages:
+
+  /@acme/auth/1.0.0:
+    resolution: {integrity: sha512-kvxglcRddjHqsEC4EEtcz+5wJB6giF0+Mf+bDqSkeVjGhWabrhoaj2VLJJ8r5sC9iep7h2lgVXQ0YznBQRnuqQ==}
+    dev: false
+
+  /@types/demo/20.1.0-rc.1_left@2.1.3:
+    resolution: {integrity: sha512-LFaY/qi85Y2blgnDcPi/RaRu4hb21t1WU1ylA5sy9Jkgtb3k4vPd7AWxbANub6oS/vlyluKhM3KX/u44wFkpcA==}
+    peerDependencies:
+      left: '*'
+    dependencies:
+      left: 2.1.3
+    dev: false
+
+  /left/1.0.0:
+    resolution: {integrity: sha512-HybbGyObmxohcqK5EWcZoSYVmDWRKNha5jjK78x3CvMnBK8RaRJ7MCLAaGUWjFBBDSBSFSR7rxaBiz4tI7Uwjw==}
+    dev: false
+
+  /left/2.1.3:
+    resolution: {integrity: sha512-mICBo3mnjNDlwiZcoRr9qest8TEKrHtqSlmlbQLju2otgjPNXqVei7b1BG/r+GwEYg9VadtoYYGuBpPQYTcJZw==}
+    dev: false
+
+  /patched/1.2.0_szrerexkxiz6dwanym77xsudem:
+    resolution: {integrity: sha512-cpJU7w2+BCc1YryTQU3WxO851Titus+64cnJsGb9dkDLGWrKeObqPjzFgR6E1e5x1rTDoLkIW5BhFewTXDKRYQ==}
+    dev: false
+    patched: true
+
+  /real/3.0.0:
+    resolution: {integrity: sha512-0iKjYC0DEOjBf+QISgstLGHzbgtdVwzOMdKthWusTRZ2pDQii2rxEMcPJcn4kdWIMljaUiAbuGR0pOCdM3xc9w==}
+    dev: false
+
+  /top_level/4.17.20:
+    resolution: {integrity: sha512-duSys3v/7XqZ97BRCxcX6PxnreMsjeRJpgAeI+Rr9R2usN0i/buHjv/s6fmYeb3E4omgb0neGYASjQdRMfvC1A==}
+    dependencies:
+      left: 1.0.0
+    dev: false
+
+  127.0.0.1/js/5d39e9ebcd930f9a2b3cbbe6a2470a39a9856298:
+    resolution: {commit: 5d39e9ebcd930f9a2b3cbbe6a2470a39a9856298, repo: git://127.0.0.1/js.git, type: git}
+    name: acme-git
+    version: 1.0.0
+    dev: false
+
+  '@127.0.0.1+4874/files/a.tgz':
+    resolution: {tarball: http://127.0.0.1:4874/files/a.tgz}
+    name: acme-url
+    version: 1.0.0
+    dev: false
+
+  file:local:
+    resolution: {directory: local, type: directory}
+    name: acme-local
+    version: 1.0.0
+    dev: false
