@@ -9,7 +9,9 @@ use std::fmt;
 
 use fumehood_redact::Redactor;
 
-use crate::{Kind, MAX_MARKDOWN_BYTES, Sanitized, Sanitizer, TooLarge, plain};
+use crate::draft::Draft;
+use crate::text::remove_all_hidden;
+use crate::{Kind, MAX_MARKDOWN_BYTES, Sanitized, Sanitizer, TooLarge, mode};
 
 /// Ordinary text settles in two rounds, and a secret that was split in three.
 const MAX_ROUNDS: usize = 8;
@@ -64,8 +66,11 @@ pub fn publishable(
     }
     let (mut redacted, mut found) = (BTreeSet::new(), BTreeSet::new());
     // In code a hidden character is spelled out, which would leave the secret that it splits readable but unmatched.
+    // So would a direction mark that prose keeps.
     let masked = redact(redactor, markdown, &mut redacted);
-    let visible = plain(&masked);
+    let mut visible = Draft::new(&masked);
+    remove_all_hidden(&mut visible);
+    let visible = visible.finish::<mode::Plain>();
     let splits_a_secret = !visible.findings().is_empty() && redactor.is_match(visible.as_str());
     if splits_a_secret {
         found.extend(visible.findings().iter().map(|finding| finding.kind));

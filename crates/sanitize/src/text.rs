@@ -13,6 +13,13 @@ pub(crate) fn remove_hidden(draft: &mut Draft<'_>) {
     bidi::remove_misplaced(draft);
 }
 
+/// The same, but with no direction control spared.
+pub(crate) fn remove_all_hidden(draft: &mut Draft<'_>) {
+    draft.rewrite(|text, round| {
+        round.extend(hidden::find(text, Directions::Hidden).map(Hidden::remove));
+    });
+}
+
 /// Makes hidden characters readable. Colour codes hold no text, so they are dropped.
 pub(crate) fn reveal_hidden(draft: &mut Draft<'_>) {
     draft.rewrite(|text, round| {

@@ -4,9 +4,8 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use crate::draft::{Draft, Edit};
-use crate::hidden::{self, Directions};
 use crate::notify::{Notify, names_an_issue};
-use crate::text::{remove_hidden, runs};
+use crate::text::{remove_all_hidden, remove_hidden, runs};
 use crate::{Action, Kind, bidi};
 
 /// The most backticks that are put on each side of a mention, which bounds how much a title can grow.
@@ -28,9 +27,7 @@ pub(crate) fn repair(draft: &mut Draft<'_>, notify: Notify) {
     if pieces(text).any(reorders_code) {
         // Taking out only those could unbalance an isolate, or join two runs of backticks.
         *draft = untouched;
-        draft.rewrite(|text, round| {
-            round.extend(hidden::find(text, Directions::Hidden).map(hidden::Hidden::remove));
-        });
+        remove_all_hidden(draft);
         repair_as_prose(draft, notify);
     }
 }

@@ -134,6 +134,9 @@ impl Lockfile {
             Ok(text) => text,
             Err(source) => return Err(ScopeError::Read { path, source }),
         };
+        // pip and YAML end a line at a lone carriage return too, so it must not hide one inside a comment.
+        let text =
+            if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text };
         let mut registries = Registries { public, unlisted: BTreeSet::new() };
         match reader(text.trim_start_matches('\u{feff}'), &mut registries) {
             Ok(pins) if pins.is_over_limit() => {

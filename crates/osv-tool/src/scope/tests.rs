@@ -233,7 +233,8 @@ fn a_scoped_npm_package_is_unproven_even_on_a_public_registry() {
 fn npm_entries_without_an_address_are_unproven() {
     let scope = scope(
         "package-lock.json",
-        r#"{"lockfileVersion":3,"packages":{"node_modules/ms":{"version":"2.1.3"}}}"#,
+        r#"{"lockfileVersion":3,"packages":{"node_modules/ms":{"version":"2.1.3"},
+"a/node_modules/ms":{"version":"2.1.3","resolved":false},"b/node_modules/ms":{"version":"2.1.3","resolved":null}}}"#,
     );
     assert_eq!(listed(&scope), "ms@2.1.3");
     assert!(matches!(scope.caveats(), [Caveat::Unproven { .. }]));

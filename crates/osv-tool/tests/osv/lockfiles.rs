@@ -54,6 +54,8 @@ fn real_lockfiles_give_their_registry_packages_however_they_were_saved() {
     for (file, expected) in npm.into_iter().chain([gems]) {
         assert_eq!(listed(builder().lockfile(path(file))), expected, "{file}");
         let text = std::fs::read_to_string(path(file)).unwrap();
+        let old_mac = builder().lockfile_text(file, text.replace('\n', "\r"));
+        assert_eq!(listed(old_mac), expected, "{file}");
         let resaved = format!("\u{feff}\n\n{text}\n\n").replace('\n', " \r\n");
         assert_eq!(
             listed(builder().lockfile_text(file.to_uppercase(), resaved)),

@@ -86,16 +86,32 @@ impl Survey<'_> {
         (self.missing_cells < MAX_MISSING_CELLS).then_some(())
     }
 
-    /// A blank line ends an empty item, but for some renderers not if it has spaces in it.
+    /// Removes the spaces that make renderers disagree on where an item ends.
     pub(super) fn list_item(&mut self, item: Node<'_>) -> Option<()> {
-        let next = item.data().sourcepos.start.line + 1;
-        if item.first_child().is_some_and(|content| content.data().sourcepos.start.line > next) {
-            let line = self.source.line(next)?;
-            let spaces = line.start + self.text()[line.clone()].trim_end_matches([' ', '\t']).len()
-                ..line.end;
-            if !spaces.is_empty() {
-                self.edits.push(Edit::new(spaces, "", Kind::Ambiguous, Action::Disarmed));
+        let first = item.data().sourcepos.start.line;
+        let (Some(content), Some(last)) = (item.first_child(), item.last_child()) else {
+            return Some(());
+        };
+        let start = content.data().sourcepos.start;
+        if start.line > first + 1 {
+            // A blank line ends an empty item, but for some renderers not if it has spaces in it.
+            self.remove_trailing_spaces(first + 1)?;
+        } else if start.line == first && last.data().sourcepos.end.line > first {
+            // To GitHub a checkbox and a space leave the item empty. To others they start a paragraph.
+            let text = self.text().get(self.source.offset(start)?..self.source.line(first)?.end)?;
+            if matches!(text.trim_end_matches([' ', '\t']), "[ ]" | "[x]" | "[X]") {
+                self.remove_trailing_spaces(first)?;
             }
+        }
+        Some(())
+    }
+
+    fn remove_trailing_spaces(&mut self, line: usize) -> Option<()> {
+        let line = self.source.line(line)?;
+        let kept = self.text()[line.clone()].trim_end_matches([' ', '\t']).len();
+        if kept < line.len() {
+            let spaces = line.start + kept..line.end;
+            self.edits.push(Edit::new(spaces, "", Kind::Ambiguous, Action::Disarmed));
         }
         Some(())
     }

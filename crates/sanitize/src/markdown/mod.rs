@@ -149,9 +149,7 @@ impl Sanitizer {
         }
         draft.report(|text| Some(0..text.len()), Kind::Unverifiable, Action::Disarmed);
         if hidden::find(draft.text(), Directions::Hidden).count() > MAX_SPELLED_OUT {
-            draft.rewrite(|text, round| {
-                round.extend(hidden::find(text, Directions::Hidden).map(hidden::Hidden::remove));
-            });
+            text::remove_all_hidden(draft);
         }
         code::enclose(draft, "text");
     }

@@ -89,6 +89,8 @@ const PARSER_DIFFERENCES: &[&str] = &[
     "``a`` http://`<b>`",
     "`\n|-|\n|\n`<b>`",
     "http://&#10;`@ada`",
+    "- [x] \na\n\n  ```\n```\n<b>\n```",
+    "- [x] \n\n  ```\n```\n<b>\n```",
     "https://ok.example。bad.example",
     "https://part.example/docs，/../x",
 ];

@@ -1,7 +1,9 @@
 //! `package-lock.json` and `npm-shrinkwrap.json`, in versions 1 to 3, and what all lockfiles of npm packages share.
 
+use std::fmt;
+
 use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde::de::{Deserializer, Error, Visitor};
 
 use super::Entries;
 use crate::scope::origin::{Origin, Pins, Registries};
@@ -23,7 +25,8 @@ struct Installed {
     name: Option<String>,
     #[serde(default)]
     version: String,
-    resolved: Option<Resolved>,
+    #[serde(default, deserialize_with = "address")]
+    resolved: Option<String>,
     #[serde(default)]
     link: bool,
 }
@@ -32,17 +35,10 @@ struct Installed {
 struct Nested {
     #[serde(default)]
     version: String,
-    resolved: Option<Resolved>,
+    #[serde(default, deserialize_with = "address")]
+    resolved: Option<String>,
     #[serde(default)]
     dependencies: Entries<Nested>,
-}
-
-/// A URL or a path; some releases of npm wrote `false`.
-#[derive(Deserialize)]
-#[serde(untagged)]
-enum Resolved {
-    Address(String),
-    Other(IgnoredAny),
 }
 
 pub(super) fn read(text: &str, registries: &mut Registries<'_>) -> Result<Pins, String> {
@@ -68,14 +64,14 @@ fn add_installed(pins: &mut NpmPins<'_, '_>, path: &str, package: &Installed) {
     if installed_as.is_none() || package.link {
         pins.add_from(name, &package.version, Origin::Local);
     } else {
-        pins.add(name, &package.version, address(&package.resolved));
+        pins.add(name, &package.version, package.resolved.as_deref());
     }
 }
 
 /// The JSON parser's nesting limit bounds this recursion.
 fn add_nested(pins: &mut NpmPins<'_, '_>, dependencies: &Entries<Nested>) {
     for (name, package) in &dependencies.0 {
-        let address = address(&package.resolved);
+        let address = package.resolved.as_deref();
         match package.version.strip_prefix("npm:").map(split_specifier) {
             Some((name, version)) => pins.add(name, version, address),
             None if package.version.starts_with("file:") => pins.add_from(name, "", Origin::Local),
@@ -86,11 +82,30 @@ fn add_nested(pins: &mut NpmPins<'_, '_>, dependencies: &Entries<Nested>) {
     }
 }
 
-fn address(resolved: &Option<Resolved>) -> Option<&str> {
-    match resolved {
-        Some(Resolved::Address(address)) => Some(address),
-        _ => None,
+/// A URL or a path. Some releases of npm wrote `false`.
+fn address<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
+    struct Address;
+
+    impl Visitor<'_> for Address {
+        type Value = Option<String>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a URL or a path")
+        }
+
+        fn visit_str<E: Error>(self, address: &str) -> Result<Self::Value, E> {
+            Ok(Some(address.to_owned()))
+        }
+
+        fn visit_bool<E: Error>(self, _: bool) -> Result<Self::Value, E> {
+            Ok(None)
+        }
+
+        fn visit_unit<E: Error>(self) -> Result<Self::Value, E> {
+            Ok(None)
+        }
     }
+    from.deserialize_any(Address)
 }
 
 /// Splits `name@rest` or `@scope/name@rest`.

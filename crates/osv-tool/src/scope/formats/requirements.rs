@@ -54,8 +54,7 @@ fn is_private_source(words: &[&str], registries: &mut Registries<'_>) -> bool {
 
 /// Joins continued lines and drops comments. Each line keeps the number that it started on.
 fn logical_lines(text: &str) -> impl Iterator<Item = (usize, String)> {
-    // pip ends a line at a lone carriage return too.
-    let mut lines = (1..).zip(text.lines().flat_map(|line| line.split('\r')));
+    let mut lines = (1..).zip(text.lines());
     let joined = std::iter::from_fn(move || {
         let (mut first, mut joined) = (None, String::new());
         for (number, line) in lines.by_ref() {
