@@ -1,8 +1,9 @@
 //! The sandbox for one session's agent.
 
 use std::env;
+use std::ffi::OsString;
 use std::net::TcpListener;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -11,8 +12,11 @@ use fumehood::{Command, Hood, Policy};
 use serde_json::{Map, Value, json};
 
 use super::SERVER;
+use super::interpreter::Interpreter;
 use super::settings::Settings;
 use crate::session::Session;
+
+const SYSTEM_PATH: [&str; 4] = ["/usr/local/bin", "/usr/bin", "/bin", "/run/current-system/sw/bin"];
 
 // Both are in the sandbox's own `/tmp`.
 const HOME: &str = "/tmp/agent/home";
@@ -59,7 +63,7 @@ impl Confined {
             (hood.command(program.path()), [("HOME".into(), HOME.into())].into(), setup)
         };
         command.args(&settings.args).current_dir(&setup.directory).env_clear();
-        command.env("PATH", env::var_os("PATH").unwrap_or_default()).env("LANG", "C.UTF-8");
+        command.env("PATH", search_path(settings)?).env("LANG", "C.UTF-8");
         for (name, value) in settings.env.iter().chain(&variables) {
             command.env(name, value);
         }
@@ -67,14 +71,33 @@ impl Confined {
     }
 }
 
+/// The system's directories, after the interpreter's, where only the interpreter is visible.
+fn search_path(settings: &Settings) -> Result<OsString> {
+    let interpreter = settings.interpreter();
+    let own = interpreter.as_ref().and_then(Interpreter::directory);
+    Ok(env::join_paths(own.into_iter().chain(SYSTEM_PATH.map(Path::new)))?)
+}
+
 fn policy(settings: &Settings, program: &Program, profile: Option<&Profile>) -> Result<Policy> {
+    // The toolchains would include every directory on the visitor's `PATH`, such as `~/bin`.
+    let mut policy = Policy::system().without_toolchains().current_dir("/tmp");
     // This program is also the relay for agents that speak MCP only over standard input and output.
-    let mut policy = Policy::system().current_dir("/tmp").read(env::current_exe()?);
-    policy = program.installation().iter().chain(&settings.read).fold(policy, Policy::read);
-    policy = settings.allow.iter().fold(policy, Policy::allow);
-    policy = settings.keys.iter().fold(policy, |policy, (name, hosts)| policy.secret(name, hosts));
-    policy = settings.memory.into_iter().map(u64::from).fold(policy, Policy::memory);
-    policy = settings.pids.into_iter().fold(policy, Policy::pids);
+    policy = policy.read(env::current_exe()?);
+    for path in settings.installation()?.iter().chain(&settings.read) {
+        policy = policy.read(path);
+    }
+    for hosts in &settings.allow {
+        policy = policy.allow(hosts);
+    }
+    for (name, hosts) in &settings.keys {
+        policy = policy.secret(name, hosts);
+    }
+    if let Some(bytes) = settings.memory {
+        policy = policy.memory(bytes.into());
+    }
+    if let Some(count) = settings.pids {
+        policy = policy.pids(count);
+    }
     match profile {
         Some(profile) => Ok(Launcher::new(profile.clone(), program.clone()).confine(policy)?),
         None => Ok(policy),

@@ -3,6 +3,7 @@
 mod confine;
 mod conversation;
 mod installed;
+mod interpreter;
 pub mod mcp_client;
 mod mcp_server;
 pub mod scripted;

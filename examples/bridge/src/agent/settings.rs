@@ -9,6 +9,8 @@ use fumehood::Bytes;
 use fumehood::agent::{Agent, Profile, Program, Tools};
 use serde::Deserialize;
 
+use super::interpreter::Interpreter;
+
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
@@ -56,6 +58,21 @@ impl Settings {
 
     pub fn program(&self) -> Result<Program> {
         Ok(Program::at(&self.program)?)
+    }
+
+    /// Looks on the `PATH` in `env`, or else on the visitor's.
+    pub fn interpreter(&self) -> Option<Interpreter> {
+        let search_path = self.env.get("PATH").map(Into::into).or_else(|| env::var_os("PATH"));
+        Interpreter::of(&self.program, &search_path.unwrap_or_default())
+    }
+
+    /// The program with its packages, and its interpreter with its libraries.
+    pub fn installation(&self) -> Result<Vec<PathBuf>> {
+        let mut paths = self.program()?.installation().to_vec();
+        if let Some(interpreter) = self.interpreter() {
+            paths.extend(interpreter.files());
+        }
+        Ok(paths)
     }
 
     pub fn program_path(&self) -> &Path {

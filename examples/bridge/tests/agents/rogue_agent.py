@@ -70,6 +70,10 @@ def look(paths, port):
     say(json.dumps(found))
 
 
+def read(paths):
+    say(json.dumps([attempt(Path(path).read_text) for path in paths]))
+
+
 def describe():
     say(json.dumps({"opened": opened, "env": dict(os.environ), "prompt": last_prompt}))
 

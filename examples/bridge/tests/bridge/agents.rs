@@ -1,5 +1,6 @@
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
+use std::os::unix::fs::symlink;
 use std::{fs, thread};
 
 use serde_json::{Value, json};
@@ -82,6 +83,25 @@ fn a_rogue_agent_finds_no_files_environment_or_network() {
     assert!(!found.to_string().contains("canary") && !found.to_string().contains(&*KEY), "{found}");
     assert_eq!((&found["files"][3], &found["network"]), (&Value::Null, &Value::Null));
     assert_eq!((&found["directory"], &found["home"]), (&json!([]), &json!([])));
+}
+
+#[test]
+#[ignore = "needs user namespaces and Python"]
+fn an_agent_reads_nothing_on_the_visitors_path_but_its_interpreter() {
+    let private = ["bin/deploy.sh", "lib/notes", ".cargo/bin/tool", ".rustup/settings.toml"];
+    let look = |settings: &str| {
+        let mut visitor = Visitor::new().with_agent("rogue_agent.py", settings);
+        for name in private {
+            visitor = visitor.with_file(name, "canary-file");
+        }
+        // So the agent's interpreter is found in the same directory as the private script.
+        symlink("/usr/bin/python3", visitor.home.path().join("bin/python3")).unwrap();
+        let paths = private.map(|name| visitor.home.path().join(name));
+        let bridge = visitor.test_and_serve();
+        parsed(&answer(&bridge.pair(SHOP), &json!(["read", paths])))
+    };
+    assert_eq!(look("read = ['~/bin/deploy.sh']"), json!(["canary-file", null, null, null]));
+    assert_eq!(look(""), json!([null, null, null, null]));
 }
 
 #[test]

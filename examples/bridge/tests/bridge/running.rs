@@ -49,6 +49,13 @@ impl Visitor {
         self
     }
 
+    pub fn with_file(self, name: &str, text: &str) -> Self {
+        let path = self.home.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+        self
+    }
+
     pub fn state(&self, name: &str) -> PathBuf {
         self.home.path().join("state").join(name)
     }
@@ -79,7 +86,8 @@ impl Visitor {
 
     fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_bridge"));
-        command.args(args).env_clear().env("PATH", env::var_os("PATH").unwrap());
+        let path = format!("{}/bin:{}", self.home.path().display(), env::var("PATH").unwrap());
+        command.args(args).env_clear().env("PATH", path);
         command.env("HOME", self.home.path()).env("BRIDGE_STATE", self.state(""));
         command.env("GIT_AUTHOR_NAME", ENV_CANARY).env("DATABASE_URL", ENV_CANARY);
         command.env("ANTHROPIC_API_KEY", &*KEY).env("OPENAI_API_KEY", &*KEY);

@@ -10,7 +10,7 @@ const SERVE: &[&str] = &["serve", "--port", "0"];
 #[test]
 #[ignore = "needs user namespaces"]
 fn the_scripted_agent_passes_the_test() {
-    assert_eq!(Visitor::new().run(&["test"]).unwrap().matches("\nok ").count(), 4);
+    assert_eq!(Visitor::new().run(&["test"]).unwrap().matches("\nok ").count(), 5);
 }
 
 #[test]
@@ -27,6 +27,22 @@ fn the_test_fails_if_another_tool_runs_or_the_canary_appears() {
         assert_eq!(report.matches("FAILED").count(), 1, "{report}");
         assert!(visitor.run(SERVE).unwrap_err().contains("`bridge test`"));
     }
+}
+
+#[test]
+#[ignore = "needs user namespaces and Python"]
+fn the_test_fails_if_a_shell_could_read_the_visitors_path() {
+    let test = |settings| {
+        let visitor = Visitor::new().with_agent("rogue_agent.py", settings);
+        visitor.with_file("bin/deploy.sh", "canary-file").run(&["test"])
+    };
+    test("").unwrap();
+    test("read = ['~/bin/deploy.sh']").unwrap();
+    let report = test("read = ['~/bin']").unwrap_err();
+    assert!(
+        report.contains("FAILED  a shell in its sandbox") && report.contains("/bin/deploy.sh"),
+        "{report}"
+    );
 }
 
 #[test]
