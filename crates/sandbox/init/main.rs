@@ -12,7 +12,7 @@ mod exec;
 #[allow(unsafe_code)]
 mod runtime;
 mod serve;
-mod shepherd;
+mod subreaper;
 #[allow(unsafe_code)]
 mod sys;
 mod tree;

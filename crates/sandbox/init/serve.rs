@@ -4,7 +4,7 @@ use core::convert::Infallible;
 
 use crate::sys::{self, Fd, Poll, Received, Result, Wait};
 use crate::wire::{MAX_MESSAGE_BYTES, Reply, Request, Spawn};
-use crate::{shepherd, tree};
+use crate::{subreaper, tree};
 
 const MAX_COMMANDS: usize = 1024;
 
@@ -89,7 +89,7 @@ impl Init {
         let Some(pid) = sys::fork()? else {
             // The caller learns of the init's end from this socket, so only the init may hold it.
             drop(Fd::inherited(0));
-            let finished = shepherd::run(spawn, self.filter, asker, &self.child_signals, received);
+            let finished = subreaper::run(spawn, self.filter, asker, &self.child_signals, received);
             sys::exit(usize::from(finished.is_err()))
         };
         *slot = pid;

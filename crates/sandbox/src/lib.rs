@@ -5,6 +5,7 @@ mod capture;
 mod contents;
 mod enforcement;
 mod error;
+#[path = "spec/limits.rs"]
 mod limits;
 mod outcome;
 mod spec;
@@ -19,30 +20,41 @@ pub use outcome::Outcome;
 pub use spec::{Access, Origin, Rule, Spec};
 
 #[cfg(supported)]
+#[path = "backend/linux/kernel/cgroup/mod.rs"]
 mod cgroup;
 #[cfg(supported)]
 mod command;
 #[cfg(supported)]
+#[path = "backend/linux/supervisor/channel.rs"]
 mod control;
 #[cfg(all(supported, feature = "docker"))]
+#[path = "backend/docker/mod.rs"]
 mod docker;
 #[cfg(supported)]
+#[path = "backend/linux/kernel/open.rs"]
 mod files;
 #[cfg(supported)]
+#[path = "backend/linux/kernel/diagnosis.rs"]
 mod host;
 #[cfg(supported)]
+#[path = "backend/linux/monitor/mod.rs"]
 mod keeper;
 #[cfg(supported)]
+#[path = "backend/linux/kernel/landlock.rs"]
 mod landlock;
 #[cfg(supported)]
+#[path = "backend/linux/landlock/mod.rs"]
 mod landlock_only;
 #[cfg(supported)]
+#[path = "backend/linux/kernel/mountinfo.rs"]
 mod mounts;
 #[cfg(supported)]
+#[path = "backend/linux/native/mod.rs"]
 mod native;
 #[cfg(supported)]
 mod plan;
 #[cfg(supported)]
+#[path = "backend/linux/pre_exec/privileges.rs"]
 mod privileges;
 #[cfg(all(supported, test))]
 mod properties;
@@ -52,9 +64,11 @@ mod sandbox;
 #[allow(unsafe_code)]
 mod saved_terminal;
 #[cfg(supported)]
+#[path = "backend/linux/kernel/seccomp/mod.rs"]
 mod seccomp;
 #[cfg(supported)]
 #[allow(unsafe_code)]
+#[path = "backend/linux/pre_exec/sys.rs"]
 mod sys;
 #[cfg(supported)]
 mod system;

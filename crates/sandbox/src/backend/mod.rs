@@ -1,6 +1,7 @@
 //! The ways to confine a sandbox, and the one interface behind which they sit.
 
 #[cfg(supported)]
+#[path = "linux/scratch.rs"]
 mod scratch;
 #[cfg(supported)]
 mod supervisor;

@@ -4,7 +4,9 @@
 mod async_child;
 mod child;
 mod pipes;
+#[path = "../backend/linux/supervisor/process.rs"]
 mod running;
+#[path = "../backend/linux/supervisor/spawn.rs"]
 mod spawn;
 mod stdio;
 

@@ -1,7 +1,9 @@
 //! Decides what a sandbox holds at each path. It reads the host's file tree and changes nothing.
 
 mod explain;
+#[path = "in_image.rs"]
 mod for_docker;
+#[path = "without_mounts.rs"]
 mod for_landlock;
 mod layout;
 mod resolve;

@@ -4,6 +4,7 @@
 mod caller;
 mod engine;
 mod layout;
+#[path = "per_command.rs"]
 mod one_shot;
 mod owners;
 mod report;

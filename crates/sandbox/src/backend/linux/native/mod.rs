@@ -4,11 +4,14 @@ mod handover;
 mod kept_changes;
 mod launch;
 mod mounting;
+#[path = "../pre_exec/perform.rs"]
 mod perform;
 mod read_grant;
 mod report;
 mod root;
+#[path = "../pre_exec/step.rs"]
 mod step;
+#[path = "../monitor/guards.rs"]
 mod watch;
 
 use std::io;
