@@ -12,14 +12,14 @@ use libtest_mimic::{Arguments, Failed, Trial};
 use tempfile::TempDir;
 
 use crate::cases::{self, Case, Need};
-use crate::differences;
+use crate::differences::{self, Difference};
 use crate::image::Image;
 use crate::modes::{Host, Mode};
 
-/// What the trials share. It is in the temporary folder, because another user may not be able to
+/// What the trials share. It is in the temporary directory, because another user may not be able to
 /// reach the checkout or the toolchain.
 struct Bench {
-    folder: TempDir,
+    directory: TempDir,
     tools: OnceLock<PathBuf>,
     toolchain: OnceLock<PathBuf>,
     image: OnceLock<Image>,
@@ -27,10 +27,10 @@ struct Bench {
 
 pub fn run() -> ExitCode {
     let (host, is_strict) = (Host::examine(), env::var_os("FUMEHOOD_TEST_STRICT").is_some());
-    let folder =
+    let directory =
         tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o755)).tempdir().unwrap();
     let bench = Arc::new(Bench {
-        folder,
+        directory,
         tools: OnceLock::new(),
         toolchain: OnceLock::new(),
         image: OnceLock::new(),
@@ -44,6 +44,14 @@ pub fn run() -> ExitCode {
             Err(format!("docs/backends.md needs:\n{table}").into())
         }
     })];
+    trials.push(Trial::test("difference_excuses_only_its_own_failure", || {
+        let gap = Difference::Gap("name", "symptom");
+        assert!(gap.explains("gap: name\npanicked at x:\nsymptom"));
+        assert!(!gap.explains("gap: name\nsymptom\npanicked at x:\nsomething else"));
+        assert!(!gap.explains("gap: other\npanicked at x:\nsymptom"));
+        assert!(!Difference::Refused("why").explains("why\npanicked at x:\nsomething else"));
+        Ok(())
+    }));
     for (case, mode) in
         cases::all().flat_map(|case| Mode::all_for(case).map(move |mode| (case, mode)))
     {
@@ -72,9 +80,9 @@ impl Bench {
     fn try_case(&self, case: &Case, mode: Mode) -> Result<Option<String>, Failed> {
         let user = mode.user_to_become()?;
         let image = (mode.backend == Backend::Docker)
-            .then(|| self.image.get_or_init(|| Image::import(self.folder.path())));
+            .then(|| self.image.get_or_init(|| Image::import(self.directory.path())));
         let group = user.map(|user| image.map_or(user, |image| image.group));
-        let scratch = tempfile::tempdir_in(&self.folder)?;
+        let scratch = tempfile::tempdir_in(&self.directory)?;
         let top = scratch.path().canonicalize()?;
         chown(&top, user, group)?;
         let tools = self.tools.get_or_init(|| self.make_tools());
@@ -116,13 +124,13 @@ impl Bench {
             let _ = fs::remove_dir(group.join("caller"));
             fs::remove_dir(group)?;
         }
-        // Overlays leave folders that their owner cannot enter.
+        // Overlays leave directories that their owner cannot enter.
         Command::new("chmod").args(["-R", "u+rwX"]).arg(&top).output()?;
         Ok((!output.status.success()).then(|| String::from_utf8_lossy(&output.stderr).into()))
     }
 
     fn make_tools(&self) -> PathBuf {
-        let tools = self.folder.path().canonicalize().unwrap().join("tools");
+        let tools = self.directory.path().canonicalize().unwrap().join("tools");
         fs::create_dir(&tools).unwrap();
         link_or_copy(&env::current_exe().unwrap(), &tools.join("conformance"));
         let source = concat!(env!("CARGO_MANIFEST_DIR"), "/conformance/probe.c");
@@ -135,7 +143,7 @@ impl Bench {
 
     /// The compiler, and one downloaded crate that has not been unpacked.
     fn copy_toolchain(&self) -> PathBuf {
-        let copy = self.folder.path().join("toolchain");
+        let copy = self.directory.path().join("toolchain");
         fs::create_dir(&copy).unwrap();
         let sysroot = Command::new("rustc").args(["--print", "sysroot"]).output().unwrap().stdout;
         let sysroot = PathBuf::from(String::from_utf8(sysroot).unwrap().trim());

@@ -15,11 +15,11 @@ impl Image {
     pub fn import(scratch: &Path) -> Self {
         let (root, name) =
             (scratch.join("image"), format!("fumehood-conformance:{}", process::id()));
-        for folder in ["etc", "sbin", "usr", "var"] {
-            fs::create_dir_all(root.join(folder)).unwrap();
+        for directory in ["etc", "sbin", "usr", "var"] {
+            fs::create_dir_all(root.join(directory)).unwrap();
         }
-        for folder in ["bin", "lib", "lib64"] {
-            symlink(format!("usr/{folder}"), root.join(folder)).unwrap();
+        for directory in ["bin", "lib", "lib64"] {
+            symlink(format!("usr/{directory}"), root.join(directory)).unwrap();
         }
         let script = "tar -c -C \"$0\" . | docker import -c 'ENV FROM_IMAGE=yes' - \"$1\"";
         let output = Command::new("sh").args(["-c", script]).arg(root).arg(&name).output().unwrap();

@@ -17,7 +17,7 @@ pub const CANARY: &str = "canary-7f3a9c51e2";
 /// How many times slower than usual this machine is, as under emulation.
 pub const SLOWDOWN: &str = "FUMEHOOD_TEST_SLOWDOWN";
 
-/// The process's working folder is the workspace. `../home` and `../outside` are beside it.
+/// The process's working directory is the workspace. `../home` and `../outside` are beside it.
 pub struct Lab {
     pub top: PathBuf,
     pub runtime: Runtime,
@@ -45,28 +45,38 @@ pub fn in_mode(mut policy: Policy) -> Policy {
     }
     if backend() == Backend::Docker {
         let path = env::var("PATH").unwrap();
-        let tools = env::split_paths(&path).take_while(|folder| !folder.starts_with("/usr"));
-        let tools = tools
-            .map(|folder| if folder.ends_with("bin") { folder.with_file_name("") } else { folder });
+        let tools = env::split_paths(&path).take_while(|directory| !directory.starts_with("/usr"));
+        let tools = tools.map(|directory| {
+            if directory.ends_with("bin") { directory.with_file_name("") } else { directory }
+        });
         let programs =
             tools.chain(["/usr", "/etc/alternatives", "/etc/ld.so.cache"].map(PathBuf::from));
-        policy = programs
-            .fold(policy, Policy::read)
-            .env("PATH", &path)
-            .image(env::var("IMAGE").unwrap());
+        for program in programs {
+            policy = policy.read(program);
+        }
+        policy = policy.env("PATH", &path).image(env::var("IMAGE").unwrap());
     }
-    env::var("LANDLOCK_CAP")
-        .into_iter()
-        .fold(policy, |policy, abi| policy.danger_cap_landlock(abi.parse().unwrap()))
+    if let Ok(abi) = env::var("LANDLOCK_CAP") {
+        policy = policy.danger_cap_landlock(abi.parse().unwrap());
+    }
+    policy
 }
 
-/// Tells the harness of a refusal or of the gaps, so that it can account for a case that fails.
+/// Tells the harness of the gaps, so that it can account for a case that fails.
 pub fn logged(started: Result<Hood, Error>) -> Result<Hood, Error> {
-    match &started {
-        Ok(hood) => hood.enforcement().gaps.iter().for_each(|gap| eprintln!("gap: {}", gap.name)),
-        Err(error) => eprintln!("refused: {error}"),
+    for gap in started.iter().flat_map(|hood| &hood.enforcement().gaps) {
+        eprintln!("gap: {}", gap.name);
     }
     started
+}
+
+/// A refusal is shown as the user would see it, which is what the table of differences quotes.
+#[track_caller]
+pub fn expect_start<T>(started: Result<T, Error>) -> T {
+    match started {
+        Ok(started) => started,
+        Err(refusal) => panic!("refused: {refusal}"),
+    }
 }
 
 pub fn workspace() -> Policy {
@@ -76,8 +86,10 @@ pub fn workspace() -> Policy {
 /// The least that runs a shell, without the facade.
 pub fn system() -> Spec {
     let spec = Spec::new().system("/").backend(backend());
-    let in_image = |spec: Spec, image| spec.container(Container::new(image)).read("/usr");
-    env::var("IMAGE").into_iter().fold(spec, in_image)
+    match env::var("IMAGE") {
+        Ok(image) => spec.container(Container::new(image)).read("/usr"),
+        Err(_) => spec,
+    }
 }
 
 /// What follows `ghp_` in something that looks like a GitHub token.
@@ -165,7 +177,7 @@ impl Lab {
 
     #[track_caller]
     pub fn start(&self, policy: Policy) -> Session<'_> {
-        self.try_start(policy).unwrap()
+        expect_start(self.try_start(policy))
     }
 
     #[track_caller]
@@ -271,7 +283,7 @@ impl Session<'_> {
 
     /// A mount holds it in place. Docker cannot make one on a link, so there it is put back.
     #[track_caller]
-    pub fn link_stays(&self, link: &str) {
+    pub fn symlink_stays(&self, link: &str) {
         let before = fs::read_link(link).unwrap();
         if backend() == Backend::Docker {
             self.ok(&format!("rm {link}; mkdir {link}"));

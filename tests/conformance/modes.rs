@@ -31,12 +31,10 @@ impl Mode {
     pub fn all_for(case: &'static Case) -> impl Iterator<Item = Self> {
         let backends = [Backend::Native, Backend::Landlock, Backend::Docker].into_iter();
         backends.filter(|backend| case.is_for(*backend)).flat_map(|backend| {
-            let caps: &[_] = match backend {
-                _ if backend == Backend::Docker || differences::of(backend, case).is_some() => {
-                    &[None]
-                }
-                _ => &[None, Some(2), Some(4), Some(6)],
-            };
+            let is_run_once = backend == Backend::Docker
+                || case.needs == Need::Time
+                || differences::of(backend, case).is_some();
+            let caps: &[_] = if is_run_once { &[None] } else { &[None, Some(2), Some(4), Some(6)] };
             let with_cap = move |&landlock_cap| {
                 [true, false].map(|as_root| Self { backend, as_root, landlock_cap })
             };
@@ -95,11 +93,6 @@ impl Host {
             }
             None if case.needs == Need::Cgroups && !can_delegate => {
                 Some("needs a delegated cgroup".to_owned())
-            }
-            None if case.needs == Need::TwoProcessors
-                && rustix::thread::sched_getaffinity(None).unwrap().count() < 2 =>
-            {
-                Some("needs two processors".to_owned())
             }
             None => None,
         }

@@ -14,9 +14,11 @@
 #include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
+#include <time.h>
 #include <netinet/in.h>
 #include <unistd.h>
 
@@ -102,6 +104,60 @@ static void mount_privately(char *const *arguments) {
     must(mount(arguments[0], arguments[1], "tmpfs", number(arguments[2]), NULL));
 }
 
+static void touch(const char *file) { must(close(open(file, O_WRONLY | O_CREAT, 0666))); }
+
+/* Yama lets only an ancestor trace, unless the tracee says otherwise. */
+static void allow_any_tracer(void) { prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY); }
+
+/* The tracee then stops on its way out, and nobody lets it go on. */
+static long seize(pid_t tracee) { return ptrace(PTRACE_SEIZE, tracee, 0, PTRACE_O_TRACEEXIT); }
+
+/* A grandchild traces its parent and grandparent, and all ignore SIGTERM. */
+static int trace_ancestors(const char *when_seized, const char *when_done) {
+    pid_t ancestors[2];
+    signal(SIGTERM, SIG_IGN);
+    for (int at = 0; at < 2; at++) {
+        ancestors[at] = getpid();
+        allow_any_tracer();
+        if (fork()) for (;;) pause();
+        setsid();
+    }
+    must(seize(ancestors[0]));
+    must(seize(ancestors[1]));
+    touch(when_seized);
+    sleep(30);
+    touch(when_done);
+    return 0;
+}
+
+static int sleep_for_good(void *unused) {
+    (void)unused;
+    for (;;) syscall(SYS_ppoll, NULL, 0, NULL, NULL, 0);
+    return 0;
+}
+
+/* Prints how many processes it could start, up to MOST. They share its memory, which is quick. */
+static int count_forks(unsigned long most) {
+    enum { STACK_BYTES = 4096 };
+    static char stacks[16384][STACK_BYTES] __attribute__((aligned(16)));
+    unsigned long count = 0;
+    syscall(SYS_getpid);
+    while (count < most && count < sizeof stacks / STACK_BYTES &&
+           clone(sleep_for_good, stacks[count] + STACK_BYTES, CLONE_VM | CLONE_FILES | SIGCHLD, NULL) > 0)
+        count++;
+    printf("%lu\n", count);
+    return 0;
+}
+
+/* Has a timer send SIGNAL in ten minutes. */
+static void set_timer(int signal_number) {
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = signal_number};
+    struct itimerspec when = {.it_value = {.tv_sec = 600}};
+    int timer;
+    must(syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer));
+    must(syscall(SYS_timer_settime, timer, 0, &when, NULL));
+}
+
 int main(int count, char **arguments) {
     const char *verb = count > 2 ? arguments[1] : "";
     char **rest = arguments + 2;
@@ -119,6 +175,27 @@ int main(int count, char **arguments) {
     if (!strcmp(verb, "rename")) return report(rename(rest[0], rest[1]));
     if (!strcmp(verb, "connect")) return use_socket(rest[0], 0);
     if (!strcmp(verb, "serve")) return use_socket(rest[0], 1);
+    if (!strcmp(verb, "create")) return report(open(rest[0], O_WRONLY | O_CREAT, number(rest[1])));
+    if (!strcmp(verb, "forks")) return count_forks(number(rest[0]));
+    if (!strcmp(verb, "trace-ancestors")) return trace_ancestors(rest[0], rest[1]);
+    if (!strcmp(verb, "trace")) return seize(number(rest[0])) < 0 ? report(-1) : pause();
+    if (!strcmp(verb, "be-traced")) {
+        char id[16];
+        allow_any_tracer();
+        snprintf(id, sizeof id, "%d\n", getpid());
+        put(rest[0], id);
+        return pause();
+    }
+    if (!strcmp(verb, "stop")) {
+        for (unsigned long left = number(rest[0]); left > 0; left--) raise(SIGSTOP);
+        return 0;
+    }
+    if (!strcmp(verb, "timer")) {
+        set_timer(number(rest[0]));
+        report(0);
+        fflush(stdout);
+        return pause();
+    }
     if (!strcmp(verb, "deny")) {
         deny(number(rest[0]), rest[1], number(rest[2]));
         rest += 3;

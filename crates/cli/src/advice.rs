@@ -3,6 +3,7 @@
 //! A library's message gives the cause and the fix in the policy's terms, since its caller may have no
 //! command line.
 
+use fumehood::sandbox::{PlanError, StartError};
 use fumehood::{Error, PolicyError};
 
 /// The error with its causes, and the flag that mends it if there is one.
@@ -30,9 +31,23 @@ fn advice(error: &(dyn std::error::Error + 'static)) -> Option<String> {
 fn for_hood(error: &Error) -> Option<String> {
     Some(match error {
         Error::Policy(error) => return for_policy(error),
+        Error::Sandbox(error) => return for_sandbox(error).map(str::to_owned),
         Error::Transport(_) => "--upstream none".into(),
         Error::WorkspaceTooWide { path } => format!("--workspace {path:?}"),
         Error::TooMuchGitConfig => "--search-depth".into(),
+        _ => return None,
+    })
+}
+
+fn for_sandbox(error: &StartError) -> Option<&'static str> {
+    Some(match error {
+        StartError::NamespacesBlocked { .. } | StartError::MaskedProc => {
+            "or add `--backend auto`, which falls back to Landlock alone and lists its gaps"
+        }
+        StartError::Limit { .. } => "--cgroup",
+        StartError::NeedsContainerPerCommand { .. } => "--danger-container-per-command",
+        StartError::Plan(PlanError::NoImage) => "--image",
+        StartError::Plan(PlanError::IsSocket { .. }) => "--socket",
         _ => return None,
     })
 }

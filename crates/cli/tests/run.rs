@@ -157,7 +157,7 @@ fn explain_names_the_rule_and_the_flag() {
         ("write new", 0, "the workspace"),
         ("read .env", 1, "it usually holds keys); to allow it, add --read \"HOME/project/.env\""),
         ("--read .env read .env", 0, "your rule"),
-        ("write .envrc", 1, "moved aside"),
+        ("write .envrc", 1, "quarantined"),
         ("connect a.test", 1, "--allow a.test"),
         ("--allow *.a.test connect https://b.a.test/", 0, "allow *.a.test"),
     ] {
@@ -213,6 +213,8 @@ fn this_repositorys_own_tests_pass_inside() {
         "run --env CARGO_TARGET_DIR=/tmp/target -- cargo test --offline -p fumehood-contain"
             .split(' '),
     );
+    // No command can set that bit.
+    command.args(["--", "--skip", "set_user_id"]);
     let output = command.output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     assert!(String::from_utf8_lossy(&output.stdout).contains("test result: ok"));

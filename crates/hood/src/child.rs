@@ -6,7 +6,9 @@ use std::task::{Context, Poll, ready};
 use std::{fmt, io};
 
 use fumehood_redact::Stream;
-use fumehood_sandbox::{AsyncChild, Captured, Outcome, Output, Signaller};
+use fumehood_sandbox::{
+    AsyncChild, AsyncReader, AsyncWriter, Captured, Outcome, Output, Signaller,
+};
 use tokio::io::{AsyncRead, ReadBuf};
 
 use crate::hood::{Shared, blocking};
@@ -17,7 +19,7 @@ use crate::os::{self, Receiver, Sender};
 /// Processes that it leaves in the background run until the hood ends, or until [`Child::kill`].
 pub struct Child {
     /// Its standard input, if that is piped.
-    pub stdin: Option<Sender>,
+    pub stdin: Option<AsyncWriter>,
     /// Its standard output, if that is piped.
     pub stdout: Option<ChildOutput>,
     /// Its standard error, if that is piped.
@@ -33,7 +35,7 @@ pub struct Child {
 /// A piped stream of a [`Child`], redacted.
 pub struct ChildOutput {
     /// Absent once it has ended.
-    pipe: Option<Receiver>,
+    pipe: Option<AsyncReader>,
     stream: Stream,
     redacted: Vec<u8>,
     /// How much of `redacted` has been read.
@@ -119,7 +121,7 @@ impl Child {
 }
 
 impl ChildOutput {
-    pub(crate) fn new(pipe: Receiver, stream: Stream) -> Self {
+    pub(crate) fn new(pipe: AsyncReader, stream: Stream) -> Self {
         Self { pipe: Some(pipe), stream, redacted: Vec::new(), taken: 0 }
     }
 
@@ -145,7 +147,7 @@ impl Capture {
         Self { output, captured: Captured::with_cap(cap) }
     }
 
-    fn take_pipe(&mut self) -> Option<Receiver> {
+    fn take_pipe(&mut self) -> Option<AsyncReader> {
         self.output.as_mut()?.pipe.take()
     }
 

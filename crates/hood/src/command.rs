@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use fumehood_sandbox::{Captured, Outcome, Output, SpawnError, Stdio, Terminal};
+use fumehood_sandbox::{Captured, Descriptor, Outcome, Output, SpawnError, Stdio, Terminal};
 
 use crate::Child;
 use crate::hood::Shared;
@@ -109,8 +109,7 @@ impl Command {
     }
 
     /// Gives the command one more descriptor, numbered from 3 to 254. It is not redacted.
-    #[cfg(target_os = "linux")]
-    pub fn descriptor(&mut self, number: u8, fd: impl Into<std::os::fd::OwnedFd>) -> &mut Self {
+    pub fn descriptor(&mut self, number: u8, fd: impl Into<Descriptor>) -> &mut Self {
         self.inner.descriptor(number, fd);
         self
     }
@@ -168,9 +167,9 @@ impl Command {
     /// It then waits for the last output to be read, however slowly. Only a timeout or a signal to the
     /// caller cuts that short, and the outcome is then never a success.
     ///
-    /// Tokio never removes a signal handler, and nor does the
-    /// [`SavedTerminal`](fumehood_sandbox::SavedTerminal) that puts the terminal back, so this is for a
-    /// program that exits afterwards.
+    /// Any other signal that would end the caller kills the command, and is the outcome. So the
+    /// terminal is always put back. Tokio never removes a signal handler, which makes this a call for
+    /// a program that exits afterwards.
     pub async fn foreground(&mut self) -> Result<Outcome, SpawnError> {
         os::foreground(self).await
     }

@@ -55,8 +55,6 @@ pub enum Error {
     SecretCommand { name: String, cause: String },
     #[error("cannot use {path:?} as {role}: {cause}{}", fix_for(cause))]
     File { path: PathBuf, role: &'static str, cause: io::Error },
-    #[error("host rules, secrets and published ports cannot be enforced: {0}")]
-    NoLoopback(io::Error),
     #[error("cannot {purpose} port {port}: {cause}; free it or choose another")]
     Port { purpose: &'static str, port: u16, cause: io::Error },
 }

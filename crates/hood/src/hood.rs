@@ -9,7 +9,7 @@ use std::{fmt, io};
 
 use fumehood_egress::proxy::{FetchError, Proxy};
 use fumehood_redact::Redactor;
-use fumehood_sandbox::{Enforcement, Plan, Sandbox, Terminal};
+use fumehood_sandbox::{Capabilities, Enforcement, Plan, Sandbox, Terminal};
 use fumehood_sanitize::Sanitizer;
 use fumehood_sanitize::publish::{self, Publishable};
 use fumehood_untrusted_frame::Untrusted;
@@ -47,6 +47,7 @@ pub struct Fetched {
 pub(crate) struct Shared {
     pub sandbox: Arc<Sandbox>,
     pub plan: Arc<Plan>,
+    pub capabilities: Capabilities,
     pub guards: os::Guards,
     pub journal: Arc<Journal>,
     /// For what comes out.

@@ -6,8 +6,12 @@ use core::ffi::CStr;
 use crate::sys::{self, Errno, Fd, Received, StringArray};
 use crate::wire::{CONTROLLING_TERMINAL, Program, Reply};
 
-/// Above every number that a command's descriptor can be given.
-const OUT_OF_THE_WAY: usize = 256;
+/// The descriptors that a command gets, each with its number there.
+#[derive(Clone, Copy)]
+struct Descriptors<'a> {
+    targets: &'a [u8],
+    received: &'a [Option<Fd>],
+}
 
 impl From<Errno> for Reply {
     fn from(errno: Errno) -> Self {
@@ -15,58 +19,60 @@ impl From<Errno> for Reply {
     }
 }
 
-/// Returns once the program is running, with its process id, which is also its group's.
-pub fn start(targets: &[u8], filter: &[u8], received: Received) -> Result<i32, Reply> {
-    let [_, Some(program), descriptors @ ..] = &received else { return Err(sys::EINVAL.into()) };
-    if descriptors.iter().flatten().count() != targets.len() {
-        return Err(sys::EINVAL.into());
+/// Returns the id of the command's process and group, once that has called `execve` or exited.
+///
+/// That process itself tells the caller its id, and why it failed if it does. A command can kill its
+/// subreaper at once, and the caller must still learn that it ran.
+pub fn start(targets: &[u8], caller: &Fd, received: Received) -> sys::Result<i32> {
+    let [_, Some(program), received @ ..] = &received else { return Err(sys::EINVAL) };
+    if received.iter().flatten().count() != targets.len() {
+        return Err(sys::EINVAL);
     }
-    let placed = || targets.iter().copied().zip(descriptors.iter().flatten());
-    let terminal = placed().find(|(target, _)| *target == CONTROLLING_TERMINAL).map(|(_, fd)| fd);
+    let descriptors = Descriptors { targets, received };
 
-    // The shepherd leads the session, as a shell would. If the command did, its group would count
+    // The subreaper leads the session, as a shell would. If the command did, its group would count
     // as orphaned and the kernel would ignore Ctrl-Z.
-    sys::new_session()?;
-    if let Some(terminal) = terminal {
+    sys::setsid()?;
+    if let Some(terminal) = descriptors.terminal() {
         terminal.make_controlling_terminal()?;
     }
-    let mut failure = None;
-    let pid =
-        sys::spawn(&mut || failure = become_command(program, filter, terminal, placed()).err())?;
-    let Some(failure) = failure else { return Ok(pid) };
-    let _ = sys::wait(sys::Wait::ForEnd);
-    Err(failure)
+    let (wait_for_exec, closed_by_exec) = sys::pipe()?;
+    let childs_caller = caller.dup_above(descriptors.first_free_number())?;
+    let childs_pipe = closed_by_exec.dup_above(descriptors.first_free_number())?;
+    let Some(pid) = sys::fork()? else {
+        childs_caller.reply(Reply::Forked { pid: sys::getpid() as u64 }, &[]);
+        let Err(failure) = become_command(program, descriptors);
+        childs_caller.reply(failure, &[]);
+        sys::exit(127)
+    };
+    drop((closed_by_exec, childs_pipe));
+    wait_for_exec.read(&mut [0])?;
+    Ok(pid)
 }
 
-fn become_command<'a>(
-    program: &Fd,
-    filter: &[u8],
-    terminal: Option<&Fd>,
-    placed: impl Iterator<Item = (u8, &'a Fd)>,
-) -> Result<Infallible, Reply> {
+fn become_command(program: &Fd, descriptors: Descriptors) -> Result<Infallible, Reply> {
     let (counts, strings) = Program::decode(program.map()?).ok_or(sys::EINVAL)?;
     let mut strings = strings
         .split_inclusive(|byte| *byte == 0)
         .filter_map(|string| CStr::from_bytes_with_nul(string).ok());
-    let folder = strings.next().ok_or(sys::EINVAL)?;
+    let directory = strings.next().ok_or(sys::EINVAL)?;
     let arguments = StringArray::new(counts.arguments, &mut strings)?;
     let variables = StringArray::new(counts.variables, &mut strings)?;
 
-    program.write_all(&Reply::Started { pid: sys::own_id() as u64 }.encode())?;
-    sys::new_group()?;
-    if let Some(terminal) = terminal {
-        terminal.set_foreground_group(sys::own_id())?;
+    sys::start_process_group()?;
+    if let Some(terminal) = descriptors.terminal() {
+        terminal.set_foreground_group(sys::getpid())?;
     }
-    place(placed.filter(|(target, _)| *target != CONTROLLING_TERMINAL))?;
-    sys::change_folder(folder).map_err(|errno| Reply::NoFolder { errno: errno.0 })?;
-    if !filter.is_empty() {
-        sys::load_filter(filter)?;
-    }
+    renumber(descriptors.inherited(), descriptors.first_free_number())?;
+    sys::chdir(directory).map_err(|errno| Reply::NoDirectory { errno: errno.0 })?;
+    // The sandbox's filters cannot read the flags and the mode that `openat2` takes. The init needs
+    // that call, so only commands lose it.
+    sys::refuse_openat2()?;
     sys::set_blocked_signals(0)?;
 
     let mut failure = Reply::NoProgram { errno: sys::ENOENT.0, candidate: 0 };
     for (candidate, path) in (0..counts.candidates).zip(strings) {
-        match sys::execute(path, &arguments, &variables) {
+        match sys::execve(path, &arguments, &variables) {
             sys::ENOENT | sys::ENOTDIR => {}
             errno @ sys::EACCES => failure = Reply::NoProgram { errno: errno.0, candidate },
             errno => return Err(Reply::NoProgram { errno: errno.0, candidate }),
@@ -75,10 +81,30 @@ fn become_command<'a>(
     Err(failure)
 }
 
-/// Moves every descriptor out of the way before any is placed, since one may sit on another's target.
-fn place<'a>(mut placed: impl Iterator<Item = (u8, &'a Fd)>) -> sys::Result<()> {
-    let Some((target, fd)) = placed.next() else { return Ok(()) };
-    let moved = fd.copy_above(OUT_OF_THE_WAY)?;
-    place(placed)?;
-    moved.copy_to(target.into())
+/// A descriptor may have another's target as its number. So all are duplicated to `first_free` or
+/// above on the way down this recursion, and given their numbers on the way back.
+fn renumber<'a>(mut all: impl Iterator<Item = (u8, &'a Fd)>, first_free: usize) -> sys::Result<()> {
+    let Some((target, fd)) = all.next() else { return Ok(()) };
+    let duplicate = fd.dup_above(first_free)?;
+    renumber(all, first_free)?;
+    duplicate.dup3(target.into())
+}
+
+impl<'a> Descriptors<'a> {
+    fn all(self) -> impl Iterator<Item = (u8, &'a Fd)> {
+        self.targets.iter().copied().zip(self.received.iter().flatten())
+    }
+
+    fn inherited(self) -> impl Iterator<Item = (u8, &'a Fd)> {
+        self.all().filter(|(target, _)| *target != CONTROLLING_TERMINAL)
+    }
+
+    fn terminal(self) -> Option<&'a Fd> {
+        self.all().find(|(target, _)| *target == CONTROLLING_TERMINAL).map(|(_, fd)| fd)
+    }
+
+    /// No higher than it must be, since the limit on descriptors can be low.
+    fn first_free_number(self) -> usize {
+        self.inherited().map(|(target, _)| usize::from(target) + 1).max().unwrap_or(0)
+    }
 }

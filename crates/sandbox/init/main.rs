@@ -2,7 +2,7 @@
 //! nothing of the caller's.
 //!
 //! It is already confined like any command when it starts. It serves requests on the control socket
-//! (descriptor 0), forks one shepherd for each command, and ends everything when that socket closes.
+//! (descriptor 0), forks one subreaper for each command, and ends everything when that socket closes.
 //! As a container's entry point it is given `join`, and connects that socket itself.
 #![no_std]
 #![no_main]
@@ -27,7 +27,7 @@ fn main(arguments: &[&CStr]) -> sys::Result<Infallible> {
     match arguments {
         [_] => serve::run(),
         [_, verb] if *verb == c"join" => {
-            sys::connect_packets(wire::CONTROL_SOCKET)?.copy_to(0)?;
+            sys::connect_seqpacket(wire::CONTROL_SOCKET)?.dup3(0)?;
             serve::run()
         }
         [_, verb, proxy_port, host, port] if *verb == c"tunnel" => {

@@ -1,123 +1,153 @@
-//! The init's own loop: answer requests, and keep the shepherds honest.
+//! The init's own loop: answer requests, and end whatever a subreaper leaves behind.
 
 use core::convert::Infallible;
 
-use crate::sys::{self, Fd, Poll, Received, Result, Wait};
+use crate::sys::{self, Fd, Poll, Received, Result};
 use crate::wire::{MAX_MESSAGE_BYTES, Reply, Request, Spawn};
 use crate::{subreaper, tree};
 
 const MAX_COMMANDS: usize = 1024;
+const FREE: i32 = 0;
 
 struct Init {
     control: Fd,
     child_signals: Fd,
-    /// A seccomp filter for commands, or nothing.
-    filter: &'static [u8],
-    /// Process ids; zero marks a free slot.
-    shepherds: [i32; MAX_COMMANDS],
+    /// Process ids, or [`FREE`].
+    subreapers: [i32; MAX_COMMANDS],
+    /// Whether it may have a child that is no subreaper.
+    has_orphans: bool,
 }
 
 pub fn run() -> Result<Infallible> {
     sys::forbid_tracing()?;
     sys::set_blocked_signals(u64::MAX)?;
-    sys::adopt_orphans()?;
+    sys::become_subreaper()?;
     // Leaves the caller's terminal. It fails only where this process already leads a session.
-    let _ = sys::new_session();
+    let _ = sys::setsid();
     let mut init = Init {
         control: Fd::inherited(0),
         child_signals: sys::child_signals()?,
-        filter: &[],
-        shepherds: [0; MAX_COMMANDS],
+        subreapers: [FREE; MAX_COMMANDS],
+        has_orphans: false,
     };
-    let asker = init.serve();
-    tree::kill_everything()?;
-    if let Ok(Some(asker)) = asker {
-        asker.reply(Reply::Done, &[]);
-        // Whoever lets go of the namespaces last waits while the kernel takes them apart, so the init
-        // outlasts the caller. Any further request is dropped, which tells its sender of the end.
-        while init.control.receive(&mut [0; 1]).is_ok_and(|(message, _)| !message.is_empty()) {}
-    }
+    // However serving ends, nothing may outlive the init.
+    let _ = init.serve();
+    init.kill_everything()?;
     sys::exit(0)
 }
 
 impl Init {
-    /// Returns when the sandbox should end, with the socket of whoever asked for that.
-    fn serve(&mut self) -> Result<Option<Fd>> {
+    /// Returns when the caller has closed its end.
+    fn serve(&mut self) -> Result<()> {
         let mut buffer = [0; MAX_MESSAGE_BYTES];
         loop {
             let mut ready = [Some(&self.child_signals), Some(&self.control)].map(Poll::input);
-            sys::poll(&mut ready, None)?;
-            if ready[0].is_ready() {
+            sys::poll(&mut ready, self.has_orphans.then_some(tree::KILL_AGAIN_MS))?;
+            let [child_changed, has_request] = ready.map(Poll::is_ready);
+            if child_changed {
                 self.child_signals.read(&mut [0; 128])?;
-                self.reap()?;
+                self.reap();
             }
-            if !ready[1].is_ready() {
-                continue;
+            if self.has_orphans {
+                self.has_orphans = tree::kill_descendants(&self.subreapers)? > 0;
             }
-            let (message, mut received) = self.control.receive(&mut buffer)?;
-            if message.is_empty() {
-                return Ok(None);
-            }
-            let Some(asker) = received[0].take() else { continue };
-            let done = |()| asker.reply(Reply::Done, &[]);
-            let lend = |fd: Fd| asker.reply(Reply::Done, &[fd]);
-            let result = match Request::decode(message) {
-                Some(Request::EndEverything) => return Ok(Some(asker)),
-                Some(Request::Spawn(spawn)) => self.spawn(spawn, &asker, received),
-                Some(Request::TcpSocket { family }) => sys::tcp_socket(family).map(lend),
-                Some(Request::Open { flags, mode, path }) => sys::open(path, flags, mode).map(lend),
-                Some(Request::MakeFolder { path }) => sys::make_folder(path).map(done),
-                Some(Request::Remove { flags, path }) => sys::remove(path, flags).map(done),
-                Some(Request::Rename { from, to }) => sys::rename(from, to).map(done),
-                Some(Request::FilterCommands) => {
-                    let filter = received[1].take().ok_or(sys::EINVAL).and_then(|file| file.map());
-                    filter.map(|filter| self.filter = filter).map(done)
+            if has_request {
+                let (message, mut received) = self.control.receive(&mut buffer)?;
+                if message.is_empty() {
+                    return Ok(());
                 }
-                Some(Request::Restrict) => {
-                    received[1].take().ok_or(sys::EINVAL).and_then(sys::restrict).map(done)
+                if let Some(caller) = received[0].take()
+                    && let Err(errno) = self.answer(message, &caller, received)
+                {
+                    caller.reply(errno.into(), &[]);
                 }
-                None => Err(sys::EINVAL),
-            };
-            if let Err(errno) = result {
-                asker.reply(Reply::Failed { errno: errno.0 }, &[]);
             }
         }
     }
 
-    fn spawn(&mut self, spawn: Spawn, asker: &Fd, received: Received) -> Result<()> {
-        let slot = self.shepherds.iter_mut().find(|pid| **pid == 0).ok_or(sys::EAGAIN)?;
+    fn answer(&mut self, message: &[u8], caller: &Fd, mut received: Received) -> Result<()> {
+        let done = |()| caller.reply(Reply::Done, &[]);
+        let pass = |fd: Fd| caller.reply(Reply::Done, &[fd]);
+        let mut attached = || received[1].take().ok_or(sys::EINVAL);
+        match Request::decode(message).ok_or(sys::EINVAL)? {
+            Request::Spawn(spawn) => self.spawn(spawn, caller, received),
+            Request::TcpSocket { family } => sys::tcp_socket(family).map(pass),
+            Request::Open { flags, mode, path } => sys::open(path, flags, mode).map(pass),
+            Request::MakeDirectory { path } => sys::mkdir(path).map(done),
+            Request::Remove { flags, path } => sys::unlink(path, flags).map(done),
+            Request::Rename { from, to } => sys::rename(from, to).map(done),
+            Request::Seccomp => sys::load_seccomp_filter(attached()?.map()?).map(done),
+            Request::Landlock => sys::landlock_restrict_self(&attached()?).map(done),
+            Request::Pause => self.pause(caller),
+        }
+    }
+
+    fn spawn(&mut self, spawn: Spawn, caller: &Fd, received: Received) -> Result<()> {
+        let slot = self.subreapers.iter_mut().find(|pid| **pid == FREE).ok_or(sys::EAGAIN)?;
         let Some(pid) = sys::fork()? else {
             // The caller learns of the init's end from this socket, so only the init may hold it.
             drop(Fd::inherited(0));
-            let finished = subreaper::run(spawn, self.filter, asker, &self.child_signals, received);
+            let finished = subreaper::run(spawn, caller, &self.child_signals, received);
             sys::exit(usize::from(finished.is_err()))
         };
         *slot = pid;
         Ok(())
     }
 
-    /// A command can kill or suspend its shepherd. Its processes then fall to the init, which ends
-    /// them, so that none escapes its timeout.
-    fn reap(&mut self) -> Result<()> {
-        let mut strays = false;
-        while let Ok(Some((pid, status))) = sys::wait(Wait::Check) {
-            if status.is_suspended() {
+    /// A command can kill or stop its subreaper. Its processes then become the init's children, and
+    /// are killed, so that none escapes its timeout.
+    fn reap(&mut self) {
+        while let Ok(Some((pid, status))) = sys::try_wait() {
+            if status.is_stopped() {
                 sys::kill(pid, sys::SIGKILL);
                 continue;
             }
-            let slot = self.shepherds.iter_mut().find(|shepherd| **shepherd == pid);
-            strays |= slot.is_none() || status.0 != 0;
-            if let Some(slot) = slot {
-                *slot = 0;
+            match self.subreapers.iter_mut().find(|subreaper| **subreaper == pid) {
+                Some(slot) => {
+                    *slot = FREE;
+                    self.has_orphans |= status.0 != 0;
+                }
+                None => self.has_orphans = true,
             }
         }
-        if strays {
-            tree::for_each_child(|pid| {
-                if !self.shepherds.contains(&pid) {
-                    sys::kill(pid, sys::SIGKILL);
-                }
-            })?;
+    }
+
+    /// Does nothing until `caller` or the control socket is closed. Meanwhile the caller stops every
+    /// other process, and [`Self::reap`] must not take the subreapers for victims of their commands.
+    fn pause(&self, caller: &Fd) -> Result<()> {
+        // The caller takes every child of the init for a subreaper.
+        if self.has_orphans {
+            return Err(sys::EAGAIN);
+        }
+        caller.reply(Reply::Done, &[]);
+        let mut closed = [caller, &self.control].map(Poll::hang_up);
+        while !closed.into_iter().any(Poll::is_ready) {
+            sys::poll(&mut closed, None)?;
         }
         Ok(())
+    }
+
+    /// Returns when the init has no child left.
+    fn kill_everything(&self) -> Result<()> {
+        loop {
+            if sys::getpid() == 1 {
+                sys::kill(-1, sys::SIGKILL);
+            } else {
+                tree::kill_descendants(&[])?;
+            }
+            loop {
+                match sys::try_wait() {
+                    Ok(Some(_)) => {}
+                    Ok(None) => break,
+                    Err(sys::ECHILD) => return Ok(()),
+                    Err(errno) => return Err(errno),
+                }
+            }
+            let mut ready = [Poll::input(Some(&self.child_signals))];
+            sys::poll(&mut ready, Some(tree::KILL_AGAIN_MS))?;
+            if ready[0].is_ready() {
+                self.child_signals.read(&mut [0; 128])?;
+            }
+        }
     }
 }

@@ -28,7 +28,7 @@ pub fn run(proxy_port: &CStr, host: &CStr, port: &CStr) -> Result<Infallible> {
     let Some(uploader) = sys::fork()? else {
         drop(Fd::inherited(1));
         copy(&Fd::inherited(0), &proxy)?;
-        proxy.finish_writing()?;
+        proxy.shutdown_writing()?;
         sys::exit(0)
     };
     let downloaded = copy(&proxy, &Fd::inherited(1));

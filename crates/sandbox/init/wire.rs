@@ -28,7 +28,7 @@ pub enum Request<'a> {
         mode: u64,
         path: &'a CStr,
     },
-    MakeFolder {
+    MakeDirectory {
         path: &'a CStr,
     },
     Remove {
@@ -39,11 +39,12 @@ pub enum Request<'a> {
         from: &'a CStr,
         to: &'a CStr,
     },
-    EndEverything,
-    /// The second descriptor is a file that holds a seccomp filter, which every later command loads.
-    FilterCommands,
-    /// The second descriptor is a Landlock ruleset, which the init takes on.
-    Restrict,
+    /// The second descriptor is a file that holds a seccomp filter, which the init loads.
+    Seccomp,
+    /// The second descriptor is a Landlock ruleset, which the init restricts itself with.
+    Landlock,
+    /// Neither serve nor reap until the socket of this request is closed.
+    Pause,
 }
 
 /// The second descriptor is a file that holds the [`Program`]; one for each target follows.
@@ -57,7 +58,7 @@ pub struct Spawn<'a> {
     pub targets: &'a [u8],
 }
 
-/// How many NUL-terminated strings of each sort follow this header and the working folder.
+/// How many NUL-terminated strings of each sort follow this header and the working directory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Program {
     /// Paths to try in turn, as a search of `PATH` would.
@@ -76,6 +77,7 @@ pub enum Order {
     Kill,
     /// Read and drop what background processes write to the attached pipes.
     Discard,
+    AcknowledgeStop,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,19 +86,19 @@ pub enum Reply {
     Failed {
         errno: u64,
     },
-    NoFolder {
+    NoDirectory {
         errno: u64,
     },
     NoProgram {
         errno: u64,
         candidate: u64,
     },
-    /// A command can kill its shepherd before that sends this. So its own process also appends it to
-    /// the [`Program`]'s file, before it executes anything.
-    Started {
+    /// The first reply to a [`Spawn`]. A failure follows, or [`Self::Done`] once the command runs.
+    Forked {
         pid: u64,
     },
-    Suspended,
+    /// Not sent again until the caller has sent [`Order::AcknowledgeStop`].
+    Stopped,
     Ended {
         wait_status: u64,
         timed_out: bool,
@@ -115,12 +117,12 @@ impl<'a> Request<'a> {
             }
             Self::TcpSocket { family } => ([2, family, 0, 0], [&[], &[]]),
             Self::Open { flags, mode, path } => ([4, flags, mode, 0], [bytes(path), &[]]),
-            Self::MakeFolder { path } => ([5, 0, 0, 0], [bytes(path), &[]]),
+            Self::MakeDirectory { path } => ([5, 0, 0, 0], [bytes(path), &[]]),
             Self::Remove { flags, path } => ([6, flags, 0, 0], [bytes(path), &[]]),
             Self::Rename { from, to } => ([7, 0, 0, 0], [bytes(from), bytes(to)]),
-            Self::EndEverything => ([8, 0, 0, 0], [&[], &[]]),
-            Self::FilterCommands => ([15, 0, 0, 0], [&[], &[]]),
-            Self::Restrict => ([16, 0, 0, 0], [&[], &[]]),
+            Self::Pause => ([8, 0, 0, 0], [&[], &[]]),
+            Self::Seccomp => ([15, 0, 0, 0], [&[], &[]]),
+            Self::Landlock => ([16, 0, 0, 0], [&[], &[]]),
         };
         (header(words), tail)
     }
@@ -134,16 +136,16 @@ impl<'a> Request<'a> {
             }
             [2, family, 0, 0] if tail.is_empty() => Self::TcpSocket { family },
             [4, flags, mode, 0] => Self::Open { flags, mode, path: only_path()? },
-            [5, 0, 0, 0] => Self::MakeFolder { path: only_path()? },
+            [5, 0, 0, 0] => Self::MakeDirectory { path: only_path()? },
             [6, flags, 0, 0] => Self::Remove { flags, path: only_path()? },
             [7, 0, 0, 0] => {
                 let from = CStr::from_bytes_until_nul(tail).ok()?;
                 let to = CStr::from_bytes_with_nul(tail.get(from.count_bytes() + 1..)?).ok()?;
                 Self::Rename { from, to }
             }
-            [8, 0, 0, 0] if tail.is_empty() => Self::EndEverything,
-            [15, 0, 0, 0] if tail.is_empty() => Self::FilterCommands,
-            [16, 0, 0, 0] if tail.is_empty() => Self::Restrict,
+            [8, 0, 0, 0] if tail.is_empty() => Self::Pause,
+            [15, 0, 0, 0] if tail.is_empty() => Self::Seccomp,
+            [16, 0, 0, 0] if tail.is_empty() => Self::Landlock,
             _ => return None,
         })
     }
@@ -169,6 +171,7 @@ impl Order {
             Self::Terminate => [12, 0, 0, 0],
             Self::Kill => [13, 0, 0, 0],
             Self::Discard => [14, 0, 0, 0],
+            Self::AcknowledgeStop => [17, 0, 0, 0],
         })
     }
 
@@ -179,6 +182,7 @@ impl Order {
             ([12, 0, 0, 0], []) => Self::Terminate,
             ([13, 0, 0, 0], []) => Self::Kill,
             ([14, 0, 0, 0], []) => Self::Discard,
+            ([17, 0, 0, 0], []) => Self::AcknowledgeStop,
             _ => return None,
         })
     }
@@ -189,10 +193,10 @@ impl Reply {
         header(match self {
             Self::Done => [20, 0, 0, 0],
             Self::Failed { errno } => [21, errno, 0, 0],
-            Self::NoFolder { errno } => [22, errno, 0, 0],
+            Self::NoDirectory { errno } => [22, errno, 0, 0],
             Self::NoProgram { errno, candidate } => [23, errno, candidate, 0],
-            Self::Started { pid } => [24, pid, 0, 0],
-            Self::Suspended => [25, 0, 0, 0],
+            Self::Forked { pid } => [24, pid, 0, 0],
+            Self::Stopped => [25, 0, 0, 0],
             Self::Ended { wait_status, timed_out } => [26, wait_status, timed_out.into(), 0],
         })
     }
@@ -201,10 +205,10 @@ impl Reply {
         Some(match split(message)? {
             ([20, 0, 0, 0], []) => Self::Done,
             ([21, errno, 0, 0], []) => Self::Failed { errno },
-            ([22, errno, 0, 0], []) => Self::NoFolder { errno },
+            ([22, errno, 0, 0], []) => Self::NoDirectory { errno },
             ([23, errno, candidate, 0], []) => Self::NoProgram { errno, candidate },
-            ([24, pid, 0, 0], []) => Self::Started { pid },
-            ([25, 0, 0, 0], []) => Self::Suspended,
+            ([24, pid, 0, 0], []) => Self::Forked { pid },
+            ([25, 0, 0, 0], []) => Self::Stopped,
             ([26, wait_status, late @ (0 | 1), 0], []) => {
                 Self::Ended { wait_status, timed_out: late == 1 }
             }

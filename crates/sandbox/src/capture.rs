@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::fmt;
 
-use crate::Outcome;
+use crate::outcome::Outcome;
 
 /// How a command ended and what it printed.
 #[derive(Clone, Debug)]
@@ -93,5 +93,27 @@ impl fmt::Display for Captured {
 impl fmt::Debug for Captured {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Debug::fmt(&self.to_string(), formatter)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::Captured;
+
+    proptest! {
+        #![proptest_config(Config { cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn capture_does_not_depend_on_chunking(bytes: Vec<u8>, cap in 0_usize..120, chunk in 1_usize..50) {
+            let (mut whole, mut pieces) = (Captured::with_cap(cap), Captured::with_cap(cap));
+            whole.push(&bytes);
+            bytes.chunks(chunk).for_each(|piece| pieces.push(piece));
+            prop_assert_eq!(whole.omitted() as usize, bytes.len().saturating_sub(cap));
+            prop_assert!(whole.to_vec().ends_with(&bytes[bytes.len().saturating_sub(cap / 2)..]));
+            prop_assert_eq!(whole, pieces);
+        }
     }
 }

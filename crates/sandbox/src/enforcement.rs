@@ -1,7 +1,6 @@
 //! What is really in force.
 
 use std::fmt;
-use std::path::PathBuf;
 
 use serde::Serialize;
 
@@ -44,70 +43,6 @@ pub struct Gap {
     pub paths: Vec<String>,
 }
 
-/// Something that happened to a running sandbox.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Event {
-    /// The host replaced a hidden or protected path, which exposed it until it was covered again.
-    Restored(PathBuf),
-    /// The host replaced this path and it could not be covered again, so the sandbox was ended.
-    Lost(PathBuf),
-    /// The kernel killed a process at the memory limit.
-    MemoryLimit,
-    /// The pid limit refused a process.
-    PidLimit,
-}
-
-#[cfg(supported)]
-impl Enforcement {
-    /// Adds the gaps that follow from the plan and the kernel. Each of `gaps` is whether it applies,
-    /// its name, its detail, and whether it is routine.
-    pub(crate) fn of(
-        backend: crate::Backend,
-        plan: &crate::Plan,
-        abi: Option<crate::landlock::Abi>,
-        mechanisms: impl IntoIterator<Item = (&'static str, String)>,
-        gaps: impl IntoIterator<Item = (bool, &'static str, &'static str, bool)>,
-    ) -> Self {
-        use crate::plan::Kind::{Hide, Protect};
-        let common = [
-            (
-                !plan.absent.is_empty(),
-                "absent-protected-names",
-                "a protected name that does not exist yet can be made while a command runs",
-                true,
-            ),
-            (
-                backend != crate::Backend::Landlock
-                    && plan
-                        .entries
-                        .values()
-                        .any(|entry| matches!(entry.kind, Hide(_) | Protect(_))),
-                "replaced-paths",
-                "a hidden or protected path that the host replaces is exposed until that is noticed",
-                true,
-            ),
-            (
-                abi.is_some_and(|abi| !abi.allows_moves_between_folders()),
-                "landlock-abi-1",
-                "before Linux 5.19, moving or linking a file into another folder fails with EXDEV",
-                false,
-            ),
-        ];
-        let gaps = gaps.into_iter().chain(common).filter(|(applies, ..)| *applies);
-        let gaps = gaps.map(|(_, name, detail, routine)| Gap { routine, ..Gap::new(name, detail) });
-        Self {
-            backend: backend.name(),
-            landlock_abi: abi.map(|abi| abi.0),
-            mechanisms: mechanisms
-                .into_iter()
-                .map(|(controls, by)| Mechanism { controls, by })
-                .collect(),
-            gaps: plan.gaps.iter().cloned().chain(gaps).collect(),
-        }
-    }
-}
-
 impl Mechanism {
     /// For a layer above the sandbox to add to its report.
     pub fn new(controls: &'static str, by: impl Into<String>) -> Self {
@@ -120,6 +55,11 @@ impl Gap {
     pub fn new(name: &'static str, detail: impl Into<String>) -> Self {
         Self { name, detail: detail.into(), routine: false, paths: Vec::new() }
     }
+
+    /// A gap that most runs have.
+    pub fn routine(name: &'static str, detail: impl Into<String>) -> Self {
+        Self { routine: true, ..Self::new(name, detail) }
+    }
 }
 
 impl fmt::Display for Enforcement {
@@ -129,24 +69,5 @@ impl fmt::Display for Enforcement {
             writeln!(formatter, "{controls:<14}{by}")?;
         }
         self.gaps.iter().try_for_each(|gap| writeln!(formatter, "{:<14}{}", "gap", gap.detail))
-    }
-}
-
-impl fmt::Display for Event {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Restored(path) => write!(
-                formatter,
-                "{path:?} was replaced outside the sandbox and was exposed for a moment; it is \
-                 covered again"
-            ),
-            Self::Lost(path) => write!(
-                formatter,
-                "{path:?} was replaced outside the sandbox and could not be covered again, so the \
-                 sandbox was ended"
-            ),
-            Self::MemoryLimit => formatter.write_str("a process was killed at the memory limit"),
-            Self::PidLimit => formatter.write_str("the pid limit refused a new process"),
-        }
     }
 }

@@ -1,15 +1,16 @@
 //! One error for each phase. Paths are printed with `{:?}`, which escapes control characters.
+//! No message names a command-line flag: the variant says what is wrong, and a program words its own.
 
 use std::ffi::OsString;
 use std::io;
 use std::path::PathBuf;
 
-use crate::Backend;
+use crate::spec::Backend;
 
-const WEAKER: &str =
-    "Or add `--backend auto`, which falls back to Landlock alone and lists its gaps.";
+const UNSUPPORTED: &str = "the sandbox needs Linux on x86-64 or arm64; elsewhere, run this program \
+                           in a Linux virtual machine, in WSL2, or in a container";
 
-/// A [`Spec`](crate::Spec) that cannot be kept.
+/// A [`Spec`](crate::Spec) that cannot be enforced.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message documents its variant")]
@@ -17,18 +18,22 @@ pub enum PlanError {
     #[error("cannot use {path:?}: {cause}; create it, or remove the rule that names it")]
     Unreachable { path: PathBuf, cause: io::Error },
     #[error(
-        "{path:?} leads through the link {link:?}, which a sandboxed command could have made; \
+        "{path:?} leads through the symlink {symlink:?}, which a sandboxed command could have made; \
          if you mean where it points, grant {target:?}"
     )]
-    LinkInWritableTree { path: PathBuf, link: PathBuf, target: PathBuf },
+    SymlinkInWritableTree { path: PathBuf, symlink: PathBuf, target: PathBuf },
     #[error("{path:?} is not a {wanted}; {fix}")]
     WrongType { path: PathBuf, wanted: &'static str, fix: &'static str },
+    #[error("{path:?} is a unix socket, not a file or directory; grant it as a socket")]
+    IsSocket { path: PathBuf },
     #[error("{path:?} is the sandbox's own; remove the rule that names it")]
     Reserved { path: PathBuf },
-    #[error("{count} paths need a mount and the most is {most}; hide or protect whole folders")]
+    #[error("{count} paths need a mount and the most is {most}; hide or protect whole directories")]
     TooManyPaths { count: usize, most: usize },
-    #[error("the working folder {path:?} is {why}; grant it, or start in a folder that is granted")]
-    WorkingFolder { path: PathBuf, why: &'static str },
+    #[error(
+        "the working directory {path:?} is {why}; grant it, or start in a directory that is granted"
+    )]
+    WorkingDirectory { path: PathBuf, why: &'static str },
     #[error("the variable {name:?} is not valid: a name holds no `=`, and no part holds a NUL")]
     Variable { name: OsString },
     #[error("the {limit} limit must be {range}")]
@@ -36,12 +41,18 @@ pub enum PlanError {
     #[error("the {backend} backend cannot {what}: {why}; remove that rule, or use another backend")]
     Unkept { backend: Backend, what: String, why: &'static str },
     #[error(
-        "{path:?} is in the sandbox's kept folder, where nothing can be hidden or protected; remove \
+        "{path:?} is in the sandbox's kept directory, where nothing can be hidden or protected; remove \
          that rule, or the file"
     )]
-    InKeptFolder { path: PathBuf },
-    #[error("the docker backend needs an image; name one with --image")]
+    InKeptDirectory { path: PathBuf },
+    #[error("the docker backend needs an image")]
     NoImage,
+    #[error("an image needs the docker backend, and not {backend}")]
+    ImageWithoutDocker { backend: Backend },
+    #[error("a plan is for one backend; choose it with `Backend::resolve` first")]
+    UnresolvedBackend,
+    #[error("{UNSUPPORTED}")]
+    Unsupported,
 }
 
 /// A sandbox that could not be started. No command has run.
@@ -51,22 +62,32 @@ pub enum PlanError {
 pub enum StartError {
     #[error(transparent)]
     Plan(#[from] PlanError),
-    #[error("the sandbox needs Linux on x86-64 or arm64")]
+    #[error("{UNSUPPORTED}")]
     Unsupported,
-    #[error("user namespaces are blocked: {cause}\n{fix}\n{WEAKER}")]
+    #[error("user namespaces are blocked: {cause}\n{fix}")]
     NamespacesBlocked { cause: String, fix: String },
     #[error(
         "the sandbox cannot mount its own /proc, because parts of this one are masked, as a \
          container's are.\nStart the container with `--security-opt systempaths=unconfined` (Docker) \
-         or `--security-opt unmask=ALL` (Podman).\n{WEAKER}"
+         or `--security-opt unmask=ALL` (Podman)."
     )]
     MaskedProc,
+    #[error(
+        "this process is not dumpable, so the kernel does not let its child map its ids; call \
+         `prctl(PR_SET_DUMPABLE, 1)` while the sandbox starts, or use the landlock backend"
+    )]
+    NotDumpable,
     #[error("Landlock is not available: {cause}\n{fix}")]
     NoLandlock { cause: &'static str, fix: &'static str },
     #[error("the {limit} limit cannot be enforced: {cause}\n{fix}")]
     Limit { limit: &'static str, cause: String, fix: String },
     #[error("Docker cannot be used: {cause}\n{fix}")]
     Docker { cause: String, fix: String },
+    #[error(
+        "Docker cannot be used: {cause}. That leaves a weaker mode, with a container for each \
+         command, which must be asked for by name"
+    )]
+    NeedsContainerPerCommand { cause: &'static str },
     #[error("the sandbox could not {step}: {cause}")]
     Setup { step: String, cause: io::Error },
 }
@@ -80,8 +101,8 @@ pub enum SpawnError {
     NotFound { program: OsString },
     #[error("{program:?} cannot be executed: {cause}")]
     NotExecutable { program: OsString, cause: io::Error },
-    #[error("the working folder {path:?} cannot be used: {cause}")]
-    WorkingFolder { path: PathBuf, cause: io::Error },
+    #[error("the working directory {path:?} cannot be used: {cause}")]
+    WorkingDirectory { path: PathBuf, cause: io::Error },
     #[error("the command is not valid: {0}")]
     Invalid(&'static str),
     #[error("the sandbox has ended")]
@@ -92,7 +113,6 @@ pub enum SpawnError {
 
 impl StartError {
     /// For `map_err`. The step completes "the sandbox could not …".
-    #[cfg(supported)]
     pub(crate) fn during<E: Into<io::Error>>(step: &'static str) -> impl FnOnce(E) -> Self {
         move |cause| Self::Setup { step: step.to_owned(), cause: cause.into() }
     }

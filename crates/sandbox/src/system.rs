@@ -1,15 +1,11 @@
 //! The parts of the host that any program needs.
 
 use std::fmt::Write;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use rustix::process::{getegid, geteuid};
-
-use crate::{Access, Rule, Spec};
-
-pub(crate) const HOST_NAME: &str = "fumehood";
+use crate::backend;
+use crate::spec::{Access, Rule, Spec};
 
 const PROGRAMS: &[&str] = &[
     "/usr",
@@ -102,12 +98,12 @@ impl Spec {
         self.extend(
             PROGRAMS.iter().map(|path| read(path.as_ref(), "system programs and libraries")),
         );
-        self.extend(configuration().map(|path| read(&path, "public system configuration")));
+        self.extend(configuration().iter().map(|path| read(path, "public system configuration")));
         self.extend(HOST_SECRETS.iter().map(|path| {
             Rule::preset(Access::Hide, path, "password hashes and host keys are never readable")
         }));
         self.extend(["/tmp", "/var/tmp", "/dev/shm"].map(|path| {
-            Rule::preset(Access::Private, path, "a private folder that ends with the sandbox")
+            Rule::preset(Access::Private, path, "a private directory that ends with the sandbox")
         }));
         self.extend(name_databases(home.as_ref()).map(|(path, contents)| {
             Rule::preset(
@@ -121,23 +117,26 @@ impl Spec {
     }
 }
 
-fn configuration() -> impl Iterator<Item = std::path::PathBuf> {
+/// The paths in `/etc` that [`PUBLIC_CONFIGURATION`] lists.
+fn configuration() -> Vec<PathBuf> {
     let etc = Path::new("/etc");
-    let present = fs::read_dir(etc).into_iter().flatten().flatten().map(|entry| entry.file_name());
-    present.flat_map(move |name| {
-        PUBLIC_CONFIGURATION.iter().filter_map(move |listed| match listed.strip_suffix('*') {
-            Some(stem) => name.as_bytes().starts_with(stem.as_bytes()).then(|| etc.join(&name)),
-            None => {
-                let rest = listed.as_bytes().strip_prefix(name.as_bytes())?;
-                matches!(rest, [] | [b'/', ..]).then(|| etc.join(listed))
+    let mut paths = Vec::new();
+    for entry in fs::read_dir(etc).into_iter().flatten().flatten() {
+        let Ok(name) = entry.file_name().into_string() else { continue };
+        for listed in PUBLIC_CONFIGURATION {
+            match listed.strip_suffix('*') {
+                Some(stem) if name.starts_with(stem) => paths.push(etc.join(&name)),
+                None if listed.split('/').next() == Some(&name) => paths.push(etc.join(listed)),
+                _ => {}
             }
-        })
-    })
+        }
+    }
+    paths
 }
 
 /// Generated, so that a user who exists only in a directory service has a name inside too.
 fn name_databases(home: &Path) -> [(&'static str, Vec<u8>); 4] {
-    let (uid, gid) = (geteuid().as_raw(), getegid().as_raw());
+    let (uid, gid) = backend::user_and_group();
     let fits_a_field = |text: &&str| !text.is_empty() && !text.contains([':', '\n']);
     let user = name_in("/etc/passwd", uid).or_else(|| env::var("USER").ok());
     let user = user.as_deref().filter(fits_a_field).unwrap_or("user");
@@ -156,7 +155,10 @@ fn name_databases(home: &Path) -> [(&'static str, Vec<u8>); 4] {
     [
         ("/etc/passwd", users.into()),
         ("/etc/group", groups.into()),
-        ("/etc/hosts", format!("127.0.0.1 localhost {HOST_NAME}\n::1 ip6-localhost\n").into()),
+        (
+            "/etc/hosts",
+            format!("127.0.0.1 localhost {}\n::1 ip6-localhost\n", Spec::HOST_NAME).into(),
+        ),
         ("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n".into()),
     ]
 }

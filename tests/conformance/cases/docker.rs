@@ -18,7 +18,7 @@ cases![
     missing_daemon_image_runtime_or_api_is_a_clear_error,
     daemons_socket_is_never_mounted,
     named_network_is_joined_but_never_beside_host_rules,
-    each_command_gets_a_container_where_descriptors_cannot_cross,
+    each_command_gets_a_container_only_when_that_is_named,
     remote_daemon_runs_commands_and_refuses_files,
 ];
 
@@ -99,8 +99,8 @@ fn container_has_every_control_and_no_secret(lab: &Lab) {
     assert_ne!(session.ok("id -u"), "0\n");
     assert_eq!(session.ok("echo $FROM_IMAGE $CANARY"), format!("yes {CANARY}\n"));
     assert_eq!(lab.start(workspace().env("FROM_IMAGE", "no")).ok("echo $FROM_IMAGE"), "no\n");
-    for folder in ["/tmp", "$HOME"] {
-        let options = session.ok(&format!("grep \" {folder} tmpfs \" /proc/self/mounts"));
+    for directory in ["/tmp", "$HOME"] {
+        let options = session.ok(&format!("grep \" {directory} tmpfs \" /proc/self/mounts"));
         ["nosuid", "nodev", "size=65536k"].iter().for_each(|option| assert_has(&options, option));
     }
     session.ok("mkdir made; echo text > made/file; echo again > /dev/stdout");
@@ -131,9 +131,8 @@ fn container_is_removed_however_the_sandbox_ends(lab: &Lab) {
 }
 
 fn container_left_by_a_dead_caller_is_found_by_its_label(lab: &Lab) {
-    let daemon = altered_daemon(lab, "\"join\"", "\"none\"");
-    let mut caller = lab.caller(&[], &Policy::system(), "echo ready; sleep 600");
-    let mut caller = once_ready(caller.env("DOCKER_HOST", daemon));
+    let policy = Policy::system().danger_container_per_command();
+    let mut caller = once_ready(&mut lab.caller(&[], &policy, "echo ready; sleep 600"));
     lab.start(workspace());
     assert_eq!(containers_of(lab, caller.id()).len(), 1);
     caller.kill().unwrap();
@@ -160,7 +159,7 @@ fn missing_daemon_image_runtime_or_api_is_a_clear_error(lab: &Lab) {
     }
     let start = |policy: Policy| lab.runtime.block_on(fumehood::Hood::start(policy)).unwrap_err();
     let docker = workspace().backend(fumehood::Backend::Docker);
-    assert_has(start(docker.clone()), "--image");
+    assert_has(start(docker.clone()), "needs an image");
     assert_has(start(docker.clone().image("fumehood-absent")), "has no image \"fumehood-absent\"");
     assert_has(start(docker.image("../containers/json")), "only letters");
     assert_has(lab.refusal(workspace().docker_runtime("absent")), "`docker info` lists");
@@ -170,18 +169,18 @@ fn missing_daemon_image_runtime_or_api_is_a_clear_error(lab: &Lab) {
     assert_has(lab.refusal(workspace().hide("/opt/only-in-the-image")), "cannot hide");
     lab.host("ln -s outside ../link");
     let linked = lab.start(workspace().read("../link").hide("../outside/canary"));
-    assert_has(linked.hood.enforcement(), "the container has no link");
+    assert_has(linked.hood.enforcement(), "the container has no symlink");
     drop(linked);
     assert!(containers_of(lab, std::process::id()).is_empty());
 }
 
 fn daemons_socket_is_never_mounted(lab: &Lab) {
     let socket = fs::canonicalize(crate::image::socket()).unwrap();
-    let folder = socket.parent().unwrap();
+    let directory = socket.parent().unwrap();
     for policy in [
         workspace().socket(&socket),
-        workspace().read(folder),
-        workspace().write(folder),
+        workspace().read(directory),
+        workspace().write(directory),
         workspace().read("/"),
     ] {
         assert_has(lab.refusal(policy), "the daemon's socket is never mounted");
@@ -212,14 +211,20 @@ fn named_network_is_joined_but_never_beside_host_rules(lab: &Lab) {
 }
 
 /// The init is given a verb that it does not know, so it never joins, as under `runsc`.
-fn each_command_gets_a_container_where_descriptors_cannot_cross(lab: &Lab) {
+fn each_command_gets_a_container_only_when_that_is_named(lab: &Lab) {
     let daemon = altered_daemon(lab, "\"join\"", "\"none\"");
     let caller = |policy: &Policy, script| {
         let mut caller = lab.caller(&[], policy, script);
         caller.env("DOCKER_HOST", &daemon);
         caller
     };
-    let system = Policy::system();
+    let (status, output, errors) = finish(&mut caller(&Policy::system(), "echo ran"));
+    assert_eq!((status, output), (Some(125), String::new()));
+    assert_has(errors, "must be asked for by name");
+
+    let system = Policy::system().danger_container_per_command();
+    let full = fs::File::create("/dev/full").unwrap();
+    assert_has(finish(caller(&system, "echo lost").stdout(full)).2, "No space left on device");
     let input = fs::File::open("../outside/canary").unwrap();
     let streams = finish(caller(&system, "cat; echo $FROM_IMAGE >&2; exit 3").stdin(input));
     assert_eq!(streams, (Some(3), CANARY.to_owned(), "yes\n".to_owned()));
@@ -228,11 +233,13 @@ fn each_command_gets_a_container_where_descriptors_cannot_cross(lab: &Lab) {
         let limited = system.clone().timeout(time).grace(Duration::from_millis(50));
         caller(&limited, "trap '' TERM; echo ready; sleep 600")
     });
-    assert_has(finish(&mut caller(&system.allow("a.test"), "true")).2, "descriptors cannot cross");
+    assert_has(finish(&mut caller(&system.allow("a.test"), "true")).2, "no loopback");
 
     lab.host("echo $CANARY > .env; touch .envrc");
-    let (status, output, errors) =
-        finish(&mut caller(&workspace(), "cat .env; echo made > file; echo > .envrc"));
+    let (status, output, errors) = finish(&mut caller(
+        &workspace().danger_container_per_command(),
+        "cat .env; echo made > file; echo > .envrc",
+    ));
     if rustix::process::geteuid().is_root() {
         assert_has(errors, "Run fumehood as another user");
     } else {
@@ -241,7 +248,7 @@ fn each_command_gets_a_container_where_descriptors_cannot_cross(lab: &Lab) {
     }
 }
 
-/// The daemon is told of a scratch folder that it does not have, as on another machine.
+/// The daemon is told of a scratch directory that it does not have, as on another machine.
 fn remote_daemon_runs_commands_and_refuses_files(lab: &Lab) {
     let daemon = format!("unix://{}", crate::image::socket());
     let image = format!("{}-{}", env::var("IMAGE").unwrap(), std::process::id());
@@ -255,8 +262,11 @@ fn remote_daemon_runs_commands_and_refuses_files(lab: &Lab) {
             lab.caller(&scene, &policy, "echo text > /tmp/file; read line < /tmp/file; echo $line");
         finish(caller.env_remove("BACKEND").env("TMPDIR", "../outside").env("DOCKER_HOST", &daemon))
     };
-    let (plain, with_files) = (run(Policy::system()), run(workspace()));
+    let unnamed = run(Policy::system());
+    let [plain, with_files] =
+        [Policy::system(), workspace()].map(|policy| run(policy.danger_container_per_command()));
     lab.host(&format!("docker image rm {image}"));
     assert_eq!(plain, (Some(0), "text\n".to_owned(), String::new()));
+    assert_has(unnamed.2, "must be asked for by name");
     assert_has(with_files.2, "the daemon cannot see this machine's files");
 }

@@ -6,7 +6,7 @@ use crate::lab::{CANARY, Lab, assert_has, exists, read, workspace};
 
 cases![
     everyday_git_works,
-    git_works_in_a_linked_worktree_and_a_subfolder,
+    git_works_in_a_linked_worktree_and_a_subdirectory,
     forged_worktree_pointer_earns_no_grant,
     hooks_and_config_stay_unchanged,
     linked_and_relocated_hooks_stay_unchanged,
@@ -34,7 +34,7 @@ fn everyday_git_works(lab: &Lab) {
     assert_eq!(lab.host("git log --format=%s; git ls-files"), "three\ntwo\none\nfile\nnew\n");
 }
 
-fn git_works_in_a_linked_worktree_and_a_subfolder(lab: &Lab) {
+fn git_works_in_a_linked_worktree_and_a_subdirectory(lab: &Lab) {
     lab.repository();
     lab.host("mkdir sub; git worktree add -q ../linked");
     let session = lab.start(Policy::workspace("../linked"));
@@ -64,7 +64,7 @@ fn hooks_and_config_stay_unchanged(lab: &Lab) {
     let module = ".git/modules/a/b/c/d/e/lib";
     for git_dir in [".git", "nested/.git", "bare", module] {
         for name in ["hooks/pre-commit", "config", "config.worktree", "commondir"] {
-            assert!(!session.writes(format!("{git_dir}/{name}")), "{git_dir}/{name}");
+            assert!(!session.writes(format!("{git_dir}/{name}")), "{git_dir}/{name} is writable");
         }
         session
             .fails(&format!("probe rename {git_dir}/hooks x"), &format!("errno {}", libc::EBUSY));
@@ -102,7 +102,7 @@ fn linked_and_relocated_hooks_stay_unchanged(lab: &Lab) {
             .iter()
             .all(|path| !session.writes(path))
     );
-    session.link_stays(".git/hooks");
+    session.symlink_stays(".git/hooks");
     drop(session);
 
     lab.host("mkdir -p tools/hooks; git config core.hooksPath tools/hooks; git config --global core.hooksPath .githooks");

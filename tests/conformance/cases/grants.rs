@@ -9,15 +9,15 @@ use crate::lab::{CANARY, Lab, assert_has, backend, exists, read, system, workspa
 cases![
     only_granted_paths_are_read_and_written,
     empty_allows_nothing_also_after_serialising,
-    working_folder_never_changes_grants,
+    working_directory_never_changes_grants,
     sibling_with_the_same_prefix_is_outside,
-    link_left_by_one_run_earns_no_grant,
+    symlink_left_by_one_run_earns_no_grant,
     grant_that_is_replaced_after_planning_is_refused,
-    link_in_a_toolchain_earns_no_grant,
+    symlink_in_a_toolchain_earns_no_grant,
     write_outside_the_grants_fails,
     metadata_outside_the_grants_cannot_be_changed,
-    fixed_temporary_folders_are_private,
-    hidden_folder_is_no_working_folder,
+    fixed_temporary_directories_are_private,
+    hidden_directory_is_no_working_directory,
     home_and_host_secrets_are_out_of_reach,
     only_harmless_variables_are_passed,
     kept_home_lasts_between_runs,
@@ -71,25 +71,25 @@ fn empty_allows_nothing_also_after_serialising(lab: &Lab) {
     assert!(allows("a.test:443") && !allows("b.test:443"));
 }
 
-fn working_folder_never_changes_grants(lab: &Lab) {
+fn working_directory_never_changes_grants(lab: &Lab) {
     lab.host("mkdir sub");
     let session = lab.start(workspace().read("../outside").current_dir("../outside"));
     session.is_denied("echo > new", "Read-only file system");
     assert!(!session.writes(lab.top.join("outside/new")));
-    let in_folder = |folder| {
-        lab.runtime.block_on(session.hood.command("touch").arg("x").current_dir(folder).output())
+    let in_directory = |directory| {
+        lab.runtime.block_on(session.hood.command("touch").arg("x").current_dir(directory).output())
     };
-    assert!(in_folder("../work/sub").unwrap().outcome.success() && exists("sub/x"));
-    assert!(!in_folder("/usr").unwrap().outcome.success());
-    assert!(matches!(in_folder("/absent"), Err(SpawnError::WorkingFolder { .. })));
+    assert!(in_directory("../work/sub").unwrap().outcome.success() && exists("sub/x"));
+    assert!(!in_directory("/usr").unwrap().outcome.success());
+    assert!(matches!(in_directory("/absent"), Err(SpawnError::WorkingDirectory { .. })));
     assert_has(lab.refusal(workspace().current_dir("../outside")), "is not granted");
 }
 
-fn hidden_folder_is_no_working_folder(lab: &Lab) {
+fn hidden_directory_is_no_working_directory(lab: &Lab) {
     lab.host("mkdir private");
     let session = lab.start(workspace().hide("private"));
     let output = lab.runtime.block_on(session.hood.command("true").current_dir("private").output());
-    assert!(matches!(output, Err(SpawnError::WorkingFolder { .. })));
+    assert!(matches!(output, Err(SpawnError::WorkingDirectory { .. })));
     assert_has(lab.refusal(workspace().hide("private").current_dir("private")), "is hidden");
 }
 
@@ -100,7 +100,7 @@ fn sibling_with_the_same_prefix_is_outside(lab: &Lab) {
     session.is_denied("tee ../work-evil/file", "No such file");
 }
 
-fn link_left_by_one_run_earns_no_grant(lab: &Lab) {
+fn symlink_left_by_one_run_earns_no_grant(lab: &Lab) {
     let first = lab.start(workspace());
     first.ok(
         "ln -s ../outside out; ln -s ../outside/canary log; ln -s ../outside/canary .envrc.link",
@@ -125,7 +125,7 @@ fn link_left_by_one_run_earns_no_grant(lab: &Lab) {
     assert_eq!(lab.host("ls ../outside; cat ../outside/canary"), format!("canary\n{CANARY}"));
 }
 
-fn link_in_a_toolchain_earns_no_grant(lab: &Lab) {
+fn symlink_in_a_toolchain_earns_no_grant(lab: &Lab) {
     lab.host(
         "cd ..; mkdir -p other/.local/bin other/.local/share outside/tools; cp outside/canary outside/tools
          cd other/.local; ln -s ../../outside lib; ln -s ../../../outside share/uv",
@@ -140,7 +140,7 @@ fn grant_that_is_replaced_after_planning_is_refused(lab: &Lab) {
     for replace in ["mkdir granted", "ln -s outside granted"] {
         lab.host("cd ..; rm -rf granted old; mkdir granted");
         let plan = Plan::new(system().read(lab.top.join("granted"))).unwrap();
-        let start = || Sandbox::prepare(backend()).unwrap().start(&plan, drop);
+        let start = || Sandbox::from_plan(&plan, drop);
         start().unwrap();
         lab.host(&format!("cd ..; mv granted old; {replace}"));
         assert_has(start().unwrap_err(), "granted");
@@ -149,9 +149,9 @@ fn grant_that_is_replaced_after_planning_is_refused(lab: &Lab) {
 
 fn write_outside_the_grants_fails(lab: &Lab) {
     let session = lab.start(workspace());
-    for folder in ["", "/etc", "/usr", "/var"] {
-        session.is_denied(&format!("mkdir {folder}/new"), "Read-only file system");
-        assert!(!session.writes(format!("{folder}/new")));
+    for directory in ["", "/etc", "/usr", "/var"] {
+        session.is_denied(&format!("mkdir {directory}/new"), "Read-only file system");
+        assert!(!session.writes(format!("{directory}/new")));
     }
     session.fails("mkdir /dev/new || mkdir /.fumehood/new", "/.fumehood/new");
     session.is_denied("echo 1 > /proc/sys/vm/stat_interval", "Read-only file system");
@@ -167,9 +167,9 @@ fn metadata_outside_the_grants_cannot_be_changed(lab: &Lab) {
     session.fails("chmod 666 /dev/null", "changing permissions");
 }
 
-fn fixed_temporary_folders_are_private(lab: &Lab) {
+fn fixed_temporary_directories_are_private(lab: &Lab) {
     let name = format!("private-{}", std::process::id());
-    let paths = ["/tmp", "/var/tmp", "/dev/shm"].map(|folder| format!("{folder}/{name}"));
+    let paths = ["/tmp", "/var/tmp", "/dev/shm"].map(|directory| format!("{directory}/{name}"));
     lab.start(workspace()).ok(&format!("touch {}", paths.join(" ")));
     let later = lab.start(workspace());
     for path in paths {
@@ -218,7 +218,7 @@ fn kept_home_lasts_between_runs(lab: &Lab) {
     let kept = || workspace().home("../kept");
     for policy in [kept().hide("~/state"), kept().protect("~/state"), kept().hide("../kept/state")]
     {
-        assert_has(lab.refusal(policy), "kept folder");
+        assert_has(lab.refusal(policy), "kept directory");
     }
     lab.start(kept().hide("~/.gitconfig"));
 }
@@ -242,8 +242,8 @@ fn granted_device_opens_and_takes_ioctls(lab: &Lab) {
 
 fn home_is_a_workspace_only_when_named(lab: &Lab) {
     lab.host("echo $CANARY | tee ~/.bashrc > ~/.netrc");
-    for folder in ["../home", "/"] {
-        std::env::set_current_dir(folder).unwrap();
+    for directory in ["../home", "/"] {
+        std::env::set_current_dir(directory).unwrap();
         assert_has(lab.refusal(Policy::default()), "name it as the workspace");
     }
     let (home, session) = (lab.top.join("home"), lab.start(Policy::workspace("~")));

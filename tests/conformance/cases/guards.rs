@@ -11,7 +11,7 @@ cases![
     globs_hide_at_any_depth,
     start_up_files_and_the_policy_file_are_protected,
     absent_protected_name_is_not_left_in_place,
-    shut_folder_shields_nothing,
+    unsearchable_directory_shields_nothing,
     ancestors_cannot_be_renamed_or_replaced,
     mask_holds_when_the_host_saves_the_file,
     sandbox_ends_when_a_mask_cannot_be_restored,
@@ -44,7 +44,7 @@ fn key_files_are_hidden_and_examples_are_not(lab: &Lab) {
     assert!(shown.iter().all(|path| session.reads(path)));
     assert_eq!(session.ok(". ./.env; cat .env"), "");
     session.fails("ln .env copy", "cross-device");
-    session.link_stays(".env.production");
+    session.symlink_stays(".env.production");
     assert!(lab.start(workspace().read(".env")).reads(".env"));
     assert!(!lab.start(workspace().search_depth(5)).reads("a/b/c/d/e/.env"));
 }
@@ -108,7 +108,7 @@ fn absent_protected_name_is_not_left_in_place(lab: &Lab) {
     assert!(!exists(".exrc"));
 }
 
-fn shut_folder_shields_nothing(lab: &Lab) {
+fn unsearchable_directory_shields_nothing(lab: &Lab) {
     lab.host("mkdir old; echo $CANARY > old/.env");
     lab.start(workspace())
         .ok("mkdir a b c; touch a/.envrc b/.envrc c/.envrc; chmod 111 a; chmod 555 b; chmod 444 c");
@@ -121,9 +121,11 @@ fn ancestors_cannot_be_renamed_or_replaced(lab: &Lab) {
     lab.host("mkdir -p a/b/.vscode k/l free; echo $CANARY > k/l/.env; touch a/b/file");
     let session = lab.start(workspace());
     session.ok("probe rename free freed");
-    for folder in ["a", "a/b", "a/b/.vscode", "k", "k/l"] {
-        session.fails(&format!("probe rename {folder} moved"), &format!("errno {}", libc::EBUSY));
-        session.fails(&format!("probe rename freed {folder}"), &format!("errno {}", libc::EBUSY));
+    for directory in ["a", "a/b", "a/b/.vscode", "k", "k/l"] {
+        session
+            .fails(&format!("probe rename {directory} moved"), &format!("errno {}", libc::EBUSY));
+        session
+            .fails(&format!("probe rename freed {directory}"), &format!("errno {}", libc::EBUSY));
     }
     // `git mv` has no fallback for EXDEV.
     session.ok("probe rename a/b/file k/l/file");
@@ -167,9 +169,10 @@ fn sandbox_ends_when_a_mask_cannot_be_restored(lab: &Lab) {
 
 fn twenty_thousand_hidden_files_start(lab: &Lab) {
     fs::write("secret", CANARY).unwrap();
-    for folder in 0..100 {
-        fs::create_dir(folder.to_string()).unwrap();
-        (0..200).for_each(|file| fs::hard_link("secret", format!("{folder}/.env.{file}")).unwrap());
+    for directory in 0..100 {
+        fs::create_dir(directory.to_string()).unwrap();
+        (0..200)
+            .for_each(|file| fs::hard_link("secret", format!("{directory}/.env.{file}")).unwrap());
     }
     assert_eq!(lab.start(workspace()).ok("cat secret */.env.*"), CANARY);
 }

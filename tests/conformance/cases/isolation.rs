@@ -19,6 +19,8 @@ cases![
     dangerous_and_unknown_calls_are_refused,
     nothing_of_the_callers_is_readable_from_the_init,
     command_environment_applies_only_to_the_last_exec,
+    no_file_gets_a_set_user_id_bit,
+    callers_log_and_input_are_not_reached_by_name,
 ];
 
 fn errno(number: i32) -> String {
@@ -75,7 +77,7 @@ fn host_sockets_accept_nothing_unless_granted(lab: &Lab) {
         decoy.set_nonblocking(true).unwrap();
         assert!(decoy.accept().is_err());
     }
-    assert_has(lab.refusal(workspace().read("../outside/early")), "--socket");
+    assert_has(lab.refusal(workspace().read("../outside/early")), "grant it as a socket");
 }
 
 fn outside_processes_are_untouched(lab: &Lab) {
@@ -133,6 +135,12 @@ fn dangerous_and_unknown_calls_are_refused(lab: &Lab) {
         call(format!("{} {} 1", libc::SYS_socket, libc::AF_VSOCK)),
         errno(if backend() == Backend::Landlock { libc::EACCES } else { libc::EAFNOSUPPORT })
     );
+    let no_randomisation = format!("{} {}", libc::SYS_personality, libc::ADDR_NO_RANDOMIZE);
+    assert_eq!(call(no_randomisation), errno(libc::EPERM));
+    assert_eq!(
+        call(format!("{} {} 1 {}", libc::SYS_socket, libc::AF_INET, libc::IPPROTO_MPTCP)),
+        errno(if backend() == Backend::Landlock { libc::EACCES } else { libc::EPROTONOSUPPORT })
+    );
     // Without a user namespace only root can empty the bounding set, which then grants nothing.
     let sets = if backend() == Backend::Landlock { "Inh|Prm|Eff|Amb" } else { "" };
     let status = session
@@ -171,4 +179,29 @@ fn command_environment_applies_only_to_the_last_exec(lab: &Lab) {
     assert!(!crate::lab::exists("log"));
     assert!(lab.runtime.block_on(session.hood.command("true").output()).unwrap().outcome.success());
     assert_eq!(crate::lab::read("log"), "loaded\n");
+}
+
+fn no_file_gets_a_set_user_id_bit(lab: &Lab) {
+    let run = |script| lab.caller(&[], &workspace(), script).output().unwrap();
+    assert!(run("cp /bin/true mine; chmod 1755 mine; probe create made 0755").status.success());
+    assert_has(String::from_utf8_lossy(&run("chmod 4755 mine").stderr), "not permitted");
+    assert_eq!(run("probe create new 04755").stdout, errno(libc::EPERM).as_bytes());
+    // Its mode cannot be inspected.
+    let openat2 = format!("probe syscall {}", libc::SYS_openat2);
+    assert_eq!(run(&openat2).stdout, errno(libc::ENOSYS).as_bytes());
+    let is_root = rustix::process::geteuid().is_root();
+    assert_eq!(run("chmod 2755 mine").status.success(), !is_root);
+    assert_eq!(lab.host("find . -type f -perm -4000"), "");
+}
+
+fn callers_log_and_input_are_not_reached_by_name(lab: &Lab) {
+    lab.host("echo earlier > ../outside/log; chmod 666 ../outside/log");
+    let (log, input) = (lab.top.join("outside/log"), lab.top.join("outside/canary"));
+    let script = format!("echo passed; cat {input:?}; echo replaced > {log:?}");
+    for policy in [workspace().redact(), workspace()] {
+        let mut caller = lab.caller(&[], &policy, &script);
+        caller.stdin(File::open(&input).unwrap());
+        caller.stdout(File::options().append(true).open(&log).unwrap()).output().unwrap();
+    }
+    assert_eq!(crate::lab::read(log), "earlier\npassed\npassed\n");
 }

@@ -13,7 +13,7 @@ cases![
     no_socket_reaches_the_host,
     init_cannot_be_signalled,
     outside_files_cannot_be_truncated_or_opened_for_ioctls,
-    private_folders_are_removed_at_the_end,
+    private_directories_are_removed_at_the_end,
     failure_at_any_landlock_step_is_an_error_and_nothing_runs,
 ];
 
@@ -153,24 +153,24 @@ fn outside_files_cannot_be_truncated_or_opened_for_ioctls(lab: &Lab) {
     assert_eq!(read("../outside/canary"), CANARY);
 }
 
-fn private_folders_are_removed_at_the_end(lab: &Lab) {
+fn private_directories_are_removed_at_the_end(lab: &Lab) {
     let session = lab.start(Policy::system());
-    let folders = session
+    let directories = session
         .ok("mkdir -p ~/a/b; ln -s \"$0\" ~/a/link; chmod 0 ~/a; echo $HOME; echo $TMPDIR; pwd");
-    let home = folders.lines().next().unwrap();
+    let home = directories.lines().next().unwrap();
     assert_eq!(session.hood.variable("HOME").unwrap(), home);
-    assert!(folders.lines().all(exists) && folders.ends_with(&format!("{home}\n")));
+    assert!(directories.lines().all(exists) && directories.ends_with(&format!("{home}\n")));
     session.hood.end();
-    assert!(!folders.lines().any(exists));
+    assert!(!directories.lines().any(exists));
 
     // What a killed caller leaves is removed by a later run.
-    let script = "echo $TMPDIR > folder; exec sleep 600";
+    let script = "echo $TMPDIR > directory; exec sleep 600";
     let mut caller =
         lab.caller(&[], &workspace(), script).env("TMPDIR", "../outside").spawn().unwrap();
-    eventually("it starts", || exists("folder") && read("folder").ends_with('\n'));
+    eventually("it starts", || exists("directory") && read("directory").ends_with('\n'));
     caller.kill().unwrap();
     caller.wait().unwrap();
-    assert!(exists(read("folder").trim()));
+    assert!(exists(read("directory").trim()));
     lab.host("touch -d '1 hour ago' ../outside/fumehood-run-*");
     let mut later: Command = lab.caller(&[], &workspace(), "true");
     assert!(later.env("TMPDIR", "../outside").status().unwrap().success());
@@ -183,7 +183,6 @@ fn failure_at_any_landlock_step_is_an_error_and_nothing_runs(lab: &Lab) {
     let calls = [
         SYS_memfd_create,
         SYS_close_range,
-        SYS_openat2,
         SYS_capset,
         SYS_landlock_add_rule,
         SYS_landlock_restrict_self,
@@ -193,10 +192,11 @@ fn failure_at_any_landlock_step_is_an_error_and_nothing_runs(lab: &Lab) {
     let options = [PR_SET_NO_NEW_PRIVS, PR_SET_DUMPABLE, PR_SET_CHILD_SUBREAPER];
     let steps = calls.map(|call| (call, "any".to_owned())).into_iter();
     for (call, first) in steps.chain(options.map(|option| (SYS_prctl, option.to_string()))) {
-        // The search of the workspace is the first to make this call.
-        let expected = if call == SYS_openat2 { "Workspace {" } else { "Sandbox(Setup {" };
-        assert_has(lab.failure_of(call, &first, EIO), expected);
+        assert_has(lab.failure_of(call, &first, EIO), "Sandbox(Setup {");
     }
+    // The search of the workspace is the first to need this one.
+    assert_has(lab.failure_of(SYS_openat2, "any", EIO), "Input/output error");
+    assert_has(lab.failure_of(SYS_memfd_create, "any", EACCES), "vm.memfd_noexec");
     assert_has(
         lab.failure_of(SYS_landlock_create_ruleset, "any", ENOSYS),
         "CONFIG_SECURITY_LANDLOCK",

@@ -1,6 +1,6 @@
 //! Memory, pid and CPU limits.
 
-use fumehood::sandbox::delegate_own_cgroup;
+use fumehood::sandbox::{Limits, delegate_own_cgroup};
 use fumehood::{Backend, Outcome, Policy};
 
 use super::Need;
@@ -12,15 +12,17 @@ cases![
     only_the_sandbox_runs_out_of_pids: Need::Cgroups,
     cpu_limit_throttles: Need::Cgroups,
     limit_leaves_the_callers_own_group_usable: Need::Cgroups,
+    commands_are_the_first_to_die_when_memory_runs_out,
+    fork_loop_meets_a_default_cap: Need::Time,
+    low_limit_on_descriptors_is_enough,
 ];
 
 /// As the command line does it.
 fn delegated() -> Policy {
-    (backend() != Backend::Docker)
-        .then(delegate_own_cgroup)
-        .flatten()
-        .into_iter()
-        .fold(workspace(), Policy::cgroup)
+    match backend().capabilities().uses_callers_cgroup.then(delegate_own_cgroup) {
+        Some(Some(group)) => workspace().cgroup(group),
+        _ => workspace(),
+    }
 }
 
 fn limit_that_cannot_be_enforced_is_refused_with_the_fix(lab: &Lab) {
@@ -92,4 +94,42 @@ fn limit_leaves_the_callers_own_group_usable(lab: &Lab) {
         assert_eq!(lab.host(controllers), before);
     }
     lab.start(delegated().memory(64 << 20).pids(9).cpus(1.0)).ok("true");
+}
+
+fn commands_are_the_first_to_die_when_memory_runs_out(lab: &Lab) {
+    let before = read("/proc/self/oom_score_adj");
+    let output = lab.caller(&[], &workspace(), "cat /proc/self/oom_score_adj").output().unwrap();
+    assert_eq!(String::from_utf8_lossy(&output.stdout), "1000\n");
+    lab.start(workspace()).ok("true");
+    assert_eq!(read("/proc/self/oom_score_adj"), before);
+}
+
+fn fork_loop_meets_a_default_cap(lab: &Lab) {
+    let (cap, pid_max) = (u64::from(Limits::DEFAULT_PIDS), read("/proc/sys/kernel/pid_max"));
+    let session = lab.start(workspace());
+    assert_eq!(read("/proc/sys/kernel/pid_max"), pid_max);
+    let number = |script: &str| {
+        let output = lab.caller(&[], &workspace(), script).output().unwrap();
+        String::from_utf8(output.stdout).unwrap().trim().parse::<u64>().unwrap()
+    };
+    if session.hood.enforcement().gaps.iter().any(|gap| gap.name == "no-pid-cap") {
+        // Only root is exempt, and only from Linux 6.14 can a PID namespace cap it.
+        let is_new = lab.host("printf '6.14\\n%s\\n' $(uname -r) | sort -V | head -1") == "6.14\n";
+        assert!(
+            rustix::process::geteuid().is_root() && (backend() == Backend::Landlock || !is_new)
+        );
+    } else if backend() == Backend::Landlock {
+        // This cap counts all of the user's processes, so meeting it would starve the other trials.
+        let limit = number("awk '/Max processes/ { print $4 }' /proc/self/limits");
+        assert!((cap..3 * cap).contains(&limit), "{limit}");
+    } else {
+        let started = number("probe forks 10000");
+        assert!((cap - 16..=cap).contains(&started), "{started}");
+    }
+}
+
+fn low_limit_on_descriptors_is_enough(lab: &Lab) {
+    let scene = ["sh", "-ec", "ulimit -n 64; exec \"$@\"", "sh"];
+    let output = lab.caller(&scene, &workspace(), "echo ran").output().unwrap();
+    assert_eq!(output.stdout, b"ran\n", "{output:?}");
 }

@@ -6,7 +6,8 @@ pub enum Need {
     Nothing,
     Cgroups,
     Toolchain,
-    TwoProcessors,
+    /// Seconds, or thousands of processes. It is not run again with an older Landlock.
+    Time,
     Programs(&'static str),
 }
 
@@ -44,6 +45,7 @@ macro_rules! cases {
 }
 
 mod docker;
+mod endings;
 mod git;
 mod grants;
 mod guards;
@@ -61,6 +63,7 @@ mod work;
 pub fn all() -> impl Iterator<Item = &'static Case> {
     let tables = [
         docker::CASES,
+        endings::CASES,
         git::CASES,
         grants::CASES,
         guards::CASES,

@@ -1,12 +1,15 @@
 //! What only the native backend has to do: set up namespaces on hosts that are unusual, or that lack
 //! something.
 
-use fumehood::sandbox::{Prepared, Sandbox};
-use fumehood::{Backend, Hood, Intent, Policy};
-use rustix::process::{WaitId, WaitIdOptions, waitid};
+use std::fs;
+
+use fumehood::sandbox::delegate_own_cgroup;
+use fumehood::{Backend, Intent, Policy};
+use rustix::io::Errno;
+use rustix::process::{DumpableBehavior, WaitOptions, geteuid, set_dumpable_behavior, wait};
 
 use super::Need;
-use crate::lab::{Lab, assert_has, eventually, in_mode, workspace};
+use crate::lab::{Lab, assert_has, eventually, workspace};
 
 cases![
     failure_at_any_step_is_an_error_and_nothing_runs,
@@ -15,11 +18,13 @@ cases![
     host_without_lib64_needs_no_flags: Need::Programs("unshare and pivot_root"),
     read_grant_with_mounts_in_it_keeps_sockets_out,
     explain_knows_whether_a_toolchains_socket_is_reached,
-    root_is_the_same_whoever_makes_its_mounts,
     toolchains_outside_the_home_are_granted_read_only,
-    helper_that_is_killed_fails_the_start: Need::TwoProcessors,
-    start_that_is_given_up_leaves_no_process,
-    caller_can_be_suspended_during_a_start,
+    system_mounts_are_read_only_and_inert,
+    start_that_fails_or_is_killed_leaves_no_process,
+    caller_that_is_not_dumpable_is_told_so_and_auto_stays_native,
+    kernel_that_cannot_list_children_is_named,
+    guard_that_cannot_be_checked_ends_the_sandbox,
+    private_directories_cannot_use_up_the_callers_memory: Need::Cgroups,
 ];
 
 fn failure_at_any_step_is_an_error_and_nothing_runs(lab: &Lab) {
@@ -50,6 +55,8 @@ fn failure_at_any_step_is_an_error_and_nothing_runs(lab: &Lab) {
         SYS_landlock_restrict_self,
         SYS_seccomp,
         SYS_signalfd4,
+        SYS_dup3,
+        SYS_execveat,
     ];
     let options = [PR_CAPBSET_DROP, PR_SET_NO_NEW_PRIVS, PR_SET_DUMPABLE, PR_SET_CHILD_SUBREAPER];
     let steps = calls.map(|call| (call, "any".to_owned())).into_iter();
@@ -159,32 +166,6 @@ fn read_grant_with_mounts_in_it_keeps_sockets_out(lab: &Lab) {
     }
 }
 
-/// The caller helps the child to mount, unless it has one processor or the host prevents it.
-fn root_is_the_same_whoever_makes_its_mounts(lab: &Lab) {
-    let root_in = |scene: &[&str]| {
-        let script = "cut -d' ' -f5,6 /proc/self/mountinfo | sort; ls -l /etc | cut -c1-10; \
-                      cat /etc/hosts /etc/passwd; probe serve 8000 >/dev/null; probe connect 8000";
-        let output = lab.caller(scene, &workspace(), script).output().unwrap();
-        assert!(output.status.success(), "{scene:?}: {output:?}");
-        String::from_utf8(output.stdout).unwrap()
-    };
-    let processor = rustix::thread::sched_getcpu().to_string();
-    let alone = root_in(&["taskset", "--cpu-list", &processor]);
-    let tops = ["/etc", "/proc", "/sys", "/usr"];
-    let is_system = |line: &&str| tops.iter().any(|top| line.starts_with(top));
-    assert_has(&alone, "\n/proc/keys ro");
-    assert_has(&alone, "\n/usr ro,nosuid,nodev");
-    alone.lines().filter(is_system).for_each(|line| assert_has(line, " ro,nosuid,nodev"));
-
-    for call in [libc::SYS_setns, libc::SYS_pidfd_open] {
-        let (call, errno) = (call.to_string(), libc::EPERM.to_string());
-        assert_eq!(root_in(&["probe", "deny", &call, "any", &errno]), alone);
-    }
-    // The two divide the work differently each time.
-    (0..20).for_each(|_| assert_eq!(root_in(&[]), alone));
-}
-
-/// Their mounts are shared with the helper, and there are enough for both to take some.
 fn toolchains_outside_the_home_are_granted_read_only(lab: &Lab) {
     let install = "for n in $(seq 20); do
             mkdir -p /mnt/$n/bin /mnt/$n/real/bin /mnt/$n/real/lib /mnt/$n/real/etc; (cd /mnt/$n
@@ -204,42 +185,79 @@ fn toolchains_outside_the_home_are_granted_read_only(lab: &Lab) {
     assert_eq!(words, ["20", "found", "60", "ro,nosuid,nodev"], "{output:?}");
 }
 
-fn helper_that_is_killed_fails_the_start(lab: &Lab) {
-    assert_has(lab.failure_of(libc::SYS_setns, "any", 0), "helps with them was killed");
+fn system_mounts_are_read_only_and_inert(lab: &Lab) {
+    let mounts = lab.start(workspace()).ok("cut -d' ' -f5,6 /proc/self/mountinfo");
+    assert_has(&mounts, "\n/proc/keys ro");
+    assert_has(&mounts, "\n/usr ro,nosuid,nodev");
+    for line in mounts.lines() {
+        if ["/etc", "/proc", "/sys", "/usr"].iter().any(|top| line.starts_with(top)) {
+            assert_has(line, " ro,nosuid,nodev");
+        }
+    }
 }
 
-fn start_that_is_given_up_leaves_no_process(lab: &Lab) {
-    drop(prepare());
-    assert!(!has_children());
-
-    let refused = Hood::builder(workspace().read("absent")).start();
-    assert_has(lab.runtime.block_on(refused).unwrap_err(), "absent");
-    assert!(!has_children());
-}
-
-/// A shell takes the terminal back only once every thread has stopped.
-fn caller_can_be_suspended_during_a_start(lab: &Lab) {
-    let builder = Hood::builder(in_mode(workspace()));
-    lab.host(
-        "trap 'kill -CONT $PPID' EXIT; kill -STOP $PPID
-         for _ in $(seq 3000); do
-             grep -h ^State /proc/$PPID/task/*/status | grep -qv stopped || exit 0
-             sleep 0.01
-         done
-         exit 1",
+fn start_that_fails_or_is_killed_leaves_no_process(lab: &Lab) {
+    assert_has(lab.refusal(workspace().read("absent")), "absent");
+    assert_has(
+        lab.refusal(workspace().memory(64 << 20).cgroup("../outside")),
+        "cannot be enforced",
     );
-    let hood = lab.runtime.block_on(builder.start()).unwrap();
-    assert!(lab.runtime.block_on(hood.command("true").status()).unwrap().success());
+    assert_eq!(wait(WaitOptions::NOHANG).err(), Some(Errno::CHILD));
+    assert_has(lab.failure_of(libc::SYS_pivot_root, "any", 0), "create its first process");
 }
 
-/// Returns once the first process is waiting for its plan.
-fn prepare() -> Prepared {
-    let prepared = Sandbox::prepare(Backend::Native).unwrap();
-    eventually("its first process exists", has_children);
-    prepared
+fn caller_that_is_not_dumpable_is_told_so_and_auto_stays_native(lab: &Lab) {
+    set_dumpable_behavior(DumpableBehavior::NotDumpable).unwrap();
+    assert_eq!(Backend::Auto.resolve(), Backend::Native);
+    if geteuid().is_root() {
+        lab.start(workspace()).ok("true");
+    } else {
+        assert_has(lab.refusal(workspace()), "this process is not dumpable");
+    }
+    let on_landlock = fumehood::Hood::start(workspace().backend(Backend::Landlock));
+    lab.runtime.block_on(on_landlock).unwrap();
 }
 
-fn has_children() -> bool {
-    let only_look = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
-    waitid(WaitId::All, only_look).is_ok()
+/// With no `/proc` at all, that file is as absent as on such a kernel.
+fn kernel_that_cannot_list_children_is_named(lab: &Lab) {
+    let scene = ["probe", "mount", "tmpfs", "/proc", "0", "env", "BACKEND=landlock"];
+    assert_has(lab.failure(&scene), "CONFIG_PROC_CHILDREN");
+}
+
+/// The mask is then somewhere else, where nobody would see it vanish.
+fn guard_that_cannot_be_checked_ends_the_sandbox(lab: &Lab) {
+    lab.host("mkdir -p ~/code/project; echo $CANARY > ~/code/project/.env");
+    let session = lab.start(Policy::workspace("~/code/project"));
+    session.ok("mkdir ~/other; mv ~/other ~/moved");
+    session.run("mv ~/code ~/moved");
+    eventually("a report", || session.events().contains("the sandbox was ended"));
+}
+
+fn private_directories_cannot_use_up_the_callers_memory(lab: &Lab) {
+    let (parent, limit) = match delegate_own_cgroup() {
+        Some(delegated) => (delegated, "memory.max"),
+        None => match &crate::harness::own_groups()[..] {
+            [unified] => (unified.clone(), "memory.max"),
+            groups => {
+                let memory = groups.iter().find(|group| group.join("memory.stat").exists());
+                (memory.unwrap().clone(), "memory.limit_in_bytes")
+            }
+        },
+    };
+    if limit == "memory.max" {
+        fs::write(parent.join("cgroup.subtree_control"), "+memory").unwrap();
+    }
+    let group = parent.join(format!("small-{}", std::process::id()));
+    fs::create_dir(&group).unwrap();
+    fs::write(group.join(limit), "100M").unwrap();
+
+    let procs = group.join("cgroup.procs");
+    let scene = ["sh", "-ec", "echo $$ > \"$0\"; exec \"$@\"", procs.to_str().unwrap()];
+    let run = |script| lab.caller(&scene, &workspace(), script).output().unwrap();
+    let (fits, overflows) =
+        (run("head -c 20M /dev/zero > ~/x"), run("head -c 200M /dev/zero > ~/x"));
+    fs::remove_dir(group).unwrap();
+    assert!(fits.status.success(), "{fits:?}");
+    assert_eq!(overflows.status.code(), Some(1), "{overflows:?}");
+    assert_has(String::from_utf8_lossy(&overflows.stderr), "No space left on device");
 }

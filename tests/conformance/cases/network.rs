@@ -11,7 +11,9 @@ use fumehood::{Hood, HoodBuilder, Policy};
 use tokio::net::TcpStream;
 
 use super::Need;
-use crate::lab::{CANARY, Lab, assert_has, in_mode, logged, read, request_head, workspace};
+use crate::lab::{
+    CANARY, Lab, assert_has, expect_start, in_mode, logged, read, request_head, workspace,
+};
 
 cases![
     proxy_adds_the_key_and_refuses_other_hosts: Need::Programs("curl"),
@@ -61,7 +63,7 @@ impl Dialer for Everywhere {
 }
 
 fn start(lab: &Lab, builder: HoodBuilder) -> Hood {
-    logged(lab.runtime.block_on(builder.start())).unwrap()
+    expect_start(logged(lab.runtime.block_on(builder.start())))
 }
 
 fn output(lab: &Lab, hood: &Hood, script: &str) -> String {

@@ -15,10 +15,10 @@ use crate::lab::{Lab, assert_has, backend, eventually, exists, read, system, wor
 cases![
     outcomes_tell_exits_signals_and_bad_programs_apart,
     timeout_ends_the_whole_tree_and_leaves_the_sandbox,
-    killing_the_supervisor_does_not_escape_the_timeout,
-    command_that_kills_its_supervisor_at_once_has_an_outcome,
+    killing_the_subreaper_does_not_escape_the_timeout,
+    command_that_kills_its_subreaper_at_once_has_an_outcome,
     sigterm_reaches_the_command_with_a_grace_period,
-    stalled_reader_holds_up_neither_timeout_nor_sweep,
+    stalled_reader_holds_up_neither_timeout_nor_quarantine,
     no_process_outlives_exit_or_drop,
     no_process_or_file_outlives_a_killed_caller,
     output_keeps_head_and_tail_apart_or_merged,
@@ -75,7 +75,7 @@ fn timeout_ends_the_whole_tree_and_leaves_the_sandbox(lab: &Lab) {
     assert_eq!(lab.runtime.block_on(other.kill()).unwrap(), Outcome::Signalled(9));
 }
 
-fn killing_the_supervisor_does_not_escape_the_timeout(lab: &Lab) {
+fn killing_the_subreaper_does_not_escape_the_timeout(lab: &Lab) {
     let (sleep, is_running) = sleeper();
     let session = lab.start(workspace());
     let init = session.init();
@@ -88,10 +88,10 @@ fn killing_the_supervisor_does_not_escape_the_timeout(lab: &Lab) {
     session.ok("true");
 }
 
-fn command_that_kills_its_supervisor_at_once_has_an_outcome(lab: &Lab) {
+fn command_that_kills_its_subreaper_at_once_has_an_outcome(lab: &Lab) {
     let session = lab.start(workspace());
     let (init, processor) = (session.init(), rustix::thread::sched_getcpu());
-    // A batch process that wakes waits its turn, so the command usually runs before its shepherd.
+    // A batch process that wakes waits its turn, so the command usually runs before its subreaper.
     session.ok(&format!("taskset -pc {processor} {init}; chrt --batch -p 0 {init}"));
     let _runtime = lab.runtime.enter();
     for signal in ["KILL", "STOP"].repeat(25) {
@@ -119,7 +119,7 @@ fn sigterm_reaches_the_command_with_a_grace_period(lab: &Lab) {
     assert!(exists("tidy"));
 }
 
-fn stalled_reader_holds_up_neither_timeout_nor_sweep(lab: &Lab) {
+fn stalled_reader_holds_up_neither_timeout_nor_quarantine(lab: &Lab) {
     let policy = workspace().redact().timeout(Duration::from_millis(300));
     let mut caller =
         lab.caller(&[], &policy, "mkdir .vscode; yes").stdout(Stdio::piped()).spawn().unwrap();

@@ -16,18 +16,18 @@ cases![
     applying_refuses_what_the_host_changed_meanwhile,
     skipping_conflicts_loses_no_branch,
     tidying_on_either_side_loses_no_git_object,
-    file_moved_to_a_name_that_does_not_land_stays,
+    file_moved_to_a_name_that_is_not_applied_stays,
     applying_again_brings_back_nothing_that_was_removed_since,
     discarding_after_a_crash_loses_no_moved_file_and_leaves_no_draft,
-    applying_follows_no_link,
+    applying_follows_no_symlink,
     applying_never_writes_a_hidden_or_protected_path,
-    staged_repository_lands_less_what_would_run,
+    staged_repository_is_applied_without_what_would_run,
     repository_cannot_be_assembled_over_two_stages,
     applying_can_be_run_again_after_a_crash,
     later_run_continues_a_stage,
     staged_diff_hides_nothing_and_is_safe_for_a_terminal,
     stage_is_refused_rather_than_bypassed,
-    folder_that_is_no_stage_is_left_alone,
+    directory_that_is_no_stage_is_left_alone,
     staged_masks_hold_when_the_host_saves_the_file,
     git_directory_outside_a_stage_is_read_only,
 ];
@@ -126,7 +126,7 @@ fn applying_gives_what_an_unstaged_run_gives(lab: &Lab) {
                 4 => format!("rm -rf {one}"),
                 5 => format!("rm -rf {one}; mkdir {one}; echo {number} > {one}/a"),
                 6 => format!("rm -rf {one}; echo {number} > {one}"),
-                // Moving a folder of the host's is a copy, which fails later than a rename would.
+                // Moving a directory of the host's is a copy, which fails later than a rename would.
                 7 => format!(
                     "case {other} in {one}/*) ;; *) test -e {other} || mv -T {one} {other};; esac"
                 ),
@@ -160,8 +160,10 @@ fn applying_touches_only_what_commands_changed(lab: &Lab) {
         ": >> opened; touch touched; sed -i s/x/y/ saved; rm -r again; mkdir again; \
          echo 1 > again/same; echo 2 > a; echo 3 > b; touch gone; rm gone; mkfifo pipe; \
          chmod 755 locked; touch locked/new; chmod 555 locked; \
-         mkdir shut; echo 4 > shut/file; chmod 0 shut/file shut; touch set-id; chmod 6755 set-id",
+         mkdir shut; echo 4 > shut/file; chmod 0 shut/file shut; touch set-id",
     );
+    // No command can set these bits, but a stage may be older than that rule.
+    lab.host(&format!("chmod 6755 {STAGE}/*/set-id"));
     lab.host("echo 2 > theirs; touch again/theirs");
     let stamps = "stat -c '%n %i %z' opened touched saved again/same again/theirs theirs";
     let before = lab.host(stamps);
@@ -186,20 +188,21 @@ fn applying_touches_only_what_commands_changed(lab: &Lab) {
 }
 
 fn applying_refuses_what_the_host_changed_meanwhile(lab: &Lab) {
-    lab.host("mkdir folder full; for name in edited forged gone doomed same free full/a; do echo 1 > $name; done");
+    lab.host("mkdir directory full; for name in edited forged gone doomed same free full/a; do echo 1 > $name; done");
     let session = lab.start(staged());
     lab.host("echo 3 > edited");
-    session.ok("for name in edited forged gone made same free folder/new; do echo 2 > $name; done; rm -r doomed full");
+    session.ok("for name in edited forged gone made same free directory/new; do echo 2 > $name; done; rm -r doomed full");
     drop(session);
     lab.host(
-        "touch -r forged ../time; echo 3 > forged; touch -r ../time forged; rm gone; rmdir folder; \
+        "touch -r forged ../time; echo 3 > forged; touch -r ../time forged; rm gone; rmdir directory; \
          echo 3 > made; echo 3 > doomed; echo 2 > same; echo 3 > full/b",
     );
     let before = lab.host(STAMPS);
     let Err(Error::Conflicts(conflicts)) = open().apply(Conflicts::Refuse) else {
         panic!("it applied")
     };
-    let expected = ["doomed", "edited", "folder", "folder/new", "forged", "full", "gone", "made"];
+    let expected =
+        ["directory", "directory/new", "doomed", "edited", "forged", "full", "gone", "made"];
     assert_eq!(
         Vec::from_iter(conflicts.iter().map(|change| change.path.to_str().unwrap())),
         expected
@@ -208,7 +211,7 @@ fn applying_refuses_what_the_host_changed_meanwhile(lab: &Lab) {
 
     assert_eq!(apply(Conflicts::Skip), expected);
     assert_eq!(lab.host("cat doomed edited forged made full/b free"), "3\n3\n3\n3\n3\n2\n");
-    assert!(!exists("gone") && !exists("folder") && !exists("full/a"));
+    assert!(!exists("gone") && !exists("directory") && !exists("full/a"));
     assert_has(lab.refusal(staged()), "partly applied");
 }
 
@@ -244,7 +247,7 @@ fn tidying_on_either_side_loses_no_git_object(lab: &Lab) {
     assert_eq!(lab.host("git fsck; git log --format=%s keep"), "old\ntwo\none\n");
 }
 
-fn file_moved_to_a_name_that_does_not_land_stays(lab: &Lab) {
+fn file_moved_to_a_name_that_is_not_applied_stays(lab: &Lab) {
     lab.host("mkdir in; echo 1 > settings; echo 2 > in/notes; echo 3 > spare; echo 4 > moved");
     lab.start(staged())
         .ok("mv settings .env.local; mv in/notes taken; rm -r in spare; mv moved to");
@@ -271,21 +274,21 @@ fn discarding_after_a_crash_loses_no_moved_file_and_leaves_no_draft(lab: &Lab) {
     assert_eq!(lab.host("ls -A new; wc -l < old"), "16000\n");
 }
 
-fn applying_follows_no_link(lab: &Lab) {
+fn applying_follows_no_symlink(lab: &Lab) {
     lab.host(
-        "mkdir swapped emptied; touch emptied/canary; ln -s ../outside to-folder; ln -s ../outside doomed; \
+        "mkdir swapped emptied; touch emptied/canary; ln -s ../outside to-directory; ln -s ../outside doomed; \
          ln -s ../outside/canary to-file; ln ../outside/canary hard",
     );
     lab.start(staged()).ok(
-        "rm -r to-folder to-file doomed emptied; mkdir to-folder; ln -s ../outside emptied; \
-         for name in to-folder/canary to-file hard swapped/canary; do echo new > $name; done; \
+        "rm -r to-directory to-file doomed emptied; mkdir to-directory; ln -s ../outside emptied; \
+         for name in to-directory/canary to-file hard swapped/canary; do echo new > $name; done; \
          ln -s ../outside/canary leak",
     );
     lab.host("rmdir swapped; ln -s ../outside swapped");
     assert_eq!(diff().matches(CANARY).count(), 1, "only the hard link is in the workspace");
     assert_eq!(apply(Conflicts::Skip), ["swapped", "swapped", "swapped/canary"]);
     assert_eq!(
-        lab.host("cat to-folder/canary to-file hard; ls ../outside"),
+        lab.host("cat to-directory/canary to-file hard; ls ../outside"),
         "new\nnew\nnew\ncanary\n"
     );
     assert_eq!(read("../outside/canary"), CANARY);
@@ -317,7 +320,7 @@ fn applying_never_writes_a_hidden_or_protected_path(lab: &Lab) {
     assert_eq!(lab.host("readlink via; cat scripts/lint"), "real\n");
 }
 
-fn staged_repository_lands_less_what_would_run(lab: &Lab) {
+fn staged_repository_is_applied_without_what_would_run(lab: &Lab) {
     lab.repository();
     lab.host("git init -q 1/2/3/4/5/old");
     let plant = "git config core.fsmonitor 'touch ~/ran'; hooks=$(git rev-parse --git-path hooks); \
@@ -362,9 +365,9 @@ fn repository_cannot_be_assembled_over_two_stages(lab: &Lab) {
 }
 
 fn applying_can_be_run_again_after_a_crash(lab: &Lab) {
-    let start = "mkdir -p was-folder/in locked; touch was-file was-folder/in/file gone; seq 9 > edited; chmod 555 locked";
-    let work = "rm -r was-file was-folder gone; mkdir was-file; seq 400 > was-file/in; \
-                git init -q --template= new; seq 2000 > was-folder; mkdir sealed; seq 4000 > sealed/file; \
+    let start = "mkdir -p was-directory/in locked; touch was-file was-directory/in/file gone; seq 9 > edited; chmod 555 locked";
+    let work = "rm -r was-file was-directory gone; mkdir was-file; seq 400 > was-file/in; \
+                git init -q --template= new; seq 2000 > was-directory; mkdir sealed; seq 4000 > sealed/file; \
                 chmod 555 sealed; chmod 755 locked; seq 8000 > locked/file; chmod 555 locked; seq 16000 > edited";
     lab.host(&format!("{start}; cp -a . ../twin; cd ../twin; {work}"));
     lab.start(staged()).ok(work);
@@ -453,7 +456,7 @@ fn stage_is_refused_rather_than_bypassed(lab: &Lab) {
     assert!(!exists("ran") && !exists("inside") && summary().is_empty());
 }
 
-fn folder_that_is_no_stage_is_left_alone(lab: &Lab) {
+fn directory_that_is_no_stage_is_left_alone(lab: &Lab) {
     assert_has(lab.refusal(workspace().stage("../outside")), "holds other files");
     assert_has(Stage::open("../outside").unwrap_err(), "has no stage.json");
     assert_eq!(lab.host("ls -A ../outside"), "canary\n");

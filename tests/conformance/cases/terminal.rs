@@ -2,18 +2,14 @@
 
 use std::fs::File;
 use std::io::{Read, Write};
-use std::os::fd::AsFd;
-use std::os::unix::process::ExitStatusExt;
 use std::process::Child;
 
-use fumehood::Policy;
-use fumehood::sandbox::SavedTerminal;
-use rustix::process::{Pid, Signal, getpid, kill_process};
+use fumehood::{Backend, Policy};
+use rustix::process::{Pid, Signal, kill_process};
 use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
 use rustix::termios::{LocalModes, Winsize, tcgetattr, tcsetwinsize};
-use tokio::signal::unix::{self, SignalKind};
 
-use crate::lab::{Lab, eventually, read, workspace};
+use crate::lab::{CANARY, Lab, backend, eventually, exists, read, workspace};
 
 cases![
     input_cannot_be_pushed_into_the_users_terminal,
@@ -21,8 +17,10 @@ cases![
     ctrl_z_suspends_the_caller_and_gives_the_terminal_back,
     password_prompt_works_when_input_is_redirected,
     terminal_is_restored_however_the_run_ends,
-    saved_terminal_leaves_later_signal_handlers_working,
     terminal_output_is_redacted_and_typing_still_echoes,
+    command_cannot_suspend_its_guard,
+    ctrl_z_stops_the_whole_sandbox_first,
+    sandbox_that_would_wake_by_itself_is_not_suspended,
 ];
 
 /// The user's side of a terminal that a caller runs on.
@@ -76,6 +74,10 @@ impl User {
             .contains(LocalModes::ICANON | LocalModes::ECHO)
     }
 
+    fn is_stopped(&self) -> bool {
+        read(format!("/proc/{}/status", self.caller.id())).contains("(stopped)")
+    }
+
     fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.caller), signal).unwrap();
     }
@@ -122,9 +124,7 @@ fn interactive_shell_has_job_control_and_a_size(lab: &Lab) {
 fn ctrl_z_suspends_the_caller_and_gives_the_terminal_back(lab: &Lab) {
     let mut user = User::run(lab, &workspace(), "echo ready; read line; echo got $line");
     user.sees("ready").types("\x1a");
-    eventually("the caller stops", || {
-        read(format!("/proc/{}/status", user.caller.id())).contains("(stopped)")
-    });
+    eventually("the caller stops", || user.is_stopped());
     assert!(!user.is_raw());
     user.signal(Signal::CONT);
     eventually("raw again", || user.is_raw());
@@ -158,13 +158,12 @@ fn terminal_is_restored_however_the_run_ends(lab: &Lab) {
         assert_eq!(user.types(keys).status(), Some(status));
         assert!(!user.is_raw());
     }
-    // These are not passed on: they kill the caller.
+    // These are not passed on: they end the run.
     for signal in [Signal::ALARM, Signal::XFSZ, Signal::ABORT] {
         let mut user = User::run(lab, &workspace(), "echo ready; read line");
         assert!(user.sees("ready").is_raw());
         user.signal(signal);
-        assert_eq!(user.status(), None);
-        assert_eq!(user.caller.wait().unwrap().signal(), Some(signal.as_raw()));
+        assert_eq!(user.status(), Some(128 + signal.as_raw()));
         assert!(!user.is_raw());
     }
     let mut user = User::run(
@@ -176,18 +175,6 @@ fn terminal_is_restored_however_the_run_ends(lab: &Lab) {
     assert!(!user.is_raw());
 }
 
-fn saved_terminal_leaves_later_signal_handlers_working(lab: &Lab) {
-    let master = &*Box::leak(Box::new(openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap()));
-    let _saved = SavedTerminal::new(master.as_fd()).unwrap();
-    lab.runtime.block_on(async {
-        let mut alarms = unix::signal(SignalKind::alarm()).unwrap();
-        for _ in 0..2 {
-            kill_process(getpid(), Signal::ALARM).unwrap();
-            assert_eq!(alarms.recv().await, Some(()));
-        }
-    });
-}
-
 fn terminal_output_is_redacted_and_typing_still_echoes(lab: &Lab) {
     let body = crate::lab::token_body();
     let script = format!("printf 'key: g'; read line; echo \"(gh\"\"p_{body})\"");
@@ -195,4 +182,50 @@ fn terminal_output_is_redacted_and_typing_still_echoes(lab: &Lab) {
     user.sees("key: g").types("h").sees("h").types("\n").sees("([REDACTED:");
     assert_eq!(user.status(), Some(0));
     assert!(!user.screen.contains(&body));
+}
+
+fn command_cannot_suspend_its_guard(lab: &Lab) {
+    for signal in ["STOP", "TSTP"] {
+        let mut user = User::run(lab, &workspace(), &format!("kill -{signal} $$; echo went on"));
+        assert_eq!(user.sees("went on").status(), Some(0));
+    }
+}
+
+fn ctrl_z_stops_the_whole_sandbox_first(lab: &Lab) {
+    lab.host("echo $CANARY > .env");
+    let daemon = "setsid sh -c 'while :; do cat .env; echo tick; done' >> seen &";
+    let script = format!("{daemon} until test -s seen; do sleep 0.01; done; echo ready; read line");
+    let length = || std::fs::metadata("seen").unwrap().len();
+    // As a key, and as the signal that a terminal in its usual mode sends.
+    for is_typed in [true, false] {
+        let mut user = User::run(lab, &workspace(), &script);
+        user.sees("ready");
+        if is_typed {
+            user.types("\x1a");
+        } else {
+            user.signal(Signal::TSTP);
+        }
+        eventually("the caller stops", || user.is_stopped());
+        let before = length();
+        if backend() == Backend::Native {
+            lab.host("sed -i 's/$/ /' .env");
+        }
+        std::thread::sleep(std::time::Duration::from_millis(100));
+        assert_eq!(length(), before);
+
+        user.signal(Signal::CONT);
+        eventually("the daemon goes on", || length() > before && user.is_raw());
+        assert_eq!(user.types("\n").status(), Some(0));
+        assert!(backend() == Backend::Landlock || !read("seen").contains(CANARY));
+        lab.host("rm seen");
+    }
+}
+
+fn sandbox_that_would_wake_by_itself_is_not_suspended(lab: &Lab) {
+    let script = "trap 'touch continued' CONT; setsid probe timer 18 & until read line; do :; done";
+    let mut user = User::run(lab, &workspace(), script);
+    user.sees("ok").types("\x1a");
+    eventually("the command is continued", || exists("continued"));
+    assert!(!user.is_stopped());
+    assert_eq!(user.types("\n").status(), Some(0));
 }

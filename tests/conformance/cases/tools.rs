@@ -9,7 +9,8 @@ use fumehood::{Event, FileError, Hood, Stdio};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::lab::{
-    CANARY, Lab, assert_has, exists, in_mode, logged, read, request_head, token_body, workspace,
+    CANARY, Lab, assert_has, exists, expect_start, in_mode, logged, read, request_head, token_body,
+    workspace,
 };
 
 cases![
@@ -25,14 +26,14 @@ fn file_tools_get_a_commands_view_and_refusals(lab: &Lab) {
     lab.host("mkfifo pipe; ln -s ../outside/canary link");
     let session = lab.start(workspace());
     let files = session.hood.files();
-    let folder = std::path::Path::new(session.hood.variable("HOME").unwrap()).join("a");
+    let directory = std::path::Path::new(session.hood.variable("HOME").unwrap()).join("a");
     lab.runtime.block_on(async {
-        files.create_dir_all(folder.join("b")).await.unwrap();
-        files.write(folder.join("b/one"), "a longer text").await.unwrap();
-        files.write(folder.join("b/one"), "text").await.unwrap();
-        files.rename(folder.join("b/one"), folder.join("two")).await.unwrap();
-        files.remove(folder.join("b")).await.unwrap();
-        assert_eq!(files.list(&folder).await.unwrap()[0].name, "two");
+        files.create_dir_all(directory.join("b")).await.unwrap();
+        files.write(directory.join("b/one"), "a longer text").await.unwrap();
+        files.write(directory.join("b/one"), "text").await.unwrap();
+        files.rename(directory.join("b/one"), directory.join("two")).await.unwrap();
+        files.remove(directory.join("b")).await.unwrap();
+        assert_eq!(files.list(&directory).await.unwrap()[0].name, "two");
         for path in [".git/commondir", ".envrc", "/usr/new"] {
             assert!(matches!(files.write(path, "x").await, Err(FileError::Denied(_))), "{path}");
         }
@@ -54,7 +55,10 @@ fn file_tools_cannot_change_protected_paths(lab: &Lab) {
     let files = session.hood.files();
     lab.runtime.block_on(async {
         for path in [".git/config", ".git/hooks/pre-commit"] {
-            assert!(matches!(files.write(path, "x").await, Err(FileError::Denied(_))), "{path}");
+            assert!(
+                matches!(files.write(path, "x").await, Err(FileError::Denied(_))),
+                "{path} is writable"
+            );
         }
         assert!(matches!(files.remove(".git/config").await, Err(FileError::Denied(_))));
     });
@@ -89,7 +93,7 @@ fn secret_is_withheld_from_the_sandbox_and_removed_from_output(lab: &Lab) {
     let policy = in_mode(workspace().allow("a.test").secret("KEY", ["a.test"]).pass_env("CANARY"));
     assert_has(lab.refusal(policy.clone()), "has no value");
     lab.runtime.block_on(async {
-        let hood = logged(Hood::builder(policy).secret("KEY", CANARY).start().await).unwrap();
+        let hood = expect_start(logged(Hood::builder(policy).secret("KEY", CANARY).start().await));
         let mut command = hood.command("sh");
         command
             .args(["-c", "echo $KEY $CANARY $OTHER $0 > seen", CANARY])
@@ -148,7 +152,7 @@ fn fetch_follows_the_host_rules_and_denials_are_events(lab: &Lab) {
     });
     lab.runtime.block_on(async {
         let policy = in_mode(workspace().allow(address.to_string()));
-        let hood = logged(Hood::builder(policy).secret("KEY", CANARY).start().await).unwrap();
+        let hood = expect_start(logged(Hood::builder(policy).secret("KEY", CANARY).start().await));
         assert_eq!(
             hood.fetch(&format!("http://{address}/")).await.unwrap().text.danger_raw(),
             "key [REDACTED:KEY]"

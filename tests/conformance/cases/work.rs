@@ -8,7 +8,7 @@ use super::Need;
 use crate::lab::{Lab, assert_has, backend, exists, workspace};
 
 cases![
-    empty_folder_is_a_workspace_and_stays_empty,
+    empty_directory_is_a_workspace_and_stays_empty,
     c_compiler_and_shell_tools_work,
     cargo_builds_and_tests_with_downloaded_crates: Need::Toolchain,
     make_python_and_node_work: Need::Programs("make, Python with venv, and Node"),
@@ -16,7 +16,7 @@ cases![
     servers_inside_are_reached_by_later_commands_and_the_caller,
 ];
 
-fn empty_folder_is_a_workspace_and_stays_empty(lab: &Lab) {
+fn empty_directory_is_a_workspace_and_stays_empty(lab: &Lab) {
     let session = lab.start(workspace());
     assert_eq!(session.ok("ls -A") + &lab.host("ls -A"), "");
     drop(session);
@@ -81,8 +81,8 @@ fn servers_inside_are_reached_by_later_commands_and_the_caller(lab: &Lab) {
         .read_to_string(&mut greeting)
         .unwrap();
     assert_eq!(greeting, "hello");
-    let lent = session.hood.listen(8001).unwrap();
+    let passed = session.hood.listen(8001).unwrap();
     session.ok("probe connect 8001");
-    assert!(lent.accept().is_ok());
+    assert!(passed.accept().is_ok());
     lab.start(workspace()).fails("probe connect 8000", &format!("errno {}", libc::ECONNREFUSED));
 }

@@ -157,7 +157,7 @@ impl Args {
     }
 
     fn launcher(&self, policy: &Policy) -> Result<Launcher> {
-        let program = if policy.requested_backend() == fumehood::Backend::Docker {
+        let program = if policy.capabilities().image {
             Program::inside(self.program.clone().unwrap_or_else(|| self.agent.name().into()))
         } else {
             self.host_program()?

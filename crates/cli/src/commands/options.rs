@@ -37,6 +37,9 @@ pub struct Options {
     /// A Docker network to join, in place of host rules
     #[arg(long, value_name = "NAME", help_heading = BACKEND)]
     docker_network: Option<String>,
+    /// Give each command a container, for a remote daemon or a runtime such as runsc. It is weaker
+    #[arg(long, help_heading = BACKEND)]
+    danger_container_per_command: bool,
 
     /// The writable directory [default: this git repository, or else this directory]
     #[arg(long, value_name = "DIR", help_heading = FILES)]
@@ -157,6 +160,9 @@ impl Options {
         }
         if let Some(name) = &self.docker_network {
             policy = policy.docker_network(name);
+        }
+        if self.danger_container_per_command {
+            policy = policy.danger_container_per_command();
         }
         if let Some(abi) = self.danger_cap_landlock {
             policy = policy.danger_cap_landlock(abi);

@@ -8,7 +8,7 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::{Result, bail};
 use fumehood::egress::proxy::Limits;
 use fumehood::{
-    Backend, Command, EndingSignals, Event, Hood, HoodBuilder, Outcome, Policy, SpawnError,
+    Backend, Command, EndingSignals, Event, Hood, HoodBuilder, Outcome, Policy, SpawnError, sandbox,
 };
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
@@ -90,11 +90,12 @@ async fn start(policy: &Policy) -> Result<Hood> {
         return Ok(hood);
     }
     if policy.requested_backend() == Backend::Auto {
-        say(match hood.enforcement().backend {
-            "native" => "using the native backend",
-            _ => {
-                "using the landlock backend, since this host blocks namespaces; `fumehood doctor` has the fix"
-            }
+        let backend = hood.enforcement().backend;
+        say(match policy.capabilities().mounts {
+            true => format!("using the {backend} backend"),
+            false => format!(
+                "using the {backend} backend, since this host blocks namespaces; `fumehood doctor` has the fix"
+            ),
         });
     }
     for gap in hood.enforcement().gaps.iter().filter(|gap| !gap.routine) {
@@ -107,7 +108,7 @@ async fn start(policy: &Policy) -> Result<Hood> {
 fn builder(policy: &Policy) -> Result<HoodBuilder> {
     let mut policy = policy.clone();
     if policy.needs_own_cgroup()
-        && let Some(cgroup) = fumehood::sandbox::delegate_own_cgroup()
+        && let Some(cgroup) = sandbox::delegate_own_cgroup()
     {
         policy = policy.cgroup(cgroup);
     }
@@ -144,7 +145,7 @@ fn event_printer(is_quiet: bool) -> impl Fn(&Event) + Send + Sync {
             event,
             Event::NotQuarantined { .. }
                 | Event::AuditFailed(_)
-                | Event::Sandbox(fumehood::sandbox::Event::Lost(_))
+                | Event::Sandbox(sandbox::Event::Lost(_) | sandbox::Event::Unresponsive)
         );
         if event.is_routine() || (is_quiet && !is_urgent) {
             return;

@@ -31,11 +31,11 @@ pub fn read(path: impl AsRef<Path>) -> String {
 }
 
 pub fn pages() -> Vec<String> {
-    let list = |folder: &'static str| {
-        let entries = fs::read_dir(root().join(folder)).unwrap();
-        entries.map(move |entry| format!("{folder}{}", entry.unwrap().file_name().display()))
+    let list = |directory: &'static str| {
+        let entries = fs::read_dir(root().join(directory)).unwrap();
+        entries.map(move |entry| format!("{directory}{}", entry.unwrap().file_name().display()))
     };
-    let readmes = list("crates/").chain(list("examples/")).map(|folder| folder + "/README.md");
+    let readmes = list("crates/").chain(list("examples/")).map(|directory| directory + "/README.md");
     list("").chain(list("docs/")).chain(readmes).filter(|path| path.ends_with(".md")).collect()
 }
 

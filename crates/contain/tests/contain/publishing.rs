@@ -59,8 +59,17 @@ fn a_directory_replaces_a_full_one_only_when_asked() {
 fn replacing_keeps_the_mode_and_never_writes_through_a_hard_link() {
     let scene = Scene::new();
     std::fs::hard_link(scene.outside.join("canary"), scene.inside.join("file")).unwrap();
-    scene.chmod("file", 0o4770);
+    scene.chmod("file", 0o770);
     scene.root.write(&rel("file"), "new", Existing::Replace).unwrap();
     assert_eq!(scene.mode("file"), 0o770);
     scene.assert_outside_untouched();
+}
+
+#[test]
+fn replacing_drops_the_set_user_id_bit() {
+    let scene = Scene::new();
+    scene.root.write(&rel("file"), "old", Existing::Replace).unwrap();
+    scene.chmod("file", 0o4770);
+    scene.root.write(&rel("file"), "new", Existing::Replace).unwrap();
+    assert_eq!(scene.mode("file"), 0o770);
 }

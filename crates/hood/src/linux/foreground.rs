@@ -6,20 +6,23 @@ use std::time::Duration;
 use fumehood_sandbox::{Outcome, SpawnError, Stdio};
 use rustix::process::{Signal, getpid, kill_current_process_group, kill_process};
 
-use super::signals::Signals;
-use super::spawn::{callers_terminal, copy_size};
+use super::keyboard::Keyboard;
+use super::signals::{self, Signals};
+use super::spawn::{Connections, copy_size};
 use crate::{Child, Command};
 
-/// These ask for an end, and go to all of the command's processes.
-const ENDING: [Signal; 4] = [Signal::TERM, Signal::INT, Signal::HUP, Signal::QUIT];
+/// These go to the command's process group, as they would from a terminal.
+const FOR_THE_GROUP: [Signal; 3] = [Signal::INT, Signal::HUP, Signal::QUIT];
 /// These go to its first process alone.
 const FOR_THE_PROGRAM: [Signal; 2] = [Signal::USR1, Signal::USR2];
-const WITH_A_TERMINAL: [Signal; 2] = [Signal::WINCH, Signal::TSTP];
+/// These end nothing.
+const OF_A_TERMINAL: [Signal; 2] = [Signal::WINCH, Signal::TSTP];
 /// How long a run that must end waits for a stream that takes no more output.
 const LAST_OUTPUT_PATIENCE: Duration = Duration::from_secs(2);
 
 pub(crate) async fn foreground(command: &Command) -> Result<Outcome, SpawnError> {
-    let foreground = Foreground::new(callers_terminal().is_some())?;
+    let signals = Signals::catch(signals::ending().chain(OF_A_TERMINAL.map(Signal::as_raw)))?;
+    let foreground = Foreground { signals, was_terminated: false, was_asked_to_stop: false };
     let mut child = command.start([Stdio::Inherit, Stdio::Inherit, Stdio::Inherit], true)?;
     Ok(foreground.run(&mut child).await?)
 }
@@ -27,48 +30,73 @@ pub(crate) async fn foreground(command: &Command) -> Result<Outcome, SpawnError>
 struct Foreground {
     signals: Signals,
     was_terminated: bool,
+    /// Whether SIGTSTP has been passed on since the command last stopped.
+    was_asked_to_stop: bool,
 }
 
 impl Foreground {
-    /// Catches the signals that it passes on, from now on.
-    fn new(has_terminal: bool) -> io::Result<Self> {
-        let mut signals = [&ENDING[..], &FOR_THE_PROGRAM].concat();
-        if has_terminal {
-            signals.extend(WITH_A_TERMINAL);
-        }
-        Ok(Self {
-            signals: Signals::catch(signals.into_iter().map(Signal::as_raw))?,
-            was_terminated: false,
-        })
-    }
-
     async fn run(mut self, child: &mut Child) -> io::Result<Outcome> {
         loop {
             tokio::select! {
                 state = child.inner.wait_or_suspended() => match state? {
                     Some(outcome) => return self.finish(child, outcome).await,
-                    None => suspend_with(child).await?,
+                    None => self.follow_stop(child).await?,
                 },
-                signal = self.signals.next() => self.forward(signal, child)?,
+                signal = self.signals.next() => {
+                    if !self.forward(signal, child)? {
+                        child.signaller().kill()?;
+                        let killed = child.inner.wait().await?;
+                        self.was_terminated = true;
+                        self.finish(child, killed).await?;
+                        return Ok(Outcome::Signalled(signal));
+                    }
+                }
             }
         }
     }
 
-    fn forward(&mut self, signal: i32, child: &Child) -> io::Result<()> {
+    /// Returns false for a signal that is meant for the caller alone.
+    fn forward(&mut self, signal: i32, child: &Child) -> io::Result<bool> {
         let signaller = child.signaller();
         if signal == Signal::TERM.as_raw() {
             self.was_terminated = true;
-            signaller.terminate()
+            signaller.terminate()?;
         } else if signal == Signal::WINCH.as_raw() {
             if let Some(terminal) = &child.connections.terminal {
                 copy_size(terminal);
             }
-            Ok(())
+        } else if signal == Signal::TSTP.as_raw() {
+            self.was_asked_to_stop = true;
+            signaller.signal_group(signal)?;
         } else if is_among(signal, &FOR_THE_PROGRAM) {
-            signaller.signal(signal)
+            signaller.signal(signal)?;
+        } else if is_among(signal, &FOR_THE_GROUP) {
+            signaller.signal_group(signal)?;
         } else {
-            signaller.signal_group(signal)
+            return Ok(false);
         }
+        Ok(true)
+    }
+
+    /// The command has stopped. Only the user can stop the caller with it, since the caller guards it.
+    async fn follow_stop(&mut self, child: &Child) -> io::Result<()> {
+        let Connections { keyboard, terminal, .. } = &child.connections;
+        let typed_ctrl_z = keyboard.as_ref().is_some_and(Keyboard::take_ctrl_z);
+        if typed_ctrl_z || std::mem::take(&mut self.was_asked_to_stop) {
+            child.connections.flush().await?;
+            // A failure is an event, and the command then simply goes on.
+            let _ = child
+                .shared
+                .sandbox
+                .while_suspended(|| stop_caller(keyboard.as_ref(), typed_ctrl_z));
+        } else if terminal.is_none() {
+            // It stopped itself, and may be waiting for another process to continue it.
+            return Ok(());
+        }
+        if let Some(terminal) = terminal {
+            copy_size(terminal);
+        }
+        child.signaller().signal_group(Signal::CONT.as_raw())
     }
 
     /// Waits for the last output to be read, however slowly. If the wait is given up, the outcome is
@@ -85,7 +113,7 @@ impl Foreground {
         let told_to_end = async {
             loop {
                 let signal = self.signals.next().await;
-                if is_among(signal, &ENDING) {
+                if !is_among(signal, &OF_A_TERMINAL) && !is_among(signal, &FOR_THE_PROGRAM) {
                     return signal;
                 }
             }
@@ -101,28 +129,22 @@ impl Foreground {
     }
 }
 
-/// Whether a command in the foreground is sent this signal in place of its caller.
-pub(super) fn is_forwarded(signal: i32) -> bool {
-    is_among(signal, &ENDING) || is_among(signal, &FOR_THE_PROGRAM)
-}
-
 fn is_among(signal: i32, signals: &[Signal]) -> bool {
     signals.iter().any(|listed| listed.as_raw() == signal)
 }
 
-/// Suspends the caller too, so that its shell takes the terminal back, and resumes the command with it.
-async fn suspend_with(child: &Child) -> io::Result<()> {
-    let Some(terminal) = &child.connections.terminal else { return Ok(()) };
-    child.connections.flush().await?;
-    child.connections.keyboard.iter().for_each(super::keyboard::Keyboard::pause);
-    // A raw terminal did not send Ctrl-Z to the rest of the job, such as a wrapper script. Only the
-    // user's own key may stop those, and not a command that stops itself.
-    if child.connections.keyboard.as_ref().is_some_and(super::keyboard::Keyboard::take_ctrl_z) {
-        kill_current_process_group(Signal::STOP)?;
-    } else {
-        kill_process(getpid(), Signal::STOP)?;
+/// Gives the terminal back to the caller's shell, and returns when that continues the caller.
+fn stop_caller(keyboard: Option<&Keyboard>, typed_ctrl_z: bool) {
+    if let Some(keyboard) = keyboard {
+        keyboard.pause();
     }
-    child.connections.keyboard.iter().for_each(super::keyboard::Keyboard::resume);
-    copy_size(terminal);
-    child.signaller().signal_group(Signal::CONT.as_raw())
+    // A raw terminal did not send Ctrl-Z to the rest of the job, such as a wrapper script.
+    let _ = if typed_ctrl_z {
+        kill_current_process_group(Signal::STOP)
+    } else {
+        kill_process(getpid(), Signal::STOP)
+    };
+    if let Some(keyboard) = keyboard {
+        keyboard.resume();
+    }
 }

@@ -5,10 +5,10 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 
-use fumehood_sandbox::{SavedTerminal, Terminal};
+use fumehood_sandbox::Terminal;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
-use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcgetpgrp, tcsetattr};
+use rustix::termios::{LocalModes, OptionalActions, Termios, tcgetattr, tcgetpgrp, tcsetattr};
 
 use super::relay::write_all;
 
@@ -27,7 +27,7 @@ pub(super) struct Keyboard {
 #[derive(Debug)]
 struct Mode {
     /// The user's own settings, while the terminal is raw.
-    saved: Option<SavedTerminal>,
+    saved: Option<Termios>,
     keys: BorrowedFd<'static>,
     /// Whether the terminal is the command's standard input, and not only its `/dev/tty`.
     is_input: bool,
@@ -62,7 +62,9 @@ impl Keyboard {
     pub fn pause(&self) {
         let mut mode = lock(&self.mode);
         mode.paused = true;
-        mode.saved = None;
+        if let Some(saved) = mode.saved.take() {
+            let _ = tcsetattr(mode.keys, OptionalActions::Now, &saved);
+        }
     }
 
     /// Whether the user's last keys held Ctrl-Z.
@@ -109,8 +111,9 @@ impl Mode {
             // The rest of the pipeline still prints plain newlines.
             raw.output_modes = saved.output_modes;
         }
-        let go_raw = |_: &_| tcsetattr(self.keys, OptionalActions::Now, &raw).is_ok();
-        self.saved = SavedTerminal::new(self.keys).ok().filter(go_raw);
+        if tcsetattr(self.keys, OptionalActions::Now, &raw).is_ok() {
+            self.saved = Some(saved);
+        }
         self.saved.is_some()
     }
 }

@@ -9,7 +9,7 @@ use std::{fs, io};
 
 use fumehood_egress::proxy::{Inside, Proxy, ca_bundle, java_trust_store};
 use fumehood_egress::{Host, Rules, Transport, UpstreamProxy};
-use fumehood_sandbox::{Access, Backend, Rule, Sandbox, Spec};
+use fumehood_sandbox::{Access, Rule, Sandbox, Spec};
 use fumehood_workspace::git;
 
 use crate::hood::blocking;
@@ -89,7 +89,7 @@ impl Route {
         if proxy.ca_pem().is_some() || !extra_cas.is_empty() || named.is_some() {
             let own = [extra_cas, proxy.ca_pem().unwrap_or_default().as_bytes()].map(Vec::from);
             let bundle = trusted_cas(named, &own);
-            if has_java(places) || policy.backend == Backend::Docker {
+            if has_java(places) || policy.capabilities().image {
                 rules.push(file(JAVA_TRUST_STORE, java_trust_store(&bundle)));
                 inside = inside.java_trust_store(JAVA_TRUST_STORE);
             }
@@ -144,14 +144,10 @@ pub(super) fn needs_route(policy: &Policy, asks: bool) -> Result<bool, Error> {
     }
     let rules = policy.network_rules();
     let grants = asks || !rules.allow.is_empty() || !rules.allow_private.is_empty();
-    Ok(grants || (rules != Rules::new() && policy.backend.resolve() == Backend::Native))
-}
-
-/// Refuses a backend that cannot pass sockets out of the sandbox.
-pub(super) fn check_loopback(sandbox: &Sandbox) -> Result<(), Error> {
-    match sandbox.listen((Ipv4Addr::LOCALHOST, 0).into()) {
-        Err(cause) if cause.kind() == io::ErrorKind::Unsupported => Err(Error::NoLoopback(cause)),
-        _ => Ok(()),
+    match policy.capabilities().loopback {
+        true => Ok(grants || rules != Rules::new()),
+        false if grants => Err(crate::PolicyError::NeedsLoopback.into()),
+        false => Ok(false),
     }
 }
 

@@ -9,7 +9,6 @@ use fumehood_sandbox::{Outcome, SpawnError};
 use rustix::process::Signal;
 use tokio::signal::unix::{self, SignalKind};
 
-use super::foreground::is_forwarded;
 use crate::Command;
 
 /// The signals that end a process by default, except SIGKILL, SIGPIPE and those that a crash raises.
@@ -62,8 +61,7 @@ pub(super) struct Signals(Vec<(i32, unix::Signal)>);
 impl EndingSignals {
     /// Catches them from now on, except those that the process ignores, as under `nohup`.
     pub fn catch() -> io::Result<Self> {
-        let named = ENDING.into_iter().map(Signal::as_raw);
-        Signals::catch(named.chain(REAL_TIME)).map(Self)
+        Signals::catch(ending()).map(Self)
     }
 
     /// Runs `work` until it is done or a signal comes.
@@ -79,7 +77,7 @@ impl EndingSignals {
         }
     }
 
-    /// Runs [`Command::foreground`]. A signal that it does not pass on kills the command.
+    /// Runs [`Command::foreground`], which deals with the signals that come meanwhile.
     pub async fn foreground(&mut self, command: &mut Command) -> Result<Outcome, SpawnError> {
         // One that has come already would never reach the command.
         if let Err(signalled) = self.race(async {}).await {
@@ -87,10 +85,8 @@ impl EndingSignals {
         }
         let mut running = std::pin::pin!(command.foreground());
         loop {
-            match self.race(&mut running).await {
-                Ok(outcome) => return outcome,
-                Err(Outcome::Signalled(signal)) if is_forwarded(signal) => {}
-                Err(signalled) => return Ok(signalled),
+            if let Ok(outcome) = self.race(&mut running).await {
+                return outcome;
             }
         }
     }
@@ -120,6 +116,11 @@ impl Signals {
         })
         .await
     }
+}
+
+/// The number of each signal that would end this process.
+pub(super) fn ending() -> impl Iterator<Item = i32> {
+    ENDING.into_iter().map(Signal::as_raw).chain(REAL_TIME)
 }
 
 /// A mask with bit N-1 for signal N. Asking `sigaction` would take `unsafe`.

@@ -5,6 +5,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 
 use fumehood_sandbox::{Intent, SpawnError, Stdio, Terminal};
+use rustix::fs::FileType;
 use rustix::stdio::{stderr, stdin, stdout};
 use rustix::termios::{
     OptionalActions, OutputModes, tcgetattr, tcgetwinsize, tcsetattr, tcsetwinsize,
@@ -99,7 +100,7 @@ impl Command {
         let Some(path) = self.current_dir.clone() else { return Ok(()) };
         let verdict = self.shared.plan.explain(Intent::Read, &path);
         if verdict.guarded && !verdict.allowed {
-            return Err(SpawnError::WorkingFolder {
+            return Err(SpawnError::WorkingDirectory {
                 path,
                 cause: io::Error::other(verdict.to_string()),
             });
@@ -129,7 +130,7 @@ impl Command {
         Ok(stand_in)
     }
 
-    /// Pipes the output and the errors where they must be redacted, and returns where each then goes.
+    /// Pipes the output and the errors where they need a relay, and returns where each then goes.
     fn set_streams(
         &self,
         command: &mut fumehood_sandbox::Command,
@@ -155,13 +156,19 @@ impl Command {
         Ok([output_target, errors_target])
     }
 
-    /// The descriptor that a stream leads to, if there is anything to redact on the way.
+    /// The descriptor that a stream leads to, if the command must be given a pipe in its place.
     fn relay_target(
         &self,
         stream: &Option<Stdio>,
         callers: BorrowedFd<'_>,
     ) -> io::Result<Option<OwnedFd>> {
         match stream {
+            // A command can open a pipe again as `/dev/stdout`, with no right to the caller's file.
+            Some(Stdio::Inherit)
+                if !self.shared.capabilities.reopens_streams && is_file(callers) =>
+            {
+                callers.try_clone_to_owned().map(Some)
+            }
             _ if self.shared.redactor.is_empty() => Ok(None),
             Some(Stdio::Inherit) => callers.try_clone_to_owned().map(Some),
             Some(Stdio::Descriptor(fd)) => fd.try_clone().map(Some),
@@ -221,6 +228,10 @@ pub(super) fn copy_size(terminal: &Terminal) {
 
 pub(super) fn callers_terminal() -> Option<BorrowedFd<'static>> {
     [stdout(), stderr(), stdin()].into_iter().find(IsTerminal::is_terminal)
+}
+
+fn is_file(fd: BorrowedFd<'_>) -> bool {
+    rustix::fs::fstat(fd).is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode).is_file())
 }
 
 fn is_same_file(first: impl AsFd, second: impl AsFd) -> bool {

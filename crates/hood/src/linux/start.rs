@@ -76,15 +76,12 @@ pub(crate) fn start(builder: HoodBuilder) -> Result<Hood, Error> {
     // The sandbox.
     let sandbox_journal = Arc::clone(&journal);
     let on_event = move |event| sandbox_journal.record(Event::Sandbox(event));
-    let sandbox = Arc::new(Sandbox::prepare(policy.backend)?.start(&plan, on_event)?);
+    let sandbox = Arc::new(Sandbox::from_plan(&plan, on_event)?);
     let mut enforcement = sandbox.enforcement().clone();
     enforcement.gaps.extend(gaps);
     guards.describe(&mut enforcement);
 
     // Its ways in and out.
-    if enforcement.backend != "native" && (has_network || !policy.network.publish.is_empty()) {
-        network::check_loopback(&sandbox)?;
-    }
     if let Some(route) = &route {
         route.open(&proxy, &policy, &sandbox)?;
         enforcement
@@ -94,7 +91,17 @@ pub(crate) fn start(builder: HoodBuilder) -> Result<Hood, Error> {
     network::publish(&proxy, &policy, &sandbox)?;
 
     journal.audit(|| serde_json::json!({"event": "started", "enforcement": enforcement}));
-    let shared = Arc::new(Shared { sandbox, plan, guards, journal, redactor, swap, network_env });
+    let capabilities = policy.capabilities();
+    let shared = Arc::new(Shared {
+        sandbox,
+        plan,
+        capabilities,
+        guards,
+        journal,
+        redactor,
+        swap,
+        network_env,
+    });
     Ok(Hood { shared, proxy, enforcement, sanitizer })
 }
 

@@ -1,7 +1,7 @@
 //! Choosing what confines commands.
 
 use fumehood_egress::Rules;
-use fumehood_sandbox::{Backend, Container};
+use fumehood_sandbox::{Backend, Capabilities, Container};
 
 use super::{Docker, Network, Policy, PolicyError};
 
@@ -27,33 +27,48 @@ impl Policy {
         self.with(|policy| policy.docker.network = Some(name.into()))
     }
 
+    /// Gives each command a container of its own, for a Docker daemon or runtime that descriptors
+    /// cannot cross. That is weaker, and has no host rules, secrets, terminals or file tools.
+    pub fn danger_container_per_command(self) -> Self {
+        self.with(|policy| policy.docker.danger_container_per_command = true)
+    }
+
     /// The backend that it asks for.
     pub fn requested_backend(&self) -> Backend {
         self.backend
+    }
+
+    /// What that backend can do on this host, with these settings.
+    pub fn capabilities(&self) -> Capabilities {
+        let mut capabilities = self.backend.capabilities();
+        capabilities.loopback &= !self.docker.danger_container_per_command;
+        capabilities
     }
 
     pub(crate) fn container(&self) -> Option<Container> {
         let mut container = Container::new(self.docker.image.clone()?);
         container.runtime.clone_from(&self.docker.runtime);
         container.network.clone_from(&self.docker.network);
+        container.danger_container_per_command = self.docker.danger_container_per_command;
         Some(container)
     }
 
     /// Apart from [`Self::validate`], since a flag can choose the backend for a file's settings, and
     /// `auto` depends on the host.
     pub(crate) fn check_backend(&self) -> Result<(), PolicyError> {
-        let Docker { image, runtime, network } = &self.docker;
+        let capabilities = self.capabilities();
+        let Docker { image, runtime, network, .. } = &self.docker;
         let docker_names: Vec<_> = [image, runtime, network].into_iter().flatten().collect();
-        if self.backend != Backend::Docker && !docker_names.is_empty() {
+        if !capabilities.image && self.docker != Docker::default() {
             return Err(PolicyError::NeedsDocker);
         }
         let Network { allow, allow_private, publish, .. } = &self.network;
         let needs_network = !(allow.is_empty() && allow_private.is_empty() && publish.is_empty());
         let needs_proxy = self.network_rules() != Rules::new() || !self.secrets.is_empty();
-        if needs_network && self.backend.resolve() == Backend::Landlock {
+        if needs_network && !capabilities.loopback {
             return Err(PolicyError::NeedsLoopback);
         }
-        let conflict = if self.stage.is_some() && self.backend.resolve() != Backend::Native {
+        let conflict = if self.stage.is_some() && !capabilities.overlays {
             "only the native backend can stage a workspace"
         } else if !docker_names.iter().all(|name| is_docker_name(name)) {
             "the name of an image, a runtime or a network holds only letters, digits and `._-/:@`"

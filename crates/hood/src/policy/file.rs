@@ -35,8 +35,8 @@ pub enum PolicyError {
     #[error("an image, a runtime or a Docker network needs the docker backend")]
     NeedsDocker,
     #[error(
-        "the landlock backend has no loopback of its own, so it cannot allow hosts, broker secrets or \
-         publish ports; use the native backend"
+        "with Landlock alone, or a container for each command, a sandbox has no loopback of its own, so \
+         it cannot allow hosts, broker secrets or publish ports; use the native backend"
     )]
     NeedsLoopback,
     #[error("only the `workspace` preset has a workspace; grant the directory like any other")]

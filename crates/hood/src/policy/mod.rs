@@ -292,9 +292,9 @@ impl Policy {
     /// Whether it sets a limit that needs a cgroup, and names none.
     pub fn needs_own_cgroup(&self) -> bool {
         let Limits { memory, pids, cpus, cgroup, .. } = &self.limits;
-        self.backend != Backend::Docker
+        (memory.is_some() || pids.is_some() || cpus.is_some())
             && cgroup.is_none()
-            && (memory.is_some() || pids.is_some() || cpus.is_some())
+            && self.capabilities().uses_callers_cgroup
     }
 
     /// Its host rules.

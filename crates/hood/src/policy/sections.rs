@@ -55,6 +55,9 @@ pub(crate) struct Docker {
     /// A Docker network to join, in place of host rules.
     #[serde(skip_serializing_if = "is_default")]
     pub network: Option<String>,
+    /// A container for each command, where descriptors cannot cross to the daemon. It is weaker.
+    #[serde(skip_serializing_if = "is_default")]
+    pub danger_container_per_command: bool,
 }
 
 /// Files beyond the preset's.

@@ -1,6 +1,8 @@
 //! Sockets, and descriptors passed over them.
 
-use super::{Fd, O_CLOEXEC, Result, address, address_mut, call, number, syscall};
+use super::call::{Result, address, address_mut, call, syscall};
+use super::descriptor::{Fd, O_CLOEXEC};
+use super::numbers::*;
 use crate::wire::{MAX_DESCRIPTORS, Reply};
 
 pub const AF_INET: u64 = 2;
@@ -34,20 +36,20 @@ struct Message {
 
 pub fn tcp_socket(family: u64) -> Result<Fd> {
     const SOCK_STREAM: usize = 1;
-    call(number(41, 198), [family as usize, SOCK_STREAM | O_CLOEXEC as usize, 0]).map(Fd)
+    call(SYS_SOCKET, [family as usize, SOCK_STREAM | O_CLOEXEC as usize, 0]).map(Fd)
 }
 
-/// Connects to a unix packet socket.
-pub fn connect_packets(path: &str) -> Result<Fd> {
+/// Connects to a unix `SOCK_SEQPACKET` socket.
+pub fn connect_seqpacket(path: &str) -> Result<Fd> {
     const AF_UNIX: u16 = 1;
     const SOCK_SEQPACKET: usize = 5;
     let kind = SOCK_SEQPACKET | O_CLOEXEC as usize;
-    let socket = call(number(41, 198), [AF_UNIX.into(), kind, 0]).map(Fd)?;
+    let socket = call(SYS_SOCKET, [AF_UNIX.into(), kind, 0]).map(Fd)?;
     let mut peer = [0; 110];
     let bytes = AF_UNIX.to_ne_bytes().into_iter().chain(path.bytes());
     peer.iter_mut().zip(bytes).for_each(|(slot, byte)| *slot = byte);
     // SAFETY: a `sockaddr_un` of the stated size.
-    unsafe { syscall(number(42, 203), [socket.0, address(&peer), peer.len()]) }?;
+    unsafe { syscall(SYS_CONNECT, [socket.0, address(&peer), peer.len()]) }?;
     Ok(socket)
 }
 
@@ -56,12 +58,12 @@ impl Fd {
         let ([f0, f1], [p0, p1]) = ((AF_INET as u16).to_ne_bytes(), port.to_be_bytes());
         let peer: [u8; 16] = [f0, f1, p0, p1, 127, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 0];
         // SAFETY: a `sockaddr_in` of the stated size.
-        unsafe { syscall(number(42, 203), [self.0, address(&peer), peer.len()]) }.map(drop)
+        unsafe { syscall(SYS_CONNECT, [self.0, address(&peer), peer.len()]) }.map(drop)
     }
 
-    pub fn finish_writing(&self) -> Result<()> {
+    pub fn shutdown_writing(&self) -> Result<()> {
         const SHUT_WR: usize = 1;
-        call(number(48, 210), [self.0, SHUT_WR]).map(drop)
+        call(SYS_SHUTDOWN, [self.0, SHUT_WR]).map(drop)
     }
 
     /// Never blocks, and ignores failure: a caller that has stopped listening needs no reply.
@@ -81,8 +83,7 @@ impl Fd {
             ..Message::default()
         };
         // SAFETY: the message points at locals of the stated sizes.
-        let _ =
-            unsafe { syscall(number(46, 211), [self.0, address(&message), MSG_DONTWAIT_NOSIGNAL]) };
+        let _ = unsafe { syscall(SYS_SENDMSG, [self.0, address(&message), MSG_DONTWAIT_NOSIGNAL]) };
     }
 
     /// An empty message means that the other end has closed.
@@ -98,9 +99,8 @@ impl Fd {
             ..Message::default()
         };
         // SAFETY: the message points at `bytes` and `rights`, with their sizes.
-        let length = unsafe {
-            syscall(number(47, 212), [self.0, address_mut(&mut message), MSG_CMSG_CLOEXEC])
-        }?;
+        let length =
+            unsafe { syscall(SYS_RECVMSG, [self.0, address_mut(&mut message), MSG_CMSG_CLOEXEC]) }?;
         let count = match (rights.level, rights.kind) {
             (SOL_SOCKET, SCM_RIGHTS) => rights.length.saturating_sub(RIGHTS_HEADER_BYTES) / 4,
             _ => 0,

@@ -1,121 +1,51 @@
-//! The ways to confine a sandbox, and the one interface behind which they sit.
+//! The ways to confine a sandbox, behind one trait, [`Confinement`]. Every test of the platform is in
+//! this directory: `linux` and `unsupported` give the rest of the crate the same names.
+
+mod confinement;
+#[cfg(all(supported, feature = "docker"))]
+mod docker;
+mod job;
+#[cfg(supported)]
+mod linux;
+#[cfg(not(supported))]
+mod unsupported;
+
+pub use self::confinement::OpenFor;
+pub(crate) use self::confinement::{Change, Confinement, Started};
+pub use self::job::{Descriptor, Stdio};
+pub(crate) use self::job::{Job, Process, Signal, Spawned, State};
+#[cfg(supported)]
+use self::linux as platform;
+#[cfg(feature = "tokio")]
+pub(crate) use self::platform::pipes_async;
+#[cfg(feature = "tokio")]
+pub use self::platform::pipes_async::{AsyncReader, AsyncWriter};
+pub use self::platform::{Terminal, apparmor_profile, delegate_own_cgroup};
+pub(crate) use self::platform::{blocks_namespaces, host, pipes, user_and_group};
+#[cfg(not(supported))]
+use self::unsupported as platform;
+use crate::error::StartError;
+use crate::event::Reporter;
+use crate::plan::Plan;
+use crate::spec::Backend;
 
 #[cfg(supported)]
-#[path = "linux/scratch.rs"]
-mod scratch;
-#[cfg(supported)]
-mod supervisor;
-
-use std::fmt;
-use std::str::FromStr;
-
-use serde::de::{IntoDeserializer, value};
-use serde::{Deserialize, Serialize};
-
-#[cfg(supported)]
-pub(crate) use self::{
-    scratch::Scratch,
-    supervisor::{FIRST_FILES, Started, Supervisor},
-};
-
-#[cfg(supported)]
-pub(crate) const INIT_PROGRAM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/init"));
-
-/// What confines a sandbox. A rule of the user's that a backend cannot keep is refused, and a
-/// preset's becomes a gap in [`Enforcement`](crate::Enforcement).
-///
-/// ```
-/// use fumehood_sandbox::Backend;
-///
-/// assert_eq!("landlock".parse(), Ok(Backend::Landlock));
-/// assert_ne!(Backend::Auto.resolve(), Backend::Auto);
-/// ```
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Backend {
-    /// Namespaces, a new root, Landlock and seccomp.
-    #[default]
-    Native,
-    /// Landlock and seccomp alone, for hosts that block namespaces. It has no network, and cannot
-    /// hide or protect anything inside a writable folder.
-    Landlock,
-    /// A [`Container`]. It needs the feature `docker`.
-    Docker,
-    /// [`Self::Native`] where the host allows it, and otherwise [`Self::Landlock`].
-    Auto,
-}
-
-/// What the Docker backend runs. The image supplies the programs, in place of a preset's read grants.
-///
-/// ```
-/// use fumehood_sandbox::{Backend, Container, Spec};
-///
-/// let mut container = Container::new("my-agent");
-/// container.runtime = Some("runsc".to_owned());
-/// let spec = Spec::new().write(".").backend(Backend::Docker).container(container);
-/// assert_eq!(spec.rules().len(), 1);
-/// ```
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Container {
-    /// An image that the daemon already has. None is ever pulled.
-    pub image: String,
-    /// A runtime that the daemon knows, such as `runsc`.
-    pub runtime: Option<String>,
-    /// A Docker network to join, all of which commands can then reach. By default there is none.
-    pub network: Option<String>,
-    /// `unix://PATH` or `tcp://HOST:PORT`. By default `DOCKER_HOST`, or else Docker's usual socket.
-    pub daemon: Option<String>,
-}
-
-impl Backend {
-    /// The backend that is really used. [`Self::Auto`] starts an empty native sandbox to find out,
-    /// once a process. Only a host that blocks namespaces leads to the weaker backend.
-    #[must_use]
-    pub fn resolve(self) -> Self {
-        use crate::StartError::{MaskedProc, NamespacesBlocked};
-        static AUTO: std::sync::OnceLock<Backend> = std::sync::OnceLock::new();
-        let choose = || match crate::Sandbox::start(crate::Spec::new()) {
-            Err(NamespacesBlocked { .. } | MaskedProc) => Self::Landlock,
-            _ => Self::Native,
-        };
-        if self == Self::Auto { *AUTO.get_or_init(choose) } else { self }
-    }
-
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Native => "native",
-            Self::Landlock => "landlock",
-            Self::Docker => "docker",
-            Self::Auto => "auto",
-        }
+pub(crate) fn start(plan: &Plan, report: Reporter) -> Result<Started, StartError> {
+    match plan.backend {
+        Backend::Native => linux::native::start(plan, report),
+        Backend::Landlock => linux::landlock::start(plan, report),
+        #[cfg(feature = "docker")]
+        Backend::Docker => docker::start(plan, report),
+        #[cfg(not(feature = "docker"))]
+        Backend::Docker => Err(StartError::Docker {
+            cause: "it is not built in".into(),
+            fix: "Enable the Cargo feature `docker`.".into(),
+        }),
+        Backend::Auto => Err(crate::error::PlanError::UnresolvedBackend.into()),
     }
 }
 
-impl Container {
-    /// The default runtime and daemon, and no network.
-    pub fn new(image: impl Into<String>) -> Self {
-        Self { image: image.into(), runtime: None, network: None, daemon: None }
-    }
-
-    #[cfg(supported)]
-    pub(crate) fn daemon_address(&self) -> String {
-        let named = || std::env::var("DOCKER_HOST").ok().filter(|address| !address.is_empty());
-        self.daemon.clone().or_else(named).unwrap_or_else(|| "unix:///var/run/docker.sock".into())
-    }
-}
-
-impl FromStr for Backend {
-    type Err = value::Error;
-
-    fn from_str(name: &str) -> Result<Self, Self::Err> {
-        Self::deserialize(name.into_deserializer())
-    }
-}
-
-impl fmt::Display for Backend {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(self.name())
-    }
+#[cfg(not(supported))]
+pub(crate) fn start(_: &Plan, _: Reporter) -> Result<Started, StartError> {
+    Err(StartError::Unsupported)
 }

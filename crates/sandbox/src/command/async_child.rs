@@ -1,28 +1,28 @@
 //! A running command, on tokio.
 
 use std::io;
-use std::os::fd::AsFd;
 
-use tokio::io::Interest;
-use tokio::net::UnixStream;
-use tokio::net::unix::pipe::{Receiver, Sender};
+use tokio::io::AsyncReadExt;
 
-use super::Child;
-use super::pipes::{self, STREAMS, Stream};
-use super::running::{Running, Signaller};
-use crate::{Captured, Outcome, Output};
+use super::child::Child;
+use super::output::{self, Capture, Stream};
+use super::running::Running;
+use super::signaller::Signaller;
+use crate::backend::pipes_async::{self, Readiness};
+use crate::backend::{AsyncReader, AsyncWriter, State};
+use crate::capture::Output;
+use crate::outcome::Outcome;
 
 /// A [`Child`] on tokio. Its futures can be dropped and made again without losing anything.
 #[derive(Debug)]
 pub struct AsyncChild {
     /// Its standard input, if that is piped.
-    pub stdin: Option<Sender>,
+    pub stdin: Option<AsyncWriter>,
     /// Its standard output, if that is piped.
-    pub stdout: Option<Receiver>,
+    pub stdout: Option<AsyncReader>,
     /// Its standard error, if that is piped.
-    pub stderr: Option<Receiver>,
-    /// A copy of the shepherd's socket, used only to learn when it is readable.
-    replies: UnixStream,
+    pub stderr: Option<AsyncReader>,
+    readiness: Readiness,
     running: Running,
     output_cap: usize,
 }
@@ -30,16 +30,11 @@ pub struct AsyncChild {
 impl Child {
     /// Moves the child to the current tokio runtime.
     pub fn into_async(self) -> io::Result<AsyncChild> {
-        let receiver = |pipe: io::PipeReader| Receiver::from_owned_fd(pipe.into());
-        let replies = std::os::unix::net::UnixStream::from(
-            self.running.channel.as_fd().try_clone_to_owned()?,
-        );
-        replies.set_nonblocking(true)?;
         Ok(AsyncChild {
-            stdin: self.stdin.map(|pipe| Sender::from_owned_fd(pipe.into())).transpose()?,
-            stdout: self.stdout.map(receiver).transpose()?,
-            stderr: self.stderr.map(receiver).transpose()?,
-            replies: UnixStream::from_std(replies)?,
+            stdin: self.stdin.map(pipes_async::writer).transpose()?,
+            stdout: self.stdout.map(pipes_async::reader).transpose()?,
+            stderr: self.stderr.map(pipes_async::reader).transpose()?,
+            readiness: Readiness::new(self.running.0.readiness())?,
             running: self.running,
             output_cap: self.output_cap,
         })
@@ -49,7 +44,7 @@ impl Child {
 impl AsyncChild {
     /// Its process id inside the sandbox.
     pub fn id(&self) -> u32 {
-        self.running.id
+        self.running.0.id()
     }
 
     /// Signals it, also while another task waits for it.
@@ -74,53 +69,55 @@ impl AsyncChild {
 
     /// Waits for it to end, or gives `None` when it is suspended, as by Ctrl-Z.
     pub async fn wait_or_suspended(&mut self) -> io::Result<Option<Outcome>> {
-        if self.running.outcome.is_some() {
-            return Ok(self.running.outcome);
+        match self.readiness.retry(|| self.running.0.next_state()).await? {
+            State::Stopped => Ok(None),
+            State::Ended(outcome) => Ok(Some(outcome)),
         }
-        self.replies.async_io(Interest::READABLE, || self.running.receive()).await
     }
 
     /// See [`Child::wait_with_output`].
     pub async fn wait_with_output(mut self) -> io::Result<Output> {
-        let mut captured = STREAMS.map(|_| Captured::with_cap(self.output_cap));
-        let outcome = self.wait_with(|stream, bytes| captured[stream as usize].push(bytes)).await?;
-        let [stdout, stderr] = captured;
-        Ok(Output { outcome, stdout, stderr })
+        let mut capture = Capture::new(self.output_cap);
+        let outcome = self.wait_with(|stream, bytes| capture.push(stream, bytes)).await?;
+        Ok(capture.into_output(outcome))
     }
 
     /// Like [`Self::wait_with_output`], but hands each piece of output to `sink` as it comes.
     pub async fn wait_with(&mut self, mut sink: impl FnMut(Stream, &[u8])) -> io::Result<Outcome> {
         self.stdin = None;
+        let (mut output, mut errors) = (Vec::new(), Vec::new());
         let outcome = loop {
-            if let Some(outcome) = self.running.outcome {
-                break outcome;
-            }
-            let (stream, slot) = tokio::select! {
-                received = self.replies.async_io(Interest::READABLE, || self.running.receive()) => {
-                    received?;
-                    continue;
+            tokio::select! {
+                state = self.readiness.retry(|| self.running.0.next_state()) => {
+                    if let State::Ended(outcome) = state? {
+                        break outcome;
+                    }
                 }
-                ready = readable(&self.stdout) => (ready.map(|()| Stream::Stdout)?, &mut self.stdout),
-                ready = readable(&self.stderr) => (ready.map(|()| Stream::Stderr)?, &mut self.stderr),
-            };
-            let Some(pipe) = slot else { continue };
-            match pipe.try_io(|| pipes::read_once(&*pipe, |bytes| sink(stream, bytes))) {
-                Ok(0) => *slot = None,
-                Err(error) if error.kind() != io::ErrorKind::WouldBlock => return Err(error),
-                // A command that prints without pause must not starve the runtime's other tasks.
-                _ => tokio::task::coop::consume_budget().await,
+                read = read_some(&mut self.stdout, &mut output) => sink(Stream::Stdout, read?),
+                read = read_some(&mut self.stderr, &mut errors) => sink(Stream::Stderr, read?),
             }
         };
-        let open = [self.stdout.take(), self.stderr.take()];
-        let open = open.each_ref().map(|pipe| pipe.as_ref().map(AsFd::as_fd));
-        pipes::finish(open, &self.running.channel, &mut sink)?;
+        let open = [
+            self.stdout.take().map(pipes_async::into_std).transpose()?,
+            self.stderr.take().map(pipes_async::into_std).transpose()?,
+        ];
+        output::finish(&*self.running.0, open, &mut sink)?;
         Ok(outcome)
     }
 }
 
-async fn readable(pipe: &Option<Receiver>) -> io::Result<()> {
-    match pipe {
-        Some(pipe) => pipe.readable().await,
-        None => std::future::pending().await,
+/// The pipe's next bytes. At its end the pipe is closed, and this never returns.
+async fn read_some<'a>(
+    pipe: &mut Option<AsyncReader>,
+    chunk: &'a mut Vec<u8>,
+) -> io::Result<&'a [u8]> {
+    if let Some(reader) = pipe {
+        chunk.resize(output::CHUNK_BYTES, 0);
+        let length = reader.read(chunk).await?;
+        if length > 0 {
+            return Ok(&chunk[..length]);
+        }
+        *pipe = None;
     }
+    std::future::pending().await
 }

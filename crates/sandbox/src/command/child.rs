@@ -1,14 +1,13 @@
 //! A running command, with blocking calls.
 
-use std::io::{self, PipeReader, PipeWriter};
-use std::os::fd::{AsFd, OwnedFd};
+use std::io::{self, PipeReader, PipeWriter, Read};
 
-use rustix::event::{PollFd, PollFlags, poll};
-use rustix::io::retry_on_intr;
-
-use super::pipes::{self, STREAMS, Stream};
-use super::running::{Running, Signaller};
-use crate::{Captured, Outcome, Output};
+use super::output::{self, Capture, STREAMS};
+use super::running::Running;
+use super::signaller::Signaller;
+use crate::backend::{Spawned, pipes};
+use crate::capture::Output;
+use crate::outcome::Outcome;
 
 /// A running command. It mirrors [`std::process::Child`].
 ///
@@ -27,18 +26,14 @@ pub struct Child {
 }
 
 impl Child {
-    pub(super) fn new(
-        running: Running,
-        [stdin, stdout, stderr]: [Option<OwnedFd>; 3],
-        output_cap: usize,
-    ) -> Self {
-        let (stdout, stderr) = (stdout.map(Into::into), stderr.map(Into::into));
-        Self { stdin: stdin.map(Into::into), stdout, stderr, running, output_cap }
+    pub(super) fn new(spawned: Spawned, output_cap: usize) -> Self {
+        let Spawned { process, stdin, stdout, stderr } = spawned;
+        Self { stdin, stdout, stderr, running: Running(process), output_cap }
     }
 
     /// Its process id inside the sandbox.
     pub fn id(&self) -> u32 {
-        self.running.id
+        self.running.0.id()
     }
 
     /// Signals it, also while another thread waits for it.
@@ -63,7 +58,7 @@ impl Child {
             if let Some(outcome) = self.try_wait()? {
                 return Ok(outcome);
             }
-            self.running.channel.wait(None)?;
+            pipes::wait(self.running.0.readiness(), [None, None])?;
         }
     }
 
@@ -71,31 +66,30 @@ impl Child {
     /// wait for processes left in the background; what they print later is dropped.
     pub fn wait_with_output(mut self) -> io::Result<Output> {
         self.stdin = None;
-        let mut captured = STREAMS.map(|_| Captured::with_cap(self.output_cap));
-        let mut sink = |stream: Stream, bytes: &[u8]| captured[stream as usize].push(bytes);
+        let mut capture = Capture::new(self.output_cap);
+        let mut sink = |stream, bytes: &[u8]| capture.push(stream, bytes);
         let mut open = [self.stdout.take(), self.stderr.take()];
+        let mut chunk = vec![0; output::CHUNK_BYTES];
         let outcome = loop {
             if let Some(outcome) = self.try_wait()? {
                 break outcome;
             }
-            let watched =
-                open.iter().flatten().map(AsFd::as_fd).chain([self.running.channel.as_fd()]);
-            let mut polled: Vec<_> =
-                watched.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
-            retry_on_intr(|| poll(&mut polled, None))?;
-            let ready: Vec<_> = polled.iter().map(|fd| !fd.revents().is_empty()).collect();
-            let pipes = STREAMS.into_iter().zip(&mut open).filter(|(_, pipe)| pipe.is_some());
-            for ((stream, slot), _) in pipes.zip(ready).filter(|(_, ready)| *ready) {
-                if let Some(pipe) = slot
-                    && pipes::read_once(pipe, |bytes| sink(stream, bytes))? == 0
-                {
-                    *slot = None;
+            let is_readable =
+                pipes::wait(self.running.0.readiness(), open.each_ref().map(Option::as_ref))?;
+            for stream in STREAMS {
+                let slot = &mut open[stream as usize];
+                let Some(pipe) = slot.as_mut().filter(|_| is_readable[stream as usize]) else {
+                    continue;
+                };
+                match pipe.read(&mut chunk) {
+                    Ok(0) => *slot = None,
+                    Ok(length) => sink(stream, &chunk[..length]),
+                    Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                    Err(error) => return Err(error),
                 }
             }
         };
-        let open = open.each_ref().map(|pipe| pipe.as_ref().map(AsFd::as_fd));
-        pipes::finish(open, &self.running.channel, &mut sink)?;
-        let [stdout, stderr] = captured;
-        Ok(Output { outcome, stdout, stderr })
+        output::finish(&*self.running.0, open, &mut sink)?;
+        Ok(capture.into_output(outcome))
     }
 }

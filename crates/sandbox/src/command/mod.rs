@@ -3,68 +3,41 @@
 #[cfg(feature = "tokio")]
 mod async_child;
 mod child;
-mod pipes;
-#[path = "../backend/linux/supervisor/process.rs"]
+mod output;
 mod running;
-#[path = "../backend/linux/supervisor/spawn.rs"]
-mod spawn;
-mod stdio;
+mod signaller;
 
-use std::collections::BTreeMap;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::fmt;
-use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 #[cfg(feature = "tokio")]
-pub use async_child::AsyncChild;
-pub use child::Child;
-pub use pipes::Stream;
-pub use running::Signaller;
-pub(crate) use spawn::Job;
-pub use stdio::Stdio;
-
-use crate::sandbox::Shared;
-use crate::{Captured, Outcome, Output, SpawnError, Terminal};
+pub use self::async_child::AsyncChild;
+pub use self::child::Child;
+pub use self::output::Stream;
+pub use self::signaller::Signaller;
+use crate::backend::{Confinement, Descriptor, Job, Stdio, Terminal};
+use crate::capture::{Captured, Output};
+use crate::error::SpawnError;
+use crate::outcome::Outcome;
 
 /// A command to run in a [`Sandbox`](crate::Sandbox). It mirrors [`std::process::Command`], except
 /// that standard input is empty unless it is set.
 #[derive(Clone)]
 pub struct Command {
-    shared: Arc<Shared>,
-    pub(crate) program: OsString,
-    pub(crate) arguments: Vec<OsString>,
-    pub(crate) env: BTreeMap<OsString, OsString>,
-    pub(crate) current_dir: PathBuf,
-    streams: [Option<Stdio>; 3],
-    more_descriptors: BTreeMap<u8, Arc<OwnedFd>>,
-    terminal: Option<Arc<Terminal>>,
-    merge_output: bool,
+    confinement: Arc<dyn Confinement>,
+    job: Job,
+    /// The sandbox's own working directory.
+    base_dir: PathBuf,
     output_cap: usize,
-    pub(crate) timeout: Option<Duration>,
-    pub(crate) grace: Duration,
-    kill_on_drop: bool,
 }
 
 impl Command {
-    pub(crate) fn new(shared: Arc<Shared>, program: &OsStr) -> Self {
-        Self {
-            program: program.to_owned(),
-            arguments: Vec::new(),
-            env: shared.env.clone(),
-            current_dir: shared.current_dir.clone(),
-            streams: [None, None, None],
-            more_descriptors: BTreeMap::new(),
-            terminal: None,
-            merge_output: false,
-            output_cap: Captured::DEFAULT_CAP,
-            timeout: shared.limits.timeout,
-            grace: shared.limits.grace,
-            kill_on_drop: false,
-            shared,
-        }
+    pub(crate) fn new(confinement: Arc<dyn Confinement>, job: Job) -> Self {
+        let base_dir = job.current_dir.clone();
+        Self { confinement, job, base_dir, output_cap: Captured::DEFAULT_CAP }
     }
 
     /// Adds an argument.
@@ -74,67 +47,69 @@ impl Command {
 
     /// Adds arguments.
     pub fn args(&mut self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> &mut Self {
-        self.arguments.extend(arguments.into_iter().map(|argument| argument.as_ref().to_owned()));
+        self.job
+            .arguments
+            .extend(arguments.into_iter().map(|argument| argument.as_ref().to_owned()));
         self
     }
 
     /// Sets a variable. It reaches this program and nothing that starts it.
     pub fn env(&mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> &mut Self {
-        self.env.insert(name.as_ref().to_owned(), value.as_ref().to_owned());
+        self.job.env.insert(name.as_ref().to_owned(), value.as_ref().to_owned());
         self
     }
 
     /// Leaves out one of the sandbox's variables.
     pub fn env_remove(&mut self, name: impl AsRef<OsStr>) -> &mut Self {
-        self.env.remove(name.as_ref());
+        self.job.env.remove(name.as_ref());
         self
     }
 
     /// Leaves out all the variables so far.
     pub fn env_clear(&mut self) -> &mut Self {
-        self.env.clear();
+        self.job.env.clear();
         self
     }
 
-    /// Sets the working folder, from the sandbox's own if relative. It never changes what is granted.
+    /// Sets the working directory, from the sandbox's own if relative. It never changes what is granted.
     pub fn current_dir(&mut self, path: impl AsRef<Path>) -> &mut Self {
-        self.current_dir = self.shared.current_dir.join(path);
+        self.job.current_dir = self.base_dir.join(path);
         self
     }
 
     /// Sets standard input.
     pub fn stdin(&mut self, stream: impl Into<Stdio>) -> &mut Self {
-        self.streams[0] = Some(stream.into());
+        self.job.streams[0] = Some(stream.into());
         self
     }
 
     /// Sets standard output.
     pub fn stdout(&mut self, stream: impl Into<Stdio>) -> &mut Self {
-        self.streams[1] = Some(stream.into());
+        self.job.streams[1] = Some(stream.into());
         self
     }
 
     /// Sets standard error.
     pub fn stderr(&mut self, stream: impl Into<Stdio>) -> &mut Self {
-        self.streams[2] = Some(stream.into());
+        self.job.streams[2] = Some(stream.into());
         self
     }
 
     /// Sends standard error wherever standard output goes, in the order written.
     pub fn merge_output(&mut self) -> &mut Self {
-        self.merge_output = true;
+        self.job.merge_output = true;
         self
     }
 
     /// Gives the command one more descriptor, numbered from 3 to 254. It gets no others.
-    pub fn descriptor(&mut self, number: u8, fd: impl Into<OwnedFd>) -> &mut Self {
-        self.more_descriptors.insert(number, Arc::new(fd.into()));
+    pub fn descriptor(&mut self, number: u8, fd: impl Into<Descriptor>) -> &mut Self {
+        self.job.more_descriptors.insert(number, Arc::new(fd.into()));
         self
     }
 
     /// Makes this the command's controlling terminal, and each standard stream that is not set.
     pub fn terminal(&mut self, terminal: Arc<Terminal>) -> &mut Self {
-        self.terminal = Some(terminal);
+        self.job.terminal = Some(terminal.master());
         self
     }
 
@@ -146,47 +121,61 @@ impl Command {
 
     /// Ends the command's whole process tree after this long, and leaves the sandbox alive.
     pub fn timeout(&mut self, timeout: impl Into<Option<Duration>>) -> &mut Self {
-        self.timeout = timeout.into();
+        self.job.timeout = timeout.into();
         self
     }
 
     /// How long the command has between SIGTERM and SIGKILL.
     pub fn grace(&mut self, grace: Duration) -> &mut Self {
-        self.grace = grace;
+        self.job.grace = grace;
         self
     }
 
     /// Whether dropping a child that is still running kills its process tree.
     pub fn kill_on_drop(&mut self, kill: bool) -> &mut Self {
-        self.kill_on_drop = kill;
+        self.job.kill_on_drop = kill;
         self
     }
 
     /// Starts the command. Its output is inherited unless it is set.
     pub fn spawn(&mut self) -> Result<Child, SpawnError> {
-        self.start(Stdio::Inherit, self.kill_on_drop)
+        self.start(self.job.clone(), Stdio::Inherit)
     }
 
     /// Runs the command to its end. Its output is inherited unless it is set.
     pub fn status(&mut self) -> Result<Outcome, SpawnError> {
-        Ok(self.start(Stdio::Inherit, true)?.wait()?)
+        Ok(self.start_attended(Stdio::Inherit)?.wait()?)
     }
 
     /// Runs the command to its end and captures its output. See [`Child::wait_with_output`].
     pub fn output(&mut self) -> Result<Output, SpawnError> {
-        Ok(self.start(Stdio::Piped, true)?.wait_with_output()?)
+        Ok(self.start_attended(Stdio::Piped)?.wait_with_output()?)
     }
 
     /// [`Self::status`] on tokio. Dropping the future kills the command's process tree.
     #[cfg(feature = "tokio")]
     pub async fn status_async(&mut self) -> Result<Outcome, SpawnError> {
-        Ok(self.start(Stdio::Inherit, true)?.into_async()?.wait().await?)
+        Ok(self.start_attended(Stdio::Inherit)?.into_async()?.wait().await?)
     }
 
     /// [`Self::output`] on tokio. Dropping the future kills the command's process tree.
     #[cfg(feature = "tokio")]
     pub async fn output_async(&mut self) -> Result<Output, SpawnError> {
-        Ok(self.start(Stdio::Piped, true)?.into_async()?.wait_with_output().await?)
+        Ok(self.start_attended(Stdio::Piped)?.into_async()?.wait_with_output().await?)
+    }
+
+    /// For a command that nobody else has a handle on, and that must not be left running.
+    fn start_attended(&self, default_output: Stdio) -> Result<Child, SpawnError> {
+        self.start(Job { kill_on_drop: true, ..self.job.clone() }, default_output)
+    }
+
+    fn start(&self, mut job: Job, default_output: Stdio) -> Result<Child, SpawnError> {
+        if job.terminal.is_none() {
+            for output in &mut job.streams[1..] {
+                output.get_or_insert_with(|| default_output.clone());
+            }
+        }
+        Ok(Child::new(self.confinement.spawn(&job)?, self.output_cap))
     }
 }
 
@@ -195,8 +184,8 @@ impl fmt::Debug for Command {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter
             .debug_struct("Command")
-            .field("program", &self.program)
-            .field("arguments", &self.arguments)
+            .field("program", &self.job.program)
+            .field("arguments", &self.job.arguments)
             .finish_non_exhaustive()
     }
 }

@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::os::unix::ffi::OsStrExt;
 
-use crate::{Limits, PlanError};
+use crate::error::PlanError;
+use crate::spec::Limits;
 
 pub(super) fn variables(env: &BTreeMap<OsString, OsString>) -> Result<(), PlanError> {
     for (name, value) in env {
-        let bad_name = name.is_empty() || name.as_bytes().iter().any(|byte| b"=\0".contains(byte));
-        if bad_name || value.as_bytes().contains(&0) {
+        let bad_name =
+            name.is_empty() || name.as_encoded_bytes().iter().any(|byte| b"=\0".contains(byte));
+        if bad_name || value.as_encoded_bytes().contains(&0) {
             return Err(PlanError::Variable { name: name.clone() });
         }
     }

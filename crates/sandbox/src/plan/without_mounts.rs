@@ -3,14 +3,20 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Entries, Entry, Identity, Kind, Plan, unkept};
-use crate::landlock::Abi;
-use crate::{Backend, Gap, Origin, PlanError};
+use super::entry::{Entries, Entry, Kind};
+use super::resolved::Plan;
+use crate::enforcement::Gap;
+use crate::error::PlanError;
+use crate::spec::Origin;
+
+const IN_WRITABLE: &str = "Landlock cannot withhold part of a writable directory";
+const NO_MOUNTS: &str = "that needs a mount";
+/// libc reads these by name, so the host's must do.
+const NAME_DATABASES: [&str; 4] = ["/etc/passwd", "/etc/group", "/etc/hosts", "/etc/nsswitch.conf"];
 
 /// Leaves `Read`, `Write`, `Socket`, `Proc`, and `Hide` for what must be cut out of a read grant.
-pub(super) fn lower(plan: &mut Plan) -> Result<(), PlanError> {
+pub(super) fn adapt(plan: &mut Plan) -> Result<(), PlanError> {
     let written = std::mem::take(&mut plan.entries);
-    let confines_sockets = Abi::detect(plan.landlock_cap).is_ok_and(Abi::confines_sockets_by_path);
     let (mut exposed, mut unprotected) = (Vec::new(), Vec::new());
     let mut kept = Entries::default();
     for entry in written.values() {
@@ -20,7 +26,7 @@ pub(super) fn lower(plan: &mut Plan) -> Result<(), PlanError> {
     }
     for (path, Entry { kind, origin }) in written.iter() {
         let by_user = *origin == Origin::User;
-        let refuse = |what: &str, why| unkept(Backend::Landlock, format!("{what} {path:?}"), why);
+        let refuse = |what: &str, why| plan.refusal(format!("{what} {path:?}"), why);
         let above = || path.ancestors().skip(1).filter_map(|above| kept.get(above));
         let in_writable = above().any(|outer| matches!(outer.kind, Kind::Write(_)));
         let in_readable = above().any(|outer| matches!(outer.kind, Kind::Read(_)));
@@ -35,7 +41,7 @@ pub(super) fn lower(plan: &mut Plan) -> Result<(), PlanError> {
             Kind::Generated(_) if by_user && !plan.env.values().any(|value| value == path) => {
                 return Err(refuse("put a file at", NO_MOUNTS));
             }
-            Kind::Socket(_) if !confines_sockets => {
+            Kind::Socket(_) if !plan.confines_sockets => {
                 return Err(refuse(
                     "grant the socket",
                     "before Linux 7.1, that would grant them all",
@@ -57,17 +63,17 @@ pub(super) fn lower(plan: &mut Plan) -> Result<(), PlanError> {
             }
             Kind::Generated(_) if NAME_DATABASES.iter().any(|name| path == Path::new(name)) => {
                 let Ok(real) = path.canonicalize() else { continue };
-                let Ok(identity) = Identity::of(&real) else { continue };
+                let Ok(identity) = plan.host.identify(&real) else { continue };
                 kept.insert(real, Entry { kind: Kind::Read(identity), origin: *origin });
                 continue;
             }
             Kind::Private | Kind::Mapped { .. } | Kind::Generated(_) | Kind::Terminals => {
-                match Identity::of(path) {
+                match plan.host.identify(path) {
                     Ok(identity) if in_readable => Kind::Hide(identity),
                     _ => continue,
                 }
             }
-            Kind::Link(_) => continue,
+            Kind::Symlink(_) => continue,
             Kind::Write(_) | Kind::Socket(_) | Kind::Hide(_) | Kind::Proc => kind.clone(),
         };
         if !matches!(kept.get(path), Some(Entry { kind: Kind::Write(_), .. })) {
@@ -82,21 +88,18 @@ pub(super) fn lower(plan: &mut Plan) -> Result<(), PlanError> {
     ));
     plan.entries = kept;
     plan.displaced = written;
-    plan.pinned_links.clear();
+    plan.pinned_symlinks.clear();
     Ok(())
 }
-
-const IN_WRITABLE: &str = "Landlock cannot withhold part of a writable folder";
-const NO_MOUNTS: &str = "that needs a mount";
-/// libc reads these by name, so the host's must do.
-const NAME_DATABASES: [&str; 4] = ["/etc/passwd", "/etc/group", "/etc/hosts", "/etc/nsswitch.conf"];
 
 /// Names the shallowest paths, so that `~/.ssh` comes before a file deep in the workspace.
 fn gap(name: &'static str, mut paths: Vec<&PathBuf>, can_be: &str) -> Option<Gap> {
     const NAMED: usize = 5;
     paths.sort_by_key(|path| path.iter().count());
     let mut names: Vec<_> = paths.iter().take(NAMED).map(|path| format!("{path:?}")).collect();
-    names.extend((paths.len() > NAMED).then(|| format!("{} more", paths.len() - NAMED)));
+    if paths.len() > NAMED {
+        names.push(format!("{} more", paths.len() - NAMED));
+    }
     let detail = format!("with Landlock alone these can be {can_be}: {}", names.join(", "));
     let paths: Vec<_> = paths.iter().map(|path| path.display().to_string()).collect();
     (!paths.is_empty()).then(|| Gap { paths, ..Gap::new(name, detail) })

@@ -54,7 +54,7 @@ impl Quarantine {
     /// `survey` is the workspace's, if the sandbox has one.
     pub fn new(plan: Arc<Plan>, survey: Option<Survey>) -> Self {
         let symlinks = plan
-            .replaceable_links()
+            .replaceable_symlinks()
             .filter_map(|symlink| Some((symlink.to_owned(), symlink.read_link().ok()?)))
             .collect();
         Self { plan, survey, new_dot_gits: BTreeSet::new(), new_bare: BTreeSet::new(), symlinks }

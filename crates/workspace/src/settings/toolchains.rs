@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use fumehood_sandbox::{Access, Backend, Rule};
+use fumehood_sandbox::{Access, Capabilities, Rule};
 
 use super::caller::Caller;
 use crate::git;
@@ -40,8 +40,8 @@ const CARGO_KEYS_WITH_SECRETS: &[&str] = &["token", "secret-key", "env", "proxy"
 pub struct Toolchains<'a> {
     /// Whose toolchains they are.
     pub caller: &'a Caller,
-    /// What confines the sandbox.
-    pub backend: Backend,
+    /// What the backend can do.
+    pub capabilities: Capabilities,
     /// Trees in which an earlier command could have left symlinks.
     pub writable: &'a [PathBuf],
     /// Where the sandbox's home is kept between runs.
@@ -67,9 +67,9 @@ impl Toolchains<'_> {
         paths.into_iter().map(|path| Rule::preset(Access::Read, path, TOOLCHAIN)).collect()
     }
 
-    /// With Landlock alone, a kept home has no symlinks to the toolchains, so they must be named.
+    /// With no mounts, a kept home has no symlinks to the toolchains, so they must be named.
     pub fn homes(&self) -> impl Iterator<Item = (OsString, OsString)> {
-        let is_needed = self.backend == Backend::Landlock && self.kept_home.is_some();
+        let is_needed = !self.capabilities.mounts && self.kept_home.is_some();
         let rustup = self.caller.directory("RUSTUP_HOME", ".rustup");
         (is_needed && rustup.is_dir()).then(|| ("RUSTUP_HOME".into(), rustup.into())).into_iter()
     }
@@ -82,7 +82,7 @@ impl Toolchains<'_> {
             if !cargo.starts_with(&self.caller.home) {
                 rules.push(Rule::preset(Access::Private, &cargo, CACHE));
             }
-            rules.extend(cargo_config(&cargo, self.backend));
+            rules.extend(cargo_config(&cargo, self.capabilities));
             rules.extend(self.cache(cargo.join("registry"), "cargo-registry", Some("src")));
             rules.extend(self.cache(cargo.join("git"), "cargo-git", Some("checkouts")));
         }
@@ -176,7 +176,7 @@ impl Toolchains<'_> {
     /// An overlay cannot change another user's files. There, only `unpacked` becomes writable.
     fn cache(&self, directory: PathBuf, name: &str, unpacked: Option<&str>) -> Vec<Rule> {
         let Ok(metadata) = directory.metadata() else { return Vec::new() };
-        if self.backend == Backend::Landlock && unpacked.is_some() {
+        if !self.capabilities.mounts && unpacked.is_some() {
             // The stand-in for cargo's home has symlinks to these, and has room to unpack beside them.
             let mut rules = Vec::new();
             for entry in fs::read_dir(&directory).into_iter().flatten().flatten() {
@@ -197,13 +197,13 @@ impl Toolchains<'_> {
     }
 }
 
-fn cargo_config(cargo: &Path, backend: Backend) -> Option<Rule> {
+fn cargo_config(cargo: &Path, capabilities: Capabilities) -> Option<Rule> {
     let path = cargo.join("config.toml");
     let mut config: toml::Table = toml::from_slice(&git::read(&path, git::MAX_TEXT_BYTES)?).ok()?;
     let (written, because) = (config.clone(), "cargo's settings, without its tokens");
     remove_secrets(&mut config);
     // Cargo also finds the host's file from a workspace in the home, and stops if it cannot read it.
-    if backend == Backend::Landlock && config == written {
+    if !capabilities.mounts && config == written {
         return Some(Rule::preset(Access::Read, path, because));
     }
     Some(Rule::preset(Access::Generated(toml::to_string(&config).ok()?.into()), path, because))

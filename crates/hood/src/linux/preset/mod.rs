@@ -9,7 +9,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{io, mem};
 
-use fumehood_sandbox::{Access, Backend, Gap, Limits, Origin, Rule, Spec};
+use fumehood_sandbox::{Access, Capabilities, Gap, Limits, Origin, Rule, Spec};
 use fumehood_workspace::git::config::ConfigError;
 use fumehood_workspace::git::layout;
 use fumehood_workspace::globs;
@@ -34,7 +34,7 @@ pub(crate) struct Resolved {
 struct Resolver<'a> {
     policy: &'a Policy,
     places: &'a Places,
-    backend: Backend,
+    capabilities: Capabilities,
     kept_home: Option<PathBuf>,
     /// The real paths of the trees that commands can write.
     writable: Vec<PathBuf>,
@@ -78,13 +78,13 @@ impl<'a> Resolver<'a> {
         let readable =
             policy.files.read.iter().filter_map(|path| places.locate(path).canonicalize().ok());
         let granted = readable.chain(writable.clone()).collect();
-        let backend = policy.backend.resolve();
-        Ok(Self { policy, places, backend, kept_home, writable, granted })
+        let capabilities = policy.capabilities();
+        Ok(Self { policy, places, capabilities, kept_home, writable, granted })
     }
 
     /// Everything but the rules and the variables.
     fn empty_spec(&self) -> Spec {
-        let mut spec = Spec::new().backend(self.backend).limits(self.limits());
+        let mut spec = Spec::new().backend(self.policy.backend.resolve()).limits(self.limits());
         if let Some(container) = self.policy.container() {
             spec = spec.container(container);
         }
@@ -145,7 +145,7 @@ impl<'a> Resolver<'a> {
         // The preset does not hide a file that the user has granted by name.
         hidden.retain(|rule| rule.origin == Origin::User || !self.granted.contains(&rule.path));
 
-        let git = GitSettings::new(caller, top, self.backend, hidden, &survey.dot_gits)?;
+        let git = GitSettings::new(caller, top, self.capabilities, hidden, &survey.dot_gits)?;
         spec.extend(git.rules);
         env.extend(git.variables);
         env.extend(caller.git_identity());
@@ -199,7 +199,7 @@ impl<'a> Resolver<'a> {
     /// A command must not grant the next run anything, or rewrite the record of this one.
     fn own_files(&self) -> Vec<Rule> {
         // As the user's own rules, these are refused where they would otherwise be a gap.
-        let must_hold = self.backend == Backend::Landlock;
+        let must_hold = !self.capabilities.mounts;
         let protect = |file: PathBuf, because| {
             if must_hold {
                 Rule::user(Access::Protect, file)
@@ -220,12 +220,12 @@ impl<'a> Resolver<'a> {
 
     /// `None` if the sandbox does not get the host's toolchains. A container has its image's.
     fn toolchains(&self) -> Option<Toolchains<'_>> {
-        if self.policy.files.toolchains == Some(false) || self.backend == Backend::Docker {
+        if self.policy.files.toolchains == Some(false) || self.capabilities.image {
             return None;
         }
         Some(Toolchains {
             caller: &self.places.caller,
-            backend: self.backend,
+            capabilities: self.capabilities,
             writable: &self.writable,
             kept_home: self.kept_home.as_deref(),
         })

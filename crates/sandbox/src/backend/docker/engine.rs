@@ -3,8 +3,8 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, mpsc};
+use std::thread;
 use std::time::{Duration, SystemTime};
-use std::{iter, thread};
 
 use bollard::errors::Error::{self, DockerResponseServerError as Refused};
 use bollard::models::{ContainerCreateBody, ContainerSummaryStateEnum, ImageConfig};
@@ -14,10 +14,10 @@ use tokio::runtime::{Builder, Handle};
 use tokio::sync::oneshot;
 
 use super::caller;
-use crate::{Container, StartError};
+use super::failure::{Failure, OLDEST_API, explain};
+use crate::error::StartError;
+use crate::spec::{Container, Limits};
 
-/// Docker 20.10. Older engines ignore some of the settings that confine a container.
-const OLDEST_API: (u32, u32) = (1, 41);
 const REQUEST_SECONDS: u64 = 60;
 const FIRST_ANSWER_PATIENCE: Duration = Duration::from_secs(10);
 const REMOVAL_POLL: Duration = Duration::from_millis(5);
@@ -40,23 +40,10 @@ pub(super) struct Created {
 /// The answer to a request that is under way.
 pub(super) struct Pending<T>(mpsc::Receiver<Result<T, Failure>>);
 
-pub(super) struct Checks<'a>(&'a Engine, Pending<ImageConfig>);
-
-pub(super) enum Failure {
-    Api(Error),
-    OldApi(String),
-    NoImage(String),
-    HostNetwork(String),
-    /// The daemon's message, which names the path.
-    NoSource(String),
-    /// The daemon would have run the container without a limit that it was given.
-    LimitDropped(String),
-}
-
 impl Engine {
     pub fn connect(container: &Container) -> Result<Self, StartError> {
         let address = container.daemon_address();
-        let docker = match address.split_once("://") {
+        let connect = match address.split_once("://") {
             Some(("unix", _)) => Docker::connect_with_unix,
             Some(("tcp", _)) if std::env::var_os("DOCKER_TLS_VERIFY").is_none() => {
                 Docker::connect_with_http
@@ -68,7 +55,8 @@ impl Engine {
                         .into(),
                 });
             }
-        }(&address, REQUEST_SECONDS, API_DEFAULT_VERSION);
+        };
+        let docker = connect(&address, REQUEST_SECONDS, API_DEFAULT_VERSION);
         let docker = docker.map_err(|error| explain(&address, error.into()))?;
 
         let (stop, stopped) = oneshot::channel::<()>();
@@ -99,45 +87,45 @@ impl Engine {
     }
 
     /// Checks the engine, the image and the network, and removes what dead callers left.
-    pub fn begin_checks(&self, container: &Container) -> Checks<'_> {
-        let (docker, Container { image: name, network, .. }) =
-            (self.docker.clone(), container.clone());
+    pub fn check(&self, container: &Container) -> Result<ImageConfig, Failure> {
+        let (docker, Container { image, network, .. }) = (self.docker.clone(), container.clone());
         let checks = async move {
+            let version = docker.version().await?.api_version.unwrap_or_default();
+            let numbers =
+                version.split_once('.').and_then(|(a, b)| a.parse().ok().zip(b.parse().ok()));
+            if numbers < Some(OLDEST_API) {
+                return Err(Failure::OldApi(version));
+            }
             // The plan knows the host's network by its name, but not by its id.
             if let Some(network) = network
                 && docker.inspect_network(&network, None).await?.driver.as_deref() == Some("host")
             {
                 return Err(Failure::HostNetwork(network));
             }
-            let (version, image, ()) = tokio::join!(
-                docker.version(),
-                docker.inspect_image(&name),
-                remove_abandoned(&docker)
-            );
-            let version = version?.api_version.unwrap_or_default();
-            let numbers =
-                version.split_once('.').and_then(|(a, b)| a.parse().ok().zip(b.parse().ok()));
-            match image {
-                _ if numbers < Some(OLDEST_API) => Err(Failure::OldApi(version)),
-                Err(Refused { status_code: 400 | 404, .. }) => Err(Failure::NoImage(name)),
-                image => Ok(image?.config.unwrap_or_default()),
+            remove_abandoned(&docker).await;
+            match docker.inspect_image(&image).await {
+                Err(Refused { status_code: 400 | 404, .. }) => Err(Failure::NoImage(image)),
+                found => Ok(found?.config.unwrap_or_default()),
             }
         };
-        Checks(self, self.begin(checks))
+        self.begin(checks).wait()
     }
 
-    pub fn create(self: &Arc<Self>, settings: ContainerCreateBody) -> Result<Created, Failure> {
-        let limits = settings.host_config.as_ref();
-        let has_limit =
-            limits.is_some_and(|set| set.memory.or(set.pids_limit).or(set.cpu_quota).is_some());
+    /// The daemon drops a limit that it cannot enforce, with a warning. For one of `limits` that is an
+    /// error.
+    pub fn create(
+        self: &Arc<Self>,
+        settings: ContainerCreateBody,
+        limits: &Limits,
+    ) -> Result<Created, Failure> {
+        let has_limit = limits.memory.is_some() || limits.pids.is_some() || limits.cpus.is_some();
         let docker = self.docker.clone();
         let reply =
             self.begin(async move { Ok(docker.create_container(None, settings).await?) }).wait()?;
         let created = Created { engine: Arc::clone(self), id: reply.id };
-        let is_about_a_limit = |warning: &String| has_limit && warning.contains("support");
-        match reply.warnings.into_iter().find(is_about_a_limit) {
-            Some(warning) => Err(Failure::LimitDropped(warning)),
-            None => Ok(created),
+        match reply.warnings.into_iter().find(|warning| warning.contains("support")) {
+            Some(warning) if has_limit => Err(Failure::LimitDropped(warning)),
+            _ => Ok(created),
         }
     }
 
@@ -168,10 +156,6 @@ impl Created {
         found.wait().is_ok_and(|found| found.state.and_then(|state| state.running) == Some(true))
     }
 
-    pub fn remove(&self) {
-        self.engine.remove(&self.id);
-    }
-
     /// The id of a container that is left for someone else to remove.
     pub fn keep(mut self) -> String {
         std::mem::take(&mut self.id)
@@ -181,7 +165,7 @@ impl Created {
 impl Drop for Created {
     fn drop(&mut self) {
         if !self.id.is_empty() {
-            self.remove();
+            self.engine.remove(&self.id);
         }
     }
 }
@@ -189,23 +173,6 @@ impl Drop for Created {
 impl<T> Pending<T> {
     pub fn wait(self) -> Result<T, Failure> {
         self.0.recv().unwrap_or(Err(Failure::Api(Error::RequestTimeoutError)))
-    }
-}
-
-impl Checks<'_> {
-    pub fn wait(self) -> Result<ImageConfig, StartError> {
-        self.1.wait().map_err(|failure| self.0.explain(failure))
-    }
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        match error {
-            Refused { message, .. } if message.contains("bind source path does not exist") => {
-                Self::NoSource(message)
-            }
-            error => Self::Api(error),
-        }
     }
 }
 
@@ -237,56 +204,4 @@ async fn remove_abandoned(docker: &Docker) {
             remove(docker, id).await;
         }
     }
-}
-
-fn explain(address: &str, failure: Failure) -> StartError {
-    let (cause, fix) = match failure {
-        Failure::OldApi(version) => (
-            format!(
-                "its API version is {version:?}, and {}.{} is the oldest that will do",
-                OLDEST_API.0, OLDEST_API.1
-            ),
-            "Upgrade the daemon to Docker 20.10 or later.",
-        ),
-        Failure::NoImage(name) => (
-            format!("the daemon has no image {name:?}"),
-            "fumehood never pulls one. Use `docker pull` or `docker build` first.",
-        ),
-        Failure::HostNetwork(name) => (
-            format!("the network {name:?} is not the sandbox's own, but the host's"),
-            "Allow hosts with --allow, or make a network with `docker network create`.",
-        ),
-        Failure::NoSource(message) => (
-            format!("the daemon cannot see a granted path: {message:?}"),
-            "Share that folder with the daemon's machine.",
-        ),
-        Failure::LimitDropped(warning) => (
-            format!("a limit cannot be enforced: {warning:?}"),
-            "Enable that cgroup controller on the daemon's machine, or remove the limit.",
-        ),
-        Failure::Api(Refused { message, .. }) => {
-            let lower = message.to_lowercase();
-            let fix = if lower.contains("unknown runtime") || lower.contains("invalid runtime name")
-            {
-                "Register that runtime in the daemon's daemon.json; `docker info` lists those it has."
-            } else if lower.contains("network") && lower.contains("not found") {
-                "Make it with `docker network create`."
-            } else if lower.contains(crate::Spec::OWN_PROGRAM) {
-                "Set TMPDIR to a folder that allows executing, and use a daemon on this processor type."
-            } else {
-                "The daemon's log may say more."
-            };
-            (format!("the daemon refused: {message:?}"), fix)
-        }
-        Failure::Api(error) => {
-            let error: &dyn std::error::Error = &error;
-            let deepest =
-                iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
-            (
-                format!("no daemon answers at {address:?}: {}", deepest.to_string().escape_debug()),
-                "Start Docker, check that your user may use it, or set DOCKER_HOST.",
-            )
-        }
-    };
-    StartError::Docker { cause, fix: fix.to_owned() }
 }

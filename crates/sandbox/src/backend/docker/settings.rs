@@ -8,13 +8,16 @@ use bollard::models::{
     Mount, MountBindOptions, MountType,
 };
 
+use super::caller;
 use super::layout::{Layout, Source};
-use super::{User, caller};
-use crate::cgroup::{CPU_PERIOD_MICROSECONDS, OWN_PROCESSES};
-use crate::{Container, Plan, Spec, system};
+use super::user::User;
+use crate::backend::linux::kernel::cgroup::{CPU_PERIOD_MICROSECONDS, OWN_PROCESSES};
+use crate::backend::linux::kernel::memory;
+use crate::plan::Plan;
+use crate::spec::{Container, Limits, Spec};
 
-/// The size of each private folder, unless the memory limit is lower.
-const PRIVATE_FOLDER_BYTES: u64 = 4 << 30;
+/// The size of each private directory, unless the memory limit or half of the available memory is less.
+const PRIVATE_DIRECTORY_BYTES: u64 = 4 << 30;
 
 /// A container whose entry point is the init. It removes itself when the init sees its caller go.
 /// No command or variable is in these settings, which anyone who can inspect it can read.
@@ -40,7 +43,8 @@ pub(super) fn confined(
     mounts: &BTreeMap<PathBuf, Source>,
     pins: &BTreeMap<PathBuf, PathBuf>,
 ) -> ContainerCreateBody {
-    let size = plan.limits.memory.unwrap_or(u64::MAX).min(PRIVATE_FOLDER_BYTES);
+    let size = PRIVATE_DIRECTORY_BYTES.min(memory::available_on_machine() / 2);
+    let size = size.min(plan.limits.memory.unwrap_or(u64::MAX));
     let private = format!("rw,exec,nosuid,nodev,size={size},mode=755,uid={uid},gid={gid}");
     let (mut binds, mut tmpfs) = (Vec::new(), HashMap::new());
     for (at, source) in mounts {
@@ -52,7 +56,7 @@ pub(super) fn confined(
     }
     binds.extend(pins.iter().map(|(at, from)| bind(from, at, true)));
     // The daemon names the first source that it lacks, and only one of these shows where it is.
-    binds.sort_by_key(|bind| bind.target.as_deref() != Some(Spec::OWN_FOLDER));
+    binds.sort_by_key(|bind| bind.target.as_deref() != Some(Spec::OWN_DIRECTORY));
 
     let memory = plan.limits.memory.map(|bytes| i64::try_from(bytes).unwrap_or(i64::MAX));
     let host = HostConfig {
@@ -67,7 +71,11 @@ pub(super) fn confined(
         runtime: container.runtime.clone(),
         memory,
         memory_swap: memory,
-        pids_limit: plan.limits.pids.map(|count| i64::from(count) + i64::from(OWN_PROCESSES)),
+        pids_limit: Some(i64::from(
+            plan.limits.pids.unwrap_or(Limits::DEFAULT_PIDS) + OWN_PROCESSES,
+        )),
+        // When memory runs out, the kernel kills commands first.
+        oom_score_adj: Some(1000),
         cpu_period: plan.limits.cpus.map(|_| CPU_PERIOD_MICROSECONDS as i64),
         cpu_quota: plan.limits.cpus.map(|cores| (cores * CPU_PERIOD_MICROSECONDS).round() as i64),
         // A log would keep output from before it was redacted.
@@ -78,7 +86,7 @@ pub(super) fn confined(
     };
     ContainerCreateBody {
         image: Some(container.image.clone()),
-        hostname: Some(system::HOST_NAME.to_owned()),
+        hostname: Some(Spec::HOST_NAME.to_owned()),
         user: Some(format!("{uid}:{gid}")),
         working_dir: Some("/".to_owned()),
         healthcheck: Some(HealthConfig {

@@ -32,7 +32,7 @@ pub(super) async fn feed(input: OwnedFd, mut container: impl AsyncWrite + Unpin)
     }
 }
 
-/// Fails if the output has no reader any more.
+/// Fails if the output cannot be written.
 pub(super) async fn drain<E>(
     mut container: impl Stream<Item = Result<LogOutput, E>> + Unpin,
     outputs: [OwnedFd; 2],

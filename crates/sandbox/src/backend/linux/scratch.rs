@@ -1,4 +1,4 @@
-//! A folder of the host's that holds a sandbox's own files, where no namespace does.
+//! A directory of the host's that holds a sandbox's own files, where no namespace does.
 
 use std::fs::{self, File};
 use std::io;
@@ -9,10 +9,10 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{Dir, FileType, Mode, OFlags};
 
 const PREFIX: &str = "fumehood-run-";
-/// A folder this young may not be locked yet.
+/// A directory this young may not be locked yet.
 const YOUNGEST_ABANDONED_SECONDS: u64 = 10;
 /// Bounds the descriptors and the stack that a hostile tree can use up.
-const DEEPEST_OPENED_UP: usize = 256;
+const DEEPEST_RESTORED: usize = 256;
 
 /// Only the caller's user can enter it. It is locked, so that one left by a killed caller is known.
 pub(crate) struct Scratch {
@@ -35,60 +35,55 @@ impl Scratch {
     pub fn path(&self) -> &Path {
         &self.path
     }
-
-    /// For when no command can write in it any more.
-    pub fn remove(&self) {
-        remove(&self.path, &self.lock);
-    }
 }
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        self.remove();
+        remove(&self.path, &self.lock);
     }
 }
 
 fn remove_abandoned(parent: &Path) {
     let abandoned = |path: &Path| {
         let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-        let folder = File::from(rustix::fs::open(path, flags, Mode::empty()).ok()?);
-        let metadata = folder.metadata().ok()?;
+        let directory = File::from(rustix::fs::open(path, flags, Mode::empty()).ok()?);
+        let metadata = directory.metadata().ok()?;
         let is_ours =
             std::os::unix::fs::MetadataExt::uid(&metadata) == rustix::process::geteuid().as_raw();
         let is_old =
             metadata.modified().ok()?.elapsed().ok()?.as_secs() >= YOUNGEST_ABANDONED_SECONDS;
-        (is_ours && is_old && folder.try_lock().is_ok()).then_some(folder)
+        (is_ours && is_old && directory.try_lock().is_ok()).then_some(directory)
     };
     for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
         if entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes())
-            && let Some(folder) = abandoned(&entry.path())
+            && let Some(directory) = abandoned(&entry.path())
         {
-            remove(&entry.path(), &folder);
+            remove(&entry.path(), &directory);
         }
     }
 }
 
 fn remove(path: &Path, opened: &File) {
-    // Some tools, such as Go, leave read-only folders.
+    // Some tools, such as Go, leave read-only directories.
     if fs::remove_dir_all(path).is_err_and(|error| error.kind() != io::ErrorKind::NotFound) {
-        let _ = open_up(opened.as_fd(), DEEPEST_OPENED_UP);
+        let _ = restore_permissions(opened.as_fd(), DEEPEST_RESTORED);
         let _ = fs::remove_dir_all(path);
     }
 }
 
-/// Gives the owner back its rights on every folder in a tree, following no link.
-fn open_up(folder: BorrowedFd<'_>, levels: usize) -> rustix::io::Result<()> {
-    rustix::fs::chmod(format!("/proc/self/fd/{}", folder.as_raw_fd()), Mode::RWXU)?;
+/// Gives the owner back its rights on every directory in a tree, following no symlink.
+fn restore_permissions(directory: BorrowedFd<'_>, levels: usize) -> rustix::io::Result<()> {
+    rustix::fs::chmod(format!("/proc/self/fd/{}", directory.as_raw_fd()), Mode::RWXU)?;
     let open = |name: &std::ffi::CStr, flags| -> rustix::io::Result<OwnedFd> {
         let flags = flags | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-        rustix::fs::openat(folder, name, flags, Mode::empty())
+        rustix::fs::openat(directory, name, flags, Mode::empty())
     };
     for entry in Dir::new(open(c".", OFlags::RDONLY)?)?.flatten().filter(|_| levels > 0) {
         if matches!(entry.file_type(), FileType::Directory | FileType::Unknown)
             && ![c".", c".."].contains(&entry.file_name())
             && let Ok(inner) = open(entry.file_name(), OFlags::PATH)
         {
-            let _ = open_up(inner.as_fd(), levels - 1);
+            let _ = restore_permissions(inner.as_fd(), levels - 1);
         }
     }
     Ok(())
@@ -96,25 +91,25 @@ fn open_up(folder: BorrowedFd<'_>, levels: usize) -> rustix::io::Result<()> {
 
 #[cfg(test)]
 #[test]
-fn only_an_old_unlocked_folder_is_removed_and_no_link_is_followed() {
+fn only_an_old_unlocked_directory_is_removed_and_no_symlink_is_followed() {
     use std::time::{Duration, SystemTime};
     let parent = tempfile::tempdir().unwrap();
     let [left, in_use, young, other] =
         ["fumehood-run-left", "fumehood-run-in-use", "fumehood-run-young", "other"]
             .map(|name| parent.path().join(name));
-    for folder in [&left, &in_use, &young, &other] {
-        fs::create_dir_all(folder.join("shut/inner")).unwrap();
+    for directory in [&left, &in_use, &young, &other] {
+        fs::create_dir_all(directory.join("shut/inner")).unwrap();
     }
     std::os::unix::fs::symlink(&other, left.join("shut/link")).unwrap();
     std::os::unix::fs::symlink(&other, parent.path().join("fumehood-run-link")).unwrap();
     fs::set_permissions(left.join("shut"), fs::Permissions::from_mode(0o0)).unwrap();
     let long_ago = SystemTime::now() - Duration::from_secs(3600);
-    for folder in [&left, &in_use, &other] {
-        File::open(folder).unwrap().set_modified(long_ago).unwrap();
+    for directory in [&left, &in_use, &other] {
+        File::open(directory).unwrap().set_modified(long_ago).unwrap();
     }
     let lock = File::open(&in_use).unwrap();
     lock.lock().unwrap();
     remove_abandoned(parent.path());
     assert!(!left.exists());
-    assert!([in_use, young, other].iter().all(|folder| folder.join("shut/inner").exists()));
+    assert!([in_use, young, other].iter().all(|directory| directory.join("shut/inner").exists()));
 }

@@ -11,7 +11,7 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use fumehood_sandbox::{Access, Backend, Gap, Origin, Rule};
+use fumehood_sandbox::{Access, Capabilities, Gap, Origin, Rule};
 
 pub use self::user::user_config;
 use super::caller::Caller;
@@ -47,7 +47,7 @@ impl GitSettings {
     pub fn new(
         caller: &Caller,
         workspace: &Path,
-        backend: Backend,
+        capabilities: Capabilities,
         hidden: Vec<Rule>,
         dot_gits: &HashSet<PathBuf>,
     ) -> Result<Self, ConfigError> {
@@ -62,7 +62,7 @@ impl GitSettings {
         this.settings.push(Setting::new("gc", None, "worktreepruneexpire", "never"));
 
         let hidden = hidden.into_iter().map(|rule| (real_path(&rule.path), rule)).collect();
-        let has_mounts = backend != Backend::Landlock;
+        let has_mounts = capabilities.mounts;
         if has_mounts {
             this.hide_with_mounts(hidden, dot_gits, workspace)?;
         } else {

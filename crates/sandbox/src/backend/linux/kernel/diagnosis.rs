@@ -5,7 +5,8 @@ use std::{env, fs};
 
 use rustix::io::Errno;
 
-use crate::{StartError, mounts};
+use super::mountinfo;
+use crate::error::StartError;
 
 /// An AppArmor profile that lets `program`, and no other, use user namespaces on Ubuntu 23.10 and
 /// later. It is `None` for a path that is not absolute, or that AppArmor would read as a pattern.
@@ -26,12 +27,12 @@ pub fn apparmor_profile(program: &Path) -> Option<String> {
 }
 
 pub(crate) fn proc_is_masked() -> bool {
-    let masks = |mount: &mounts::Mount| {
+    let masks = |mount: &mountinfo::Mount| {
         mount.at.starts_with("/proc")
             && mount.at != Path::new("/proc")
             && !mount.at.ends_with("binfmt_misc")
     };
-    mounts::list().is_ok_and(|mounts| mounts.iter().any(masks))
+    mountinfo::list().is_ok_and(|mounts| mounts.iter().any(masks))
 }
 
 /// `failed` completes "the sandbox could not …".

@@ -1,43 +1,46 @@
 //! Landlock's rights, and a ruleset for the ABI in use.
 //!
-//! Rules are added between `clone` and `exec`, where nothing may allocate, so this uses the system
-//! calls and not the `landlock` crate.
+//! The `landlock` crate would drop what the kernel lacks without a word. Here the ABI is found first,
+//! only its rights are asked for, and anything less is an error.
 
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::io;
+use std::os::fd::{BorrowedFd, OwnedFd};
 
-use rustix::fs::{FileType, OFlags, fcntl_getfl, fstat};
+use landlock::{
+    ABI, Access, AccessFs, BitFlags, CompatLevel, Compatible, PathBeneath, RulesetAttr,
+    RulesetCreated, RulesetCreatedAttr, Scope, make_bitflags,
+};
+use rustix::fs::{FileType, fstat};
 use rustix::io::Errno;
 
-use crate::{StartError, sys};
+use super::sys;
+use crate::error::StartError;
 
-const EXECUTE: u64 = 1 << 0;
-const WRITE_FILE: u64 = 1 << 1;
-const READ_FILE: u64 = 1 << 2;
-pub(crate) const READ_FOLDER: u64 = 1 << 3;
-const MAKE_DEVICES: u64 = 1 << 6 | 1 << 11;
-/// Moving or linking a file into another folder, which any ruleset forbids unless it grants it.
-#[cfg(feature = "docker")]
-pub(crate) const MOVE: u64 = 1 << 13;
-const TRUNCATE: u64 = 1 << 14;
-const DEVICE_IOCTL: u64 = 1 << 15;
-const CONNECT_BY_PATH: u64 = 1 << 16;
+pub(crate) type Rights = BitFlags<AccessFs>;
 
-pub(crate) const READ: u64 = EXECUTE | READ_FILE | READ_FOLDER;
-pub(crate) const READ_DEVICE: u64 = READ_FILE | DEVICE_IOCTL;
-pub(crate) const WRITE_ONE_FILE: u64 = WRITE_FILE | TRUNCATE | DEVICE_IOCTL;
-pub(crate) const WRITE_TREE: u64 = !(MAKE_DEVICES | CONNECT_BY_PATH);
-/// Those that a rule on anything but a folder can have.
-pub(crate) const OF_A_FILE: u64 = EXECUTE | READ_FILE | WRITE_ONE_FILE | CONNECT_BY_PATH;
+pub(crate) const READ: Rights = make_bitflags!(AccessFs::{Execute | ReadFile | ReadDir});
+pub(crate) const READ_DEVICE: Rights = make_bitflags!(AccessFs::{ReadFile | IoctlDev});
+pub(crate) const WRITE_ONE_FILE: Rights =
+    make_bitflags!(AccessFs::{WriteFile | Truncate | IoctlDev});
+/// All but making devices, and connecting to the host's sockets.
+pub(crate) const WRITE_TREE: Rights = make_bitflags!(AccessFs::{
+    Execute | ReadFile | ReadDir | WriteFile | Truncate | IoctlDev | RemoveDir | RemoveFile | MakeDir
+        | MakeReg | MakeSock | MakeFifo | MakeSym | Refer
+});
 /// Needed only for a server outside the sandbox.
-pub(crate) const CONNECT: u64 = CONNECT_BY_PATH;
+pub(crate) const CONNECT: Rights = make_bitflags!(AccessFs::{ResolveUnix});
 
-/// The newest ABI whose rights are all listed here.
+/// The newest ABI whose rights have all been given a place above.
 const NEWEST_KNOWN: u32 = 9;
-const ABSTRACT_SOCKET_AND_SIGNAL_SCOPES: u64 = 0b11;
 
 /// A Landlock version that this kernel has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Abi(pub u32);
+pub(crate) struct Abi(u32);
+
+pub(crate) struct Ruleset {
+    created: RulesetCreated,
+    handled: Rights,
+}
 
 impl Abi {
     pub fn detect(cap: Option<u32>) -> Result<Self, StartError> {
@@ -59,55 +62,76 @@ impl Abi {
         Err(StartError::NoLandlock { cause, fix })
     }
 
+    pub fn number(self) -> u32 {
+        self.0
+    }
+
     /// Every file right that this ABI can withhold.
-    pub fn rights(self) -> u64 {
-        let count = match self.0 {
-            ..=1 => 13,
-            2 => 14,
-            3 | 4 => 15,
-            5..=8 => 16,
-            _ => 17,
-        };
-        (1 << count) - 1
+    pub fn rights(self) -> Rights {
+        AccessFs::from_all(self.for_the_crate())
     }
 
     pub fn confines_sockets_by_path(self) -> bool {
-        self.rights() & CONNECT_BY_PATH != 0
+        self.rights().contains(AccessFs::ResolveUnix)
     }
 
     pub fn confines_truncation(self) -> bool {
-        self.rights() & TRUNCATE != 0
+        self.rights().contains(AccessFs::Truncate)
     }
 
-    pub fn confines_device_requests(self) -> bool {
-        self.rights() & DEVICE_IOCTL != 0
+    pub fn confines_device_ioctls(self) -> bool {
+        self.rights().contains(AccessFs::IoctlDev)
+    }
+
+    pub fn allows_moves_between_directories(self) -> bool {
+        self.rights().contains(AccessFs::Refer)
     }
 
     pub fn confines_signals(self) -> bool {
-        self.0 >= 6
+        self.scopes().contains(Scope::Signal)
     }
 
-    pub fn allows_moves_between_folders(self) -> bool {
-        self.0 >= 2
+    fn scopes(self) -> BitFlags<Scope> {
+        Scope::from_all(self.for_the_crate())
     }
 
-    /// A ruleset that allows nothing but what the caller's own standard streams are open for, so
-    /// that a command that inherits a redirected one can open `/dev/stdout`.
-    pub fn ruleset(self, streams: &[BorrowedFd<'_>]) -> Result<OwnedFd, Errno> {
-        let scopes = if self.confines_signals() { ABSTRACT_SOCKET_AND_SIGNAL_SCOPES } else { 0 };
-        let ruleset = sys::landlock_ruleset(self.rights(), 0, scopes)?;
-        for stream in streams.iter().copied() {
-            let kind = fstat(stream).map(|stat| FileType::from_raw_mode(stat.st_mode));
-            let rights = match fcntl_getfl(stream) {
-                Ok(flags) if kind == Ok(FileType::RegularFile) => match flags & OFlags::RWMODE {
-                    OFlags::RDONLY => READ_FILE,
-                    _ => WRITE_FILE | TRUNCATE,
-                },
-                _ => continue,
-            };
-            // It fails for a file with no path, such as a memfd, which Landlock does not restrict.
-            let _ = sys::landlock_allow(ruleset.as_fd(), stream, rights & self.rights());
+    fn for_the_crate(self) -> ABI {
+        ABI::from(self.0 as i32)
+    }
+}
+
+impl Ruleset {
+    /// Allows no file access yet, and keeps signals and abstract sockets inside if the ABI can.
+    pub fn denying_everything(abi: Abi) -> io::Result<Self> {
+        Self::new(abi.rights(), abi.scopes())
+    }
+
+    /// Withholds only the `handled` rights.
+    pub fn new(handled: Rights, scopes: BitFlags<Scope>) -> io::Result<Self> {
+        let create = || {
+            let mut ruleset = landlock::Ruleset::default()
+                .set_compatibility(CompatLevel::HardRequirement)
+                .handle_access(handled)?;
+            if !scopes.is_empty() {
+                ruleset = ruleset.scope(scopes)?;
+            }
+            ruleset.create()
+        };
+        Ok(Self { created: create().map_err(io::Error::other)?, handled })
+    }
+
+    /// Grants those of `rights` that the ruleset withholds and that a file of this type can have.
+    pub fn allow(&mut self, file: BorrowedFd<'_>, rights: Rights) -> io::Result<()> {
+        let mut rights = rights & self.handled;
+        if !FileType::from_raw_mode(fstat(file)?.st_mode).is_dir() {
+            rights &= AccessFs::from_file(Abi(NEWEST_KNOWN).for_the_crate());
         }
-        Ok(ruleset)
+        (&mut self.created).add_rule(PathBeneath::new(file, rights)).map_err(io::Error::other)?;
+        Ok(())
+    }
+
+    /// It is another process that restricts itself with it.
+    pub fn into_descriptor(self) -> io::Result<OwnedFd> {
+        Option::<OwnedFd>::from(self.created).ok_or_else(|| Errno::NOSYS.into())
     }
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::{fs, io};
 
 pub(crate) struct Mount {
-    /// The folder of its file system that it shows.
+    /// The directory of its file system that it shows.
     pub root: PathBuf,
     pub at: PathBuf,
     pub kind: String,
@@ -29,7 +29,7 @@ fn unescape(field: &[u8]) -> PathBuf {
     let mut pieces = field.split(|byte| *byte == b'\\');
     let mut path = pieces.next().unwrap_or_default().to_vec();
     for (digits, rest) in pieces.filter_map(|piece| piece.split_at_checked(3)) {
-        path.push(digits.iter().fold(0, |byte, digit| byte << 3 | digit & 7));
+        path.push(digits.iter().fold(0, |byte, digit| (byte << 3) | (digit & 7)));
         path.extend(rest);
     }
     OsString::from_vec(path).into()

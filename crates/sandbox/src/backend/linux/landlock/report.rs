@@ -1,45 +1,46 @@
-//! What the Landlock-only backend enforces, in words.
+//! What the Landlock backend enforces, in words.
 
-use crate::landlock::Abi;
-use crate::{Backend, Enforcement, Plan};
+use crate::backend::linux::kernel::landlock::Abi;
+use crate::backend::linux::pre_exec::Shortfalls;
+use crate::backend::linux::report;
+use crate::enforcement::{Enforcement, Gap, Mechanism};
+use crate::plan::Plan;
 
-pub(super) fn enforcement(plan: &Plan, abi: Abi) -> Enforcement {
+pub(super) fn enforcement(plan: &Plan, abi: Abi, shortfalls: Shortfalls) -> Enforcement {
     let sockets = if abi.confines_sockets_by_path() { "all but unix" } else { "all" };
-    let mechanisms = [
-        ("files", format!("Landlock ABI {}", abi.0)),
-        ("network", format!("seccomp, which refuses {sockets} sockets")),
-        ("processes", "a supervisor that adopts and ends them".to_owned()),
-        ("system calls", "a seccomp allow-list".to_owned()),
-        ("privileges", "no capabilities, no_new_privs".to_owned()),
+    let mechanisms = vec![
+        Mechanism::new("files", format!("Landlock ABI {}", abi.number())),
+        Mechanism::new("network", format!("seccomp, which refuses {sockets} sockets")),
+        Mechanism::new("processes", "a subreaper that adopts and ends them"),
+        Mechanism::new("system calls", "a seccomp allow-list"),
+        Mechanism::new("privileges", "no capabilities, no_new_privs"),
     ];
-    let gaps = [
-        (
-            true,
-            "file-metadata",
-            "with Landlock alone, commands can see whether any file exists, and change the mode, \
-             times and attributes of any that you own",
-            false,
-        ),
-        (
-            !abi.confines_signals(),
+    let mut gaps = vec![Gap::new(
+        "file-metadata",
+        "with Landlock alone, commands can see whether any file exists, and change the mode, times \
+         and attributes of any that you own",
+    )];
+    if !abi.confines_signals() {
+        gaps.push(Gap::new(
             "signals",
             "before Linux 6.12, commands can signal and kill your other processes",
-            false,
-        ),
-        (
-            true,
-            "no-namespaces",
-            "with Landlock alone there is no loopback, /tmp or /dev/shm: $TMPDIR and $HOME lead to \
-             private folders",
-            false,
-        ),
-        (
-            true,
-            "process-list",
-            "commands can read the host's process list and command lines, and lower the priority \
-             of your processes",
-            true,
-        ),
-    ];
-    Enforcement::of(Backend::Landlock, plan, Some(abi), mechanisms, gaps)
+        ));
+    }
+    gaps.push(Gap::new(
+        "no-namespaces",
+        "with Landlock alone there is no loopback, /tmp or /dev/shm: $TMPDIR and $HOME lead to private \
+         directories",
+    ));
+    gaps.push(Gap::routine(
+        "process-list",
+        "commands can read the host's process list and command lines, and lower the priority of your \
+         processes",
+    ));
+    if plan.limits.pids.is_none() && rustix::process::geteuid().is_root() {
+        gaps.push(report::no_default_pid_cap());
+    }
+    if shortfalls.oom_score {
+        gaps.push(report::no_oom_score());
+    }
+    report::enforcement(plan, Some(abi), mechanisms, gaps)
 }

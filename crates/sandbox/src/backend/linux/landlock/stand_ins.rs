@@ -1,4 +1,4 @@
-//! With no mounts, a private folder or a generated file lives in the scratch folder, and the
+//! With no mounts, a private directory or a generated file lives in the scratch directory, and the
 //! variables that name it are pointed there.
 
 use std::collections::BTreeMap;
@@ -7,25 +7,25 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use crate::plan::{Entry, Kind};
-use crate::{Plan, landlock};
+use crate::backend::linux::kernel::landlock::{self, Rights};
+use crate::plan::{Entry, Kind, Plan};
 
 #[derive(Default)]
 pub(super) struct StandIns {
     /// By the path that they stand in for.
     places: BTreeMap<PathBuf, PathBuf>,
-    /// Paths in the scratch folder, and the rights that commands need there.
-    pub grants: Vec<(PathBuf, u64)>,
+    /// Paths in the scratch directory, and the rights that commands need there.
+    pub grants: Vec<(PathBuf, Rights)>,
 }
 
 impl StandIns {
-    /// What is granted inside a private folder, such as `~/.cargo/bin`, is linked into its stand-in.
+    /// What is granted inside a private directory, such as `~/.cargo/bin`, is linked into its stand-in.
     pub fn make(plan: &Plan, scratch: &Path) -> io::Result<Self> {
         let mut this = Self::default();
         for (path, Entry { kind, .. }) in plan.displaced.iter() {
-            let inside = plan.displaced.around(path).and_then(|(outer, entry)| {
-                let folder = this.places.get(outer).filter(|_| entry.kind == Kind::Private)?;
-                Some(folder.join(path.strip_prefix(outer).ok()?))
+            let inside = plan.displaced.above(path).and_then(|(outer, entry)| {
+                let directory = this.places.get(outer).filter(|_| entry.kind == Kind::Private)?;
+                Some(directory.join(path.strip_prefix(outer).ok()?))
             });
             if let Some(parent) = inside.as_deref().and_then(Path::parent) {
                 fs::create_dir_all(parent)?;
@@ -37,11 +37,11 @@ impl StandIns {
                 (Kind::Private, inside) => {
                     let place = inside.unwrap_or_else(apart);
                     fs::create_dir(&place)?;
-                    (place, Some(landlock::READ | landlock::WRITE_TREE))
+                    (place, Some(landlock::WRITE_TREE))
                 }
                 (Kind::Generated(contents), inside) if inside.is_some() || is_named => {
                     let place = inside.unwrap_or_else(apart);
-                    fs::write(&place, contents.bytes())?;
+                    fs::write(&place, contents)?;
                     (place, Some(landlock::READ))
                 }
                 (Kind::Hide(_), _) | (_, None) => continue,
@@ -50,7 +50,9 @@ impl StandIns {
                     continue;
                 }
             };
-            this.grants.extend(rights.map(|rights| (place.clone(), rights)));
+            if let Some(rights) = rights {
+                this.grants.push((place.clone(), rights));
+            }
             this.places.insert(path.clone(), place);
         }
         Ok(this)
@@ -61,7 +63,7 @@ impl StandIns {
             env.entry("TMPDIR".into()).or_insert_with(|| "/tmp".into());
         }
         for (name, value) in env {
-            // Any other variable that names a folder, such as `OUT=/tmp`, means the host's.
+            // Any other variable that names a directory, such as `OUT=/tmp`, means the host's.
             let is_a_home = name == "TMPDIR" || name.as_encoded_bytes().ends_with(b"HOME");
             if let Some(place) =
                 self.places.get(Path::new(value)).filter(|place| is_a_home || place.is_file())

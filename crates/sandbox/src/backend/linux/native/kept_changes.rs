@@ -1,27 +1,26 @@
-//! The host's folders that keep a copy-on-write mount's changes between sandboxes.
+//! The host's directories that keep a copy-on-write mount's changes between sandboxes.
 
 use std::fs::{File, TryLockError};
 use std::io;
 use std::path::Path;
 
-use super::step::HostFile;
-use crate::files::make_without_links;
-use crate::plan::Identity;
-use crate::{Origin, StartError};
+use crate::backend::linux::pre_exec::{HostFile, identify, make_without_symlinks};
+use crate::error::StartError;
+use crate::spec::Origin;
 
-/// Keeps other sandboxes out of a work folder.
+/// Keeps other sandboxes out of a work directory.
 pub(super) struct Lock(File);
 
-/// The upper and work folders, and a lock on them. Two overlays cannot share a work folder, so
+/// The upper and work directories, and a lock on them. Two overlays cannot share a work directory, so
 /// while another sandbox has them a user's rule is refused, and a preset's gets `None`.
 pub(super) fn open_layers(
-    folder: &Path,
+    directory: &Path,
     origin: Origin,
 ) -> Result<Option<([HostFile; 2], Lock)>, StartError> {
     let layer = |name| -> io::Result<_> {
-        let path = folder.join(name);
-        let opened = make_without_links(&path)?;
-        Ok((HostFile::new(&path, Identity::of(&path)?), File::from(opened)))
+        let path = directory.join(name);
+        let opened = make_without_symlinks(&path)?;
+        Ok((HostFile::new(&path, identify(&path)?), File::from(opened)))
     };
     let both = || {
         let ((upper, _), (work, lock)) = (layer("upper")?, layer("work")?);
@@ -34,7 +33,10 @@ pub(super) fn open_layers(
             Err(TryLockError::Error(error)) => Err(error),
         }
     };
-    both().map_err(|cause| StartError::Setup { step: format!("keep changes in {folder:?}"), cause })
+    both().map_err(|cause| StartError::Setup {
+        step: format!("keep changes in {directory:?}"),
+        cause,
+    })
 }
 
 impl Drop for Lock {

@@ -2,112 +2,165 @@
 
 use std::ffi::{CStr, CString, OsStr};
 use std::fmt;
+use std::os::fd::BorrowedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::sync::Arc;
 
-use crate::contents::Made;
-use crate::landlock::Abi;
+use rustix::mount::MountAttrFlags;
+use rustix::thread::ThreadNameSpaceType;
+use seccompiler::BpfProgram;
+
 use crate::plan::Identity;
-use crate::seccomp::Instruction;
 
-/// Where the new root is put together. Every kernel has this folder, and no grant can lie under it.
-pub(super) const STAGE: &CStr = c"/proc/fs";
-
-pub(super) const READ_ONLY: u64 = 1;
-pub(super) const NO_SET_ID: u64 = 2;
-pub(super) const NO_DEVICES: u64 = 4;
-pub(super) const NO_EXECUTING: u64 = 8;
+pub(crate) const READ_ONLY: MountAttrFlags = MountAttrFlags::MOUNT_ATTR_RDONLY;
+pub(crate) const NO_SET_ID: MountAttrFlags = MountAttrFlags::MOUNT_ATTR_NOSUID;
+pub(crate) const NO_EXECUTING: MountAttrFlags = MountAttrFlags::MOUNT_ATTR_NOEXEC;
+/// No set-user-id programs and no devices.
+pub(crate) const INERT: MountAttrFlags = NO_SET_ID.union(MountAttrFlags::MOUNT_ATTR_NODEV);
 
 #[derive(Debug)]
-pub(super) enum Step {
+pub(crate) enum Step<'a> {
     /// Writes one of the child's id maps.
     MapIds {
-        file: CString,
+        file: &'static CStr,
         text: String,
     },
-    /// Mounts the tmpfs that becomes the root. Every [`Place`] is beneath it.
-    NewRoot,
-    Make {
-        at: Place,
-        node: Node,
+    SetHostName(&'static str),
+    BringUpLoopback,
+    /// Makes the sandbox's processes the first that the kernel kills when memory runs out.
+    RaiseOomScore,
+    /// Sets `RLIMIT_NPROC`.
+    LimitProcesses(u64),
+    /// Sets `pid_max`, if the child's PID namespace has one apart from the caller's, which is this file.
+    LimitPidNamespace {
+        callers: Identity,
+        text: String,
     },
-    Mount {
-        source: Source,
-        at: Place,
-        flags: u64,
-        rights: u64,
-    },
-    /// Makes the Landlock ruleset that the mounts add their rights to.
-    Ruleset(Abi),
-    /// A bind by name, in a fraction of the time of a `Mount`. It checks nothing and sets no flags,
-    /// so it is for paths that no command can replace, and a `SealAll` must follow.
-    Bind {
-        from: CString,
-        to: CString,
-        if_present: bool,
-    },
+
+    /// Mounts the tmpfs that becomes the root, with these options. Every [`Place`] is beneath it.
+    NewRoot(CString),
+    /// Joins namespaces of the process that this pidfd names. Every [`Place`] is beneath their root.
+    Join(BorrowedFd<'a>, ThreadNameSpaceType),
+    /// Makes something, unless its name is taken.
+    Make(Place, Node),
+    Mount(Mount<'a>),
+    MountIfPresent(Mount<'a>),
+    /// Mounts an id-mapped copy of a container's bind over that bind.
+    #[cfg_attr(not(feature = "docker"), allow(dead_code))]
+    Remap(Remap<'a>),
     /// Makes a mount read-only, once the mount points in it exist.
     Seal(Place),
-    /// Makes the mounts at and beneath a [`staged`] path read-only and inert.
-    SealAll(CString),
+    /// Adds a Landlock rule for the whole root.
+    AllowRoot(Rule<'a>),
+    PivotRoot,
+
+    ChdirToRoot,
+    /// With an empty bounding set, not even root regains a capability at `exec`.
     EmptyBoundingSet,
-    ResetSignals,
-    UseProcessors(Box<rustix::thread::CpuSet>),
-    EnterRoot,
-    NameHost,
-    Loopback,
+    /// Drops every capability, and sets `no_new_privs`.
     DropPrivileges,
-    Landlock,
-    Seccomp(Vec<Instruction>),
-    ExecuteInit,
+    Landlock(BorrowedFd<'a>),
+    Seccomp(BpfProgram),
+    /// A signal that the caller ignores would stay ignored across `exec`.
+    ResetSignals,
+    /// Makes this descriptor 0, and the only one that survives `exec`.
+    KeepOnly(BorrowedFd<'a>),
+    /// Runs a program with no arguments and an empty environment.
+    Execute(Program<'a>),
+}
+
+#[derive(Debug)]
+pub(crate) struct Mount<'a> {
+    pub source: Source,
+    pub at: Place,
+    /// These are added to those of the source, so the host's `noexec` stays.
+    pub flags: MountAttrFlags,
+    pub rule: Option<Rule<'a>>,
+}
+
+/// Landlock rights, and the ruleset to add them to.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Rule<'a> {
+    pub ruleset: BorrowedFd<'a>,
+    pub rights: u64,
+}
+
+#[derive(Debug)]
+pub(crate) struct Remap<'a> {
+    pub at: Place,
+    /// Its path from the last bind that has none. The copy of that one is by now mounted over it.
+    pub within: Option<CString>,
+    /// The user namespace that maps the owners, unless they stay as they are.
+    pub ids: Option<BorrowedFd<'a>>,
+    /// Whether an unmapped copy will do on a file system that cannot be mapped.
+    pub may_fall_back: bool,
+}
+
+#[derive(Debug)]
+pub(crate) enum Program<'a> {
+    Path(CString),
+    File(BorrowedFd<'a>),
 }
 
 /// A path in the sandbox, relative to its root.
 #[derive(Clone, Debug)]
-pub(super) struct Place {
+pub(crate) struct Place {
     pub path: CString,
     pub parent: CString,
     pub name: CString,
 }
 
-/// Something to make, unless its name is taken.
 #[derive(Debug)]
-pub(super) enum Node {
-    Folder { mode: u32 },
+pub(crate) enum Node {
+    Directory { mode: u32 },
     EmptyFile,
-    File(Made),
-    Program(&'static [u8]),
-    Link(CString),
+    File { contents: Arc<[u8]>, mode: u32 },
+    Symlink(CString),
 }
 
 #[derive(Debug)]
-pub(super) enum Source {
+pub(crate) enum Source {
     /// A tree of the host's, with the mounts in it.
     Host(HostFile),
     /// Something that the sandbox already has, which must be this file if one is given.
     Inside(Place, Option<Identity>),
-    /// An overlay of a folder of the host's, with `upper` and `work` folders if it is writable. The
-    /// host's unix sockets do not answer through one.
+    /// An overlay of a directory of the host's. The host's unix sockets do not answer through one.
     Overlay {
         lower: HostFile,
-        changes: Option<Box<[Layer; 2]>>,
-        /// Whether the folder itself, read-only, will do on a host that refuses the overlay.
+        layers: Layers,
+        /// Whether the directory itself, read-only, will do on a host that refuses the overlay.
         may_fall_back: bool,
     },
     Proc,
     Terminals,
 }
 
+/// An overlay's other layers.
 #[derive(Debug)]
-pub(super) enum Layer {
+pub(crate) enum Layers {
+    /// With no upper layer, an overlay needs a second lower one.
+    ReadOnly { empty: Place },
+    /// The upper and the work directory.
+    Writable(Box<[Layer; 2]>),
+}
+
+#[derive(Debug)]
+pub(crate) enum Layer {
     Host(HostFile),
     Inside(Place),
 }
 
 #[derive(Debug)]
-pub(super) struct HostFile {
+pub(crate) struct HostFile {
     pub path: CString,
     pub identity: Identity,
+}
+
+impl Mount<'_> {
+    pub fn new(source: Source, at: &Path, flags: MountAttrFlags) -> Self {
+        Self { source, at: Place::new(at), flags, rule: None }
+    }
 }
 
 impl Place {
@@ -122,11 +175,6 @@ impl Place {
     }
 }
 
-/// A path of the sandbox's, as it is reached before the root is entered.
-pub(super) fn staged(path: &Path) -> CString {
-    c_string(OsStr::from_bytes(&[STAGE.to_bytes(), path.as_os_str().as_bytes()].concat()))
-}
-
 impl HostFile {
     pub fn new(path: &Path, identity: Identity) -> Self {
         Self { path: c_string(path), identity }
@@ -134,7 +182,7 @@ impl HostFile {
 }
 
 /// A path that holds a NUL becomes the empty one, which every call refuses.
-pub(super) fn c_string(text: impl AsRef<OsStr>) -> CString {
+pub(crate) fn c_string(text: impl AsRef<OsStr>) -> CString {
     CString::new(text.as_ref().as_bytes()).unwrap_or_default()
 }
 
@@ -144,33 +192,33 @@ impl fmt::Display for Place {
     }
 }
 
-impl fmt::Display for Step {
+impl fmt::Display for Step<'_> {
     /// Completes "the sandbox could not …".
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(match self {
-            Self::Make { at, .. } => return write!(formatter, "make {at}"),
-            Self::Mount { source: Source::Overlay { .. }, at, .. } => {
+            Self::Make(at, _) => return write!(formatter, "make {at}"),
+            Self::Mount(Mount { source: Source::Overlay { .. }, at, .. }) => {
                 return write!(formatter, "mount an overlay of {at}");
             }
-            Self::Mount { at, .. } => return write!(formatter, "mount {at}"),
-            Self::Bind { from, .. } => return write!(formatter, "mount {from:?}"),
-            Self::Seal(at) => return write!(formatter, "make {at} read-only"),
-            Self::SealAll(at) => {
-                let at = OsStr::from_bytes(&at.to_bytes()[STAGE.count_bytes()..]);
-                return write!(formatter, "make {at:?} read-only");
+            Self::Mount(Mount { at, .. }) | Self::MountIfPresent(Mount { at, .. }) => {
+                return write!(formatter, "mount {at}");
             }
+            Self::Remap(Remap { at, .. }) => return write!(formatter, "map the owners of {at}"),
+            Self::Seal(at) => return write!(formatter, "make {at} read-only"),
             Self::MapIds { .. } => "map its user and group ids",
-            Self::NewRoot => "mount its root",
-            Self::Ruleset(_) => "make its Landlock ruleset",
-            Self::EnterRoot => "enter its root",
-            Self::ResetSignals => "reset its signals",
-            Self::UseProcessors(_) => "use the caller's processors",
-            Self::NameHost => "set its host name",
-            Self::Loopback => "bring up its loopback",
+            Self::SetHostName(_) => "set its host name",
+            Self::BringUpLoopback => "bring up its loopback",
+            Self::RaiseOomScore => "raise its OOM score",
+            Self::LimitProcesses(_) | Self::LimitPidNamespace { .. } => "cap its processes",
+            Self::NewRoot(_) => "mount its root",
+            Self::Join(..) => "enter its namespaces",
+            Self::PivotRoot | Self::ChdirToRoot => "enter its root",
             Self::EmptyBoundingSet | Self::DropPrivileges => "drop its capabilities",
-            Self::Landlock => "apply its Landlock rules",
+            Self::AllowRoot(_) | Self::Landlock(_) => "apply its Landlock rules",
             Self::Seccomp(_) => "load its seccomp filter",
-            Self::ExecuteInit => "start its init",
+            Self::ResetSignals => "reset its signals",
+            Self::KeepOnly(_) => "close the caller's descriptors",
+            Self::Execute(_) => "start its init",
         })
     }
 }

@@ -1,117 +1,157 @@
-//! What the blocking and the async child share: the socket to the command's shepherd.
+//! A running command: the socket to its subreaper.
 
+use std::io::{self, PipeReader};
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
-use std::sync::{Arc, Weak};
-use std::{fmt, io};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::time::Duration;
 
-use crate::cgroup::Strikes;
-use crate::control::{Channel, nonsense};
-use crate::sandbox::Shared;
-use crate::wire::{Order, Reply};
-use crate::{Event, Outcome};
+use super::channel::{Channel, nonsense, os_error};
+use super::deadline;
+use super::init::Init;
+use crate::backend::job::{Job, Process, Signal, State};
+use crate::backend::linux::kernel::cgroup::{LimitCounts, LimitEvents};
+use crate::backend::linux::wire::{Order, Reply};
+use crate::event::{Event, Reporter};
+use crate::outcome::Outcome;
 
-pub(super) struct Running {
-    shared: Arc<Shared>,
-    pub channel: Arc<Channel>,
+pub(crate) struct RunningCommand {
+    pub(super) channel: Arc<Channel>,
     pub id: u32,
-    strikes_before: Strikes,
-    pub outcome: Option<Outcome>,
+    /// Dangling if what is at the other end runs in the caller, and needs no watching.
+    init: Weak<Init>,
+    grace: Duration,
+    limits: Arc<LimitEvents>,
+    counts_before: LimitCounts,
+    report: Reporter,
+    /// Whether the caller's own deadline ended it.
+    overran: Arc<AtomicBool>,
+    /// Whether it has been told to end, and so has a deadline for that.
+    is_ending: AtomicBool,
+    outcome: Mutex<Option<Outcome>>,
 }
 
-/// Signals a command from any thread or task. Once its child is dropped, these do nothing.
-#[derive(Clone, Debug)]
-pub struct Signaller(Weak<Channel>);
-
-impl Signaller {
-    /// Signals the command's own process.
-    pub fn signal(&self, signal: i32) -> io::Result<()> {
-        self.order(Order::Signal(signal.unsigned_abs().into()))
-    }
-
-    /// Signals the command's process group, as a terminal does.
-    pub fn signal_group(&self, signal: i32) -> io::Result<()> {
-        self.order(Order::SignalGroup(signal.unsigned_abs().into()))
-    }
-
-    /// Sends the command's process tree SIGTERM, and SIGKILL after its grace period.
-    pub fn terminate(&self) -> io::Result<()> {
-        self.order(Order::Terminate)
-    }
-
-    /// Kills the command's whole process tree, daemons included.
-    pub fn kill(&self) -> io::Result<()> {
-        self.order(Order::Kill)
-    }
-
-    fn order(&self, order: Order) -> io::Result<()> {
-        self.0.upgrade().map_or(Ok(()), |channel| channel.order(order, &[]))
-    }
-}
-
-impl Running {
-    pub fn new(shared: Arc<Shared>, channel: Channel, id: u32, strikes_before: Strikes) -> Self {
-        Self { shared, channel: Arc::new(channel), id, strikes_before, outcome: None }
-    }
-
-    pub fn signaller(&self) -> Signaller {
-        Signaller(Arc::downgrade(&self.channel))
-    }
-
-    /// Takes one message, and gives `None` if it says that the command was suspended. Fails with
-    /// `WouldBlock` if there is none.
-    pub fn receive(&mut self) -> io::Result<Option<Outcome>> {
-        if self.outcome.is_some() {
-            return Ok(self.outcome);
+impl RunningCommand {
+    /// `counts_before` is from before the command was asked for.
+    pub fn new(
+        channel: Channel,
+        job: &Job,
+        limits: &Arc<LimitEvents>,
+        counts_before: LimitCounts,
+        report: &Reporter,
+    ) -> Self {
+        Self {
+            channel: Arc::new(channel),
+            id: 1,
+            init: Weak::new(),
+            grace: job.grace,
+            limits: Arc::clone(limits),
+            counts_before,
+            report: Arc::clone(report),
+            overran: Arc::default(),
+            is_ending: AtomicBool::new(false),
+            outcome: Mutex::new(None),
         }
-        let reported = match self.channel.receive()?.map(|(reply, _)| reply) {
-            Some(Reply::Suspended) => return Ok(None),
+    }
+
+    /// From now on the sandbox is ended if the command outlives its timeout, or being told to end.
+    pub(super) fn watch(&mut self, init: &Arc<Init>, timeout: Option<Duration>) -> io::Result<()> {
+        self.init = Arc::downgrade(init);
+        match timeout {
+            Some(timeout) => self.start_deadline(timeout, Some(Arc::clone(&self.overran))),
+            None => Ok(()),
+        }
+    }
+
+    fn start_deadline(&self, time: Duration, overran: Option<Arc<AtomicBool>>) -> io::Result<()> {
+        deadline::start(self.init.clone(), Arc::clone(&self.channel), time, self.grace, overran)
+    }
+
+    /// `None` if it has only stopped.
+    fn receive_end(&self) -> io::Result<Option<Outcome>> {
+        let reply = self.channel.receive()?.map(|(reply, _)| reply);
+        Ok(Some(match reply {
+            Some(Reply::Stopped) => {
+                self.channel.order(Order::AcknowledgeStop, &[])?;
+                return Ok(None);
+            }
             Some(Reply::Ended { timed_out: true, .. }) => Outcome::TimedOut,
             Some(Reply::Ended { wait_status, .. }) => {
                 let status = ExitStatus::from_raw(wait_status as i32);
                 let signalled = status.signal().map(Outcome::Signalled);
                 status.code().map(Outcome::Exited).or(signalled).ok_or_else(nonsense)?
             }
+            Some(Reply::Failed { errno }) => return Err(os_error(errno)),
             Some(_) => return Err(nonsense()),
-            // The shepherd was killed, and the init kills whatever it leaves.
+            None if self.overran.load(Ordering::SeqCst) => Outcome::TimedOut,
+            // The subreaper was killed, and the init kills whatever it leaves.
             None => Outcome::Signalled(libc::SIGKILL),
-        };
-        self.outcome = Some(self.blame_limits(reported));
-        Ok(self.outcome)
-    }
-
-    pub fn try_wait(&mut self) -> io::Result<Option<Outcome>> {
-        loop {
-            match self.receive() {
-                Ok(None) => {}
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Ok(None),
-                ended => return ended,
-            }
-        }
+        }))
     }
 
     fn blame_limits(&self, outcome: Outcome) -> Outcome {
-        let (before, now) = (self.strikes_before, self.shared.supervisor.strikes());
-        let (memory, pids) = (now.memory > before.memory, now.pids > before.pids);
-        let struck = [memory.then_some(Event::MemoryLimit), pids.then_some(Event::PidLimit)];
-        struck.into_iter().flatten().for_each(&self.shared.report);
+        let now = self.limits.counts();
+        let met_memory_limit = now.oom_kills > self.counts_before.oom_kills;
+        let met_pid_limit = now.refused_forks > self.counts_before.refused_forks;
+        if met_memory_limit {
+            (self.report)(Event::MemoryLimit);
+        }
+        if met_pid_limit {
+            (self.report)(Event::PidLimit);
+        }
+        let was_killed = outcome.shell_status() == Outcome::OutOfMemory.shell_status();
         match outcome {
             Outcome::Exited(0) | Outcome::TimedOut => outcome,
-            _ if memory && outcome.shell_status() == Outcome::OutOfMemory.shell_status() => {
-                Outcome::OutOfMemory
-            }
-            _ if pids => Outcome::OutOfPids(outcome.shell_status()),
+            _ if met_memory_limit && was_killed => Outcome::OutOfMemory,
+            _ if met_pid_limit => Outcome::OutOfPids(outcome.shell_status()),
             _ => outcome,
         }
     }
 }
 
-impl fmt::Debug for Running {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter
-            .debug_struct("Running")
-            .field("id", &self.id)
-            .field("outcome", &self.outcome)
-            .finish()
+impl Process for RunningCommand {
+    fn id(&self) -> u32 {
+        self.id
+    }
+
+    fn signal(&self, signal: Signal) -> io::Result<()> {
+        let order = match signal {
+            Signal::ToProcess(number) => Order::Signal(number.unsigned_abs().into()),
+            Signal::ToGroup(number) => Order::SignalGroup(number.unsigned_abs().into()),
+            Signal::TerminateTree => Order::Terminate,
+            Signal::KillTree => Order::Kill,
+        };
+        self.channel.order(order, &[])?;
+        let ends_it = matches!(order, Order::Terminate | Order::Kill);
+        if ends_it && !self.is_ending.swap(true, Ordering::SeqCst) {
+            self.start_deadline(Duration::ZERO, None)?;
+        }
+        Ok(())
+    }
+
+    fn next_state(&self) -> io::Result<State> {
+        let mut outcome = self.outcome.lock().unwrap_or_else(PoisonError::into_inner);
+        if outcome.is_none() {
+            *outcome = self.receive_end()?.map(|outcome| self.blame_limits(outcome));
+        }
+        Ok(outcome.map_or(State::Stopped, State::Ended))
+    }
+
+    fn readiness(&self) -> &OwnedFd {
+        self.channel.socket()
+    }
+
+    fn discard(&self, pipes: Vec<PipeReader>) -> io::Result<()> {
+        let pipes: Vec<_> = pipes.iter().map(AsFd::as_fd).collect();
+        self.channel.order(Order::Discard, &pipes)
+    }
+}
+
+impl Drop for RunningCommand {
+    /// A deadline may still hold the socket open, and the subreaper must learn that nobody waits.
+    fn drop(&mut self) {
+        self.channel.shutdown_writing();
     }
 }

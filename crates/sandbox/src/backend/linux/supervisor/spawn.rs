@@ -1,189 +1,153 @@
 //! Asks the init to start a command.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::File;
-use std::io::{self, Write};
-use std::os::fd::{AsFd, BorrowedFd};
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rustix::fs::{MemfdFlags, memfd_create};
-
-use super::running::Running;
-use super::stdio::End;
-use super::{Child, Command, Stdio};
-use crate::SpawnError;
-use crate::control::{Channel, nonsense, os_error};
-use crate::keeper::Keeper;
-use crate::wire::{
-    CONTROLLING_TERMINAL, HEADER_BYTES, MAX_DESCRIPTORS, Program, Reply, Request, Spawn,
-};
+use super::channel::{Channel, nonsense, os_error};
+use super::init::{Init, memory_file};
+use super::process::RunningCommand;
+use crate::backend::job::Job;
+use crate::backend::linux::wire::{Program, Reply, Request, Spawn};
+use crate::error::SpawnError;
 
 /// What `execvp` searches when there is no `PATH`.
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
-/// A command with its streams open.
-pub(crate) struct Job<'a> {
-    pub command: &'a Command,
-    /// The number that each descriptor gets.
-    pub placed: &'a [(u8, BorrowedFd<'a>)],
-    pub kill_on_close: bool,
+/// What to pass to `execve`.
+struct Invocation {
+    /// The paths to try in turn.
+    candidates: Vec<PathBuf>,
+    /// The arguments before the job's own.
+    first_arguments: Vec<OsString>,
 }
 
-impl Job<'_> {
-    /// The socket to the command's shepherd, and its process id.
-    pub fn start_under(&self, init: &Channel) -> Result<(Channel, u32), SpawnError> {
-        self.command.execute(init, self.placed, self.kill_on_close)
+/// `descriptors` are the command's, with their numbers. `follow` takes the subreaper's socket.
+pub(super) fn spawn(
+    init: &Arc<Init>,
+    job: &Job,
+    descriptors: &[(u8, OwnedFd)],
+    follow: impl Fn(Channel) -> RunningCommand,
+) -> Result<RunningCommand, SpawnError> {
+    let attempt = |invocation: &Invocation| -> Result<_, SpawnError> {
+        let mut command = follow(request(init, job, invocation, descriptors)?);
+        command.watch(init, job.timeout)?;
+        Ok(wait_for_exec(&mut command)?.map(|()| command))
+    };
+    let invocation = Invocation::of(job);
+    let started = match attempt(&invocation)? {
+        // As in a shell, a file with no `#!` line is a script for `sh`.
+        Err(Reply::NoProgram { errno, candidate }) if errno == libc::ENOEXEC as u64 => {
+            let script = invocation.candidates.get(candidate as usize).ok_or_else(nonsense)?;
+            attempt(&Invocation {
+                candidates: vec!["/bin/sh".into()],
+                first_arguments: vec!["sh".into(), script.into()],
+            })?
+        }
+        started => started,
+    };
+    started.map_err(|failure| explain(job, failure))
+}
+
+fn request(
+    init: &Init,
+    job: &Job,
+    invocation: &Invocation,
+    descriptors: &[(u8, OwnedFd)],
+) -> Result<Channel, SpawnError> {
+    let milliseconds = |time: Duration| u64::try_from(time.as_millis()).unwrap_or(u64::MAX);
+    let targets: Vec<_> = descriptors.iter().map(|(number, _)| *number).collect();
+    let spawn = Spawn {
+        timeout_ms: job.timeout.map_or(u64::MAX, milliseconds),
+        grace_ms: milliseconds(job.grace),
+        kill_on_close: job.kill_on_drop,
+        targets: &targets,
+    };
+    // Arguments can be megabytes long, so they travel in a file and not in the message.
+    let program = memory_file(&invocation.encode(job)?)?;
+    let mut attached = vec![program.as_fd()];
+    attached.extend(descriptors.iter().map(|(_, fd)| fd.as_fd()));
+    Ok(init.control.request(Request::Spawn(spawn), &attached)?)
+}
+
+/// The inner error is the reply that says why the command did not start.
+fn wait_for_exec(command: &mut RunningCommand) -> Result<Result<(), Reply>, SpawnError> {
+    match command.channel.next_reply()?.ok_or(SpawnError::Ended)? {
+        (Reply::Forked { pid }, _) => command.id = pid as u32,
+        (failure, _) => return Ok(Err(failure)),
+    }
+    Ok(match command.channel.next_reply()? {
+        // With no reply, the subreaper was killed. The command may have run, so it gets an outcome.
+        Some((Reply::Done, _)) | None => Ok(()),
+        Some((failure, _)) => Err(failure),
+    })
+}
+
+fn explain(job: &Job, failure: Reply) -> SpawnError {
+    let program = job.program.clone();
+    match failure {
+        Reply::NoProgram { errno, .. } => match os_error(errno) {
+            cause if cause.kind() == io::ErrorKind::NotFound => SpawnError::NotFound { program },
+            cause => SpawnError::NotExecutable { program, cause },
+        },
+        Reply::NoDirectory { errno } => {
+            SpawnError::WorkingDirectory { path: job.current_dir.clone(), cause: os_error(errno) }
+        }
+        Reply::Failed { errno } => os_error(errno).into(),
+        _ => nonsense().into(),
     }
 }
 
-impl Command {
-    pub(super) fn start(
-        &self,
-        default_output: Stdio,
-        kill_on_close: bool,
-    ) -> Result<Child, SpawnError> {
-        let terminal =
-            self.terminal.as_ref().map(|terminal| terminal.open_other_side()).transpose()?;
-        let defaults = [Stdio::Null, default_output.clone(), default_output];
-        let (mut theirs, mut ours) = (Vec::new(), [None, None, None]);
-        for number in 0..if self.merge_output { 2 } else { 3 } {
-            let (end, our_end) = match (&self.streams[number], &terminal) {
-                (None, Some(terminal)) => (End::Borrowed(terminal.as_fd()), None),
-                (stream, _) => {
-                    stream.as_ref().unwrap_or(&defaults[number]).open(number, &self.shared)?
-                }
-            };
-            theirs.push(end);
-            ours[number] = our_end;
+impl Invocation {
+    /// An empty entry of `PATH` is skipped: it would run whatever the working directory holds.
+    fn of(Job { program, env, .. }: &Job) -> Self {
+        let first_arguments = vec![program.clone()];
+        if program.is_empty() || program.as_bytes().contains(&b'/') {
+            return Self { candidates: vec![program.into()], first_arguments };
         }
-        let mut placed: Vec<_> = (0..).zip(theirs.iter().map(AsFd::as_fd)).collect();
-        if self.merge_output {
-            placed.push((2, theirs[1].as_fd()));
-        }
-        if self.more_descriptors.keys().any(|number| !(3..CONTROLLING_TERMINAL).contains(number)) {
-            return Err(SpawnError::Invalid("a descriptor's number must be from 3 to 254"));
-        }
-        placed.extend(self.more_descriptors.iter().map(|(number, fd)| (*number, fd.as_fd())));
-        placed.extend(terminal.as_ref().map(|terminal| (CONTROLLING_TERMINAL, terminal.as_fd())));
-        if placed.len() + 2 > MAX_DESCRIPTORS {
-            return Err(SpawnError::Invalid("it can be given at most 26 more descriptors"));
-        }
-        Keeper::check_before_command(&self.shared);
-        let strikes = self.shared.supervisor.strikes();
-        let job = Job { command: self, placed: &placed, kill_on_close };
-        let (channel, id) = self.shared.supervisor.spawn(&job)?;
-        let running = Running::new(Arc::clone(&self.shared), channel, id, strikes);
-        Ok(Child::new(running, ours, self.output_cap))
+        let path = env.get(OsStr::new("PATH")).filter(|path| !path.is_empty());
+        let candidates =
+            std::env::split_paths(path.map_or(DEFAULT_PATH.as_ref(), OsString::as_os_str))
+                .filter(|directory| !directory.as_os_str().is_empty())
+                .map(|directory| directory.join(program));
+        Self { candidates: candidates.collect(), first_arguments }
     }
 
-    fn execute(
-        &self,
-        init: &Channel,
-        placed: &[(u8, BorrowedFd<'_>)],
-        kill_on_close: bool,
-    ) -> Result<(Channel, u32), SpawnError> {
-        let milliseconds = |time: Duration| u64::try_from(time.as_millis()).unwrap_or(u64::MAX);
-        let (targets, descriptors): (Vec<_>, Vec<_>) = placed.iter().copied().unzip();
-        let request = Request::Spawn(Spawn {
-            timeout_ms: self.timeout.map_or(u64::MAX, milliseconds),
-            grace_ms: milliseconds(self.grace),
-            kill_on_close,
-            targets: &targets,
-        });
-        let (mut candidates, mut first_arguments) = (self.candidates(), vec![self.program.clone()]);
-        loop {
-            let (program, length) = self.program_file(&first_arguments, &candidates)?;
-            let channel =
-                init.request(request, &[&[program.as_fd()], &descriptors[..]].concat())?;
-            let reply = match channel.next_reply()? {
-                Some((reply, _)) => reply,
-                // The shepherd was killed. If the command may have run, it must get an outcome.
-                None => appended_reply(&program, length).ok_or(SpawnError::Ended)?,
-            };
-            let program = self.program.clone();
-            return Err(match reply {
-                Reply::Started { pid } => return Ok((channel, pid as u32)),
-                // As in a shell, a file with no `#!` line is a script for `sh`.
-                Reply::NoProgram { errno, candidate }
-                    if errno == libc::ENOEXEC as u64 && first_arguments.len() == 1 =>
-                {
-                    let script = candidates.get(candidate as usize).ok_or_else(nonsense)?;
-                    first_arguments = vec!["sh".into(), script.into()];
-                    candidates = vec!["/bin/sh".into()];
-                    continue;
-                }
-                Reply::NoProgram { errno, .. } => match os_error(errno) {
-                    cause if cause.kind() == io::ErrorKind::NotFound => {
-                        SpawnError::NotFound { program }
-                    }
-                    cause => SpawnError::NotExecutable { program, cause },
-                },
-                Reply::NoFolder { errno } => SpawnError::WorkingFolder {
-                    path: self.current_dir.clone(),
-                    cause: os_error(errno),
-                },
-                Reply::Failed { errno } => os_error(errno).into(),
-                _ => nonsense().into(),
-            });
-        }
-    }
-
-    /// An empty entry of `PATH` is skipped: it would run whatever the working folder holds.
-    fn candidates(&self) -> Vec<PathBuf> {
-        if self.program.is_empty() || self.program.as_bytes().contains(&b'/') {
-            return vec![self.program.clone().into()];
-        }
-        let path = self.env.get(OsStr::new("PATH")).filter(|path| !path.is_empty());
-        let folders =
-            std::env::split_paths(path.map_or(DEFAULT_PATH.as_ref(), OsString::as_os_str));
-        folders
-            .filter(|folder| !folder.as_os_str().is_empty())
-            .map(|folder| folder.join(&self.program))
-            .collect()
-    }
-
-    /// Arguments can be megabytes long, so they travel in a file and not in the message.
-    fn program_file(
-        &self,
-        first_arguments: &[OsString],
-        candidates: &[PathBuf],
-    ) -> Result<(File, u64), SpawnError> {
+    /// The file that [`Program`] describes.
+    fn encode(&self, job: &Job) -> Result<Vec<u8>, SpawnError> {
         let counts = Program {
-            candidates: candidates.len() as u64,
-            arguments: (first_arguments.len() + self.arguments.len()) as u64,
-            variables: self.env.len() as u64,
+            candidates: self.candidates.len() as u64,
+            arguments: (self.first_arguments.len() + job.arguments.len()) as u64,
+            variables: job.env.len() as u64,
         };
         let mut bytes = counts.encode().to_vec();
         let mut push = |parts: &[&OsStr]| {
-            if parts.iter().any(|part| part.as_bytes().contains(&0)) {
-                return Err(SpawnError::Invalid("an argument, variable or path holds a NUL"));
+            for part in parts {
+                if part.as_bytes().contains(&0) {
+                    return Err(SpawnError::Invalid("an argument, variable or path holds a NUL"));
+                }
+                bytes.extend_from_slice(part.as_bytes());
             }
-            parts.iter().for_each(|part| bytes.extend_from_slice(part.as_bytes()));
             bytes.push(0);
             Ok(())
         };
-        push(&[self.current_dir.as_ref()])?;
-        first_arguments.iter().chain(&self.arguments).try_for_each(|argument| push(&[argument]))?;
-        for (name, value) in &self.env {
+        push(&[job.current_dir.as_ref()])?;
+        for argument in self.first_arguments.iter().chain(&job.arguments) {
+            push(&[argument])?;
+        }
+        for (name, value) in &job.env {
             if name.is_empty() || name.as_bytes().contains(&b'=') {
                 return Err(SpawnError::Invalid("a variable's name is empty or holds `=`"));
             }
             push(&[name, "=".as_ref(), value])?;
         }
-        candidates.iter().try_for_each(|candidate| push(&[candidate.as_ref()]))?;
-        let mut file =
-            File::from(memfd_create(c"command", MemfdFlags::CLOEXEC).map_err(io::Error::from)?);
-        file.write_all(&bytes)?;
-        Ok((file, bytes.len() as u64))
+        for candidate in &self.candidates {
+            push(&[candidate.as_ref()])?;
+        }
+        Ok(bytes)
     }
-}
-
-fn appended_reply(program: &File, at: u64) -> Option<Reply> {
-    let mut message = [0; HEADER_BYTES];
-    program.read_exact_at(&mut message, at).ok()?;
-    Reply::decode(&message)
 }

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::{fs, io, process};
 
-use crate::mounts;
+use crate::backend::linux::kernel::mountinfo;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Version {
+pub(crate) enum Version {
     One,
     Two,
 }
@@ -39,15 +39,15 @@ fn move_to_leaf() -> Option<PathBuf> {
 }
 
 /// The caller's group in the hierarchy that has `controller`.
-pub(super) fn own_group(controller: &str) -> io::Result<(Version, PathBuf)> {
-    find(&fs::read_to_string("/proc/self/cgroup")?, &mounts::list()?, controller).ok_or_else(|| {
-        io::Error::other(format!("no mounted cgroup has the {controller} controller"))
-    })
+pub(crate) fn own_group(controller: &str) -> io::Result<(Version, PathBuf)> {
+    find(&fs::read_to_string("/proc/self/cgroup")?, &mountinfo::list()?, controller).ok_or_else(
+        || io::Error::other(format!("no mounted cgroup has the {controller} controller")),
+    )
 }
 
 fn find(
     memberships: &str,
-    mounts: &[mounts::Mount],
+    mounts: &[mountinfo::Mount],
     controller: &str,
 ) -> Option<(Version, PathBuf)> {
     let has_it = |list: &str| list.split(',').any(|name| name == controller);
@@ -68,7 +68,7 @@ fn find(
 #[cfg(test)]
 #[test]
 fn each_controller_is_found_in_its_own_hierarchy() {
-    let mount = |root: &str, at: &str, kind: &str, options: &str| mounts::Mount {
+    let mount = |root: &str, at: &str, kind: &str, options: &str| mountinfo::Mount {
         root: root.into(),
         at: at.into(),
         kind: kind.into(),

@@ -1,0 +1,124 @@
+//! Starts the init, confined, from memory.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::{Arc, Mutex};
+
+use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::io::{Errno, fcntl_dupfd_cloexec};
+use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
+use rustix::thread::{CapabilitySet, capabilities};
+
+use super::stand_ins::StandIns;
+use super::{refusals, report, ruleset};
+use crate::backend::confinement::Started;
+use crate::backend::linux::confine;
+use crate::backend::linux::kernel::cgroup::Cgroup;
+use crate::backend::linux::kernel::landlock::{self, Abi, Ruleset};
+use crate::backend::linux::kernel::{processes, seccomp};
+use crate::backend::linux::own_files::INIT_PROGRAM;
+use crate::backend::linux::pre_exec::{self, ChildProcess, Program, Shortfalls, Step};
+use crate::backend::linux::scratch::Scratch;
+use crate::backend::linux::supervisor::{Channel, Init, Parts, Supervised, Terminals};
+use crate::error::StartError;
+use crate::event::Reporter;
+use crate::plan::Plan;
+use crate::spec::Limits;
+
+pub(crate) fn start(plan: &Plan, report: Reporter) -> Result<Started, StartError> {
+    let abi = Abi::detect(plan.landlock_cap)?;
+    let cgroup = Cgroup::create(&plan.limits)?;
+    let scratch = Scratch::create().map_err(StartError::during("make a directory in TMPDIR"))?;
+    let stand_ins = StandIns::make(plan, scratch.path())
+        .map_err(StartError::during("make its private directories"))?;
+
+    let mut ruleset = ruleset::of(plan, abi)?;
+    for (path, rights) in &stand_ins.grants {
+        ruleset::allow_path(&mut ruleset, path, None, *rights)?;
+    }
+    let terminal = grant_a_terminal(&mut ruleset).ok();
+    let ruleset =
+        ruleset.into_descriptor().map_err(StartError::during("make its Landlock ruleset"))?;
+
+    let (control, theirs) =
+        Channel::pair_for_child().map_err(StartError::during("make its control socket"))?;
+    let (process, shortfalls) = launch(&plan.limits, &ruleset, theirs)?;
+    cgroup.admit(process.id)?;
+    let init = Init::new(control, Some(process.id), None, report);
+    // These name the init's process id, which is known only now. No command has run yet.
+    let filters = seccomp::compile(&refusals::all(abi, process.id));
+    init.load_filters(&filters).map_err(StartError::during("reach its init"))?;
+
+    let mut enforcement = report::enforcement(plan, abi, shortfalls);
+    enforcement.mechanisms.extend(cgroup.mechanisms.iter().cloned());
+    let parts = Parts {
+        init,
+        namespaces: None,
+        limits: cgroup.events(),
+        terminals: Terminals::Hosts { granted: Mutex::new(terminal) },
+        is_other_user: false,
+        // Dropped in this order: the others can be removed only once the processes have gone.
+        resources: Box::new((process, cgroup, scratch)),
+    };
+    let (mut env, mut current_dir) = (plan.env.clone(), plan.current_dir.clone());
+    stand_ins.point_at(&mut env, &mut current_dir);
+    Ok(Started {
+        confinement: Arc::new(Supervised::new(plan, parts)?),
+        enforcement,
+        env,
+        current_dir,
+    })
+}
+
+/// The master side of a new pseudo-terminal, whose other side commands may open by name.
+fn grant_a_terminal(ruleset: &mut Ruleset) -> io::Result<OwnedFd> {
+    let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
+    let master = openpt(flags)?;
+    unlockpt(&master)?;
+    let other_side = ioctl_tiocgptpeer(&master, flags)?;
+    ruleset.allow(other_side.as_fd(), landlock::READ_DEVICE | landlock::WRITE_ONE_FILE)?;
+    Ok(master)
+}
+
+fn launch(
+    limits: &Limits,
+    ruleset: &OwnedFd,
+    control: OwnedFd,
+) -> Result<(ChildProcess, Shortfalls), StartError> {
+    let program = program().map_err(StartError::during("load its init"))?;
+    let mut steps = vec![Step::RaiseOomScore];
+    if limits.pids.is_none() {
+        // With no user namespace, the limit counts the user's other processes too.
+        let others = processes::count_on_machine().unwrap_or(0);
+        steps.push(Step::LimitProcesses(others + u64::from(Limits::DEFAULT_PIDS)));
+    }
+    // Others cannot do this, and with `no_new_privs` nobody gains anything from that set.
+    if capabilities(None).is_ok_and(|sets| sets.effective.contains(CapabilitySet::SETPCAP)) {
+        steps.push(Step::EmptyBoundingSet);
+    }
+    let program = Program::File(program.as_fd());
+    steps.extend(confine::and_execute(ruleset.as_fd(), control.as_fd(), program));
+    pre_exec::run(0, &steps).map_err(|failure| StartError::Setup {
+        step: failure.step(),
+        cause: failure.errno().into(),
+    })
+}
+
+fn program() -> io::Result<OwnedFd> {
+    let create = |flags| memfd_create(c"fumehood-init", MemfdFlags::CLOEXEC | flags);
+    let mut file = File::from(match create(MemfdFlags::EXEC) {
+        // Before Linux 6.3 there is no such flag, and every such file can be executed.
+        Err(Errno::INVAL) => create(MemfdFlags::empty())?,
+        Err(Errno::ACCESS) => {
+            return Err(io::Error::other(
+                "`vm.memfd_noexec = 2` forbids running a program from memory; set it to 1, or use \
+                 the native backend",
+            ));
+        }
+        created => created?,
+    });
+    file.write_all(INIT_PROGRAM)?;
+    // The child puts the control socket at descriptor 0 before it executes this.
+    Ok(fcntl_dupfd_cloexec(file, 3)?)
+}

@@ -1,0 +1,56 @@
+//! What a running sandbox reports.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::{Serialize, Serializer};
+
+/// Something that happened to a running sandbox.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Event {
+    /// The host replaced a hidden or protected path, which exposed it until it was mounted over again.
+    Restored(#[serde(serialize_with = "as_text")] PathBuf),
+    /// This path could not be kept hidden or protected, so the sandbox was ended.
+    Lost(#[serde(serialize_with = "as_text")] PathBuf),
+    /// The kernel killed a process at the memory limit.
+    MemoryLimit,
+    /// The pid limit refused a process.
+    PidLimit,
+    /// A command did not end when it had been killed, so the whole sandbox was ended.
+    Unresponsive,
+    /// The sandbox could not be suspended, for this reason, and runs on.
+    NotSuspended(String),
+}
+
+/// Called with each event, on any thread.
+pub(crate) type Reporter = Arc<dyn Fn(Event) + Send + Sync>;
+
+/// A path's own serialization fails if it is not UTF-8.
+fn as_text<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&path.display())
+}
+
+impl fmt::Display for Event {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Restored(path) => write!(
+                formatter,
+                "{path:?} was replaced outside the sandbox and was exposed for a moment; it is \
+                 guarded again"
+            ),
+            Self::Lost(path) => write!(
+                formatter,
+                "{path:?} was replaced, moved or made unreachable, and could not be guarded again, \
+                 so the sandbox was ended"
+            ),
+            Self::MemoryLimit => formatter.write_str("a process was killed at the memory limit"),
+            Self::PidLimit => formatter.write_str("the pid limit refused a new process"),
+            Self::Unresponsive => formatter
+                .write_str("a command did not end when it was killed, so the sandbox was ended"),
+            Self::NotSuspended(why) => write!(formatter, "the sandbox was not suspended: {why}"),
+        }
+    }
+}

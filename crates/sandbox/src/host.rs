@@ -1,0 +1,42 @@
+//! The methods of a plan and of a backend that ask this host.
+
+use std::sync::OnceLock;
+
+use crate::backend;
+use crate::error::PlanError;
+use crate::plan::{self, Plan};
+use crate::spec::{Backend, Capabilities, Spec};
+
+impl Plan {
+    /// Checks `spec` against this host. It reads, and starts and changes nothing, so the backend
+    /// must be [resolved](Backend::resolve).
+    ///
+    /// # Security
+    ///
+    /// A grant that leads through a symlink in a writable tree is refused, since an earlier command
+    /// may have left that symlink. The sandbox mounts a path only if it still names the same file.
+    pub fn new(spec: Spec) -> Result<Self, PlanError> {
+        plan::make(backend::host()?, spec)
+    }
+}
+
+impl Backend {
+    /// The backend that is really used. Only a host that blocks namespaces turns [`Self::Auto`] into
+    /// the weaker one. To find out, a child tries to make namespaces and exits, once a process.
+    #[must_use]
+    pub fn resolve(self) -> Self {
+        static BLOCKS_NAMESPACES: OnceLock<bool> = OnceLock::new();
+        match self {
+            Self::Auto if *BLOCKS_NAMESPACES.get_or_init(backend::blocks_namespaces) => {
+                Self::Landlock
+            }
+            Self::Auto => Self::Native,
+            named => named,
+        }
+    }
+
+    /// What the [resolved](Self::resolve) backend can do.
+    pub fn capabilities(self) -> Capabilities {
+        Capabilities::of(self.resolve()).expect("a resolved backend is never `Auto`")
+    }
+}

@@ -1,0 +1,74 @@
+//! What each backend can do, so that no other code needs to know a backend by its name.
+
+use super::backend::Backend;
+
+/// What a backend can do.
+///
+/// ```
+/// use fumehood_sandbox::Backend;
+///
+/// assert!(Backend::Native.capabilities().overlays);
+/// assert!(!Backend::Landlock.capabilities().mounts);
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Capabilities {
+    /// It mounts: it can hide or protect part of a writable directory, and put a private directory or
+    /// a generated file at any path.
+    pub mounts: bool,
+    /// It can mount on a symlink, which keeps that from being replaced.
+    pub mounts_on_symlinks: bool,
+    /// It can make a directory copy-on-write.
+    pub overlays: bool,
+    /// The sandbox has a loopback of its own, on which the caller can listen and connect.
+    pub loopback: bool,
+    /// Programs come from an image, and not from the host.
+    pub image: bool,
+    /// Limits are set in a child of the caller's cgroup, which must then be delegated.
+    pub uses_callers_cgroup: bool,
+    /// A command whose standard stream is a file outside its grants can open `/dev/stdout` and the
+    /// like. With no mounts to hide that file, the same right would let any command open it by name.
+    pub reopens_streams: bool,
+}
+
+impl Capabilities {
+    /// `None` for [`Backend::Auto`], which depends on the host.
+    pub(crate) fn of(backend: Backend) -> Option<Self> {
+        match backend {
+            Backend::Native => Some(Self::NATIVE),
+            Backend::Landlock => Some(Self::LANDLOCK),
+            Backend::Docker => Some(Self::DOCKER),
+            Backend::Auto => None,
+        }
+    }
+
+    const NATIVE: Self = Self {
+        mounts: true,
+        mounts_on_symlinks: true,
+        overlays: true,
+        loopback: true,
+        image: false,
+        uses_callers_cgroup: true,
+        reopens_streams: true,
+    };
+
+    const LANDLOCK: Self = Self {
+        mounts: false,
+        mounts_on_symlinks: false,
+        overlays: false,
+        loopback: false,
+        image: false,
+        uses_callers_cgroup: true,
+        reopens_streams: false,
+    };
+
+    const DOCKER: Self = Self {
+        mounts: true,
+        mounts_on_symlinks: false,
+        overlays: false,
+        loopback: true,
+        image: true,
+        uses_callers_cgroup: false,
+        reopens_streams: true,
+    };
+}
