@@ -53,8 +53,8 @@ fn flags_keep_links_and_references_live() {
 #[test]
 fn the_report_gives_places_and_never_replaces_the_input() {
     let directory = tempfile::tempdir().unwrap();
-    let [input, report] =
-        ["in.md", "report.jsonl"].map(|name| directory.path().join(name).to_str().unwrap().to_owned());
+    let [input, report] = ["in.md", "report.jsonl"]
+        .map(|name| directory.path().join(name).to_str().unwrap().to_owned());
     std::fs::write(&input, "é\nThanks @ada").unwrap();
     assert_eq!(
         sanitize(&["--report", &input, &input], "").unwrap_err(),

@@ -12,7 +12,7 @@ use fumehood_sandbox::{
 use tokio::io::{AsyncRead, ReadBuf};
 
 use crate::hood::{Shared, blocking};
-use crate::os::{self, Receiver, Sender};
+use crate::os;
 
 /// A running command. It mirrors tokio's `Child`.
 ///

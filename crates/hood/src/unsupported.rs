@@ -6,7 +6,6 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use fumehood_redact::Redactor;
-pub(crate) use fumehood_sandbox::{AsyncReader as Receiver, AsyncWriter as Sender};
 use fumehood_sandbox::{Intent, Outcome, SpawnError, Stdio, Verdict};
 
 use crate::{Child, Command, Error, Event, Hood, HoodBuilder, Policy};

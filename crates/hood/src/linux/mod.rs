@@ -15,7 +15,6 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 use fumehood_redact::Redactor;
-pub(crate) use tokio::net::unix::pipe::{Receiver, Sender};
 
 pub(crate) use self::foreground::foreground;
 pub(crate) use self::guards::{Guards, explain, find_workspace};
