@@ -1,7 +1,7 @@
 //! Recall, false hits, speed beside Kingfisher, start-up, memory and hostile input.
 //!
-//! Needs `kingfisher` on the path and the toolchain's `rust-docs` component. Arguments choose
-//! sections: `start`, `recall`, `speed`, `peer`, `hostile`, `memory`.
+//! Needs Linux, `kingfisher` on the path and the toolchain's `rust-docs` component. Arguments choose
+//! sections: `start`, `recall`, `tools`, `speed`, `peer`, `hostile`, `memory`.
 
 #[path = "../tests/redact/corpus.rs"]
 mod corpus;
@@ -10,11 +10,14 @@ mod hostile;
 #[path = "../tests/redact/samples.rs"]
 #[expect(dead_code, reason = "only the tests read a token's kind")]
 mod samples;
+#[path = "../tests/redact/tool_output.rs"]
+mod tool_output;
 
 use std::collections::BTreeMap;
 use std::hint::black_box;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::Instant;
 use std::{env, fs};
 
@@ -33,6 +36,9 @@ fn main() {
     let wants = |name: &str| sections.is_empty() || sections.iter().any(|it| it == name);
     if wants("start") {
         start_up();
+    }
+    if wants("tools") {
+        tools();
     }
     let documents = documents();
     let text: String = documents.iter().map(|(_, text)| &**text).collect();
@@ -93,9 +99,9 @@ fn documents() -> Vec<Document> {
         PathBuf::from(String::from_utf8(sysroot).unwrap().trim()).join("share/doc/rust/html");
     let size = |documents: &[Document]| documents.iter().map(|(_, text)| text.len()).sum::<usize>();
     let mut documents = Vec::new();
-    for folder in corpus::crate_folders() {
+    for directory in corpus::crate_directories() {
         if size(&documents) < 60 * MB {
-            documents.extend(corpus::documents(&folder, MB));
+            documents.extend(corpus::documents(&directory, MB));
         }
     }
     for book in ["book", "cargo", "reference", "rust-by-example", "rustc"] {
@@ -117,10 +123,32 @@ fn best_of(runs: usize, mut work: impl FnMut()) -> f64 {
     (0..runs).map(|_| seconds(&mut work)).fold(f64::MAX, f64::min)
 }
 
+/// The processor time of this process and its finished children, which other work disturbs less
+/// than it does the clock.
+fn cpu_seconds() -> f64 {
+    let stat = fs::read_to_string("/proc/self/stat").expect("this measurement needs Linux");
+    let fields = stat.rsplit(") ").next().unwrap().split(' ');
+    fields.skip(11).take(4).map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() / 100.0
+}
+
+/// The best of three. Short work is repeated, since the kernel counts in hundredths of a second.
+fn best_cpu_seconds(mut work: impl FnMut()) -> f64 {
+    let mut best = f64::MAX;
+    for _ in 0..3 {
+        let (start, mut runs) = (cpu_seconds(), 0.0);
+        while cpu_seconds() - start < 0.2 {
+            work();
+            runs += 1.0;
+        }
+        best = best.min((cpu_seconds() - start) / runs);
+    }
+    best
+}
+
 /// Megabytes a second through a stream, in 64 KiB writes, output included.
 fn speed(redactor: &Redactor, text: &str) -> f64 {
     let mut out = Vec::new();
-    let time = best_of(3, || {
+    let time = best_cpu_seconds(|| {
         let mut stream = redactor.stream();
         for piece in text.as_bytes().chunks(64 * 1024) {
             stream.push(piece, &mut out);
@@ -149,46 +177,86 @@ fn recall(documents: &[Document], text: &str) {
     for (context, (masked, planted)) in corpus::recall(&redactor, text, 4000) {
         println!("masked whole {context}: {masked} of {planted}");
     }
-    let mut hits = BTreeMap::new();
     for (path, text) in documents {
         for finding in redactor.find(text) {
-            *hits.entry((finding.name().to_owned(), path)).or_insert(0) += 1;
+            let line = text.as_bytes()[..finding.span().start as usize].split(|&it| it == b'\n');
+            println!(
+                "in the clean text: {} at {}:{}",
+                finding.name(),
+                path.display(),
+                line.count()
+            );
         }
-    }
-    for ((name, path), count) in hits {
-        println!("in the clean text: {count} {name} in {}", path.display());
     }
 }
 
-/// Scanning alone: the time for a folder with one short file is taken off.
+/// Ten samples of each kind of output. Kingfisher reports and does not mask, so a secret counts for
+/// it if any finding touches the secret's lines.
+fn tools() {
+    let (redactor, mut rng) = (Redactor::new(), Rng::with_seed(100));
+    let mut samples: Vec<_> = (0..10).flat_map(|_| tool_output::samples(&mut rng)).collect();
+    // Kingfisher passes over credentials for example hosts. The new name is as long as the old.
+    samples.iter_mut().for_each(|sample| sample.text = sample.text.replace(".example", ".company"));
+    let directory = tempfile::tempdir().unwrap();
+    let [cache, inputs] = ["cache", "inputs"].map(|name| directory.path().join(name));
+    fs::create_dir(&inputs).unwrap();
+    for (number, sample) in samples.iter().enumerate() {
+        fs::write(inputs.join(number.to_string()), &sample.text).unwrap();
+    }
+    let report = kingfisher(&cache, &inputs, &["--confidence", "low", "--no-dedup"]);
+    let mut reported = vec![Vec::new(); samples.len()];
+    for line in report.lines() {
+        let finding = &line.parse::<serde_json::Value>().unwrap()["finding"];
+        let Some(path) = finding["path"].as_str() else { continue };
+        let number: usize = path.rsplit('/').next().unwrap().parse().unwrap();
+        let first = finding["line"].as_u64().unwrap() as usize;
+        reported[number]
+            .push(first..=first + finding["snippet"].as_str().unwrap().matches('\n').count());
+    }
+    let (mut planted, mut masked, mut found, mut missed) = (0, 0, 0, BTreeMap::new());
+    for (sample, reported) in samples.iter().zip(reported) {
+        let line_of = |at: usize| sample.text[..at].matches('\n').count() + 1;
+        let is_found = |secret: &&Range<usize>| {
+            let (first, last) = (line_of(secret.start), line_of(secret.end));
+            reported.iter().any(|lines| *lines.start() <= last && first <= *lines.end())
+        };
+        let count = sample.masked_by(&redactor);
+        planted += sample.secrets.len();
+        masked += count;
+        found += sample.secrets.iter().filter(is_found).count();
+        if count < sample.secrets.len() {
+            *missed.entry(sample.name).or_insert(0) += sample.secrets.len() - count;
+        }
+    }
+    println!("tools: {} kinds, {planted} secrets", samples.len() / 10);
+    println!("tools: {masked} masked whole; missed: {missed:?}");
+    println!("tools: Kingfisher reports {found}");
+}
+
+fn kingfisher(cache: &Path, inputs: &Path, options: &[&str]) -> String {
+    let mut command = Command::new("kingfisher");
+    command.args("scan --no-validate --no-update-check --jobs 1 --format jsonl".split(' '));
+    command.args(options).arg("--rule-cache-dir").args([cache, inputs]);
+    let output = command.output().expect("kingfisher is needed");
+    // 200 means that it found something.
+    assert!(matches!(output.status.code(), Some(0 | 200)), "{output:?}");
+    String::from_utf8(output.stdout).unwrap()
+}
+
+/// Scanning alone: the time for a directory with one short file is taken off.
 fn kingfisher_speed(text: &str) -> f64 {
-    let folder = tempfile::tempdir().unwrap();
-    let [cache, empty, full] = ["cache", "empty", "full"].map(|name| folder.path().join(name));
+    let directory = tempfile::tempdir().unwrap();
+    let [cache, empty, full] = ["cache", "empty", "full"].map(|name| directory.path().join(name));
     for (inputs, bytes) in [(&empty, &b"text"[..]), (&full, text.as_bytes())] {
         fs::create_dir(inputs).unwrap();
         for (number, piece) in bytes.chunks(MB).enumerate() {
             fs::write(inputs.join(format!("{number}.txt")), piece).unwrap();
         }
     }
-    let scan = |inputs: &Path| {
-        let mut command = Command::new("kingfisher");
-        command.args([
-            "scan",
-            "--no-validate",
-            "--no-update-check",
-            "--jobs",
-            "1",
-            "--format",
-            "jsonl",
-        ]);
-        command.arg("--rule-cache-dir").args([&cache, inputs]);
-        let status = command.stdout(Stdio::null()).stderr(Stdio::null()).status();
-        // 200 means that it found something.
-        assert!(matches!(status.expect("kingfisher is needed").code(), Some(0 | 200)));
-    };
-    let start_up = best_of(4, || scan(&empty));
+    let scan = |inputs| drop(kingfisher(&cache, inputs, &[]));
+    let start_up = best_cpu_seconds(|| scan(&empty));
     println!("Kingfisher's start, with its rules cached: {:.0} ms", 1e3 * start_up);
-    text.len() as f64 / MB as f64 / (best_of(3, || scan(&full)) - start_up)
+    text.len() as f64 / MB as f64 / (best_cpu_seconds(|| scan(&full)) - start_up)
 }
 
 /// Half is words and half is one endless token, with no line feed anywhere.

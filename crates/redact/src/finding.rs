@@ -25,7 +25,8 @@ pub struct Finding {
 }
 
 impl Finding {
-    /// The name of the secret, the token kind or the pattern.
+    /// The name of the secret, the token kind or the pattern. For a [`Kind::Context`] it is
+    /// `password`, `secret`, `token`, `key`, `cookie` or `signature`.
     pub fn name(&self) -> &str {
         &self.label.name
     }
@@ -57,7 +58,7 @@ impl fmt::Debug for Finding {
     }
 }
 
-/// What sort of rule made a [`Finding`]. Displays as `value`, `pattern` or `token`.
+/// What sort of rule made a [`Finding`]. Displays as `value`, `pattern`, `token` or `context`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Kind {
@@ -68,6 +69,8 @@ pub enum Kind {
     Pattern,
     /// One of the built-in [`token_kinds`](crate::token_kinds).
     Token,
+    /// A value that its name, header, flag or position marks as a credential.
+    Context,
 }
 
 impl fmt::Display for Kind {
@@ -76,6 +79,7 @@ impl fmt::Display for Kind {
             Self::Value => "value",
             Self::Pattern => "pattern",
             Self::Token => "token",
+            Self::Context => "context",
         })
     }
 }

@@ -49,6 +49,13 @@ pub(crate) fn within(bytes: u8x16, low: u8, high: u8) -> u8x16 {
     above.min(u8x16::splat(high - low)).simd_eq(above)
 }
 
+/// The escape character and the other control characters, but not tabs or line breaks.
+#[inline(always)]
+pub(crate) fn controls(bytes: u8x16) -> u8x16 {
+    let white_space = within(bytes, b'\t', b'\n') | is(bytes, b'\r');
+    (within(bytes, 0, 0x1f) ^ white_space) | is(bytes, 0x7f)
+}
+
 /// The offsets of the set bits, lowest first.
 #[inline(always)]
 pub(crate) fn offsets(mut mask: u64) -> impl Iterator<Item = usize> {

@@ -2,15 +2,19 @@
 #![forbid(unsafe_code)]
 
 mod adapters; // the stream behind other crates' traits
+mod context; // finds credentials by the name or the place that marks them
 mod error;
 mod finding;
+mod grams;
 mod lanes; // byte classes, 64 bytes at a time
 mod marker;
 mod pattern; // finds the caller's patterns
+mod placeholder;
+mod randomness;
 mod read; // reads through escapes, colour codes and line wraps
 mod redactor;
 mod rules;
-mod scan; // runs the three finders and masks the union of what they find
+mod scan; // runs the four finders and masks the union of what they find
 mod secret;
 mod stream;
 mod tokens; // finds tokens by their form

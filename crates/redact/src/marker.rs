@@ -4,7 +4,7 @@ use memchr::memmem;
 
 use crate::Error;
 
-const OPENING: &str = "[REDACTED:";
+pub(crate) const OPENING: &str = "[REDACTED:";
 pub(crate) const MAX_NAME: usize = 128;
 pub(crate) const MAX_LEN: usize = OPENING.len() + MAX_NAME + 1;
 
@@ -28,7 +28,10 @@ pub fn marker_names(text: &[u8]) -> impl Iterator<Item = &str> {
     memmem::find_iter(text, OPENING).filter_map(|at| {
         let rest = &text[at + OPENING.len()..];
         let len = rest.iter().take(MAX_NAME).take_while(|&&byte| is_name_byte(byte)).count();
-        (len > 0 && rest.get(len) == Some(&b']')).then(|| str::from_utf8(&rest[..len]).ok())?
+        if len == 0 || rest.get(len) != Some(&b']') {
+            return None;
+        }
+        str::from_utf8(&rest[..len]).ok()
     })
 }
 
@@ -39,7 +42,7 @@ pub(crate) fn for_name(name: &str) -> String {
 /// Names are limited to what needs no escape in JSON, XML, a URL or a quoted shell word.
 pub(crate) fn check_name(name: &str) -> Result<(), Error> {
     let fits = (1..=MAX_NAME).contains(&name.len()) && name.bytes().all(is_name_byte);
-    fits.then_some(()).ok_or(Error::InvalidName)
+    if fits { Ok(()) } else { Err(Error::InvalidName) }
 }
 
 /// The text from the start of the marker that `text[start..end]` seems to lie in, up to `end`.
@@ -48,6 +51,13 @@ pub(crate) fn leading_up_to(text: &[u8], start: usize, end: usize) -> Option<&[u
     let open = from + memchr::memrchr(b'[', text.get(from..=start)?)?;
     let lead = &text[open..end];
     lead.iter().zip(OPENING.bytes()).all(|(&a, b)| a == b).then_some(lead)
+}
+
+/// Whether `text` ends with a marker, or in the middle of one's name.
+pub(crate) fn is_at_end_of(text: &[u8]) -> bool {
+    let text = text.strip_suffix(b"]").unwrap_or(text);
+    let name_len = text.iter().rev().take_while(|&&byte| is_name_byte(byte)).count();
+    text[..text.len() - name_len].ends_with(OPENING.as_bytes())
 }
 
 fn is_name_byte(byte: u8) -> bool {

@@ -6,7 +6,8 @@ use crate::rules::Rules;
 use crate::scan::{Scan, Text};
 use crate::{Finding, Pattern, Secret, Stream};
 
-/// Masks known values, built-in token kinds and the caller's patterns.
+/// Masks known values, built-in token kinds, credentials by their context, and the caller's
+/// patterns.
 ///
 /// A clone is a handle to the same rules: it costs a reference count, and sees what
 /// [`add_secret`](Self::add_secret) adds. The `with_` methods make a separate redactor.
@@ -22,7 +23,8 @@ use crate::{Finding, Pattern, Secret, Stream};
 pub struct Redactor(Arc<RwLock<Arc<Rules>>>);
 
 impl Redactor {
-    /// A redactor of the built-in [`token_kinds`](crate::token_kinds).
+    /// A redactor of the built-in [`token_kinds`](crate::token_kinds), and of values that their
+    /// name, header, flag or position marks as credentials.
     pub fn new() -> Self {
         Self::empty().with_token_kinds()
     }
@@ -50,7 +52,7 @@ impl Redactor {
         Self::of(self.rules().changed(|rules| rules.patterns.push(pattern)))
     }
 
-    /// A separate redactor that also masks the built-in [`token_kinds`](crate::token_kinds).
+    /// A separate redactor that also masks all that [`Redactor::new`] does.
     #[must_use]
     pub fn with_token_kinds(&self) -> Self {
         Self::of(self.rules().changed(|rules| rules.tokens = true))

@@ -1,13 +1,14 @@
 use std::sync::OnceLock;
 
 use crate::values::Indexes;
-use crate::{Pattern, Secret, tokens};
+use crate::{Pattern, Secret, context, tokens};
 
 /// What a redactor looks for at one moment. Adding a rule makes a new set.
 #[derive(Default)]
 pub(crate) struct Rules {
     pub secrets: Vec<Secret>,
     pub patterns: Vec<Pattern>,
+    /// The built-in rules: token kinds, and credentials by their context.
     pub tokens: bool,
     /// Built at first use, so that adding many values one by one indexes them once.
     indexes: OnceLock<Indexes>,
@@ -38,7 +39,8 @@ impl Rules {
     pub fn write_a_marker_starting(&self, text: &[u8]) -> bool {
         let secrets = self.secrets.iter().map(|secret| &secret.label);
         let patterns = self.patterns.iter().map(|pattern| &pattern.label);
-        let tokens = self.tokens.then(tokens::labels).unwrap_or_default();
-        secrets.chain(patterns).chain(tokens).any(|it| it.replacement.as_bytes().starts_with(text))
+        let built_in = self.tokens.then(|| tokens::labels().iter().chain(context::labels()));
+        let mut labels = secrets.chain(patterns).chain(built_in.into_iter().flatten());
+        labels.any(|label| label.replacement.as_bytes().starts_with(text))
     }
 }

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use crate::finding::Label;
 use crate::read::escape;
 use crate::rules::Rules;
-use crate::{Encoding, Finding, marker, tokens};
+use crate::{Encoding, Finding, context, marker, tokens};
 
 /// How far a finder may read from an anchor.
 pub(crate) const WINDOW: usize = 48 * 1024;
@@ -107,6 +107,11 @@ impl<'a> Walk<'a> {
         }
     }
 
+    /// Has the anchors from `anchor` on asked again when more input has come.
+    pub fn ask_again_from(&mut self, anchor: usize) {
+        self.first_waiting = Some(self.first_waiting.map_or(anchor, |first| first.min(anchor)));
+    }
+
     /// Stores the anchor to go on from, and returns the position before which all is settled.
     fn pause(self, next: &mut usize) -> usize {
         *next = self.first_waiting.unwrap_or(self.next.max(self.hold));
@@ -119,6 +124,7 @@ impl<'a> Walk<'a> {
 pub(crate) struct Scan {
     next_value: [usize; 2],
     next_pattern: Vec<usize>,
+    next_context: usize,
     next_token: usize,
     token_state: tokens::State,
     hits: Vec<Hit>,
@@ -131,6 +137,7 @@ pub(crate) struct Scan {
 }
 
 impl Scan {
+    /// The text before `at` is not written, but may be the context of what follows.
     pub fn starting_at(at: usize) -> Self {
         Self { next_value: [at; 2], next_token: at, written: at, ..Self::default() }
     }
@@ -161,14 +168,17 @@ impl Scan {
             pattern.search(text, &mut walk);
             settled = settled.min(walk.pause(next));
         }
+        if !rules.tokens {
+            (self.next_context, self.next_token) = (settled, settled);
+            return settled;
+        }
+        let mut walk = Walk::new(self.next_context, end, &mut self.hits);
+        context::search(text, &mut walk);
+        settled = settled.min(walk.pause(&mut self.next_context));
         // Tokens come last, and go no further than the others: one may start where a mask ends.
-        if rules.tokens {
-            self.token_state.note_mask_ends(&self.hits[known_hits..]);
-        }
+        self.token_state.note_mask_ends(&self.hits[known_hits..]);
         let mut walk = Walk::new(self.next_token, settled, &mut self.hits);
-        if rules.tokens {
-            tokens::search(text, &mut self.token_state, &mut walk);
-        }
+        tokens::search(text, &mut self.token_state, &mut walk);
         walk.pause(&mut self.next_token)
     }
 
@@ -247,8 +257,8 @@ impl Scan {
     pub fn forget(&mut self) -> usize {
         let anchors = self.next_value.iter_mut().chain(&mut self.next_pattern);
         let hits = self.hits.iter_mut().flat_map(|hit| [&mut hit.start, &mut hit.end]);
-        let mut positions: Vec<_> =
-            anchors.chain(hits).chain([&mut self.next_token, &mut self.written]).collect();
+        let others = [&mut self.next_context, &mut self.next_token, &mut self.written];
+        let mut positions: Vec<_> = anchors.chain(hits).chain(others).collect();
         let count = positions.iter().map(|at| **at).min().unwrap_or(0).saturating_sub(CONTEXT);
         positions.iter_mut().for_each(|at| **at -= count);
         self.token_state.forget(count);

@@ -59,8 +59,8 @@ impl Proxy {
     /// # Security
     ///
     /// Each hop passes the same rules, address check and request count as the sandbox's own
-    /// connections, and raises the same events. A URL that holds a brokered key, or anything that the
-    /// redactor finds, is refused before any lookup. No key is ever added.
+    /// connections, and raises the same events. A URL that holds a brokered key, or a value, token or
+    /// pattern that the redactor finds, is refused before any lookup. No key is ever added.
     pub async fn fetch(&self, url: &str) -> Result<Page, FetchError> {
         let limit = self.gate.limits.fetch_time;
         let fetching = tokio::time::timeout(limit, follow(&self.gate, url));
@@ -72,7 +72,8 @@ async fn follow(gate: &Gate, url: &str) -> Result<Page, FetchError> {
     let mut location = Location::parse(url).map_err(ClientError::Url)?;
     // Also as it will be sent: parsing folds the host's case and drops `x/../`.
     for text in [url, location.url.as_str()] {
-        check_for_secrets(gate, text, |_| true)?;
+        // A signed URL is meant to be fetched, so a parameter's name alone refuses nothing.
+        check_for_secrets(gate, text, |kind| kind != Kind::Context)?;
     }
     for _ in 0..=MAX_REDIRECTS {
         let response = get(gate, &location).await?;

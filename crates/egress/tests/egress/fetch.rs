@@ -103,6 +103,17 @@ async fn fetch_requests_no_url_that_holds_a_secret_and_adds_no_key() {
 }
 
 #[tokio::test]
+async fn fetch_requests_a_signed_url() {
+    let server = Server::http(|_| ok("page"));
+    let network = Network::to(&server);
+    let rig = Rig::start(&network, proxy("allow *.example.test").redactor(Redactor::new()));
+    let url = format!("https://{API}/a?sig=Xk9fLw7Rz4pB2mQv8sT1");
+    assert!(Redactor::new().is_match(&url));
+    rig.proxy.fetch(&url).await.unwrap();
+    assert_eq!(server.take_requests().len(), 1);
+}
+
+#[tokio::test]
 async fn a_fetched_page_is_decoded_and_redacted() {
     let (real, known) = (canary(), canary());
     let text = format!("café {known} {real}");

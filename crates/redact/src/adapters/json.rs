@@ -35,6 +35,7 @@ impl Redactor {
                 }
                 Value::Object(members) => {
                     changed |= self.redact_keys(members);
+                    changed |= self.redact_named_value(members);
                     unread.extend(members.iter_mut().map(|(key, node)| (key.as_str(), node)));
                     continue;
                 }
@@ -47,10 +48,21 @@ impl Redactor {
         changed
     }
 
-    /// The key is the string's context, since only its name gives an AWS secret away.
+    /// The key is the string's context, since only its name gives a password away.
     fn redact_member(&self, key: &str, text: &str) -> Option<String> {
-        self.redact_from(&Zeroizing::new([key, "=", text].concat()), key.len() + 1)
-            .or_else(|| self.redact_from(text, 0))
+        // The opening quote makes the string a literal, which runs to the end of the line.
+        let name = [key, ": \""].concat();
+        let masked = self.redact_from(&Zeroizing::new([&name, text].concat()), name.len());
+        masked.or_else(|| self.redact_from(text, 0))
+    }
+
+    /// `{"name": "DB_PASSWORD", "value": "…"}`, as Kubernetes and ECS list variables.
+    fn redact_named_value(&self, members: &mut Map<String, Value>) -> bool {
+        let string = |key| members.get(key).and_then(Value::as_str);
+        let (Some(name), Some(text)) = (string("name"), string("value")) else { return false };
+        let Some(masked) = self.redact_member(name, text) else { return false };
+        members.insert("value".to_owned(), masked.into());
+        true
     }
 
     fn redact_keys(&self, members: &mut Map<String, Value>) -> bool {

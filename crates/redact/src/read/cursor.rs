@@ -8,12 +8,15 @@ pub(crate) struct Escapes {
     backslash: bool,
     percent: bool,
     entities: bool,
+    /// Whether a control character is a [`Unit::Control`] and not a byte like any other.
+    controls: bool,
 }
 
 impl Escapes {
-    pub const NONE: Self = Self { backslash: false, percent: false, entities: false };
-    pub const BACKSLASH: Self = Self { backslash: true, ..Self::NONE };
-    pub const ENTITIES: Self = Self { entities: true, ..Self::NONE };
+    pub const NONE: Self =
+        Self { backslash: false, percent: false, entities: false, controls: false };
+    pub const BACKSLASH: Self = Self { backslash: true, controls: true, ..Self::NONE };
+    pub const ENTITIES: Self = Self { entities: true, controls: true, ..Self::NONE };
     pub const IN_TOKENS: Self = Self { percent: true, ..Self::BACKSLASH };
     pub const ALL: Self = Self { entities: true, ..Self::IN_TOKENS };
 }
@@ -24,6 +27,8 @@ pub(crate) enum Unit {
     Byte(u8),
     /// A colour code or an invisible character.
     Noise,
+    /// A NUL or another control character. It takes no room, but may separate records.
+    Control,
     /// A carriage return or a line feed, raw or escaped.
     Break,
     /// Backslashes that escape nothing.
@@ -39,8 +44,8 @@ pub(crate) struct Cursor<'a> {
     pub escapes: Escapes,
     /// Whether an escape has been decoded.
     pub decoded: bool,
-    /// The bytes still owed of an escaped character, the next one lowest.
-    owed: u32,
+    /// The remaining bytes of an escaped character, the next one lowest.
+    pending: u32,
     /// Set once any copy has looked for a byte past the end: more input could change its answer.
     ran_out: &'a Cell<bool>,
 }
@@ -48,7 +53,7 @@ pub(crate) struct Cursor<'a> {
 impl<'a> Cursor<'a> {
     #[inline(always)]
     pub fn new(bytes: &'a [u8], at: usize, escapes: Escapes, ran_out: &'a Cell<bool>) -> Self {
-        Self { bytes, at, escapes, decoded: false, owed: 0, ran_out }
+        Self { bytes, at, escapes, decoded: false, pending: 0, ran_out }
     }
 
     #[inline(always)]
@@ -66,9 +71,9 @@ impl<'a> Cursor<'a> {
 
     #[inline(always)]
     pub fn next(&mut self) -> Unit {
-        if self.owed != 0 {
-            let byte = self.owed as u8;
-            self.owed >>= 8;
+        if self.pending != 0 {
+            let byte = self.pending as u8;
+            self.pending >>= 8;
             return Unit::Byte(byte);
         }
         match self.peek(self.at) {
@@ -83,6 +88,17 @@ impl<'a> Cursor<'a> {
                 Unit::Byte(byte)
             }
         }
+    }
+
+    /// Moves past the next byte if it stands for itself and `wanted` holds for it.
+    #[inline(always)]
+    pub fn next_plain(&mut self, wanted: impl Fn(u8) -> bool) -> Option<u8> {
+        let byte = *self.bytes.get(self.at)?;
+        if self.pending != 0 || is_special(byte) || !wanted(byte) {
+            return None;
+        }
+        self.at += 1;
+        Some(byte)
     }
 
     /// Moves past raw spaces and tabs.
@@ -107,6 +123,10 @@ impl<'a> Cursor<'a> {
                 self.at = end;
                 return Unit::Noise;
             }
+            _ if self.escapes.controls && noise::is_control(byte) => {
+                self.at += 1;
+                return Unit::Control;
+            }
             _ => None,
         };
         let Some((meaning, end)) = escape else {
@@ -127,7 +147,7 @@ impl<'a> Cursor<'a> {
             escape::Meaning::Char(it) => {
                 let mut utf8 = [0; 4];
                 it.encode_utf8(&mut utf8);
-                self.owed = u32::from_le_bytes(utf8) >> 8;
+                self.pending = u32::from_le_bytes(utf8) >> 8;
                 Unit::Byte(utf8[0])
             }
         }

@@ -126,7 +126,9 @@ fn utf16(cursor: &Cursor<'_>, at: usize) -> Option<(Meaning, usize)> {
         return character(high, at + 4);
     }
     let next = after_backslashes(cursor, at + 4);
-    (cursor.peek(next)? == b'u').then_some(())?;
+    if cursor.peek(next)? != b'u' {
+        return None;
+    }
     let low = number(cursor, next + 1, 4, 16)?;
     let it = char::decode_utf16([high as u16, low as u16]).next()?.ok()?;
     Some((Meaning::Char(it), next + 5))

@@ -31,7 +31,7 @@ impl<'a> Glance<'a> {
                 let byte = (escape::digit(second, 16)? << 4 | escape::digit(third, 16)?) as u8;
                 (self.rest, self.decoded) = (&self.rest[3..], true);
                 return (!is_special(byte)).then_some(byte);
-            } else if first <= b'\r' {
+            } else if matches!(first, b'\n' | b'\r') {
                 self.has_crossed_break = true;
                 if matches!(second, b' ' | b'\t') {
                     self.has_skipped_indent = true;
@@ -71,7 +71,7 @@ mod tests {
     #[test]
     fn glance_agrees_with_the_full_reader_or_gives_up() {
         let pieces =
-            "a|4|m| |\t|\n|\r|%|%41|%25|%0A|%e2|\\|&|\x1b|\x1b[|\x1b[1;31m|\u{200b}|\u{ad}|—|é";
+            "a|4|m|\0| |\t|\n|\r|%|%41|%25|%0A|%e2|\\|&|\x1b|\x1b[|\x1b[1;31m|\u{200b}|\u{ad}|—|é";
         let pieces: Vec<_> = pieces.split('|').collect();
         let (mut rng, mut compared) = (fastrand::Rng::with_seed(3), 0);
         for _ in 0..20_000 {

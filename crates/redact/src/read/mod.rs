@@ -31,6 +31,7 @@ pub(crate) fn is_special(byte: u8) -> bool {
         let mut byte = 0;
         while byte < 256 {
             table[byte] = matches!(byte as u8, b'\n' | b'\r' | ESC | b'%' | b'&' | b'\\')
+                || noise::is_control(byte as u8)
                 || noise::may_start_invisible(byte as u8);
             byte += 1;
         }

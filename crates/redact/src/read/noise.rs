@@ -1,4 +1,4 @@
-//! What takes no room on a screen: terminal sequences and invisible characters.
+//! What takes no room on a screen: terminal sequences, control characters and invisible characters.
 
 use super::{Cursor, ESC};
 
@@ -47,7 +47,9 @@ fn first_not(
 #[inline]
 pub(crate) fn sequence_start(before: &[u8]) -> Option<usize> {
     let (last, rest) = before.split_last()?;
-    last.is_ascii_alphabetic().then_some(())?;
+    if !last.is_ascii_alphabetic() {
+        return None;
+    }
     let is_parameter = |byte: &&u8| matches!(byte, b'0'..=b'?');
     let parameters = rest.iter().rev().take(MAX_PARAMETERS).take_while(is_parameter).count();
     let [lead @ .., b'[' | b'('] = &rest[..rest.len() - parameters] else { return None };
@@ -69,6 +71,12 @@ pub(crate) fn is_between_sequences(bytes: &[u8], at: usize) -> bool {
     bytes.get(at + 1) == Some(&ESC) && sequence_start(&bytes[..=at]).is_some()
 }
 
+/// The ASCII control characters, except for tabs, line breaks and the escape character. UTF-16 has
+/// one, a NUL, beside each ASCII character.
+pub(crate) const fn is_control(byte: u8) -> bool {
+    byte.is_ascii_control() && !matches!(byte, b'\t' | b'\n' | b'\r' | ESC)
+}
+
 pub(super) const fn may_start_invisible(byte: u8) -> bool {
     matches!(byte, 0xc2 | 0xcd | 0xd8 | 0xe1..=0xe3 | 0xef | 0xf3)
 }
@@ -86,11 +94,11 @@ pub(super) fn invisible_end(cursor: &Cursor<'_>) -> Option<usize> {
     char::from_u32(code).is_some_and(is_invisible).then_some(cursor.at + len)
 }
 
-/// Unicode's default-ignorable code points, less the shorthand and musical ones.
+/// Unicode's default-ignorable code points, less the shorthand and musical ones, and C1 controls.
 #[inline]
 pub(super) fn is_invisible(it: char) -> bool {
     matches!(it,
-        '\u{ad}' | '\u{34f}' | '\u{61c}' | '\u{115f}' | '\u{1160}' | '\u{17b4}' | '\u{17b5}'
+        '\u{80}'..='\u{9f}' | '\u{ad}' | '\u{34f}' | '\u{61c}' | '\u{115f}' | '\u{1160}' | '\u{17b4}' | '\u{17b5}'
         | '\u{180b}'..='\u{180f}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}'
         | '\u{2060}'..='\u{206f}' | '\u{3164}' | '\u{fe00}'..='\u{fe0f}' | '\u{feff}' | '\u{ffa0}'
         | '\u{fff0}'..='\u{fff8}' | '\u{e0000}'..='\u{e0fff}')

@@ -9,7 +9,7 @@ use super::{Cursor, Escapes, MAX_GAP, Unit};
 /// All of them pass over colour codes and invisible characters.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Reading {
-    /// Line breaks are dropped.
+    /// Line breaks are dropped. Only this reading keeps control characters, for binary values.
     Unwrapped,
     /// Escapes are decoded. Line breaks are dropped, with the indentation after them.
     Unescaped,
@@ -85,7 +85,7 @@ impl<'a> Reader<'a> {
         for _ in 0..MAX_GAP {
             match unit {
                 Unit::Byte(_) | Unit::End => break,
-                Unit::Noise | Unit::Backslashes => {}
+                Unit::Noise | Unit::Control | Unit::Backslashes => {}
                 Unit::Break => {
                     self.cross_break();
                     if self.reading == Reading::Joined {

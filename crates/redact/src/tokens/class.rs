@@ -11,14 +11,16 @@ pub(super) const URL64: Class = Class(3);
 pub(super) const DOTTED: Class = Class(4);
 pub(super) const PATH: Class = Class(5);
 pub(super) const BASE64: Class = Class(6);
-/// All of the others, and the tilde.
+/// All of the above, and the tilde.
 pub(super) const ANY: Class = Class(7);
+/// For tokens that have base64's padding in the middle.
+pub(super) const PADDED: Class = Class(8);
 
 /// What each set, in the order above, holds besides capitals and digits. All but the first also
 /// hold the small letters.
-const PUNCTUATION: [&[u8]; 8] = [b"", b"", b"_", b"_-", b"_-.", b"/", b"+/", b"_-.+/~"];
+const PUNCTUATION: [&[u8]; 9] = [b"", b"", b"_", b"_-", b"_-.", b"/", b"+/", b"_-.+/~", b"_-+/="];
 
-const TABLE: [u8; 256] = {
+const TABLE: [u16; 256] = {
     let mut table = [0; 256];
     let mut byte = 0u8;
     while byte < 128 {

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::collections::VecDeque;
 
 use super::class::{ANY, BASE64, Seen};
-use super::kinds::{Body, Guard, KINDS, Shape, TokenKind};
+use super::kinds::{Guard, KINDS, Shape, TokenKind};
 use super::prefixes::{AZURE, Prefixes};
 use super::source::{SPELLINGS, Source, Spelling, unwrapped};
 use super::{body, jwt, named, pem, url};
@@ -238,16 +238,22 @@ fn read(kind: &TokenKind, source: &mut Source<'_>, head: &[u8]) -> Option<usize>
     match kind.shape {
         Shape::Body(shape) => {
             // Looking first keeps a long run of one prefix from being read once for each.
-            if kind.guard == Guard::Chance && !starts_varied(*source, shape) {
+            if kind.guard == Guard::Chance && !body::starts_varied(*source, shape)
+                || body::is_placeholder(*source, shape)
+            {
                 return None;
             }
             body::run(source, shape)
         }
         Shape::NumberedBody(shape) => {
-            { *source }.next().filter(u8::is_ascii_digit)?;
+            let mut ahead = *source;
+            if !ahead.next()?.is_ascii_digit() || body::is_placeholder(*source, shape) {
+                return None;
+            }
             body::run(source, shape)
         }
         Shape::Named { min } => named::read(source, min),
+        Shape::EncodedText => body::encoded_text(source),
         Shape::AzureSecret => body::azure(source),
         Shape::Jwt => jwt::read(source, head),
         Shape::PrivateKey => pem::read(source),
@@ -271,16 +277,6 @@ fn is_plainly_absent(kind: &TokenKind, source: &Source<'_>) -> bool {
         Shape::Jwt => jwt::is_plainly_binary(&source.cursor.bytes[source.start..]),
         _ => false,
     }
-}
-
-fn starts_varied(mut source: Source<'_>, shape: Body) -> bool {
-    let mut seen = Seen::default();
-    std::iter::from_fn(|| source.next().filter(|&byte| shape.class.has(byte))).take(20).any(
-        |byte| {
-            seen.add(byte);
-            seen.is_varied()
-        },
-    )
 }
 
 fn row_of(name: &str) -> usize {

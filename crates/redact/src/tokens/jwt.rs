@@ -21,6 +21,8 @@ pub(super) fn read(source: &mut Source<'_>, prefix: &[u8]) -> Option<usize> {
             _ => return (part >= 3).then_some(end),
         }
         end = source.at();
+        source.could_end = part == parts;
+        source.ends_at_control = part == parts;
     }
 }
 
@@ -60,7 +62,9 @@ fn is_encrypted(source: &mut Source<'_>, prefix: &[u8]) -> Option<bool> {
         if character == b'.' {
             return has_algorithm.then_some(has_encryption);
         }
-        URL64.has(character).then_some(())?;
+        if !URL64.has(character) {
+            return None;
+        }
         bits = bits << 6 | base64::sextet(character)?;
         bit_count += 6;
         if bit_count >= 8 {
@@ -69,7 +73,9 @@ fn is_encrypted(source: &mut Source<'_>, prefix: &[u8]) -> Option<bool> {
             if byte == b'{' {
                 objects += 1;
                 let is_a_value = objects == 1 || matches!(recent as u8, b':' | b' ' | b'[' | b',');
-                (is_a_value && objects <= MAX_OBJECTS).then_some(())?;
+                if !is_a_value || objects > MAX_OBJECTS {
+                    return None;
+                }
             } else if is_binary(byte) {
                 return None;
             }

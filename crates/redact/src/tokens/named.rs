@@ -29,10 +29,13 @@ pub(super) fn body_start(bytes: &[u8], mut at: usize) -> Option<usize> {
     match *bytes[..at].last()? {
         b'[' | b';' => {
             at += bytes[at..].iter().take(3).take_while(|it| it.is_ascii_digit()).count();
-            bytes.get(at).is_none_or(|&byte| byte == b'm').then_some(())?;
+            if bytes.get(at).is_some_and(|&byte| byte != b'm') {
+                return None;
+            }
             at = bytes.len().min(at + 1);
         }
-        before => is_separator(before).then_some(())?,
+        before if is_separator(before) => {}
+        _ => return None,
     }
     bytes.get(at).is_none_or(|&byte| BASE64.has(byte)).then_some(at)
 }

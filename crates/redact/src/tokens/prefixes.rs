@@ -9,6 +9,7 @@ use super::kinds::{Guard, KINDS, Shape};
 use super::source::{SPELLINGS, Spelling};
 use crate::Kind;
 use crate::finding::Label;
+use crate::grams::Grams;
 
 pub(super) static PREFIXES: LazyLock<Prefixes> = LazyLock::new(Prefixes::new);
 
@@ -16,16 +17,18 @@ pub(super) static PREFIXES: LazyLock<Prefixes> = LazyLock::new(Prefixes::new);
 /// secret before it.
 pub(super) const AZURE: u8 = 1 << 7;
 
-const SEEDS: [u32; 2] = [0x9e37_79b1, 0x85eb_ca6b];
+/// About how many different groups of four characters the prefixes start with.
+const QUADS: usize = 8192;
 
 pub(super) struct Prefixes {
     /// A trie. The root is node 0, which also stands for "no such child".
     children: Vec<[u16; 128]>,
     /// For each node, the rows of [`KINDS`] whose prefix ends there.
     rows: Vec<Vec<usize>>,
-    /// For the hash of four characters, one bit for each of the [`SPELLINGS`] in which they may
-    /// start a prefix. A second hash weeds out nearly all that the first lets through.
-    spellings: Box<[[u8; 1 << 16]; 2]>,
+    /// Every four characters that may start a prefix, in any of the [`SPELLINGS`].
+    quads: Grams,
+    /// For the hash of such characters, one bit for each spelling in which they do.
+    spellings: Box<[u8; 1 << 16]>,
     /// For each row of [`KINDS`].
     pub labels: Vec<Arc<Label>>,
 }
@@ -35,7 +38,8 @@ impl Prefixes {
         let mut prefixes = Self {
             children: vec![[0; _]],
             rows: vec![Vec::new()],
-            spellings: Box::new([[0; _]; _]),
+            quads: Grams::with_capacity(QUADS),
+            spellings: Box::new([0; _]),
             labels: KINDS.iter().map(|kind| Label::new(kind.name, Kind::Token)).collect(),
         };
         for (row, kind) in KINDS.iter().enumerate() {
@@ -45,9 +49,8 @@ impl Prefixes {
                 let skip_plain = usize::from(kind.guard == Guard::Encoded);
                 for (bit, &spelling) in SPELLINGS.iter().enumerate().skip(skip_plain) {
                     for quad in first_characters(prefix.as_bytes(), spelling) {
-                        for (table, seed) in prefixes.spellings.iter_mut().zip(SEEDS) {
-                            table[hash(quad, seed)] |= 1 << bit | azure;
-                        }
+                        prefixes.quads.insert(u32::from_le_bytes(quad));
+                        prefixes.spellings[hash(quad)] |= 1 << bit | azure;
                     }
                 }
             }
@@ -57,10 +60,7 @@ impl Prefixes {
 
     #[inline(always)]
     pub fn spellings(&self, quad: [u8; 4]) -> u8 {
-        match self.spellings[0][hash(quad, SEEDS[0])] {
-            0 => 0,
-            spellings => spellings & self.spellings[1][hash(quad, SEEDS[1])],
-        }
+        if self.quads.may_hold(u32::from_le_bytes(quad)) { self.spellings[hash(quad)] } else { 0 }
     }
 
     /// The node after `node` and `byte`, and the rows whose prefix ends there.
@@ -111,6 +111,6 @@ fn url_safe(character: u8) -> u8 {
 }
 
 #[inline(always)]
-fn hash(quad: [u8; 4], seed: u32) -> usize {
-    (u32::from_le_bytes(quad).wrapping_mul(seed) >> 16) as usize
+fn hash(quad: [u8; 4]) -> usize {
+    (u32::from_le_bytes(quad).wrapping_mul(0x85eb_ca6b) >> 16) as usize
 }

@@ -18,7 +18,7 @@ use super::source::{MIN_RUN, unwrapped};
 use crate::Encoding;
 use crate::finding::Label;
 use crate::lanes::{self, BLOCK, Block, is, load, within};
-use crate::read::{Cursor, ESC, Escapes, Glance, noise};
+use crate::read::{Cursor, Escapes, Glance, noise};
 use crate::scan::{Hit, Text, Verdict, Walk};
 
 /// The length of the shortest token.
@@ -243,7 +243,7 @@ fn classify(block: &Block) -> (u64, u64, u64) {
     // Only the top bit of each byte is gathered, and it is set in all that is not ASCII.
     let noise = lanes::sparse_mask(|at| {
         let it = load(block, at);
-        it | is(it, ESC) | is(it, b'\\') | is(it, b'%')
+        it | lanes::controls(it) | is(it, b'\\') | is(it, b'%')
     });
     let rare = lanes::sparse_mask(|at| {
         let (it, sixth) = (load(block, at), load(block, at + 5));

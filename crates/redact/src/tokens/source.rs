@@ -4,6 +4,7 @@ use std::cell::Cell;
 
 use super::class::ANY;
 use crate::Encoding;
+use crate::randomness::Score;
 use crate::read::{Cursor, Escapes, MAX_GAP, Unit, base64, escape};
 
 /// A token goes on in the next line only if this many token characters end the line.
@@ -13,6 +14,8 @@ const WRAP_WIDTHS: [usize; 5] = [60, 64, 70, 72, 76];
 /// So few encoded characters at a line's end are shown rather than held with the line feed. They
 /// spell no more than a prefix.
 const SHOWN_BEFORE_WRAP: usize = 5;
+/// So many characters of a line are enough to tell whether it is encoded.
+const LONG_LINE: usize = 24;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Spelling {
@@ -40,6 +43,11 @@ pub(super) struct Source<'a> {
     pub start: usize,
     /// The token is long enough already, so only a line of a usual width is taken to be wrapped.
     pub is_long_enough: bool,
+    /// What has been read is a token already, so what follows may be other text.
+    pub could_end: bool,
+    /// A control character ends the token, as in `env -0`, unless there have been others inside it.
+    pub ends_at_control: bool,
+    has_crossed_control: bool,
     bits: u32,
     bit_count: i8,
     characters: usize,
@@ -58,6 +66,9 @@ impl<'a> Source<'a> {
             spelling,
             start: at,
             is_long_enough: false,
+            could_end: false,
+            ends_at_control: false,
+            has_crossed_control: false,
             bits: 0,
             bit_count,
             characters: 0,
@@ -85,20 +96,39 @@ impl<'a> Source<'a> {
     /// The next byte. In plain text, either kind of line break is a line feed.
     #[inline(always)]
     pub fn next(&mut self) -> Option<u8> {
-        if self.spelling == Spelling::Plain { visible(&mut self.cursor) } else { self.decode() }
+        if self.spelling == Spelling::Plain { self.character() } else { self.decode() }
+    }
+
+    /// The next character, before any decoding of base64 or hex.
+    #[inline(always)]
+    fn character(&mut self) -> Option<u8> {
+        match self.cursor.next() {
+            Unit::Byte(byte) => Some(byte),
+            Unit::Control if self.ends_at_control && !self.has_crossed_control => None,
+            unit => {
+                self.has_crossed_control |= unit == Unit::Control;
+                after_noise(&mut self.cursor, unit)
+            }
+        }
+    }
+
+    /// The bits that one character of base64 or hex stands for, and how many they are.
+    #[inline(always)]
+    fn bits_of(&self, character: u8) -> Option<(u32, i8)> {
+        match self.spelling {
+            Spelling::Hex => Some((escape::digit(character, 16)?, 4)),
+            _ => Some((base64::sextet(character)?, 6)),
+        }
     }
 
     fn decode(&mut self) -> Option<u8> {
         while self.bit_count < 8 {
             let before = self.cursor.at;
-            let mut character = visible(&mut self.cursor)?;
+            let mut character = self.character()?;
             if character == b'\n' {
                 character = self.unwrap(before)?;
             }
-            let (width, bits) = match self.spelling {
-                Spelling::Hex => (4, escape::digit(character, 16)?),
-                _ => (6, base64::sextet(character)?),
-            };
+            let (bits, width) = self.bits_of(character)?;
             self.bits = self.bits << width | bits;
             self.bit_count += width;
             self.characters += 1;
@@ -119,18 +149,56 @@ impl<'a> Source<'a> {
         } else {
             ANY.run_ending(line, MIN_RUN) == MIN_RUN
         };
-        is_wrapped.then_some(())?;
-        for _ in 0..2 {
-            self.cursor.skip_indent();
-            if self.characters <= SHOWN_BEFORE_WRAP {
-                self.start = self.cursor.at;
-            }
-            match visible(&mut self.cursor)? {
-                b'\n' => {}
-                character => return Some(character),
+        if !is_wrapped {
+            return None;
+        }
+        // One line break, which may be CRLF. A blank line ends the encoded text.
+        let is_carriage_return = matches!(self.cursor.bytes[self.cursor.at - 1], b'\r' | b'r');
+        if is_carriage_return {
+            self.show_short_start();
+            let mut ahead = self.cursor;
+            if visible(&mut ahead) == Some(b'\n') {
+                self.cursor = ahead;
             }
         }
-        None
+        self.cursor.skip_indent();
+        self.show_short_start();
+        if self.could_end && !self.is_at_encoded_line() {
+            return None;
+        }
+        visible(&mut self.cursor)
+    }
+
+    fn show_short_start(&mut self) {
+        if self.characters <= SHOWN_BEFORE_WRAP {
+            self.start = self.cursor.at;
+        }
+    }
+
+    /// Whether the line at the cursor is more of the encoded text. Ordinary words are valid base64
+    /// too, so a short line must be whole groups that decode to text.
+    fn is_at_encoded_line(&self) -> bool {
+        let (mut cursor, mut bits, mut bit_count) = (self.cursor, self.bits, self.bit_count);
+        let (mut score, mut is_text) = (Score::default(), true);
+        let after = loop {
+            let character = visible(&mut cursor);
+            let Some((more, width)) = character.and_then(|it| self.bits_of(it)) else {
+                break character;
+            };
+            score.add(character.unwrap_or_default());
+            if score.len == LONG_LINE {
+                return is_text || score.is_likely_random();
+            }
+            (bits, bit_count) = (bits << width | more, bit_count + width);
+            if bit_count >= 8 {
+                bit_count -= 8;
+                let byte = (bits >> bit_count) as u8;
+                is_text &= byte.is_ascii_graphic() || byte.is_ascii_whitespace();
+            }
+        };
+        let spare_bits_are_zero = bits & ((1 << bit_count) - 1) == 0;
+        let ends_the_line = after.is_none_or(|byte| matches!(byte, b'\n' | b'=' | b'"' | b'\''));
+        is_text && spare_bits_are_zero && (ends_the_line || score.len >= 8)
     }
 }
 
@@ -161,7 +229,7 @@ fn after_noise(cursor: &mut Cursor<'_>, mut unit: Unit) -> Option<u8> {
             Unit::Byte(byte) => return Some(byte),
             Unit::Break => return Some(b'\n'),
             Unit::Backslashes => return Some(b'\\'),
-            Unit::Noise => unit = cursor.next(),
+            Unit::Noise | Unit::Control => unit = cursor.next(),
             Unit::End => break,
         }
     }

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use secrecy::zeroize::{DefaultIsZeroes, Zeroizing};
 
 use super::forms::Form;
-use super::grams::{Grams, fold};
+use crate::grams::{Grams, fold};
 use crate::read::{Reader, Reading, Unit, base64, is_continuation, is_special, noise};
 use crate::scan::{Hit, Text, Verdict};
 use crate::{Encoding, Secret};

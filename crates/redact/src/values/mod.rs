@@ -4,7 +4,6 @@
 //! with all of them at once, and [`search`] picks the few places where that is worth doing.
 
 mod forms;
-mod grams;
 mod index;
 mod search;
 mod spellings;

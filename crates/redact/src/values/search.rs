@@ -62,8 +62,8 @@ impl Index {
         }
         let sites = lanes::mask(|at| {
             let it = load(block, at);
-            let breaks = is(it, b'\n') | is(it, b'\r');
-            breaks | is(it, ESC) | is(it, b'\\') | within(it, b'%', b'&') | within(it, 0xc2, 0xf3)
+            let controls = (within(it, 0, 0x1f) ^ is(it, b'\t')) | is(it, 0x7f);
+            controls | is(it, b'\\') | within(it, b'%', b'&') | within(it, 0xc2, 0xf3)
         });
         for offset in lanes::offsets(sites) {
             let (site, byte) = (at + offset, block[offset]);

@@ -51,6 +51,17 @@ fn writer_loses_and_repeats_nothing_when_the_inner_writer_fails() {
 
 #[cfg(feature = "json")]
 #[test]
+fn json_members_are_masked_by_their_names() {
+    use serde_json::json;
+
+    let document = |secret: &str| json!({"password": secret, "env": [{"name": "DB_PASSWORD", "value": secret}], "user": "ada1"});
+    let mut value = document("hunter2!");
+    assert!(fumehood_redact::Redactor::new().redact_json(&mut value));
+    assert_eq!(value, document("[REDACTED:password]"));
+}
+
+#[cfg(feature = "json")]
+#[test]
 fn json_strings_keys_and_numbers_are_masked() {
     use serde_json::json;
 

@@ -12,16 +12,16 @@ use crate::samples;
 /// A file and its text.
 pub type Document = (PathBuf, String);
 
-/// The folders of the crates that Cargo has unpacked, in order of name.
-pub fn crate_folders() -> Vec<PathBuf> {
+/// The directories of the crates that Cargo has unpacked, in order of name.
+pub fn crate_directories() -> Vec<PathBuf> {
     let home = env::var_os("CARGO_HOME").map(PathBuf::from);
-    let home = home.or_else(|| Some(env::home_dir()?.join(".cargo"))).expect("a home folder");
+    let home = home.or_else(|| Some(env::home_dir()?.join(".cargo"))).expect("a home directory");
     entries(&home.join("registry/src")).iter().flat_map(|registry| entries(registry)).collect()
 }
 
-/// The text files under `folder`, in order of name, until they come to `limit` bytes.
-pub fn documents(folder: &Path, limit: usize) -> Vec<Document> {
-    let (mut unread, mut documents, mut total) = (vec![folder.to_owned()], Vec::new(), 0);
+/// The text files under `directory`, in order of name, until they come to `limit` bytes.
+pub fn documents(directory: &Path, limit: usize) -> Vec<Document> {
+    let (mut unread, mut documents, mut total) = (vec![directory.to_owned()], Vec::new(), 0);
     while let Some(path) = unread.pop().filter(|_| total < limit) {
         if path.is_dir() {
             unread.extend(entries(&path).into_iter().rev());
@@ -72,9 +72,10 @@ pub fn recall(
     counts
 }
 
-fn entries(folder: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).unwrap_or_else(|error| panic!("{folder:?}: {error}"));
-    let mut paths: Vec<_> = entries.map(|entry| entry.expect("a readable folder").path()).collect();
+fn entries(directory: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(directory).unwrap_or_else(|error| panic!("{directory:?}: {error}"));
+    let mut paths: Vec<_> =
+        entries.map(|entry| entry.expect("a readable directory").path()).collect();
     paths.sort();
     paths
 }

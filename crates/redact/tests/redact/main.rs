@@ -2,6 +2,7 @@
 
 mod adapters;
 mod check;
+mod context;
 mod corpus;
 mod hostile;
 mod patterns;
@@ -10,6 +11,9 @@ mod real_text;
 mod samples;
 mod streams;
 mod tokens;
+mod tool_output;
+mod tools;
 mod values;
+mod variables;
 #[cfg(target_os = "linux")]
 mod wiping;

@@ -12,6 +12,7 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 
 use crate::check::streamed;
+use crate::context::CASES;
 use crate::samples;
 
 const VALUES: [&str; 5] = [
@@ -43,13 +44,15 @@ static SECRETS: LazyLock<Vec<String>> = LazyLock::new(|| {
             plain,
         ]
     };
-    tokens.filter(|token| token.len() < 150).chain(values).flat_map(spell).collect()
+    let spelled = tokens.filter(|token| token.len() < 150).chain(values).flat_map(spell);
+    let contexts = CASES.iter().map(|case| case.replace('§', "Xk9fLw7Rz4pB2mQv8sT1"));
+    spelled.chain(contexts.cycle().take(CASES.len() * 8)).collect()
 });
 
 const GLUE: &[&str] = &[
     " ", "\n", "\r\n", "\n  ", "\n12: ", "\\", "\\n", "\\\\", "\\u00", "%", "%2", "%41", "&",
     "&amp;", "&#", "\x1b", "\x1b[", "\x1b[0m", "\u{200b}", "é", "—", "=", ".", "-", "_", ":", "@",
-    "/", "\"", "a", "0", "",
+    "/", "\"", "a", "0", "", "\0", "'", ",", "[", "]",
 ];
 
 fn text() -> impl Strategy<Value = String> {

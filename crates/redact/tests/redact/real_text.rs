@@ -5,14 +5,18 @@ use crate::corpus;
 /// The sources of this crate's own dependencies, which are there wherever it has been built.
 fn real_text() -> String {
     let crates = ["base64-", "memchr-", "regex-automata-", "regex-syntax-", "serde_json-"];
-    let folders = corpus::crate_folders();
-    let folders = crates.map(|name| {
-        let is_named = |folder: &&std::path::PathBuf| {
-            folder.file_name().is_some_and(|it| it.to_string_lossy().starts_with(name))
+    let directories = corpus::crate_directories();
+    let directories = crates.map(|name| {
+        let is_named = |directory: &&std::path::PathBuf| {
+            directory.file_name().is_some_and(|it| it.to_string_lossy().starts_with(name))
         };
-        folders.iter().rfind(is_named).unwrap_or_else(|| panic!("Cargo has not unpacked {name}"))
+        directories
+            .iter()
+            .rfind(is_named)
+            .unwrap_or_else(|| panic!("Cargo has not unpacked {name}"))
     });
-    let documents = folders.into_iter().flat_map(|folder| corpus::documents(folder, 600_000));
+    let documents =
+        directories.into_iter().flat_map(|directory| corpus::documents(directory, 600_000));
     documents.map(|(_, text)| text).collect()
 }
 

@@ -6,13 +6,13 @@ use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
 use fastrand::Rng;
 
 const DIGITS: &str = "0123456789";
-const HEX: &str = "0123456789abcdef";
-const BASE32: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567";
+pub const HEX: &str = "0123456789abcdef";
+pub const BASE32: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567";
 const BASE36: &str = "0123456789abcdefghijklmnopqrstuvwxyz";
-const LETTERS: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
-const ALNUM: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
-const URL64: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
-const BASE64: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+pub const LETTERS: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+pub const ALNUM: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
+pub const URL64: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
+pub const BASE64: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 const AZURE: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_.~";
 
 /// A secret, with the text on each side that belongs to its form but is not secret.
@@ -34,7 +34,7 @@ pub fn alnum(rng: &mut Rng, len: usize) -> String {
     random(rng, ALNUM, len)
 }
 
-fn random(rng: &mut Rng, alphabet: &str, len: usize) -> String {
+pub fn random(rng: &mut Rng, alphabet: &str, len: usize) -> String {
     (0..len).map(|_| char::from(alphabet.as_bytes()[rng.usize(..alphabet.len())])).collect()
 }
 
@@ -100,6 +100,74 @@ pub fn tokens(rng: &mut Rng) -> Vec<Token> {
         ("notion-token", format!("ntn_{}{}", r(DIGITS, 11), r(ALNUM, 35))),
         ("supabase-token", format!("sbp_{}", r(HEX, 40))),
         ("supabase-token", format!("sb_secret_{}", r(URL64, 31))),
+        ("anthropic-session-key", format!("sk-ant-sid01-{}", r(URL64, 95))),
+        ("nvidia-key", format!("nvapi-{}", r(URL64, 64))),
+        ("cerebras-key", format!("csk-{}", r(BASE36, 48))),
+        ("together-key", format!("tgp_v1_{}", r(URL64, 43))),
+        ("pinecone-key", format!("pcsk_{}_{}", r(ALNUM, 6), r(ALNUM, 63))),
+        ("tavily-key", format!("tvly-dev-{}", r(ALNUM, 32))),
+        ("jina-key", format!("jina_{}{}", r(HEX, 32), r(URL64, 28))),
+        ("langfuse-secret-key", format!("sk-lf-{}-{}-{}-{}-{}", r(HEX, 8), r(HEX, 4), r(HEX, 4), r(HEX, 4), r(HEX, 12))),
+        ("wandb-key", format!("wandb_v1_{}_{}", r(ALNUM, 27), r(ALNUM, 49))),
+        ("e2b-key", format!("e2b_{}", r(HEX, 40))),
+        ("apify-token", format!("apify_api_{}", r(ALNUM, 36))),
+        ("gitlab-trigger-token", format!("glptt-{}", r(HEX, 40))),
+        ("gitlab-oauth-secret", format!("gloas-{}", r(HEX, 64))),
+        ("gitlab-agent-token", format!("glagent-{}", r(URL64, 50))),
+        ("gitlab-feature-token", format!("glimt-{}", r(URL64, 25))),
+        ("gitlab-registration-token", format!("GR1348941{}", r(URL64, 20))),
+        ("atlassian-token", format!("ATATT3{}={}", r(URL64, 177), r(HEX, 8))),
+        ("bitbucket-app-password", format!("ATBB{}", r(ALNUM, 32))),
+        ("bitbucket-access-token", format!("BBDC-{}", r(BASE64, 44))),
+        ("rubygems-key", format!("rubygems_{}", r(HEX, 48))),
+        ("clojars-token", format!("CLOJARS_{}", r(HEX, 60))),
+        ("nuget-key", format!("oy2{}", r(BASE36, 43))),
+        ("jfrog-api-key", format!("AKCp{}", r(ALNUM, 69))),
+        ("jfrog-reference-token", format!("cmVmdGtuOjAx{}", r(ALNUM, 52))),
+        ("circleci-token", format!("CCIPAT_{}_{}", r(ALNUM, 22), r(HEX, 40))),
+        ("buildkite-token", format!("bkua_{}", r(ALNUM, 53))),
+        ("sonar-token", format!("sqp_{}", r(HEX, 40))),
+        ("sourcegraph-token", format!("sgp_{}_{}", r(HEX, 16), r(HEX, 40))),
+        ("postman-key", format!("PMAK-{}-{}", r(HEX, 24), r(HEX, 34))),
+        ("pulumi-token", format!("pul-{}", r(HEX, 40))),
+        ("terraform-token", format!("atlasv1.{}", r(ALNUM, 67))),
+        ("prefect-key", format!("pnu_{}", r(ALNUM, 36))),
+        ("google-refresh-token", format!("1//0{}", r(URL64, 99))),
+        ("digitalocean-token", format!("dop_v1_{}", r(HEX, 64))),
+        ("cloudflare-token", format!("cfk_{}", r(ALNUM, 48))),
+        ("heroku-token", format!("HRKU-{}", r(URL64, 60))),
+        ("fly-token", format!("fm2_{}", r(BASE64, 200))),
+        ("netlify-token", format!("nfp_{}", r(ALNUM, 36))),
+        ("vercel-token", format!("vcp_{}", r(ALNUM, 56))),
+        ("render-key", format!("rnd_{}", r(ALNUM, 28))),
+        ("alibaba-key-id", format!("LTAI{}", r(ALNUM, 20))),
+        ("tailscale-key", format!("tskey-auth-{}CNTRL-{}", r(ALNUM, 12), r(ALNUM, 32))),
+        ("openshift-token", format!("sha256~{}", r(URL64, 43))),
+        ("databricks-token", format!("dapi{}", r(HEX, 32))),
+        ("planetscale-token", format!("pscale_tkn_{}", r(URL64, 43))),
+        ("neon-key", format!("napi_{}", r(BASE36, 64))),
+        ("aiven-password", format!("AVNS_{}", r(URL64, 19))),
+        ("1password-token", format!("ops_eyJ{}", r(BASE64, 240))),
+        ("doppler-token", format!("dp.st.dev.{}", r(ALNUM, 43))),
+        ("age-secret-key", format!("AGE-SECRET-KEY-1{}", r(BASE32, 58))),
+        ("grafana-cloud-token", format!("glc_eyJ{}", r(BASE64, 117))),
+        ("grafana-service-token", format!("glsa_{}_{}", r(ALNUM, 32), r(HEX, 8))),
+        ("grafana-api-key", format!("eyJrIjoi{}", r(BASE64, 88))),
+        ("sentry-org-token", format!("sntrys_eyJ{}=_{}", r(BASE64, 100), r(BASE64, 43))),
+        ("sentry-user-token", format!("sntryu_{}", r(HEX, 64))),
+        ("new-relic-key", format!("NRAK-{}", r(BASE32, 27))),
+        ("dynatrace-token", format!("dt0c01.{}.{}", r(BASE32, 24), r(BASE32, 64))),
+        ("posthog-key", format!("phx_{}", r(ALNUM, 47))),
+        ("stripe-webhook-secret", format!("whsec_{}", r(ALNUM, 32))),
+        ("slack-cookie", format!("xoxd-{}", r(BASE64, 120))),
+        ("discord-webhook", format!("discord.com/api/webhooks/{}/{}", r(DIGITS, 19), r(URL64, 68))),
+        ("shopify-token", format!("shpat_{}", r(HEX, 32))),
+        ("square-token", format!("sq0atp-{}", r(URL64, 43))),
+        ("brevo-key", format!("xkeysib-{}-{}", r(HEX, 64), r(ALNUM, 16))),
+        ("figma-token", format!("figd_{}", r(URL64, 40))),
+        ("hubspot-token", format!("pat-na1-{}-{}-{}-{}-{}", r(HEX, 8), r(HEX, 4), r(HEX, 4), r(HEX, 4), r(HEX, 12))),
+        ("contentful-token", format!("CFPAT-{}", r(URL64, 43))),
+        ("mapbox-secret-token", format!("sk.eyJ{}.{}", r(URL64, 80), r(URL64, 22))),
         ("jwt", format!("{}..{}.{}.{}", header(r#"{"alg":"dir","enc":"A256GCM"}"#), r(URL64, 16), r(URL64, 60), r(URL64, 22))),
         ("jwt", jwt),
         ("private-key", pem("PRIVATE KEY", r(BASE64, 64), 64)),

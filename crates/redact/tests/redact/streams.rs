@@ -30,8 +30,20 @@ fn prompts_and_progress_dots_appear_at_once() {
 #[test]
 fn finished_lines_appear_at_once() {
     let (redactor, mut rng) = (knowing(VALUE).with_token_kinds(), Rng::with_seed(9));
-    let ends =
-        ["q", "q7Z", "Lk4Rt8v", "\x1b[32mok\x1b[0m", "on http://localhost:3000", "sk-", "ghp_"];
+    let ends = [
+        "q",
+        "q7Z",
+        "Lk4Rt8v",
+        "\x1b[32mok\x1b[0m",
+        "on http://localhost:3000",
+        "sk-",
+        "ghp_",
+        "Password:",
+        "- name: API_TOKEN",
+        "token = x",
+        "kind: Secret",
+        "curl -u",
+    ];
     let words = (1..200).map(|len| samples::alnum(&mut rng, len));
     for end in ends.map(String::from).into_iter().chain(words) {
         for line in [format!("ready {end}\n"), format!("{end}\r\n")] {
@@ -92,8 +104,13 @@ fn spans_count_from_the_start_of_the_stream() {
 #[test]
 fn hostile_input_is_linear_and_its_hold_back_is_bounded() {
     let redactor = knowing(VALUE).with_token_kinds();
-    let endless =
-        ["https://user:", "-----BEGIN PRIVATE KEY-----\n", "eyJhbGciOiJub25lIn0.", "xai-"];
+    let endless = [
+        "https://user:",
+        "-----BEGIN PRIVATE KEY-----\n",
+        "eyJhbGciOiJub25lIn0.",
+        "xai-",
+        "token=",
+    ];
     let endless = endless.map(|start| (start, format!("{start}{}", "aB3".repeat(30_000))));
     // Quadratic work on any of these would take minutes.
     for (name, text) in hostile::texts(70_000, VALUE).into_iter().chain(endless) {

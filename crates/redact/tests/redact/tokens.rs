@@ -17,9 +17,10 @@ fn sample(kind: &str) -> Token {
 #[test]
 fn every_kind_is_masked_exactly_and_named() {
     let tokens = samples::tokens(&mut Rng::with_seed(5));
-    let sampled: BTreeSet<_> = tokens.iter().map(|token| token.kind).collect();
+    // This one exists only inside base64, and has a test of its own.
+    let sampled: BTreeSet<_> = tokens.iter().map(|it| it.kind).chain(["docker-config"]).collect();
     assert_eq!(sampled, token_kinds().collect());
-    assert!(sampled.len() >= 40);
+    assert!(sampled.len() >= 100);
     for token @ Token { kind, lead, trail, .. } in &tokens {
         let out = redacted(&Redactor::new(), &format!("({}),", token.text()));
         assert_eq!(out, format!("({lead}[REDACTED:{kind}]{trail}),"));
@@ -143,6 +144,7 @@ fn private_key_is_masked_however_its_lines_are_dressed() {
     );
     assert_leaves(&redactor, &key.replace("OPENSSH PRIVATE", "PUBLIC"));
     assert_leaves(&redactor, &format!(r#"{{"a":"{}","b":["{}"]}}"#, &key[..35], &key[36..106]));
+    assert_leaves(&redactor, &format!(r#"{{"a":"{}","b":["]{}"]}}"#, &key[..35], &key[36..106]));
 }
 
 #[test]
@@ -155,6 +157,135 @@ fn only_the_password_of_a_url_is_masked() {
     ] {
         let out = redacted(&Redactor::new(), &url.replace("PW", password));
         assert_eq!(out, url.replace("PW", "[REDACTED:url-password]"));
+    }
+}
+
+#[test]
+fn url_password_may_hold_unescaped_delimiters() {
+    let masked = "postgres://app:[REDACTED:url-password]@db.example/app";
+    let url = |password: &str| format!("postgres://app:{password}@db.example/app");
+    for delimiter in ["/", "#", "?", "[", "{", "é", "@Tq2m=", "@Tq2m/", "<", "]"] {
+        let url = url(&format!("Xk9f{delimiter}Lw7Rz4pB"));
+        assert_eq!(redacted(&Redactor::new(), &url), masked);
+    }
+    let (redactor, mut rng) = (Redactor::new(), Rng::with_seed(13));
+    for _ in 0..1000 {
+        let url = url(&samples::random(&mut rng, samples::BASE64, 32));
+        assert_eq!(redactor.redact(&url), masked, "{url}");
+    }
+}
+
+#[test]
+fn token_in_a_urls_user_name_is_masked_and_its_filler_is_not() {
+    let token = alnum(&mut Rng::with_seed(14), 32);
+    for rest in [":x-oauth-basic@git.example/r", "@git.example/r", ":@git.example/r"] {
+        let out = redacted(&Redactor::new(), &format!("https://{token}{rest}"));
+        assert_eq!(out, format!("https://[REDACTED:url-password]{rest}"));
+    }
+}
+
+#[test]
+fn port_before_an_at_sign_is_not_a_password() {
+    for url in [
+        "https://registry.example:4873/@acme/lib",
+        "http://registry:4873/@acme%2flib/-/lib-1.0.0.tgz",
+        "http://localhost:3000/users?email=Xk9fLw7Rz4pB@mail.example",
+        "http://web:${PORT}/img/logo@2x.png http://host:port/a@b",
+        "git+ssh://git@git.example:acme/lib.git@v1.2",
+        "redis://cache:6379\0MAIL=ada@mail.example",
+    ] {
+        assert_leaves(&Redactor::new(), url);
+    }
+}
+
+#[test]
+fn pull_secret_is_masked_though_its_login_is_encoded_twice() {
+    let login = STANDARD.encode(format!("app:{}", alnum(&mut Rng::with_seed(15), 20)));
+    let config = serde_json::json!({"auths": {"registry.example": {"auth": login}}});
+    for config in [format!("{config}"), format!("{config:#}")] {
+        let out = redacted(&Redactor::new(), &format!("{}\nnext", STANDARD.encode(config)));
+        let (before, after) = out.split_once("[REDACTED:docker-config]").unwrap();
+        assert!(before.len() <= 5 && after == "\nnext", "{out}");
+    }
+}
+
+#[test]
+fn text_after_an_encoded_token_is_never_lost() {
+    let redactor = Redactor::new();
+    let lines = ["\n\ndata: next", "\ndata: next", "\r\ndone\r\n", "\nOK\n", "\n  added 3 files"];
+    for token in ["github-token", "jwt", "stripe-key", "vault-token"].map(sample) {
+        // Each length of the line, so that every width at which base64 is wrapped comes up.
+        for user in (1..24).map(|len| "u".repeat(len)) {
+            let plain = format!("{user}:{}", token.secret);
+            for encoded in [STANDARD.encode(&plain), samples::hex(plain.as_bytes())] {
+                for after in lines {
+                    let out = redactor.redact(&format!("{encoded}{after}")).into_owned();
+                    assert!(out.ends_with(&format!("]{after}")), "{out:?}");
+                }
+            }
+        }
+    }
+    let encoded = STANDARD.encode(format!("user:{}", sample("github-token").secret));
+    assert!(redacted(&redactor, &format!("{encoded}{}", lines[0])).ends_with(lines[0]));
+}
+
+#[test]
+fn text_after_a_plain_token_is_never_lost() {
+    let token = sample("github-token").secret;
+    for (token, after) in [(&token[..], "\0HOME=/root"), (&token[..36], "\nCompiling lib")] {
+        let out = redacted(&Redactor::new(), &format!("{token}{after}"));
+        assert_eq!(out, format!("[REDACTED:github-token]{after}"));
+    }
+}
+
+#[test]
+fn control_character_at_any_place_does_not_hide_a_token_or_a_value() {
+    let (token, value) = (sample("github-token").secret, alnum(&mut Rng::with_seed(16), 20));
+    let redactor = knowing(&value).with_token_kinds();
+    for (secret, marker) in [(&token, "[REDACTED:github-token]"), (&value, "[REDACTED:K]")] {
+        for control in ["\0", "\x07", "\x08", "\x7f", "\u{9b}"] {
+            for at in 1..secret.len() {
+                let text = [&secret[..at], control, &secret[at..]].concat();
+                assert_eq!(redactor.redact(&text), marker, "{text:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn utf16_is_masked_in_either_byte_order() {
+    let mut rng = Rng::with_seed(17);
+    let [known, password, in_url] = [(); 3].map(|()| alnum(&mut rng, 24));
+    let token = sample("github-token").secret;
+    let text =
+        format!("a {known}\r\n{token}\r\nDB_PASSWORD={password}\r\ndb://u:{in_url}@h\r\nend");
+    let expected = "a [REDACTED:K]\r\n[REDACTED:github-token]\r\n\
+                    DB_PASSWORD=[REDACTED:password]\r\ndb://u:[REDACTED:url-password]@h\r\nend";
+    for bytes_of in [u16::to_le_bytes, u16::to_be_bytes] {
+        let wide = String::from_utf8(text.encode_utf16().flat_map(bytes_of).collect()).unwrap();
+        let out = redacted(&knowing(&known).with_token_kinds(), &wide);
+        assert_eq!(out.replace('\0', ""), expected);
+    }
+}
+
+#[test]
+fn identifiers_and_placeholders_with_a_tokens_prefix_are_left_alone() {
+    for text in [
+        "hf_someVeryLongIdentifierOfOnlyLetters",
+        &format!("ghp_{} sk-ant-api03-{}", "x".repeat(36), "X".repeat(95)),
+        "glpat-your-personal-access-token xoxb-0000000000-0000000000-xxxxxxxxxxxx",
+    ] {
+        assert_leaves(&Redactor::new(), text);
+    }
+}
+
+#[test]
+fn no_generated_token_is_taken_for_a_placeholder() {
+    let (redactor, mut rng) = (Redactor::new(), Rng::with_seed(18));
+    for _ in 0..5000 {
+        let letters = format!("hf_{}", samples::random(&mut rng, samples::LETTERS, 34));
+        let short = format!("glpat-{}", samples::random(&mut rng, samples::URL64, 20));
+        assert!(redactor.is_match(&letters) && redactor.is_match(&short), "{letters} {short}");
     }
 }
 
