@@ -9,6 +9,7 @@ use std::process::ExitCode;
 use anyhow::{Context, ensure};
 use fumehood::sanitize::{Finding, MAX_MARKDOWN_BYTES, Sanitized, Sanitizer};
 
+use super::redact::rejoined;
 use crate::filter;
 
 /// Make untrusted text safe to post or print
@@ -78,20 +79,26 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let max_bytes =
         if args.mode == Mode::Markdown { MAX_MARKDOWN_BYTES } else { filter::MAX_TEXT_BYTES };
     let text = filter::read(args.file.as_deref(), max_bytes)?;
-    let output = match args.mode {
-        Mode::Markdown => reported(sanitizer.markdown(&text)?, report)?,
-        Mode::Terminal => reported(sanitizer.terminal(&text), report)?,
-        Mode::Title => {
-            // The line ending of a one-line file is not part of the title, and is put back if there is room.
-            let line = text.trim_end_matches(['\r', '\n']);
-            let title = reported(sanitizer.title(line), report)?;
-            if line.len() < text.len() && title.chars().count() < max_chars {
-                title + "\n"
-            } else {
-                title
+    let sanitize = |text: &str, report| {
+        anyhow::Ok(match args.mode {
+            Mode::Markdown => reported(sanitizer.markdown(text)?, report)?,
+            Mode::Terminal => reported(sanitizer.terminal(text), report)?,
+            Mode::Title => {
+                // The line ending of a one-line file is not part of the title, and is put back if there is room.
+                let line = text.trim_end_matches(['\r', '\n']);
+                let title = reported(sanitizer.title(line), report)?;
+                if line.len() < text.len() && title.chars().count() < max_chars {
+                    title + "\n"
+                } else {
+                    title
+                }
             }
-        }
+        })
     };
+    let mut output = sanitize(&text, report)?;
+    if let Some(masked) = rejoined::masked(&text, &output) {
+        output = sanitize(&masked, None)?;
+    }
     filter::write(&output)?;
     Ok(ExitCode::SUCCESS)
 }

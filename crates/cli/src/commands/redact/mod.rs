@@ -1,13 +1,15 @@
 //! `fumehood redact`.
 
+pub mod rejoined;
 mod secrets_file;
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufWriter, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, bail, ensure};
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use fumehood::redact::{Finding, Redactor, Secret, Stream};
 use serde_json::json;
 
@@ -17,17 +19,17 @@ const REPORT_VERSION: u32 = 1;
 
 /// Mask secrets in a file or a stream.
 ///
-/// Known values are masked in any common encoding, and recognisable tokens by their form. Each
-/// becomes `[REDACTED:name]`.
+/// Known values are masked in any common encoding, tokens by their form, and other credentials by
+/// the name, header or flag before them. Each becomes `[REDACTED:name]`.
 #[derive(clap::Args)]
 pub struct Args {
     /// Mask the value of this environment variable (repeatable).
     #[arg(long, value_name = "NAME")]
     env: Vec<String>,
-    /// Mask every value in this dotenv file (repeatable).
+    /// Mask the secrets in this dotenv file, but not its settings (repeatable).
     #[arg(long, value_name = "FILE")]
     secrets_file: Vec<PathBuf>,
-    /// Mask only the values given, not the built-in token kinds.
+    /// Mask only the values given, not tokens or named credentials.
     #[arg(long)]
     no_patterns: bool,
     /// Write a JSON line for each finding to this file. It never holds a secret.
@@ -40,7 +42,7 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut stream = args.redactor()?.stream();
     let input: Box<dyn Read> = match filter::named(args.file.as_deref()) {
-        Some(path) if path.is_dir() => bail!("{}: it is a folder", cannot("read", path)),
+        Some(path) if path.is_dir() => bail!("{}: it is a directory", cannot("read", path)),
         Some(path) => Box::new(File::open(path).with_context(|| cannot("read", path))?),
         None => Box::new(io::stdin()),
     };
@@ -48,7 +50,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     if report.is_some() {
         stream = stream.record_findings();
     }
-    copy_masked(stream, input, report)?;
+    copy_masked(stream, decoded(input), report)?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -57,7 +59,8 @@ impl Args {
         let mut secrets =
             self.env.iter().map(|name| from_environment(name)).collect::<Result<Vec<_>, _>>()?;
         for path in &self.secrets_file {
-            let text = fs::read_to_string(path).with_context(|| cannot("read", path))?;
+            let text = File::open(path).and_then(|file| io::read_to_string(decoded(file)));
+            let text = text.with_context(|| cannot("read", path))?;
             secrets.extend(secrets_file::parse(&text).with_context(|| cannot("use", path))?);
         }
         ensure!(
@@ -76,6 +79,11 @@ impl Args {
         }
         Ok(Some(BufWriter::new(File::create(path).with_context(|| cannot("write", path))?)))
     }
+}
+
+/// UTF-16 with a byte order mark becomes UTF-8. Any other input is passed on byte for byte.
+fn decoded(input: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).build(input)
 }
 
 fn from_environment(name: &str) -> anyhow::Result<Secret> {

@@ -28,7 +28,10 @@ fn entry<'a>(text: &'a str, secrets: &mut Vec<Secret>) -> anyhow::Result<&'a str
     let pair = line.split_once('=').filter(|(_, value)| value.trim_end() != "=");
     let Some((name, unquoted)) = pair else { bail!("expected NAME=VALUE") };
     let from_value = text[name.len() + 1..].trim_start_matches([' ', '\t']);
-    let name = name.strip_prefix("export ").unwrap_or(name).trim();
+    let name = match name.split_once([' ', '\t']) {
+        Some(("export", name)) => name.trim(),
+        _ => name.trim(),
+    };
     let (value, other_reading) = match from_value.chars().next() {
         Some(quote @ ('"' | '\'' | '`')) => {
             let (inside, after) = split_quoted(&from_value[1..], quote)?;
@@ -45,11 +48,9 @@ fn entry<'a>(text: &'a str, secrets: &mut Vec<Secret>) -> anyhow::Result<&'a str
             (value, value.split('#').next().unwrap_or_default().to_owned())
         }
     };
-    if !value.trim().is_empty() {
-        secrets.push(Secret::new(name, value)?);
-    }
+    secrets.extend(Secret::in_variable(name, value)?);
     if other_reading != value && other_reading.len() >= Secret::MIN_LEN {
-        secrets.push(Secret::new(name, other_reading)?);
+        secrets.extend(Secret::in_variable(name, &other_reading)?);
     }
     Ok(rest)
 }
