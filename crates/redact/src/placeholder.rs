@@ -8,7 +8,8 @@ const KEYWORDS: &[&str] = &[
     "null", "none", "nil", "undefined", "true", "false", "yes", "no", "on", "off", "empty", "unset",
     "required", "optional", "enabled", "disabled", "default", "auto", "hidden", "masked", "filtered",
     "sensitive", "string", "str", "text", "bytes", "boolean", "number", "object", "any", "value",
-    "prompt", "stdin", "include", "same-origin", "todo", "n/a",
+    "prompt", "stdin", "include", "same-origin", "todo", "n/a", "missing", "invalid", "present",
+    "found", "configured",
 ];
 
 /// Words that ask the reader to fill something in.

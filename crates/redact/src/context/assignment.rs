@@ -24,6 +24,8 @@ struct Name {
     /// In capitals, as variables of the environment are.
     is_upper_case: bool,
     is_flag: bool,
+    /// Such as `DB_PASSWORD`, and followed by a colon.
+    is_yaml_variable: bool,
 }
 
 /// Reads the name that the anchor is in, and masks its value.
@@ -58,12 +60,27 @@ fn read_name<'a>(reader: &mut Reader<'a>) -> Option<(Name, Behind<'a>)> {
         text[start] = lead;
         lead = behind.next().unwrap_or(b'\n');
     }
+    // `API Key: …`
+    if lead == b' ' && text[start..end].eq_ignore_ascii_case(b"key") {
+        let word = behind.take_while(u8::is_ascii_alphabetic).take(16);
+        let mut longer_start = start - 1;
+        text[longer_start] = b'_';
+        for byte in word {
+            longer_start -= 1;
+            text[longer_start] = byte;
+        }
+        if names::meaning(&text[longer_start..end]).is_some_and(|it| it.evidence > Evidence::Weak) {
+            start = longer_start;
+        }
+    }
     let text = &text[start..end];
+    let is_upper_case = !text.iter().any(u8::is_ascii_lowercase);
     let name = Name {
         meaning: names::meaning(text)?,
         len: text.len(),
         lead: if matches!(lead, b'\r' | 0 | 0x80..) { b'\n' } else { lead },
-        is_upper_case: !text.iter().any(u8::is_ascii_lowercase),
+        is_upper_case,
+        is_yaml_variable: is_upper_case && text.contains(&b'_') && reader.peek() == Some(b':'),
         // A diff's line starts with a dash too.
         is_flag: text.starts_with(b"--") || text.starts_with(b"-") && lead != b'\n',
     };
@@ -76,7 +93,7 @@ fn may_follow_name(mut reader: Reader<'_>) -> bool {
         Some(b'(') => reader.next().is_some_and(|it| is_quote(it) || it.is_ascii_whitespace()),
         Some(b',') => reader.eat("parameter") || reader.eat("value") || reader.eat("type"),
         Some(b'<') => ["/name", "/key"].iter().any(|tag| reader.eat(tag)),
-        Some(byte) => byte <= b' ' || is_quote(byte) || b"=:>]*?".contains(&byte),
+        Some(byte) => byte <= b' ' || is_quote(byte) || b"=:>]*?%".contains(&byte),
         None => false,
     }
 }
@@ -104,6 +121,9 @@ fn read_separator(
             *reader = ahead;
             return Some((Syntax::Setting, Delimiter::Byte(b'<')));
         }
+    }
+    if reader.eat("%3d") {
+        return Some((Syntax::Assignment, Delimiter::EncodedAmpersand));
     }
     let is_quoted = reader.next_if(is_quote).is_some();
     reader.skip_while(2, |byte| matches!(byte, b']' | b'*'));
@@ -142,12 +162,24 @@ fn read_separator(
     if spaces == 0 {
         return None;
     }
+    // `Password for admin: …` or `Unseal Key 1: …`.
+    let mut ahead = *reader;
+    if ahead.eat("for ") || ahead.peek().is_some_and(|byte| byte.is_ascii_digit()) {
+        ahead.start_value_at(reader.at());
+        ahead.skip_while(64, |byte| byte > b' ' && byte != b':');
+        if ahead.eat(": ") {
+            ahead.end_value();
+            *reader = ahead;
+        }
+    }
     // A table's cell, or a sentence.
     if reader.eat("| ") || reader.eat("\u{2502} ") || reader.eat("is ") || reader.eat("is: ") {
         reader.skip_spaces();
     }
     let is_sql = name.is_upper_case && reader.peek() == Some(b'\'');
-    let is_directive = evidence == Evidence::Chosen && (is_sql || starts_directive(name, behind));
+    let is_verb = is_alone && name.len == "pass".len();
+    let is_directive =
+        evidence == Evidence::Chosen && !is_verb && (is_sql || starts_directive(name, behind));
     let syntax = if name.is_flag || is_directive { Syntax::Assignment } else { Syntax::Adjacent };
     Some((syntax, Delimiter::Unknown))
 }
@@ -177,8 +209,8 @@ fn read_after_colon(
         reader.next();
         reader.peek().filter(|&byte| is_quote(byte))?;
     } else if is_quoted && !is_quote(first) {
-        // A marker in place of a number would not be JSON.
-        return None;
+        // Only a random value counts: a marker in place of a number would not be JSON.
+        return Some((Syntax::Adjacent, Delimiter::NonToken));
     }
     if spaces == 0 && !is_quote(first) && !is_quoted {
         // Go's `{Password:…}`, but also `grep`'s file names and the parts of an ARN.
@@ -261,6 +293,12 @@ fn mask_value(
     let is_bare_code = !value.is_quoted && value.ends_like_code;
     if syntax == Syntax::Setting && is_bare_code && !matches!(delimiter, Delimiter::Byte(_)) {
         syntax = Syntax::Assignment;
+    }
+    // `DB_PASSWORD: postgres` is a line of a Compose file.
+    let is_word = value.head().iter().all(u8::is_ascii_lowercase);
+    let ends_line = value.ends_line && !value.ends_like_code;
+    if syntax == Syntax::Assignment && name.is_yaml_variable && is_word && ends_line {
+        syntax = Syntax::Setting;
     }
     // `PASS: test_1` is a test's result.
     let may_be_result =

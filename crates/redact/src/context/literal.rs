@@ -72,29 +72,42 @@ fn is_chosen(value: &Value, syntax: Syntax) -> bool {
     let has_digit = text.iter().any(u8::is_ascii_digit);
     let has_symbol = text.iter().any(|byte| b"!@#$%^&*+=?~".contains(byte));
     let is_code = !value.is_quoted && (is_expression(text) || text[0].is_ascii_punctuation());
-    if !value.is_whole() || is_code || is_regex(text) || !has_digit && names_a_credential(text) {
+    if !value.is_whole() || is_code || is_regex(text) {
         return false;
     }
     if !text.iter().any(u8::is_ascii_alphabetic) {
         return text.len() >= 6 && text.iter().all(u8::is_ascii_digit) && !value.ends_like_code;
     }
+    // `DB_PASS`, `args.password` and `"Wrong password"` refer to a credential.
     let is_constant = text.contains(&b'_') && !text.iter().any(u8::is_ascii_lowercase);
-    if is_constant {
-        return false;
-    }
+    let may_refer = !has_digit && (is_constant || names_a_credential(text));
     if syntax == Syntax::Setting {
-        return true;
+        let is_identifier_or_message = text.iter().any(|byte| b"_. ".contains(byte));
+        return !(may_refer && (is_identifier_or_message || text.len() <= "password".len()));
+    }
+    if may_refer || is_constant {
+        return false;
     }
     if text.contains(&b' ') {
-        return false;
+        return has_digit && has_symbol && !names_a_credential(text);
     }
     if value.is_quoted {
         // A capitalised word is a label in a form, and a short one a type or a mode.
         return has_digit || has_symbol || text.len() >= 8 && text[0].is_ascii_lowercase();
     }
+    if value.ends_like_code || text.len() < 6 {
+        return false;
+    }
     let is_phrase = text.iter().filter(|&&byte| byte == b'-').count() >= 2;
-    let may_be_identifier = value.ends_like_code || text.iter().any(|byte| b"_.".contains(byte));
-    is_phrase || has_symbol || has_digit && text.len() >= 6 && !may_be_identifier
+    is_phrase || has_symbol || has_digit && !may_be_identifier(text)
+}
+
+/// `db_pass2`, `config.db1` or `Base64String`, unlike `hunter2` or `Summer2024`.
+fn may_be_identifier(text: &[u8]) -> bool {
+    let has_word_after_number = text.array_windows().any(|[digit, capital, letter]| {
+        digit.is_ascii_digit() && capital.is_ascii_uppercase() && letter.is_ascii_lowercase()
+    });
+    has_word_after_number || text.iter().any(|byte| b"_.".contains(byte))
 }
 
 /// A call, an index, a generic type or a path, such as `next_token()` or `self.keys[0]`.
@@ -121,11 +134,10 @@ fn is_regex(text: &[u8]) -> bool {
         && text.iter().any(|byte| b"[\\".contains(byte))
 }
 
-/// A value such as `db_password` or `"Wrong password"` names a field or is a message.
 fn names_a_credential(text: &[u8]) -> bool {
     contains_ignoring_case(text, "passw")
         || names::words_from_last(text)
-            .any(|word| names::is_among(word, &["pass", "pwd", "token", "key"]))
+            .any(|word| names::is_among(word, &["pass", "pwd", "secret", "token", "key"]))
 }
 
 /// A path, a URL or the name of a resource. The password in a URL is a token kind.

@@ -261,10 +261,12 @@ impl Iterator for Behind<'_> {
                     self.attempt.saw_marker.set(true);
                     return None;
                 }
-                // The escapes that JSON and HTML put directly before a name.
+                // The escapes that JSON, HTML and URLs put directly before a name.
                 [rest @ .., b'\\', b'n' | b'r'] => (rest, b'\n'),
                 [rest @ .., b'\\', b't'] => (rest, b'\t'),
                 [rest @ .., b'\\', b'u', b'0', b'0', b'2', b'6']
+                | [rest @ .., b'%', b'2', b'6']
+                | [rest @ .., b'%', b'3', b'F']
                 | [rest @ .., b'&', b'a', b'm', b'p', b';'] => (rest, b'&'),
                 [rest @ .., byte] => (rest, *byte),
                 [] => return None,

@@ -18,6 +18,8 @@ pub(super) struct Value {
     pub is_quoted: bool,
     /// It is followed by `,`, `;` or a closing bracket, as an expression in code is.
     pub ends_like_code: bool,
+    /// It has no quotes, and nothing follows it on its line.
+    pub ends_line: bool,
 }
 
 /// What ends a value that has no quotes, besides white space.
@@ -27,6 +29,8 @@ pub(super) enum Delimiter {
     Unknown,
     /// `&` in a query string, `;` in a connection string, or `<` in XML.
     Byte(u8),
+    /// `%26`, in a URL that is itself a query's value.
+    EncodedAmpersand,
     /// Anything that is not in base64 or a token.
     NonToken,
 }
@@ -44,7 +48,7 @@ impl Value {
     fn new(reader: &mut Reader<'_>, is_quoted: bool) -> Self {
         reader.start_value();
         let span = reader.at()..reader.at();
-        Self { span, head: [0; HEAD], len: 0, is_quoted, ends_like_code: false }
+        Self { span, head: [0; HEAD], len: 0, is_quoted, ends_like_code: false, ends_line: false }
     }
 
     /// Adds the byte that `reader` has just read.
@@ -83,7 +87,12 @@ pub(super) fn opening_quote(reader: &mut Reader<'_>) -> Option<Quote> {
     let byte = ahead.next_if(is_quote)?;
     ahead.end_value();
     *reader = ahead;
-    Some(Quote { byte, backslashes: reader.backslashes() })
+    let backslashes = reader.backslashes();
+    // Python and TOML also have triple quotes.
+    if (0..2).all(|_| ahead.next() == Some(byte) && ahead.backslashes() == backslashes) {
+        *reader = ahead;
+    }
+    Some(Quote { byte, backslashes })
 }
 
 /// Reads on from the opening quote, to the closing one or the end of the line.
@@ -126,16 +135,22 @@ pub(super) fn bare(reader: &mut Reader<'_>, delimiter: Delimiter) -> Option<Valu
     let (mut open_brackets, mut previous) = (0, 0);
     loop {
         let mut ahead = *reader;
-        let Some(byte) = ahead.next().filter(|&byte| byte > b' ') else { break };
+        let next = ahead.next();
+        let Some(byte) = next.filter(|&byte| byte > b' ') else {
+            value.ends_line = matches!(next, None | Some(b'\n'));
+            break;
+        };
         // Past its head a value stops before any other assignment, which keeps the time linear.
         let only_token = delimiter == Delimiter::NonToken || value.len >= HEAD;
         let ends = match byte {
             b'=' => false,
+            b'%' if delimiter == Delimiter::EncodedAmpersand => is_at(ahead, "26"),
+            b'&' if delimiter == Delimiter::EncodedAmpersand => true,
             _ if only_token => !is_token_byte(byte) || previous == b'=',
             _ if delimiter == Delimiter::Byte(byte) => true,
             b'&' | b';' | b',' if delimiter == Delimiter::Unknown => is_at_field(ahead),
             b'#' | b'<' | b'>' | b')' if delimiter == Delimiter::Byte(b'&') => true,
-            b'<' => ahead.peek() == Some(b'/') || { ahead }.eat("br"),
+            b'<' => ahead.peek() == Some(b'/') || is_at(ahead, "br"),
             _ => is_quote(byte) && is_after_string(&ahead),
         };
         if ends {
@@ -168,6 +183,10 @@ pub(super) fn bare(reader: &mut Reader<'_>, delimiter: Delimiter) -> Option<Valu
     value.ends_like_code |= trailing.iter().any(|byte| b")]},;:".contains(byte));
     (value.len, value.span.end) = trimmed;
     (value.len > 0).then_some(value)
+}
+
+fn is_at(mut reader: Reader<'_>, text: &str) -> bool {
+    reader.eat(text)
 }
 
 /// Whether the quote that was last read is followed by what follows a string.

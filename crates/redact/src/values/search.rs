@@ -80,6 +80,9 @@ impl Index {
             let before = site.checked_sub(QUAD).is_some_and(|from| self.has_quad(&bytes[from..]));
             let onwards = match byte {
                 b'\\' if escape::is_too_many_backslashes(&bytes[site..]) => false,
+                // HTML is full of these two.
+                b'&' if block[offset..].starts_with(b"&lt;") && !self.has(b'<') => false,
+                b'&' if block[offset..].starts_with(b"&gt;") && !self.has(b'>') => false,
                 b'\\' | b'&' => self.any_reading_reads_on(bytes, site),
                 _ => self.reads_on(bytes, site),
             };
