@@ -86,9 +86,8 @@ proptest! {
 
 #[test]
 fn a_secret_split_by_a_direction_mark_or_a_tag_is_redacted() {
-    let redactor = Redactor::new().with_secret(Secret::new("DB", "correct-horse!battery").unwrap());
-    for markdown in ["שלום correct-\u{200E}horse!battery", "שלום correct-horse<u>!</u>battery"]
-    {
+    let redactor = Redactor::new().with_secret(Secret::new("DB", "red-fox!owl7Qx").unwrap());
+    for markdown in ["שלום red-\u{200E}fox!owl7Qx", "שלום red-fox<u>!</u>owl7Qx"] {
         let safe = publishable(&redactor, &Sanitizer::new(), markdown).unwrap();
         assert_eq!(safe.as_str(), "שלום [REDACTED:DB]");
     }
