@@ -197,7 +197,9 @@ impl Lab {
 
     /// What a caller in this scene says, having failed without running its command.
     pub fn failure(&self, scene: &[&str]) -> String {
-        let output = self.caller(scene, &workspace(), "touch ran").output().unwrap();
+        // With no workspace to search, the sandbox is the first to make each system call.
+        let policy = Policy::system().write(".");
+        let output = self.caller(scene, &policy, "touch ran").output().unwrap();
         assert_eq!(output.status.code(), Some(125), "{scene:?}: {output:?}");
         assert!(!exists("ran"));
         String::from_utf8(output.stderr).unwrap()

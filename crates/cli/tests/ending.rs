@@ -3,6 +3,7 @@
 
 use std::fs::{self, File};
 use std::io::Read;
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::thread;
@@ -137,4 +138,73 @@ fn agent(user: &User, body: &str) -> Command {
     command.arg("--program").arg(program).env("ANTHROPIC_API_KEY", "a-dummy-key-that-goes-nowhere");
     command.env("ANTHROPIC_BASE_URL", format!("http://{}", model.local_addr().unwrap()));
     command
+}
+
+fn is_stopped(child: &Child) -> bool {
+    fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap().contains("(stopped)")
+}
+
+fn wait_until_stopped(child: &Child, meanwhile: impl Fn()) {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while !is_stopped(child) {
+        assert!(Instant::now() < deadline, "it never stopped");
+        meanwhile();
+        thread::sleep(Duration::from_millis(10));
+    }
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn every_stop_signal_stops_the_sandbox_of_run_and_agent_first() {
+    const WORK: &str = "setsid sh -c 'while :; do echo >> ticks; done' & exec sleep 600";
+    // TSTP, TTIN and TTOU.
+    for signal in [20, 21, 22] {
+        for verb in ["run", "agent"] {
+            let user = User::new();
+            let mut command = if verb == "run" {
+                user.fumehood(&["run", "--", "sh", "-c", WORK])
+            } else {
+                agent(&user, WORK)
+            };
+            // The kernel discards these signals for an orphaned group, as the tests' own may be.
+            let mut child = command.process_group(0).stderr(Stdio::null()).spawn().unwrap();
+            user.wait_for("ticks");
+            send(signal, &child);
+            wait_until_stopped(&child, || ());
+            let ticks = || user.path("ticks").metadata().unwrap().len();
+            let before = ticks();
+            thread::sleep(Duration::from_millis(100));
+            let after = ticks();
+            child.kill().unwrap();
+            child.wait().unwrap();
+            assert_eq!(before, after, "{verb}, signal {signal}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn stalled_reader_does_not_keep_a_run_from_being_suspended() {
+    // While the command runs, and after its end.
+    for then in ["sleep 600", "exit"] {
+        let user = User::new();
+        let script = format!("{PRINTS}; touch printed; {then}");
+        let mut run = user.fumehood(&["run", "--redact", "--", "sh", "-c", &script]);
+        let mut child = run.process_group(0).stdout(Stdio::piped()).spawn().unwrap();
+        user.wait_for("printed");
+        // One that meets the command as it ends is lost, as it would be outside.
+        wait_until_stopped(&child, || send(20, &child));
+        child.kill().unwrap();
+        child.wait().unwrap();
+    }
+}
+
+#[test]
+#[ignore = "needs Landlock"]
+fn input_file_can_be_opened_by_name_with_landlock_alone() {
+    let user = User::new();
+    fs::write(user.path("../input"), "text").unwrap();
+    let mut run = user.fumehood(&["run", "--backend", "landlock", "--", "cat", "/dev/stdin"]);
+    let output = run.stdin(File::open(user.path("../input")).unwrap()).output().unwrap();
+    assert_eq!(output.stdout, b"text", "{output:?}");
 }

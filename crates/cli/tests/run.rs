@@ -213,7 +213,7 @@ fn this_repositorys_own_tests_pass_inside() {
         "run --env CARGO_TARGET_DIR=/tmp/target -- cargo test --offline -p fumehood-contain"
             .split(' '),
     );
-    // No command can set that bit.
+    // Root's commands cannot set that bit.
     command.args(["--", "--skip", "set_user_id"]);
     let output = command.output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));

@@ -23,7 +23,7 @@ impl From<Errno> for Reply {
 ///
 /// That process itself tells the caller its id, and why it failed if it does. A command can kill its
 /// subreaper at once, and the caller must still learn that it ran.
-pub fn start(targets: &[u8], caller: &Fd, received: Received) -> sys::Result<i32> {
+pub fn start(targets: &[u8], refuses_openat2: bool, caller: &Fd, received: Received) -> sys::Result<i32> {
     let [_, Some(program), received @ ..] = &received else { return Err(sys::EINVAL) };
     if received.iter().flatten().count() != targets.len() {
         return Err(sys::EINVAL);
@@ -41,7 +41,7 @@ pub fn start(targets: &[u8], caller: &Fd, received: Received) -> sys::Result<i32
     let childs_pipe = closed_by_exec.dup_above(descriptors.first_free_number())?;
     let Some(pid) = sys::fork()? else {
         childs_caller.reply(Reply::Forked { pid: sys::getpid() as u64 }, &[]);
-        let Err(failure) = become_command(program, descriptors);
+        let Err(failure) = become_command(program, descriptors, refuses_openat2);
         childs_caller.reply(failure, &[]);
         sys::exit(127)
     };
@@ -50,7 +50,7 @@ pub fn start(targets: &[u8], caller: &Fd, received: Received) -> sys::Result<i32
     Ok(pid)
 }
 
-fn become_command(program: &Fd, descriptors: Descriptors) -> Result<Infallible, Reply> {
+fn become_command(program: &Fd, descriptors: Descriptors, refuses_openat2: bool) -> Result<Infallible, Reply> {
     let (counts, strings) = Program::decode(program.map()?).ok_or(sys::EINVAL)?;
     let mut strings = strings
         .split_inclusive(|byte| *byte == 0)
@@ -65,9 +65,9 @@ fn become_command(program: &Fd, descriptors: Descriptors) -> Result<Infallible, 
     }
     renumber(descriptors.inherited(), descriptors.first_free_number())?;
     sys::chdir(directory).map_err(|errno| Reply::NoDirectory { errno: errno.0 })?;
-    // The sandbox's filters cannot read the flags and the mode that `openat2` takes. The init needs
-    // that call, so only commands lose it.
-    sys::refuse_openat2()?;
+    if refuses_openat2 {
+        sys::refuse_openat2()?;
+    }
     sys::set_blocked_signals(0)?;
 
     let mut failure = Reply::NoProgram { errno: sys::ENOENT.0, candidate: 0 };

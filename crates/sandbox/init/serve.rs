@@ -16,6 +16,8 @@ struct Init {
     subreapers: [i32; MAX_COMMANDS],
     /// Whether it may have a child that is no subreaper.
     has_orphans: bool,
+    /// Whether commands lose that call. The init itself keeps it.
+    refuses_openat2: bool,
 }
 
 pub fn run() -> Result<Infallible> {
@@ -29,6 +31,7 @@ pub fn run() -> Result<Infallible> {
         child_signals: sys::child_signals()?,
         subreapers: [FREE; MAX_COMMANDS],
         has_orphans: false,
+        refuses_openat2: false,
     };
     // However serving ends, nothing may outlive the init.
     let _ = init.serve();
@@ -78,6 +81,11 @@ impl Init {
             Request::Rename { from, to } => sys::rename(from, to).map(done),
             Request::Seccomp => sys::load_seccomp_filter(attached()?.map()?).map(done),
             Request::Landlock => sys::landlock_restrict_self(&attached()?).map(done),
+            Request::RefuseOpenat2 => {
+                self.refuses_openat2 = true;
+                done(());
+                Ok(())
+            }
             Request::Pause => self.pause(caller),
         }
     }
@@ -87,7 +95,7 @@ impl Init {
         let Some(pid) = sys::fork()? else {
             // The caller learns of the init's end from this socket, so only the init may hold it.
             drop(Fd::inherited(0));
-            let finished = subreaper::run(spawn, caller, &self.child_signals, received);
+            let finished = subreaper::run(spawn, self.refuses_openat2, caller, &self.child_signals, received);
             sys::exit(usize::from(finished.is_err()))
         };
         *slot = pid;

@@ -45,6 +45,8 @@ pub enum Request<'a> {
     Landlock,
     /// Neither serve nor reap until the socket of this request is closed.
     Pause,
+    /// Have `openat2` fail for every later command.
+    RefuseOpenat2,
 }
 
 /// The second descriptor is a file that holds the [`Program`]; one for each target follows.
@@ -121,6 +123,7 @@ impl<'a> Request<'a> {
             Self::Remove { flags, path } => ([6, flags, 0, 0], [bytes(path), &[]]),
             Self::Rename { from, to } => ([7, 0, 0, 0], [bytes(from), bytes(to)]),
             Self::Pause => ([8, 0, 0, 0], [&[], &[]]),
+            Self::RefuseOpenat2 => ([18, 0, 0, 0], [&[], &[]]),
             Self::Seccomp => ([15, 0, 0, 0], [&[], &[]]),
             Self::Landlock => ([16, 0, 0, 0], [&[], &[]]),
         };
@@ -144,6 +147,7 @@ impl<'a> Request<'a> {
                 Self::Rename { from, to }
             }
             [8, 0, 0, 0] if tail.is_empty() => Self::Pause,
+            [18, 0, 0, 0] if tail.is_empty() => Self::RefuseOpenat2,
             [15, 0, 0, 0] if tail.is_empty() => Self::Seccomp,
             [16, 0, 0, 0] if tail.is_empty() => Self::Landlock,
             _ => return None,

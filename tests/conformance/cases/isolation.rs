@@ -19,7 +19,7 @@ cases![
     dangerous_and_unknown_calls_are_refused,
     nothing_of_the_callers_is_readable_from_the_init,
     command_environment_applies_only_to_the_last_exec,
-    no_file_gets_a_set_user_id_bit,
+    no_file_of_roots_gets_a_set_id_bit,
     callers_log_and_input_are_not_reached_by_name,
 ];
 
@@ -181,17 +181,21 @@ fn command_environment_applies_only_to_the_last_exec(lab: &Lab) {
     assert_eq!(crate::lab::read("log"), "loaded\n");
 }
 
-fn no_file_gets_a_set_user_id_bit(lab: &Lab) {
+fn no_file_of_roots_gets_a_set_id_bit(lab: &Lab) {
     let run = |script| lab.caller(&[], &workspace(), script).output().unwrap();
     assert!(run("cp /bin/true mine; chmod 1755 mine; probe create made 0755").status.success());
-    assert_has(String::from_utf8_lossy(&run("chmod 4755 mine").stderr), "not permitted");
-    assert_eq!(run("probe create new 04755").stdout, errno(libc::EPERM).as_bytes());
+    let scripts = ["chmod 4755 mine", "chmod 2755 mine", "probe create new 04755"];
+    if !rustix::process::geteuid().is_root() {
+        assert!(scripts.iter().all(|script| run(script).status.success()));
+        return;
+    }
+    assert_has(String::from_utf8_lossy(&run(scripts[0]).stderr), "not permitted");
+    assert_has(String::from_utf8_lossy(&run(scripts[1]).stderr), "not permitted");
+    assert_eq!(run(scripts[2]).stdout, errno(libc::EPERM).as_bytes());
     // Its mode cannot be inspected.
     let openat2 = format!("probe syscall {}", libc::SYS_openat2);
     assert_eq!(run(&openat2).stdout, errno(libc::ENOSYS).as_bytes());
-    let is_root = rustix::process::geteuid().is_root();
-    assert_eq!(run("chmod 2755 mine").status.success(), !is_root);
-    assert_eq!(lab.host("find . -type f -perm -4000"), "");
+    assert_eq!(lab.host("find . -type f -perm /6000"), "");
 }
 
 fn callers_log_and_input_are_not_reached_by_name(lab: &Lab) {

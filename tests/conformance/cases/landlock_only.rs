@@ -150,6 +150,9 @@ fn outside_files_cannot_be_truncated_or_opened_for_ioctls(lab: &Lab) {
         );
     }
     session.fails("probe truncate ../outside/canary", &fails_with(libc::EACCES));
+    if session.hood.enforcement().landlock_abi < Some(5) {
+        session.fails(&format!("probe syscall {}", libc::SYS_openat2), &fails_with(libc::ENOSYS));
+    }
     assert_eq!(read("../outside/canary"), CANARY);
 }
 
@@ -183,6 +186,7 @@ fn failure_at_any_landlock_step_is_an_error_and_nothing_runs(lab: &Lab) {
     let calls = [
         SYS_memfd_create,
         SYS_close_range,
+        SYS_openat2,
         SYS_capset,
         SYS_landlock_add_rule,
         SYS_landlock_restrict_self,
@@ -194,8 +198,6 @@ fn failure_at_any_landlock_step_is_an_error_and_nothing_runs(lab: &Lab) {
     for (call, first) in steps.chain(options.map(|option| (SYS_prctl, option.to_string()))) {
         assert_has(lab.failure_of(call, &first, EIO), "Sandbox(Setup {");
     }
-    // The search of the workspace is the first to need this one.
-    assert_has(lab.failure_of(SYS_openat2, "any", EIO), "Input/output error");
     assert_has(lab.failure_of(SYS_memfd_create, "any", EACCES), "vm.memfd_noexec");
     assert_has(
         lab.failure_of(SYS_landlock_create_ruleset, "any", ENOSYS),

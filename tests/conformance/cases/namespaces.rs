@@ -2,14 +2,15 @@
 //! something.
 
 use std::fs;
+use std::sync::{Arc, OnceLock, Weak, mpsc};
 
-use fumehood::sandbox::delegate_own_cgroup;
+use fumehood::sandbox::{Access, Event, Plan, Rule, Sandbox, delegate_own_cgroup};
 use fumehood::{Backend, Intent, Policy};
 use rustix::io::Errno;
 use rustix::process::{DumpableBehavior, WaitOptions, geteuid, set_dumpable_behavior, wait};
 
 use super::Need;
-use crate::lab::{Lab, assert_has, eventually, workspace};
+use crate::lab::{Lab, assert_has, eventually, scaled, system, workspace};
 
 cases![
     failure_at_any_step_is_an_error_and_nothing_runs,
@@ -24,6 +25,7 @@ cases![
     caller_that_is_not_dumpable_is_told_so_and_auto_stays_native,
     kernel_that_cannot_list_children_is_named,
     guard_that_cannot_be_checked_ends_the_sandbox,
+    callback_may_use_and_end_its_sandbox,
     private_directories_cannot_use_up_the_callers_memory: Need::Cgroups,
 ];
 
@@ -61,9 +63,7 @@ fn failure_at_any_step_is_an_error_and_nothing_runs(lab: &Lab) {
     let options = [PR_CAPBSET_DROP, PR_SET_NO_NEW_PRIVS, PR_SET_DUMPABLE, PR_SET_CHILD_SUBREAPER];
     let steps = calls.map(|call| (call, "any".to_owned())).into_iter();
     for (call, first) in steps.chain(options.map(|option| (SYS_prctl, option.to_string()))) {
-        // The search of the workspace is the first to make this call.
-        let expected = if call == SYS_openat2 { "Workspace {" } else { "Sandbox(Setup {" };
-        assert_has(lab.failure_of(call, &first, EIO), expected);
+        assert_has(lab.failure_of(call, &first, EIO), "Sandbox(Setup {");
     }
 }
 
@@ -260,4 +260,30 @@ fn private_directories_cannot_use_up_the_callers_memory(lab: &Lab) {
     assert!(fits.status.success(), "{fits:?}");
     assert_eq!(overflows.status.code(), Some(1), "{overflows:?}");
     assert_has(String::from_utf8_lossy(&overflows.stderr), "No space left on device");
+}
+
+fn callback_may_use_and_end_its_sandbox(lab: &Lab) {
+    lab.host("touch hidden other");
+    let plan = Plan::new(system().write(".").rule(Rule::user(Access::Hide, "hidden"))).unwrap();
+    let own = Arc::new(OnceLock::<Weak<Sandbox>>::new());
+    let (handle, (report, reports)) = (Arc::clone(&own), mpsc::channel());
+    let callback = move |event| {
+        let sandbox = handle.wait().upgrade().unwrap();
+        if let Event::Restored(_) = event {
+            assert!(sandbox.command("true").status().unwrap().success());
+            report.send("ran").unwrap();
+        } else {
+            report.send("lost").unwrap();
+            // By then the other thread is waiting for this one.
+            std::thread::sleep(scaled(100));
+            sandbox.end();
+        }
+    };
+    let sandbox = Arc::new(Sandbox::from_plan(&plan, callback).unwrap());
+    own.set(Arc::downgrade(&sandbox)).unwrap();
+    lab.host("touch new; mv new hidden");
+    assert_eq!(reports.recv_timeout(scaled(60_000)), Ok("ran"));
+    lab.host("ln -s other new; mv new hidden");
+    assert_eq!(reports.recv_timeout(scaled(60_000)), Ok("lost"));
+    sandbox.end();
 }

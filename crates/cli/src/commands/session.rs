@@ -35,7 +35,7 @@ pub(super) async fn with_hood(
 ) -> Result<Outcome> {
     let hood = start(policy).await?;
     // Until now no command has run, so a signal could simply kill this process.
-    let mut signals = EndingSignals::catch()?;
+    let mut signals = EndingSignals::catch_for(&hood)?;
     let outcome = work(&hood, &mut signals).await;
 
     if matches!(outcome, Ok(Outcome::TimedOut | Outcome::Signalled(_))) {

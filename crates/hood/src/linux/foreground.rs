@@ -1,13 +1,14 @@
 //! Running a command as if it were the caller: its signals, its terminal's size, and Ctrl-Z.
 
 use std::io;
+use std::sync::Arc;
 use std::time::Duration;
 
 use fumehood_sandbox::{Outcome, SpawnError, Stdio};
 use rustix::process::{Signal, getpid, kill_current_process_group, kill_process};
 
 use super::keyboard::Keyboard;
-use super::signals::{self, Signals};
+use super::signals::{self, STOPPING, Signals, is_among, suspend};
 use super::spawn::{Connections, copy_size};
 use crate::{Child, Command};
 
@@ -15,13 +16,14 @@ use crate::{Child, Command};
 const FOR_THE_GROUP: [Signal; 3] = [Signal::INT, Signal::HUP, Signal::QUIT];
 /// These go to its first process alone.
 const FOR_THE_PROGRAM: [Signal; 2] = [Signal::USR1, Signal::USR2];
-/// These end nothing.
-const OF_A_TERMINAL: [Signal; 2] = [Signal::WINCH, Signal::TSTP];
+/// How long a run that is being suspended waits for its output, whose reader may be stopped too.
+const SUSPENDING_PATIENCE: Duration = Duration::from_millis(200);
 /// How long a run that must end waits for a stream that takes no more output.
 const LAST_OUTPUT_PATIENCE: Duration = Duration::from_secs(2);
 
 pub(crate) async fn foreground(command: &Command) -> Result<Outcome, SpawnError> {
-    let signals = Signals::catch(signals::ending().chain(OF_A_TERMINAL.map(Signal::as_raw)))?;
+    let of_a_terminal = STOPPING.into_iter().chain([Signal::WINCH]).map(Signal::as_raw);
+    let signals = Signals::catch(signals::ending().chain(of_a_terminal))?;
     let foreground = Foreground { signals, was_terminated: false, was_asked_to_stop: false };
     let mut child = command.start([Stdio::Inherit, Stdio::Inherit, Stdio::Inherit], true)?;
     Ok(foreground.run(&mut child).await?)
@@ -68,6 +70,9 @@ impl Foreground {
         } else if signal == Signal::TSTP.as_raw() {
             self.was_asked_to_stop = true;
             signaller.signal_group(signal)?;
+        } else if is_among(signal, &STOPPING) {
+            // Another program of this background job wants the terminal, which is then not raw.
+            suspend(&child.shared.sandbox);
         } else if is_among(signal, &FOR_THE_PROGRAM) {
             signaller.signal(signal)?;
         } else if is_among(signal, &FOR_THE_GROUP) {
@@ -83,7 +88,8 @@ impl Foreground {
         let Connections { keyboard, terminal, .. } = &child.connections;
         let typed_ctrl_z = keyboard.as_ref().is_some_and(Keyboard::take_ctrl_z);
         if typed_ctrl_z || std::mem::take(&mut self.was_asked_to_stop) {
-            child.connections.flush().await?;
+            // Whatever is left stays in the relay, and a failure is reported at the end.
+            let _ = tokio::time::timeout(SUSPENDING_PATIENCE, child.connections.flush()).await;
             // A failure is an event, and the command then simply goes on.
             let _ = child
                 .shared
@@ -110,10 +116,13 @@ impl Foreground {
                 relay.make_room();
             }
         }
+        let sandbox = Arc::clone(&child.shared.sandbox);
         let told_to_end = async {
             loop {
                 let signal = self.signals.next().await;
-                if !is_among(signal, &OF_A_TERMINAL) && !is_among(signal, &FOR_THE_PROGRAM) {
+                if is_among(signal, &STOPPING) {
+                    suspend(&sandbox);
+                } else if signal != Signal::WINCH.as_raw() && !is_among(signal, &FOR_THE_PROGRAM) {
                     return signal;
                 }
             }
@@ -127,10 +136,6 @@ impl Foreground {
             }
         }
     }
-}
-
-fn is_among(signal: i32, signals: &[Signal]) -> bool {
-    signals.iter().any(|listed| listed.as_raw() == signal)
 }
 
 /// Gives the terminal back to the caller's shell, and returns when that continues the caller.

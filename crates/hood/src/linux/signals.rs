@@ -1,15 +1,16 @@
-//! Catching signals, so that a hood is ended before its caller is.
+//! Catching signals, so that a hood is ended or stopped before its caller is.
 
 use std::future::poll_fn;
 use std::ops::RangeInclusive;
+use std::sync::{Arc, Weak};
 use std::task::Poll;
 use std::{fs, io};
 
-use fumehood_sandbox::{Outcome, SpawnError};
-use rustix::process::Signal;
+use fumehood_sandbox::{Outcome, Sandbox, SpawnError};
+use rustix::process::{Signal, getpid, kill_process};
 use tokio::signal::unix::{self, SignalKind};
 
-use crate::Command;
+use crate::{Command, Hood};
 
 /// The signals that end a process by default, except SIGKILL, SIGPIPE and those that a crash raises.
 const ENDING: [Signal; 15] = [
@@ -31,6 +32,8 @@ const ENDING: [Signal; 15] = [
 ];
 /// These too. The C library keeps the first few for itself.
 const REAL_TIME: RangeInclusive<i32> = if cfg!(target_env = "musl") { 35..=64 } else { 34..=64 };
+/// The signals that stop a process by default, except SIGSTOP.
+pub(super) const STOPPING: [Signal; 3] = [Signal::TSTP, Signal::TTIN, Signal::TTOU];
 
 /// Catches the signals that would end this process, so that it can end its hood first. A process that
 /// dies of one leaves in place any protected name that a command created.
@@ -42,7 +45,7 @@ const REAL_TIME: RangeInclusive<i32> = if cfg!(target_env = "musl") { 35..=64 } 
 ///
 /// # async fn work() -> Result<(), Box<dyn std::error::Error>> {
 /// let hood = Hood::start(Policy::workspace(".")).await?;
-/// let mut signals = EndingSignals::catch()?;
+/// let mut signals = EndingSignals::catch_for(&hood)?;
 /// let outcome = match signals.race(hood.command("make").status()).await {
 ///     Ok(status) => status?,
 ///     Err(signalled) => signalled,
@@ -52,7 +55,11 @@ const REAL_TIME: RangeInclusive<i32> = if cfg!(target_env = "musl") { 35..=64 } 
 /// # }
 /// ```
 #[derive(Debug)]
-pub struct EndingSignals(Signals);
+pub struct EndingSignals {
+    signals: Signals,
+    /// The sandbox to suspend before this process stops.
+    sandbox: Weak<Sandbox>,
+}
 
 /// Signals that are being caught, by number.
 #[derive(Debug)]
@@ -61,7 +68,18 @@ pub(super) struct Signals(Vec<(i32, unix::Signal)>);
 impl EndingSignals {
     /// Catches them from now on, except those that the process ignores, as under `nohup`.
     pub fn catch() -> io::Result<Self> {
-        Signals::catch(ending()).map(Self)
+        Ok(Self { signals: Signals::catch(ending())?, sandbox: Weak::new() })
+    }
+
+    /// Like [`Self::catch`], and also those that would stop this process, as Ctrl-Z does.
+    ///
+    /// # Security
+    ///
+    /// A thread of this process guards the hood's hidden and protected paths. During [`Self::race`], such
+    /// a signal therefore stops all of the hood's processes first.
+    pub fn catch_for(hood: &Hood) -> io::Result<Self> {
+        let signals = Signals::catch(ending().chain(STOPPING.map(Signal::as_raw)))?;
+        Ok(Self { signals, sandbox: Arc::downgrade(&hood.shared.sandbox) })
     }
 
     /// Runs `work` until it is done or a signal comes.
@@ -70,10 +88,19 @@ impl EndingSignals {
     ///
     /// With [`Outcome::Signalled`], once `work` has been dropped.
     pub async fn race<T>(&mut self, work: impl Future<Output = T>) -> Result<T, Outcome> {
-        tokio::select! {
-            biased;
-            signal = self.0.next() => Err(Outcome::Signalled(signal)),
-            done = work => Ok(done),
+        let mut work = std::pin::pin!(work);
+        loop {
+            let signal = tokio::select! {
+                biased;
+                signal = self.signals.next() => signal,
+                done = &mut work => return Ok(done),
+            };
+            if !is_among(signal, &STOPPING) {
+                return Err(Outcome::Signalled(signal));
+            }
+            if let Some(sandbox) = self.sandbox.upgrade() {
+                suspend(&sandbox);
+            }
         }
     }
 
@@ -85,8 +112,10 @@ impl EndingSignals {
         }
         let mut running = std::pin::pin!(command.foreground());
         loop {
-            if let Ok(outcome) = self.race(&mut running).await {
-                return outcome;
+            tokio::select! {
+                biased;
+                _ = self.signals.next() => {}
+                outcome = &mut running => return outcome,
             }
         }
     }
@@ -116,6 +145,18 @@ impl Signals {
         })
         .await
     }
+}
+
+/// Stops the sandbox and then this process, and returns when both go on. If the sandbox cannot be
+/// stopped, that is an event, and neither stops.
+pub(super) fn suspend(sandbox: &Sandbox) {
+    let _ = sandbox.while_suspended(|| {
+        let _ = kill_process(getpid(), Signal::STOP);
+    });
+}
+
+pub(super) fn is_among(signal: i32, signals: &[Signal]) -> bool {
+    signals.iter().any(|listed| listed.as_raw() == signal)
 }
 
 /// The number of each signal that would end this process.

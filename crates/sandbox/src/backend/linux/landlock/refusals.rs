@@ -65,3 +65,8 @@ pub(super) fn all(abi: Abi, init: Pid) -> Vec<Refusal> {
     }
     refusals
 }
+
+/// Whether any of those depends on the flags of an `open`.
+pub(super) fn inspects_opens(abi: Abi) -> bool {
+    !abi.confines_device_ioctls() || !abi.confines_truncation()
+}

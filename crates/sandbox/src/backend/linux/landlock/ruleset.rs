@@ -44,6 +44,9 @@ pub(super) fn allow_path(
     let allowed = match opened {
         Ok(file) => ruleset.allow(file.as_fd(), rights),
         Err(Errno::STALE | Errno::LOOP) => Err(io::Error::other(REPLACED)),
+        Err(Errno::NOSYS) => {
+            Err(io::Error::other("`openat2` is refused here, as it is to root in another sandbox"))
+        }
         Err(errno) => Err(errno.into()),
     };
     allowed.map_err(|cause| StartError::Setup { step: format!("grant {path:?}"), cause })

@@ -49,6 +49,9 @@ pub(crate) fn start(plan: &Plan, report: Reporter) -> Result<Started, StartError
     // These name the init's process id, which is known only now. No command has run yet.
     let filters = seccomp::compile(&refusals::all(abi, process.id));
     init.load_filters(&filters).map_err(StartError::during("reach its init"))?;
+    if refusals::inspects_opens(abi) {
+        init.refuse_openat2().map_err(StartError::during("reach its init"))?;
+    }
 
     let mut enforcement = report::enforcement(plan, abi, shortfalls);
     enforcement.mechanisms.extend(cgroup.mechanisms.iter().cloned());

@@ -63,6 +63,12 @@ impl Init {
         Ok(())
     }
 
+    /// Has `openat2` fail for every later command. No filter can read that call's flags or mode, and
+    /// the init itself needs it.
+    pub fn refuse_openat2(&self) -> io::Result<()> {
+        self.control.ask(Request::RefuseOpenat2, &[]).map(drop)
+    }
+
     /// Like [`Self::load_filters`], for a Landlock ruleset.
     #[cfg_attr(not(feature = "docker"), allow(dead_code))]
     pub fn restrict(&self, ruleset: BorrowedFd<'_>) -> io::Result<()> {

@@ -76,21 +76,29 @@ impl Monitor {
 
     /// Restores what it can, and ends the sandbox if that is not all. Returns whether all was in place.
     pub fn check(&self) -> bool {
-        let mut guards = self.guards.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut was_in_place = true;
-        for guard in guards.iter_mut() {
-            match guard.restore(self.root.as_fd(), self.namespaces.as_ref()) {
-                Ok(false) => continue,
-                Ok(true) => self.init.report(Event::Restored(guard.path.clone())),
-                Err(_) if self.init.is_ending() => return false,
-                Err(_) => {
-                    self.init.kill();
-                    self.init.report(Event::Lost(guard.path.clone()));
-                    return false;
-                }
-            }
-            was_in_place = false;
+        let events = self.restore_all();
+        let was_in_place = events.is_empty();
+        // Only now, with no lock held: a callback may use the sandbox.
+        for event in events {
+            self.init.report(event);
         }
         was_in_place
+    }
+
+    fn restore_all(&self) -> Vec<Event> {
+        let mut events = Vec::new();
+        for guard in self.guards.lock().unwrap_or_else(PoisonError::into_inner).iter_mut() {
+            match guard.restore(self.root.as_fd(), self.namespaces.as_ref()) {
+                Ok(false) => {}
+                Ok(true) => events.push(Event::Restored(guard.path.clone())),
+                Err(_) if self.init.is_ending() => break,
+                Err(_) => {
+                    self.init.kill();
+                    events.push(Event::Lost(guard.path.clone()));
+                    break;
+                }
+            }
+        }
+        events
     }
 }

@@ -24,6 +24,7 @@ use super::{spawn, suspend};
 use crate::backend::confinement::{Change, Confinement, Names, OpenFor};
 use crate::backend::job::{Job, Spawned};
 use crate::backend::linux::kernel::cgroup::LimitEvents;
+use crate::backend::linux::kernel::seccomp;
 use crate::backend::linux::wire::Request;
 use crate::error::{SpawnError, StartError};
 use crate::event::Event;
@@ -79,6 +80,9 @@ impl Supervised {
     pub fn new(plan: &Plan, parts: Parts) -> Result<Self, StartError> {
         let Parts { init, namespaces, limits, terminals, is_other_user, resources } = parts;
         let null = open_null(&init)?;
+        if seccomp::refuses_set_id_bits() {
+            init.refuse_openat2().map_err(StartError::during("reach its init"))?;
+        }
         let mut this = Self {
             init: Arc::new(init),
             monitor: None,
@@ -236,7 +240,7 @@ impl Confinement for Supervised {
     }
 
     fn end(&self) {
-        // Held to the end, so that a second caller waits as long as the first.
+        // Held until nothing is left, so that a second caller waits for that too.
         let mut running = self.running.lock().unwrap_or_else(PoisonError::into_inner);
         let Some(Running { monitor_thread, resources }) = running.take() else { return };
         self.init.kill();
@@ -245,6 +249,7 @@ impl Confinement for Supervised {
         // The last counts are read while the cgroup still exists.
         self.limits.counts();
         drop(resources);
+        drop(running);
         // An event's callback runs on that thread, and may itself end the sandbox.
         if let Some(monitor) = monitor_thread
             && monitor.thread().id() != thread::current().id()

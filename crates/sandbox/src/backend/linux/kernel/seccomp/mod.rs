@@ -15,8 +15,13 @@ pub(crate) use self::refused_arguments::F_SETSIG;
 
 /// What every sandbox loads. The strictest answer applies, and of two errors the later filter's.
 pub(crate) fn filters() -> Vec<BpfProgram> {
-    let is_root = geteuid().is_root() || getegid().is_root();
-    let mut filters = compile(&refused_arguments::all(is_root));
+    let mut filters = compile(&refused_arguments::all(refuses_set_id_bits()));
     filters.insert(0, range_tree::compile(allow_list::calls()));
     filters
+}
+
+/// Whether the files that commands make belong to user or group 0. Commands must then lose `openat2`
+/// too, whose mode no filter can read.
+pub(crate) fn refuses_set_id_bits() -> bool {
+    geteuid().is_root() || getegid().is_root()
 }

@@ -40,8 +40,7 @@ const SETS_A_MODE: &[(c_long, u8)] = &[
     (SYS_mknod, 1),
 ];
 
-/// `is_root` says whether the files that commands make belong to user or group 0.
-pub(super) fn all(is_root: bool) -> Vec<Refusal> {
+pub(super) fn all(refuses_set_id_bits: bool) -> Vec<Refusal> {
     let mut refusals = Vec::new();
     let mut refuse =
         |call, when: &[Condition]| refusals.push(Refusal::new(call, EPERM, when.to_vec()));
@@ -69,20 +68,28 @@ pub(super) fn all(is_root: bool) -> Vec<Refusal> {
     // The others switch off mitigations, such as address randomisation.
     refuse(SYS_personality, &Vec::from_iter(Condition::none_of(0, &PERSONALITIES)));
 
-    // On the host, such a file gives its owner's rights to whoever runs it. An ordinary user keeps the
-    // set-group-id bit: a filter cannot tell a file from a directory, where that bit is common.
-    let set_id_bits: &[mode_t] = if is_root { &[S_ISUID, S_ISGID] } else { &[S_ISUID] };
-    for &bit in set_id_bits {
+    refusals.extend(sockets());
+    if refuses_set_id_bits {
+        refusals.extend(set_id_bits());
+    }
+    refusals
+}
+
+/// On the host, such a file of root's gives root's rights to whoever runs it. A filter cannot tell a file
+/// from a directory, so the set-group-id bit is refused for both.
+fn set_id_bits() -> Vec<Refusal> {
+    let mut refusals = Vec::new();
+    for bit in [S_ISUID, S_ISGID] {
         for &(call, mode) in SETS_A_MODE {
-            refuse(call, &[HasBits(mode, bit)]);
+            refusals.push(Refusal::new(call, EPERM, [HasBits(mode, bit)]));
         }
         for &(call, flags) in OPENS {
-            refuse(call, &[HasBits(flags, O_CREAT as u32), HasBits(flags + 1, bit)]);
-            refuse(call, &[HasBits(flags, UNNAMED_FILE as u32), HasBits(flags + 1, bit)]);
+            for creates in [O_CREAT, UNNAMED_FILE] {
+                let when = [HasBits(flags, creates as u32), HasBits(flags + 1, bit)];
+                refusals.push(Refusal::new(call, EPERM, when));
+            }
         }
     }
-
-    refusals.extend(sockets());
     refusals
 }
 

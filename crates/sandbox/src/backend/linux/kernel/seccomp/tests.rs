@@ -122,11 +122,9 @@ fn arguments_are_judged_as_the_kernel_reads_them() {
 }
 
 #[test]
-fn no_call_sets_a_set_id_bit() {
+fn no_call_of_roots_sets_a_set_id_bit() {
     let (create, unnamed) = ((O_CREAT | O_WRONLY) as u64, (O_TMPFILE | O_WRONLY) as u64);
-    for (mode, for_root, for_others) in
-        [(0o1755, None, None), (0o2755, Some(EPERM), None), (0o4755, Some(EPERM), Some(EPERM))]
-    {
+    for (mode, for_root) in [(0o1755, None), (0o2755, Some(EPERM)), (0o4755, Some(EPERM))] {
         let calls = [
             (SYS_fchmod, [0, mode, 0, 0]),
             (SYS_fchmodat, [0, 0, mode, 0]),
@@ -145,7 +143,7 @@ fn no_call_sets_a_set_id_bit() {
         ];
         for (call, arguments) in calls {
             assert_eq!(refusal_of(true, call, arguments), for_root, "{call} {mode:o}");
-            assert_eq!(refusal_of(false, call, arguments), for_others, "{call} {mode:o}");
+            assert_eq!(refusal_of(false, call, arguments), None, "{call} {mode:o}");
         }
         // Without those flags the kernel ignores the mode, which may then be anything.
         assert_eq!(refusal_of(true, SYS_openat, [0, 0, O_DIRECTORY as u64, mode]), None);
