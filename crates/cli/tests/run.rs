@@ -241,6 +241,23 @@ fn staged_run_is_shown_and_then_applied_or_discarded() {
 }
 
 #[test]
+#[ignore = "needs user namespaces, and Linux 6.6 for a stage on tmpfs"]
+fn stage_on_a_full_disk_is_applied() {
+    let user = User::new();
+    let script = r#"mkdir ../small; mount -t tmpfs -o size=1m tmpfs ../small; stage=../small/stage
+        "$0" run --stage $stage -- sh -c 'echo 1 | tee one > two; ! cat /dev/zero > big'
+        "$0" stage diff --patch $stage | git apply --check
+        "$0" stage apply $stage one; test ! -e two
+        "$0" stage apply $stage; test ! -e $stage; cat one two"#;
+    let mut command = Command::new("unshare");
+    command.args(["-rm", "sh", "-ec", script, env!("CARGO_BIN_EXE_fumehood")]);
+    command.current_dir(user.0.path().join("project")).env_clear();
+    let output = command.env("HOME", user.0.path()).env("PATH", "/usr/bin:/bin").output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stderr).contains("No space left"), "{output:?}");
+    assert!(output.status.success() && output.stdout == b"1\n1\n", "{output:?}");
+}
+
+#[test]
 fn a_value_of_several_lines_does_not_depend_on_the_files_line_endings() {
     let file = "version = 1\n[env.set]\nA = '''\nb\nc'''\n";
     let expected = fumehood::Policy::default().env("A", "b\nc");

@@ -19,8 +19,9 @@ pub struct Case {
 }
 
 impl Case {
+    /// Its file or directory in `cases`.
     pub fn file(&self) -> &'static str {
-        self.module.rsplit("::").next().unwrap()
+        self.module.split("::").nth(2).unwrap()
     }
 
     /// Three files are about one backend's own mechanism. The rest are for all.
@@ -73,10 +74,9 @@ pub fn all() -> impl Iterator<Item = &'static Case> {
         namespaces::CASES,
         network::CASES,
         processes::CASES,
-        stage::CASES,
         terminal::CASES,
         tools::CASES,
         work::CASES,
     ];
-    tables.into_iter().flatten()
+    tables.into_iter().chain(stage::TABLES).flatten()
 }

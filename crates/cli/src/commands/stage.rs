@@ -4,7 +4,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use fumehood::stage::{Change, Conflicts, Error, Stage, Status};
 
 use crate::say;
@@ -23,6 +23,12 @@ enum Verb {
         /// List the paths without their contents
         #[arg(long)]
         summary: bool,
+        /// List git's own files and ignored files one by one
+        #[arg(long)]
+        all: bool,
+        /// Write a patch that `git apply` takes
+        #[arg(long, conflicts_with_all = ["summary", "all"])]
+        patch: bool,
         /// The stage's directory
         dir: PathBuf,
     },
@@ -35,9 +41,14 @@ enum Verb {
         skip_conflicts: bool,
         /// The stage's directory
         dir: PathBuf,
+        /// Apply only the changes at and beneath these, which are relative to the workspace
+        paths: Vec<PathBuf>,
     },
     /// Drop the changes
     Discard {
+        /// Even if an interrupted apply has left the only copy of a file in the stage
+        #[arg(long)]
+        force: bool,
         /// The stage's directory
         dir: PathBuf,
     },
@@ -45,32 +56,59 @@ enum Verb {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     match args.verb {
-        Verb::Diff { summary, dir } => match diff(&Stage::open(dir)?, summary) {
-            // A pager was closed.
-            Err(Error::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => {}
-            written => written?,
+        Verb::Diff { summary, all, patch, dir } => {
+            let stage = Stage::open(dir)?;
+            say(format_args!("changes to {:?}", stage.workspace()));
+            let output = BufWriter::new(io::stdout().lock());
+            let written = match (summary, all) {
+                _ if patch => write_patch(&stage, output),
+                (false, false) => stage.write_diff(output),
+                (false, true) => stage.write_full_diff(output),
+                (true, false) => stage.write_summary(output),
+                (true, true) => write_paths(&stage, output),
+            };
+            match written {
+                // A pager was closed.
+                Err(Error::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => {}
+                written => written?,
+            }
+        }
+        Verb::Apply { skip_conflicts, dir, paths } => {
+            let conflicts = if skip_conflicts { Conflicts::Skip } else { Conflicts::Refuse };
+            return apply(dir, &paths, conflicts);
+        }
+        Verb::Discard { force: true, dir } => Stage::open(dir)?.force_discard()?,
+        Verb::Discard { force: false, dir } => match Stage::open(dir)?.discard() {
+            Err(error @ Error::Interrupted { .. }) => bail!("{error}, or add --force"),
+            discarded => discarded?,
         },
-        Verb::Apply { skip_conflicts: false, dir } => return apply(dir, Conflicts::Refuse),
-        Verb::Apply { skip_conflicts: true, dir } => return apply(dir, Conflicts::Skip),
-        Verb::Discard { dir } => Stage::open(dir)?.discard()?,
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn diff(stage: &Stage, summary: bool) -> Result<(), Error> {
-    say(format_args!("changes to {:?}", stage.workspace()));
-    let mut output = BufWriter::new(io::stdout().lock());
-    if !summary {
-        return stage.write_diff(output);
-    }
+fn write_paths(stage: &Stage, mut output: impl Write) -> Result<(), Error> {
     let listed = stage.changes()?.iter().try_for_each(|change| writeln!(output, "{change}"));
     listed.and_then(|()| output.flush()).map_err(Error::Output)
 }
 
-fn apply(dir: PathBuf, conflicts: Conflicts) -> Result<ExitCode> {
+fn write_patch(stage: &Stage, output: impl Write) -> Result<(), Error> {
+    let (routine, marked): (Vec<_>, Vec<_>) =
+        stage.write_patch(output)?.into_iter().partition(Change::is_applicable);
+    for change in marked {
+        say(format_args!("not in the patch: {change}"));
+    }
+    if !routine.is_empty() {
+        say(format_args!("not in the patch: git's own and ignored files ({})", routine.len()));
+    }
+    Ok(())
+}
+
+fn apply(dir: PathBuf, paths: &[PathBuf], conflicts: Conflicts) -> Result<ExitCode> {
     let stage = Stage::open(&dir)?;
     let workspace = stage.workspace().to_owned();
-    let changes = match stage.apply(conflicts) {
+    let applied =
+        if paths.is_empty() { stage.apply(conflicts) } else { stage.apply_paths(paths, conflicts) };
+    let changes = match applied {
         Err(ref error @ Error::Conflicts(ref conflicts)) => {
             conflicts.iter().for_each(say);
             say(format_args!("{error}; --skip-conflicts applies the rest"));
@@ -78,7 +116,9 @@ fn apply(dir: PathBuf, conflicts: Conflicts) -> Result<ExitCode> {
         }
         applied => applied?,
     };
-    for change in changes.iter().filter(|change| change.status != Status::Ready) {
+    for change in
+        changes.iter().filter(|change| !matches!(change.status, Status::Ready | Status::NotNamed))
+    {
         say(change);
     }
     let applied = changes.iter().filter(|change| change.is_applicable()).count();

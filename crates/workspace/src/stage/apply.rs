@@ -1,124 +1,143 @@
 //! Makes the changes that a comparison found ready. It decides nothing.
 //!
-//! Every step leaves the workspace in a state from which a new comparison finds just the steps
-//! that remain, so there is no journal to replay.
+//! It first writes everything and destroys nothing, so a full disk costs the workspace no file. Only
+//! then does it rename and remove. Every step leaves a state from which a new comparison finds just
+//! the steps that remain, so there is no journal to replay.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ffi::OsStr;
-use std::fs::File;
-use std::io::{self, Write};
-use std::path::Path;
+use std::io;
+use std::path::{Path, PathBuf};
 
 use fumehood_contain::Root;
-use rustix::fs::{self, AtFlags, Mode, OFlags, RenameFlags};
+use rustix::fs::{self, AtFlags, RenameFlags};
 use rustix::io::Errno;
 
 use super::compare::Comparison;
+use super::draft::{self, Drafts, OWNER_RIGHTS, split};
 use super::tree::{Kind, Stamp, Tree};
 use super::{Action, Change, Error};
 
-const OWNER_RIGHTS: u32 = 0o700;
-
 struct Applier<'a> {
     host: &'a Tree,
-    upper: &'a Tree,
-    /// The name of a file while it is written.
-    draft: String,
+    drafts: Drafts<'a>,
+    /// The drafts that take the place of something that the host has, each with its change.
+    waiting: Vec<(&'a Change, PathBuf)>,
     /// The modes that directories get at the end. Until then their owner can write them.
     final_modes: BTreeMap<&'a Path, u32>,
     touched_directories: BTreeSet<&'a Path>,
 }
 
+/// `before_destroying` is called when all is written, and nothing yet replaced or removed.
 pub(super) fn apply(
-    Comparison { host, upper, changes, .. }: &Comparison,
+    comparison: &Comparison,
     id: u32,
+    before_destroying: impl FnOnce() -> Result<(), Error>,
 ) -> Result<(), Error> {
+    draft::remove_all(comparison, id);
     let mut applier = Applier {
-        host,
-        upper,
-        draft: draft_name(id),
+        host: &comparison.host,
+        drafts: Drafts::new(comparison, id),
+        waiting: Vec::new(),
         final_modes: BTreeMap::new(),
         touched_directories: BTreeSet::new(),
     };
-    let (removals, others): (Vec<_>, Vec<_>) = changes
+    let (removals, writes): (Vec<_>, Vec<_>) = comparison
+        .changes
         .iter()
         .filter(|change| change.is_applicable())
         .partition(|change| change.action == Action::Remove);
-    // Other removals come last, so that a file that was moved is in one place or both at all times.
-    let new_names: HashSet<_> = others
-        .iter()
-        .filter(|change| change.action == Action::Add)
-        .map(|change| change.path.as_path())
-        .collect();
-    let (in_the_way, removals): (Vec<_>, Vec<_>) = removals
-        .into_iter()
-        .rev()
-        .partition(|change| change.path.ancestors().any(|at| new_names.contains(at)));
-    let (directories, mut files): (Vec<_>, Vec<_>) =
-        others.into_iter().partition(|change| change.kind() == Kind::Directory);
-    // Build tools compare times, so files are applied in the order in which they were written.
-    files.sort_by_key(|change| change.staged.map(|staged| staged.modified));
-
-    let mut steps = in_the_way.into_iter().chain(directories).chain(files).chain(removals);
-    let applied = steps
-        .try_for_each(|change| applier.make(change).map_err(host.failed("change", &change.path)));
+    let applied = applier
+        .write_all(writes, &removals)
+        .and_then(|()| before_destroying())
+        .and_then(|()| applier.replace_and_remove(removals));
+    if applied.is_err() {
+        draft::remove_all(comparison, id);
+    }
     applied.and(applier.finish())
 }
 
-/// Removes what an apply that was killed has left.
-pub(super) fn remove_drafts(Comparison { host, changes, .. }: &Comparison, id: u32) {
-    let directories: HashSet<_> =
-        changes.iter().filter_map(|change| change.path.parent()).collect();
-    for directory in directories.into_iter().flat_map(|path| host.enter(path)) {
-        remove_draft(&directory, &draft_name(id));
-    }
-}
-
-fn draft_name(id: u32) -> String {
-    format!(".fumehood-stage-{id:08x}.tmp")
-}
-
-fn remove_draft(parent: &Root, draft: &str) {
-    if fs::unlinkat(parent, draft, AtFlags::empty()) == Err(Errno::ISDIR) {
-        let _ = fs::unlinkat(parent, draft, AtFlags::REMOVEDIR);
-    }
-}
-
 impl<'a> Applier<'a> {
-    fn make(&mut self, change: &'a Change) -> io::Result<()> {
-        let path = change.path.as_path();
-        let (directory, name) = path.parent().zip(path.file_name()).ok_or(Errno::INVAL)?;
+    fn write_all(&mut self, writes: Vec<&'a Change>, removals: &[&Change]) -> Result<(), Error> {
+        let removed: HashSet<_> = removals.iter().map(|change| change.path.as_path()).collect();
+        let (directories, mut files): (Vec<_>, Vec<_>) =
+            writes.into_iter().partition(|change| change.kind() == Kind::Directory);
+        // Build tools compare times, so files are written in the order in which commands wrote them.
+        files.sort_by_key(|change| change.staged.map(|staged| staged.modified));
+        for change in directories.into_iter().chain(files) {
+            let obstacle = change.path.ancestors().find(|at| removed.contains(at));
+            self.write(change, obstacle).map_err(self.host.failed("change", &change.path))?;
+        }
+        Ok(())
+    }
+
+    /// `obstacle` is the path, at or above the change's, that must be removed to make room for it.
+    fn write(&mut self, change: &'a Change, obstacle: Option<&'a Path>) -> io::Result<()> {
+        let staged = change.staged.ok_or(Errno::INVAL)?;
         // Only its mode changes.
-        if let Some(staged) = change.staged
-            && staged.is_directory()
-            && change.action == Action::Modify
-        {
-            self.final_modes.insert(path, staged.mode);
+        if staged.is_directory() && change.action == Action::Modify {
+            self.final_modes.insert(&change.path, staged.mode);
             return Ok(());
         }
+        let (directory, _) = split(obstacle.unwrap_or(&change.path))?;
+        self.enter(directory)?;
+        let draft = self.drafts.write(directory, change, staged)?;
+        if change.action == Action::Add && obstacle.is_none() {
+            return self.publish(change, &draft);
+        }
+        self.waiting.push((change, draft));
+        Ok(())
+    }
+
+    fn replace_and_remove(&mut self, removals: Vec<&'a Change>) -> Result<(), Error> {
+        let (host, waiting) = (self.host, std::mem::take(&mut self.waiting));
+        let needed: HashSet<_> = waiting.iter().map(|(change, _)| change.path.as_path()).collect();
+        let (in_the_way, others): (Vec<_>, Vec<_>) = removals
+            .into_iter()
+            .rev()
+            .partition(|change| change.path.ancestors().any(|at| needed.contains(at)));
+        for change in in_the_way {
+            self.remove(change).map_err(host.failed("remove", &change.path))?;
+        }
+        for (change, draft) in waiting {
+            self.publish(change, &draft).map_err(host.failed("change", &change.path))?;
+        }
+        for change in others {
+            self.remove(change).map_err(host.failed("remove", &change.path))?;
+        }
+        Ok(())
+    }
+
+    fn remove(&mut self, change: &'a Change) -> io::Result<()> {
+        let (directory, name) = split(&change.path)?;
         let parent = self.enter(directory)?;
-        match change.staged {
-            None => {
-                require_unchanged(&parent, name, change.host)?;
-                let is_directory = change.kind() == Kind::Directory;
-                fs::unlinkat(
-                    &parent,
-                    name,
-                    if is_directory { AtFlags::REMOVEDIR } else { AtFlags::empty() },
-                )?;
-                self.final_modes.remove(path);
-                self.touched_directories.remove(path);
-            }
-            Some(staged) => {
-                remove_draft(&parent, &self.draft);
-                let published = self
-                    .write_draft(&parent, change, staged)
-                    .and_then(|()| self.publish(&parent, name, change.host));
-                published.inspect_err(|_| remove_draft(&parent, &self.draft))?;
-                if staged.is_directory() && staged.mode & OWNER_RIGHTS != OWNER_RIGHTS {
-                    self.final_modes.insert(path, staged.mode);
-                }
-            }
+        require_unchanged(&parent, name, change.host)?;
+        let is_directory = change.kind() == Kind::Directory;
+        let flags = if is_directory { AtFlags::REMOVEDIR } else { AtFlags::empty() };
+        fs::unlinkat(&parent, name, flags)?;
+        self.final_modes.remove(change.path.as_path());
+        self.touched_directories.remove(change.path.as_path());
+        Ok(())
+    }
+
+    /// Replacing the name never writes through a hard link to a file elsewhere.
+    fn publish(&mut self, change: &'a Change, draft: &Path) -> io::Result<()> {
+        let ((from, draft), (to, name)) = (split(draft)?, split(&change.path)?);
+        let (from, to) = (self.host.enter(from)?, self.enter(to)?);
+        require_unchanged(&to, name, change.host)?;
+        let flags =
+            if change.host.is_none() { RenameFlags::NOREPLACE } else { RenameFlags::empty() };
+        match fs::renameat_with(&from, draft, &to, name, flags) {
+            // Some network file systems lack the flag.
+            Err(Errno::INVAL) => fs::renameat(&from, draft, &to, name)?,
+            renamed => renamed?,
+        }
+        self.drafts.note_published(change);
+        if let Some(staged) = change.staged
+            && staged.is_directory()
+            && staged.mode & OWNER_RIGHTS != OWNER_RIGHTS
+        {
+            self.final_modes.insert(&change.path, staged.mode);
         }
         Ok(())
     }
@@ -135,39 +154,6 @@ impl<'a> Applier<'a> {
         }
         self.touched_directories.insert(directory);
         Ok(opened)
-    }
-
-    fn write_draft(&self, parent: &Root, change: &Change, staged: Stamp) -> io::Result<()> {
-        let (path, draft) = (&change.path, self.draft.as_str());
-        match staged.kind {
-            Kind::Symlink => Ok(fs::symlinkat(self.upper.read_link(path)?, parent, draft)?),
-            Kind::Directory => {
-                fs::mkdirat(parent, draft, Mode::RWXU)?;
-                Ok(self.host.set_mode(&path.with_file_name(draft), staged.mode | OWNER_RIGHTS)?)
-            }
-            Kind::File | Kind::Special => {
-                let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-                let mut file =
-                    File::from(fs::openat(parent, draft, flags, Mode::RUSR | Mode::WUSR)?);
-                match &change.cleaned {
-                    Some(contents) => file.write_all(contents)?,
-                    None => drop(io::copy(&mut self.upper.file(path)?, &mut file)?),
-                }
-                fs::fchmod(&file, Mode::from_raw_mode(staged.mode))?;
-                file.sync_all()
-            }
-        }
-    }
-
-    /// Replacing the name never writes through a hard link to a file elsewhere.
-    fn publish(&self, parent: &Root, name: &OsStr, old: Option<Stamp>) -> io::Result<()> {
-        require_unchanged(parent, name, old)?;
-        let flags = if old.is_none() { RenameFlags::NOREPLACE } else { RenameFlags::empty() };
-        match fs::renameat_with(parent, &self.draft, parent, name, flags) {
-            // Some network file systems lack the flag.
-            Err(Errno::INVAL) => Ok(fs::renameat(parent, &self.draft, parent, name)?),
-            renamed => Ok(renamed?),
-        }
     }
 
     /// The names must be on disk before the stage, which holds the only other copy, is removed.

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use super::diff::quoted;
+use super::show::quoted;
 use super::tree::{Kind, Stamp};
 
 /// One difference between a stage and its workspace. It prints as one line that is safe for a
@@ -47,6 +47,8 @@ pub enum Status {
     Withheld(&'static str),
     /// The host has changed the same path, in this way.
     Conflict(&'static str),
+    /// Only other paths were to be applied.
+    NotNamed,
 }
 
 impl Change {
@@ -70,13 +72,19 @@ impl Change {
     }
 }
 
+impl Action {
+    pub(super) fn verb(self) -> &'static str {
+        match self {
+            Self::Add => "add",
+            Self::Modify => "modify",
+            Self::Remove => "remove",
+        }
+    }
+}
+
 impl fmt::Display for Change {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let verb = match self.action {
-            Action::Add => "add",
-            Action::Modify => "modify",
-            Action::Remove => "remove",
-        };
+        let verb = self.action.verb();
         let slash = if self.kind() == Kind::Directory { "/" } else { "" };
         write!(formatter, "{verb:<7}{}{slash}", quoted(&self.path))?;
         match (self.host, self.staged) {
@@ -96,6 +104,7 @@ impl fmt::Display for Change {
                 let keys: Vec<_> = keys.iter().map(quoted).collect();
                 write!(formatter, " [without {}]", keys.join(", "))
             }
+            Status::NotNamed => write!(formatter, " [not named]"),
             Status::Withheld(why) => write!(formatter, " [withheld: {why}]"),
             Status::Conflict(how) => write!(formatter, " [conflict: {how}]"),
         }

@@ -4,13 +4,15 @@
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use fumehood_sandbox::{Access, Rule};
 
+use super::git_index::{self, Index, Recorded};
 use super::guards::{Guards, Judge};
 use super::repositories::Repositories;
 use super::scan::{Baseline, Layer};
+use super::selection::Selection;
 use super::tree::{Kind, Stamp, Tree};
 use super::{Change, Error, Stage, Status, dependent};
 use crate::classify::Classifier;
@@ -29,6 +31,12 @@ pub(super) struct Comparison {
     /// By path, and a removal before an addition at the same one.
     pub changes: Vec<Change>,
     pub guards: Guards,
+    pub layer: Layer,
+    /// The staged files that may stay hard links, each with its inode in the stage. A guarded path
+    /// is not among them, since a later run could write it through the other name.
+    pub linkable: HashMap<PathBuf, u64>,
+    /// The git directories that hold changes.
+    pub git_dirs: BTreeSet<PathBuf>,
 }
 
 struct States<'a> {
@@ -36,19 +44,29 @@ struct States<'a> {
     upper: &'a Tree,
     layer: &'a Layer,
     baseline: &'a Baseline,
+    indexes: &'a [Recorded],
     /// Whether an earlier apply may have stopped half way.
     applying: bool,
 }
 
 impl Comparison {
     /// `None` if the stage has no layer of changes.
-    pub fn new(Stage { store, manifest }: &Stage) -> Result<Option<Self>, Error> {
+    pub fn new(
+        Stage { store, manifest }: &Stage,
+        selection: &Selection,
+    ) -> Result<Option<Self>, Error> {
         let Some(upper) = store.upper()? else { return Ok(None) };
         let host = manifest.open_workspace(&store.directory)?;
         let (layer, baseline) = (Layer::scan(&upper)?, store.baseline()?);
         let applying = manifest.applying;
-        let states =
-            States { host: &host, upper: &upper, layer: &layer, baseline: &baseline, applying };
+        let states = States {
+            host: &host,
+            upper: &upper,
+            layer: &layer,
+            baseline: &baseline,
+            indexes: &manifest.indexes,
+            applying,
+        };
         let mut changes = Vec::new();
         let overridden = baseline.keys().filter(|path| layer.overrides(path));
         for path in layer.0.keys().chain(overridden).collect::<BTreeSet<_>>() {
@@ -92,8 +110,11 @@ impl Comparison {
                 change.status = Status::Withheld(why);
             }
         }
-        dependent::settle(&mut changes, &repositories)?;
-        Ok(Some(Self { host, upper, changes, guards }))
+        dependent::settle(&mut changes, &repositories, selection)?;
+        let linkable = linkable(&judge, &repositories);
+        let git_dirs = changes.iter().filter_map(|change| repositories.git_dir_of(&change.path));
+        let git_dirs = git_dirs.map(Path::to_owned).collect();
+        Ok(Some(Self { host, upper, changes, guards, layer, linkable, git_dirs }))
     }
 }
 
@@ -112,6 +133,18 @@ impl States<'_> {
             }
             _ => None,
         };
+        if conflict == Some(CHANGED)
+            && let Some(first) = base.and_then(|base| git_index::recorded(self.indexes, path, base))
+        {
+            let digest = |tree| Index::read(tree, path).map(|index| index.digest);
+            let (on_host, in_stage) = (digest(self.host), digest(self.upper));
+            if in_stage.is_some() && (in_stage == on_host || in_stage == Some(first)) {
+                return Ok(Vec::new());
+            }
+            if on_host == Some(first) {
+                conflict = None;
+            }
+        }
         let steps = match (host, staged) {
             (None, None) => vec![],
             (Some(old), Some(new)) if old.is_directory() != new.is_directory() => {
@@ -160,6 +193,19 @@ impl States<'_> {
             _ => Ok(false),
         }
     }
+}
+
+fn linkable(judge: &Judge<'_>, repositories: &Repositories<'_>) -> HashMap<PathBuf, u64> {
+    let Repositories { layer, classifier, .. } = repositories;
+    let is_ordinary = |path: &Path| {
+        classifier.classify(path, Kind::File.into()).is_empty()
+            && judge.why_guarded_by_user(path).or(judge.why_guarded_by_preset(path)).is_none()
+    };
+    let files = layer.0.keys().filter_map(|path| Some((path, layer.stamp(path)?)));
+    files
+        .filter(|(path, it)| it.kind == Kind::File && it.has_other_names && is_ordinary(path))
+        .map(|(path, stamp)| (path.clone(), stamp.inode))
+        .collect()
 }
 
 /// Unlike the search before a run, this has no depth and skips no directory.

@@ -1,29 +1,35 @@
 //! Changes whose fate depends on others, so that applying only some of them loses nothing.
 
 use std::collections::{HashMap, HashSet};
-use std::hash::{DefaultHasher, Hasher};
-use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use super::compare::REMOVED;
-use super::repositories::Repositories;
-use super::tree::{Kind, Stamp, Tree};
-use super::{Action, Change, Error, Status};
+use super::repositories::{Repositories, common_dir};
+use super::selection::Selection;
+use super::tree::{Kind, Tree};
+use super::{Action, Change, Error, Status, git_index, moves};
+use crate::git::layout;
 
 const REFILLED: &str = "the host has put something in it";
-const STILL_LISTED: &str = "the host has changed git's list of refs";
+const STILL_LISTED: &str = "git's list of refs is not applied";
 const STILL_NEEDED: &str = "the host may need git's objects; `git gc` there removes spare ones";
-const MOVED: &str = "it was moved to a path that is not applied";
+const WITHOUT_INDEX: &str = "git's index is not applied, so the next commit would undo this one";
 const HOLDS_WITHHELD: &str = "it holds a path that is withheld";
 
-pub(super) fn settle(changes: &mut [Change], repositories: &Repositories<'_>) -> Result<(), Error> {
-    let Repositories { host, upper, .. } = repositories;
+pub(super) fn settle(
+    changes: &mut [Change],
+    repositories: &Repositories<'_>,
+    selection: &Selection,
+) -> Result<(), Error> {
+    let host = repositories.host;
     never_remove_git_objects(changes, repositories);
-    keep_refs_whose_list_conflicts(changes);
+    selection.leave_out_the_rest(changes, repositories)?;
+    keep_head_with_its_index(changes, host, selection);
+    keep_refs_whose_list_is_not_applied(changes);
     keep_directories_that_are_not_emptied(changes, host)?;
     hold_additions_without_a_place(changes);
     // A file that stays keeps its directory, and the directory's name stays taken.
-    while keep_sources_of_unapplied_moves(changes, host, upper) {
+    while moves::keep_sources(changes, repositories, selection) {
         keep_directories_that_are_not_emptied(changes, host)?;
         hold_additions_without_a_place(changes);
     }
@@ -57,55 +63,37 @@ fn never_remove_git_objects(changes: &mut [Change], repositories: &Repositories<
     }
 }
 
-/// A rename is a removal and an addition, and the removal alone would lose the file. Returns whether
-/// it withheld any.
-fn keep_sources_of_unapplied_moves(changes: &mut [Change], host: &Tree, upper: &Tree) -> bool {
-    let size = |stamp: Option<Stamp>| {
-        stamp.filter(|stamp| stamp.kind == Kind::File && stamp.size > 0).map(|stamp| stamp.size)
-    };
-    let is_removed = |change: &Change| change.action == Action::Remove && change.is_applicable();
-    let removed_sizes: HashSet<_> =
-        changes.iter().filter(|change| is_removed(change)).filter_map(|it| size(it.host)).collect();
-    let mut unapplied = HashMap::<u64, HashSet<u64>>::new();
-    for change in changes.iter().filter(|change| !change.is_applicable()) {
-        if let Some(size) = size(change.staged).filter(|size| removed_sizes.contains(size)) {
-            unapplied.entry(size).or_default().extend(digest(upper, &change.path));
+/// A new commit under the old index would show as undone, and the next commit would undo it.
+fn keep_head_with_its_index(changes: &mut [Change], host: &Tree, selection: &Selection) {
+    let is_left = |change: &&Change| !change.is_applicable() && git_index::is_index(&change.path);
+    let mut kept = HashSet::new();
+    for git_dir in changes.iter().filter(is_left).filter_map(|change| change.path.parent()) {
+        let common = common_dir(git_dir);
+        kept.extend(["HEAD", "logs/HEAD", "reftable/tables.list"].map(|name| git_dir.join(name)));
+        kept.extend(["packed-refs", "reftable/tables.list"].map(|name| common.join(name)));
+        let head = host.read(&git_dir.join("HEAD"), 4096).ok().flatten().unwrap_or_default();
+        if let Some(branch) = head.trim_ascii_end().strip_prefix(b"ref: ").map(layout::path_of) {
+            kept.extend([common.join(branch), common.join("logs").join(branch)]);
         }
     }
-    let mut kept_any = false;
-    for change in changes.iter_mut().filter(|change| is_removed(change)) {
-        let same_size = size(change.host).and_then(|size| unapplied.get(&size));
-        if same_size.is_some_and(|all| digest(host, &change.path).is_ok_and(|it| all.contains(&it)))
-        {
-            change.status = Status::Withheld(MOVED);
-            kept_any = true;
+    for change in changes.iter_mut().filter(|change| change.is_applicable()) {
+        if kept.contains(&change.path) && !selection.names_exactly(&change.path) {
+            change.status = Status::Conflict(WITHOUT_INDEX);
         }
     }
-    kept_any
-}
-
-/// A collision only keeps a file.
-fn digest(tree: &Tree, path: &Path) -> io::Result<u64> {
-    let (mut file, mut hasher) = (BufReader::new(tree.file(path)?), DefaultHasher::new());
-    while let chunk @ [_, ..] = file.fill_buf()? {
-        hasher.write(chunk);
-        let length = chunk.len();
-        file.consume(length);
-    }
-    Ok(hasher.finish())
 }
 
 /// Git packs refs by rewriting a list and removing the files that held them. The removals without
 /// the list would delete branches.
-fn keep_refs_whose_list_conflicts(changes: &mut [Change]) {
+fn keep_refs_whose_list_is_not_applied(changes: &mut [Change]) {
     /// Each list, and where those files are, from the list's directory.
     const LISTS: [(&str, &str); 2] = [("packed-refs", "refs"), ("reftable/tables.list", "")];
     let directory_of_refs = |change: &Change| {
         let (_, directory) = LISTS.iter().find(|(list, _)| change.path.ends_with(list))?;
         Some(change.path.parent()?.join(directory))
     };
-    let in_conflict = changes.iter().filter(|change| matches!(change.status, Status::Conflict(_)));
-    let kept: HashSet<_> = in_conflict.filter_map(directory_of_refs).collect();
+    let unapplied = changes.iter().filter(|change| !change.is_applicable());
+    let kept: HashSet<_> = unapplied.filter_map(directory_of_refs).collect();
     for change in changes.iter_mut().filter(|change| change.action == Action::Remove) {
         if change.is_applicable() && change.path.ancestors().any(|above| kept.contains(above)) {
             change.status = Status::Conflict(STILL_LISTED);
@@ -138,7 +126,9 @@ fn hold_additions_without_a_place(changes: &mut [Change]) {
     let mut blocked = HashMap::<PathBuf, Status>::new();
     for change in changes {
         let obstacle = || change.path.ancestors().find_map(|at| blocked.get(at)).cloned();
-        if change.action == Action::Add && !matches!(change.status, Status::Withheld(_)) {
+        if change.action == Action::Add
+            && !matches!(change.status, Status::Withheld(_) | Status::NotNamed)
+        {
             change.status = obstacle().unwrap_or_else(|| change.status.clone());
         }
         if !change.is_applicable() && change.action != Action::Modify {

@@ -20,6 +20,16 @@ pub enum Error {
     InUse { directory: PathBuf },
     #[error("nothing was applied, because the host has changed {} of the same paths", .0.len())]
     Conflicts(Vec<Change>),
+    #[error(
+        "nothing was applied, because the stage has no change at {path:?}; name it as the diff does"
+    )]
+    NoChange { path: PathBuf },
+    #[error(
+        "applying {directory:?} was interrupted, so it may hold the only copy of a file; apply it again"
+    )]
+    Interrupted { directory: PathBuf },
+    #[error("cannot make a patch: {path:?} is over 256 MiB")]
+    TooLargeForPatch { path: PathBuf },
     #[error("cannot {doing} {path:?}: {cause}")]
     Io { doing: &'static str, path: PathBuf, cause: io::Error },
     #[error("cannot write the diff: {0}")]

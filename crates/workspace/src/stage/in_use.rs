@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use fumehood_sandbox::{Enforcement, Gap, Mechanism, Plan, Rule};
 
-use super::Error;
 use super::guards::real_path;
 use super::scan::{self, Layer};
 use super::store::{Manifest, Store};
 use super::tree::Tree;
+use super::{Error, git_index};
 use crate::git::layout;
 
 /// What a run's policy says about files. Every path is absolute.
@@ -55,7 +55,6 @@ impl InUse {
         };
         manifest.guards.add_policy(grants, workspace);
         manifest.guards.add_rules(rules, workspace);
-        store.save_manifest(&manifest)?;
 
         let mut baseline = scan::baseline(&tree)?;
         if let Some(upper) = &upper {
@@ -65,6 +64,8 @@ impl InUse {
             baseline
                 .extend(store.baseline()?.into_iter().filter(|(path, _)| layer.overrides(path)));
         }
+        manifest.indexes = git_index::record(&tree, &baseline, manifest.indexes);
+        store.save_manifest(&manifest)?;
         store.save_baseline(baseline)?;
         if upper.is_none() {
             store.make_upper(top.mode)?;
@@ -117,10 +118,7 @@ fn resumable(manifest: Manifest, directory: &Path, workspace: &Path) -> Result<M
         return Err(Error::unusable(directory, why));
     }
     if manifest.applying {
-        return Err(Error::unusable(
-            directory,
-            "it is partly applied; apply the rest or discard it",
-        ));
+        return Err(Error::unusable(directory, "it is partly applied; apply it again"));
     }
     manifest.open_workspace(directory)?;
     Ok(manifest)

@@ -50,6 +50,14 @@ impl Repositories<'_> {
         read(self.host, &change.path, MAX_TEXT_BYTES) == Some(config::write(&inert))
     }
 
+    /// The nearest git directory that holds `path`. Only one in a `.git` counts, since a command can
+    /// make any directory look like one.
+    pub fn git_dir_of<'p>(&self, path: &'p Path) -> Option<&'p Path> {
+        let mut in_dot_git =
+            path.ancestors().skip(1).take_while(|above| above.iter().any(|name| name == ".git"));
+        in_dot_git.find(|above| self.classifier.is_git_dir(above))
+    }
+
     /// Returns false if the config does not parse.
     fn clean(&self, change: &mut Change) -> bool {
         let Some((inert, others)) = self.settings(self.upper, &change.path) else { return false };
@@ -145,6 +153,12 @@ impl Repositories<'_> {
         let sides = [self.layer.stamp(path), self.host.stamp(path).ok().flatten()];
         sides.iter().any(Option::is_some) && sides.into_iter().flatten().all(Stamp::is_directory)
     }
+}
+
+/// Where the refs and objects of `git_dir` are: a linked worktree shares the main one's.
+pub(super) fn common_dir(git_dir: &Path) -> &Path {
+    let worktrees = git_dir.parent().filter(|parent| parent.ends_with("worktrees"));
+    worktrees.and_then(Path::parent).unwrap_or(git_dir)
 }
 
 /// `None` if it cannot be read, or is longer than `max_bytes`.

@@ -97,6 +97,11 @@ pub(super) fn check_xattrs(directory: &OwnedFd) -> Result<(), Errno> {
     fs::fremovexattr(directory, OPAQUE)
 }
 
+/// Lets the workspace's own names show through an opaque directory.
+pub(super) fn make_merged(directory: &OwnedFd) -> Result<(), Errno> {
+    fs::fremovexattr(directory, OPAQUE)
+}
+
 fn is_opaque(directory: &OwnedFd) -> Result<bool, Errno> {
     let mut value = [0; 1];
     match fs::fgetxattr(directory, OPAQUE, &mut value) {

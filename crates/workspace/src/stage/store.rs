@@ -13,6 +13,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::Error;
+use super::git_index::Recorded;
 use super::guards::Guards;
 use super::scan::{self, Baseline};
 use super::stored_path::StoredPath;
@@ -42,16 +43,30 @@ pub(super) struct Manifest {
     pub id: u32,
     pub workspace: StoredPath,
     pub workspace_inode: u64,
-    /// Whether some changes may have been applied.
+    /// Whether an apply has begun and not ended.
     pub applying: bool,
+    /// Whether that apply has so far replaced and removed nothing.
+    #[serde(default)]
+    pub only_added: bool,
     pub guards: Guards,
+    #[serde(default)]
+    pub indexes: Vec<Recorded>,
 }
 
 impl Manifest {
     pub fn new(workspace: &Path, workspace_inode: u64) -> Self {
         let id = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), workspace) as u32;
         let (workspace, guards) = (StoredPath(workspace.to_owned()), Guards::default());
-        Self { version: VERSION, id, workspace, workspace_inode, applying: false, guards }
+        Self {
+            version: VERSION,
+            id,
+            workspace,
+            workspace_inode,
+            applying: false,
+            only_added: false,
+            guards,
+            indexes: Vec::new(),
+        }
     }
 
     /// Fails if another directory has taken the workspace's name.
@@ -219,7 +234,7 @@ impl Store {
         let save = || {
             let bytes = serde_json::to_vec(value)?;
             let write = |name| self.root.write(&name, bytes, Existing::Replace);
-            RelPath::new(name).and_then(write).map_err(io::Error::other)?;
+            RelPath::new(name).and_then(write)?;
             self.lock.sync_all()
         };
         save().map_err(Error::io("write", &self.directory.join(name)))
@@ -230,6 +245,18 @@ impl Drop for Store {
     /// Closing is not enough while a child that another thread has just forked shares the lock.
     fn drop(&mut self) {
         let _ = self.lock.unlock();
+    }
+}
+
+/// A command can fill the stage's disk, and applying is the way out. Without its notes, an apply
+/// that is repeated only withholds more.
+pub(super) fn unless_full(saved: Result<(), Error>) -> Result<(), Error> {
+    use io::ErrorKind::{QuotaExceeded, StorageFull};
+    match saved {
+        Err(Error::Io { cause, .. }) if matches!(cause.kind(), StorageFull | QuotaExceeded) => {
+            Ok(())
+        }
+        saved => saved,
     }
 }
 

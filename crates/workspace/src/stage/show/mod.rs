@@ -1,0 +1,11 @@
+//! Writes a stage's changes out: as a diff for a person, or as a patch for git.
+
+mod diff;
+mod ignored;
+mod patch;
+mod summary;
+mod text;
+
+pub(super) use self::diff::{Contents, Listing, write_diff};
+pub(super) use self::patch::write_patch;
+pub(super) use self::text::quoted;
