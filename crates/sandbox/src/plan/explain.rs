@@ -47,6 +47,9 @@ impl Plan {
             return Verdict { allowed: own, path, rule: None, guarded: false, state };
         };
         let (mut allowed, mut state) = match (kind, intent) {
+            (Kind::Hide(_), _) if self.capabilities.mounts && self.masks.contains_key(at) => {
+                (intent == Intent::Read, "protected, and shown as an edited copy")
+            }
             (Kind::Hide(_), _) => (false, "hidden"),
             (Kind::Socket(_), _) => (intent == Intent::Connect, "granted as a socket"),
             (Kind::Write(_) | Kind::Protect(_), Intent::Connect) if self.reaches_sockets() => {

@@ -27,6 +27,7 @@ pub(super) struct Layout {
     pub entries: Entries,
     pub pinned_symlinks: BTreeSet<PathBuf>,
     pub absent: BTreeMap<PathBuf, Origin>,
+    pub masks: BTreeMap<PathBuf, PathBuf>,
 }
 
 struct Draft<'a> {
@@ -36,6 +37,7 @@ struct Draft<'a> {
     candidates: Entries,
     pinned_symlinks: BTreeSet<PathBuf>,
     absent: BTreeMap<PathBuf, Origin>,
+    masks: BTreeMap<PathBuf, (Vec<u8>, Origin)>,
 }
 
 pub(super) fn settle(host: &dyn Host, mut rules: Vec<Rule>) -> Result<Layout, PlanError> {
@@ -47,9 +49,11 @@ pub(super) fn settle(host: &dyn Host, mut rules: Vec<Rule>) -> Result<Layout, Pl
         candidates: Entries::default(),
         pinned_symlinks: BTreeSet::new(),
         absent: BTreeMap::new(),
+        masks: BTreeMap::new(),
     };
-    let (guards, grants): (Vec<_>, _) =
-        rules.into_iter().partition(|rule| matches!(rule.access, Access::Hide | Access::Protect));
+    let (guards, grants): (Vec<_>, _) = rules
+        .into_iter()
+        .partition(|rule| matches!(rule.access, Access::Hide | Access::Mask(_) | Access::Protect));
     for rule in grants {
         let origin = rule.origin;
         // A preset's grant of something that this host lacks is left out.
@@ -66,6 +70,7 @@ pub(super) fn settle(host: &dyn Host, mut rules: Vec<Rule>) -> Result<Layout, Pl
 
     let mut entries = precedence::without_the_overruled(&draft.candidates);
     add_own_entries(&mut entries);
+    let masks = add_masks(&mut entries, draft.masks);
     if entries.len() > MAX_ENTRIES {
         return Err(PlanError::TooManyPaths { count: entries.len(), most: MAX_ENTRIES });
     }
@@ -74,7 +79,7 @@ pub(super) fn settle(host: &dyn Host, mut rules: Vec<Rule>) -> Result<Layout, Pl
     };
     draft.pinned_symlinks.retain(|symlink| is_writable(symlink));
     draft.absent.retain(|path, _| is_writable(path));
-    Ok(Layout { entries, pinned_symlinks: draft.pinned_symlinks, absent: draft.absent })
+    Ok(Layout { entries, pinned_symlinks: draft.pinned_symlinks, absent: draft.absent, masks })
 }
 
 /// The host's tree in which this rule lets a command leave a symlink.
@@ -118,7 +123,7 @@ impl Draft<'_> {
                 let keep_in = keep_in.map(|resolved| resolved.path);
                 Kind::CopyOnWrite { identity: directory(&path, identity?)?, keep_in }
             }
-            Access::Protect | Access::Hide => return Ok(()),
+            Access::Protect | Access::Hide | Access::Mask(_) => return Ok(()),
         };
         self.offer(path, Entry { kind, origin });
         for (symlink, target) in symlinks {
@@ -184,6 +189,10 @@ impl Draft<'_> {
             (Ok(identity), Access::Hide) => {
                 self.offer(path, Entry { kind: Kind::Hide(identity), origin });
             }
+            (Ok(identity), Access::Mask(contents)) => {
+                self.masks.insert(path.clone(), (contents, origin));
+                self.offer(path, Entry { kind: Kind::Hide(identity), origin });
+            }
             (Ok(identity), _) if visible => {
                 self.offer(path, Entry { kind: Kind::Protect(identity), origin });
             }
@@ -231,6 +240,25 @@ fn in_kept_directory(path: &Path, granted: &Entries) -> Option<PathBuf> {
         }
     }
     None
+}
+
+/// Generates a file for each mask whose rule was not overruled, and returns where each is.
+fn add_masks(
+    entries: &mut Entries,
+    wanted: BTreeMap<PathBuf, (Vec<u8>, Origin)>,
+) -> BTreeMap<PathBuf, PathBuf> {
+    let mut masks = BTreeMap::new();
+    for (path, (contents, origin)) in wanted {
+        if let Some(Entry { kind: Kind::Hide(identity), origin: winner }) = entries.get(&path)
+            && *winner == origin
+            && !identity.is_directory()
+        {
+            let file = Path::new(Spec::OWN_DIRECTORY).join(format!("masks/{}", masks.len()));
+            entries.insert(file.clone(), Entry { kind: Kind::Generated(contents.into()), origin });
+            masks.insert(path, file);
+        }
+    }
+    masks
 }
 
 fn add_own_entries(entries: &mut Entries) {

@@ -27,7 +27,7 @@ pub(crate) fn make(host: &'static dyn Host, mut spec: Spec) -> Result<Plan, Plan
         return Err(PlanError::ImageWithoutDocker { backend: spec.backend });
     }
 
-    let Layout { entries, pinned_symlinks, absent } = layout::settle(host, spec.rules)?;
+    let Layout { entries, pinned_symlinks, absent, masks } = layout::settle(host, spec.rules)?;
     spec.default_env.retain(|name, _| !spec.env.contains_key(name));
     let mut plan = Plan {
         host,
@@ -41,6 +41,7 @@ pub(crate) fn make(host: &'static dyn Host, mut spec: Spec) -> Result<Plan, Plan
         default_variables: spec.default_env.keys().cloned().collect(),
         pinned_symlinks,
         absent,
+        masks,
         env: spec.default_env.into_iter().chain(spec.env).collect(),
         current_dir: PathBuf::from("/"),
         limits: spec.limits,

@@ -41,6 +41,8 @@ pub struct Plan {
     pub(crate) pinned_symlinks: BTreeSet<PathBuf>,
     /// Protected paths in a writable tree that do not exist.
     pub(crate) absent: BTreeMap<PathBuf, Origin>,
+    /// The hidden files that do not show as empty, each with the generated file that it shows.
+    pub(crate) masks: BTreeMap<PathBuf, PathBuf>,
     pub(crate) env: BTreeMap<OsString, OsString>,
     pub(crate) current_dir: PathBuf,
     pub(crate) limits: Limits,
@@ -56,6 +58,12 @@ impl Plan {
     /// Where commands start.
     pub fn current_dir(&self) -> &Path {
         &self.current_dir
+    }
+
+    /// The real paths that this backend hides or masks, and who asked for each.
+    pub fn hidden_paths(&self) -> impl Iterator<Item = (&Path, Origin)> {
+        let hidden = self.entries.iter().filter(|(_, entry)| matches!(entry.kind, Kind::Hide(_)));
+        hidden.map(|(path, entry)| (path.as_path(), entry.origin))
     }
 
     /// The real paths that are to be protected, lie in a writable tree, and do not exist. No mount

@@ -48,6 +48,8 @@ pub enum Access {
     Protect,
     /// An empty, read-only file or directory in its place. It grants nothing.
     Hide,
+    /// Like [`Access::Hide`], but a file shows these contents.
+    Mask(Vec<u8>),
 }
 
 /// Who wrote a rule.

@@ -81,6 +81,10 @@ impl Layout {
             this.make_mount_point(plan, path, kind.is_directory())?;
             this.mounts.insert(path.clone(), source);
         }
+        for (path, file) in &plan.masks {
+            let file = this.on_host(file);
+            this.mounts.insert(path.clone(), Source::Own(file.clone(), identify(&file)?));
+        }
         this.hide_scratch(&empty_directory);
         this.pin(plan)?;
         Ok(this)

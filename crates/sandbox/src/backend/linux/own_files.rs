@@ -13,6 +13,10 @@ pub(crate) const SCRATCH: &str = "/.fumehood/scratch";
 /// Mounts an empty, read-only file or directory over `path`. Readers of dotenv files then load
 /// nothing, where `/dev/null` or mode zero would make them fail.
 pub(crate) fn mask(path: &Path, is_directory: bool) -> Mount<'static> {
-    let empty = Path::new(if is_directory { EMPTY_DIRECTORY } else { EMPTY_FILE });
-    Mount::new(Source::Inside(Place::new(empty), None), path, INERT | READ_ONLY)
+    mask_with(Path::new(if is_directory { EMPTY_DIRECTORY } else { EMPTY_FILE }), path)
+}
+
+/// Mounts one of the sandbox's own files over `path`, read-only.
+pub(crate) fn mask_with(own: &Path, path: &Path) -> Mount<'static> {
+    Mount::new(Source::Inside(Place::new(own), None), path, INERT | READ_ONLY)
 }

@@ -10,7 +10,9 @@ use super::builder::{Builder, mount_point};
 use super::kept_changes::{self, Lock};
 use super::read_grant;
 use crate::backend::linux::kernel::landlock::{self, Abi, Rights};
-use crate::backend::linux::own_files::{EMPTY_DIRECTORY, EMPTY_FILE, INIT_PROGRAM, SCRATCH, mask};
+use crate::backend::linux::own_files::{
+    EMPTY_DIRECTORY, EMPTY_FILE, INIT_PROGRAM, SCRATCH, mask, mask_with,
+};
 use crate::backend::linux::pre_exec::{
     HostFile, INERT, Layer, Layers, Mount, NO_EXECUTING, NO_SET_ID, Node, Place, READ_ONLY, Rule,
     Source, Step, c_string,
@@ -80,6 +82,10 @@ pub(super) fn compile<'a>(
     let pins = plan.pins();
     for (path, entry) in plan.entries.iter() {
         compiler.add(path, entry, pins.get(path.as_path()))?;
+    }
+    // Last, when the generated files exist.
+    for (path, file) in &plan.masks {
+        compiler.root.steps.push(Step::Mount(mask_with(file, path)));
     }
     let Builder { mut steps, to_seal, .. } = compiler.root;
     steps.extend(to_seal.into_iter().map(Step::Seal));
@@ -163,6 +169,7 @@ impl<'a> Compiler<'a, '_> {
                 };
                 self.grant(overlay, path, INERT, landlock::WRITE_TREE);
             }
+            Kind::Hide(_) if self.plan.masks.contains_key(path) => {}
             Kind::Hide(_) if self.plan.entries.has_any_beneath(path) => {
                 self.root.mount_empty_directory(path);
             }

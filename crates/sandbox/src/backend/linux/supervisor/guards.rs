@@ -10,7 +10,7 @@ use rustix::fs::{AtFlags, StatxAttributes, StatxFlags, statx};
 use rustix::io::Errno;
 use rustix::thread::ThreadNameSpaceType;
 
-use crate::backend::linux::own_files::mask;
+use crate::backend::linux::own_files::{mask, mask_with};
 use crate::backend::linux::pre_exec::{
     self, INERT, Mount, Place, READ_ONLY, Source, Step, identify,
 };
@@ -32,6 +32,8 @@ pub(super) struct Guard {
     role: Role,
     /// The host's file that is mounted over now.
     guarded: Option<Identity>,
+    /// The generated file that a hidden one shows, if it is not to look empty.
+    shown: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -50,8 +52,10 @@ impl Guard {
             return Vec::new();
         }
         let mut guards = Vec::new();
-        let mut add =
-            |path: &Path, role, guarded| guards.push(Self { path: path.into(), role, guarded });
+        let mut add = |path: &Path, role, guarded| {
+            let shown = plan.masks.get(path).cloned();
+            guards.push(Self { path: path.into(), role, guarded, shown });
+        };
         for (path, entry) in plan.entries.iter() {
             let outer = plan.entries.above(path).map(|(_, outer)| &outer.kind);
             match (&entry.kind, outer) {
@@ -124,7 +128,10 @@ impl Guard {
             Step::Mount(Mount::new(itself, &self.path, flags)),
         ];
         if self.role == Role::Hidden {
-            steps.push(Step::Mount(mask(&self.path, now.is_directory())));
+            steps.push(Step::Mount(match &self.shown {
+                Some(file) if !now.is_directory() => mask_with(file, &self.path),
+                _ => mask(&self.path, now.is_directory()),
+            }));
         }
         pre_exec::run(0, &steps).map_err(|failure| failure.errno())?;
         self.guarded = Some(now);
