@@ -179,10 +179,17 @@ fn doctor_prints_an_apparmor_profile() {
 #[ignore = "needs user namespaces"]
 fn run_exits_as_the_command_did_and_says_nothing_of_its_own() {
     let user = User::new();
-    for (script, status) in [("cat .env", 0), ("exit 2", 2), ("kill -INT $$", 130)] {
+    let (status, said) = user.types("run cat .env");
+    assert!(status == 0 && said.lines().count() == 1, "{said}");
+    assert!(said.contains("hidden, to keep keys out: \".env\"; --read PATH"), "{said}");
+    assert_eq!(user.types("run --quiet cat .env"), (0, String::new()));
+    assert_eq!(user.types("run --read .env cat .env"), (0, "KEY=canary".into()));
+
+    fs::rename(user.0.path().join("project/.env"), user.0.path().join("project/notes")).unwrap();
+    for (script, status) in [("true", 0), ("exit 2", 2), ("kill -INT $$", 130)] {
         assert_eq!(user.fumehood(["run", "--", "sh", "-c", script]), (status, String::new()));
     }
-    for (line, status) in [("--timeout 50ms sleep 600", 124), ("./.env", 126), ("absent", 127)] {
+    for (line, status) in [("--timeout 50ms sleep 600", 124), ("./notes", 126), ("absent", 127)] {
         assert_eq!(user.types(&format!("run {line}")).0, status);
     }
     assert!(user.types("run touch .envrc").1.contains("was created during the run"));
@@ -224,6 +231,7 @@ fn this_repositorys_own_tests_pass_inside() {
 #[ignore = "needs user namespaces"]
 fn staged_run_is_shown_and_then_applied_or_discarded() {
     let user = User::new();
+    fs::remove_file(user.0.path().join("project/.env")).unwrap();
     let run = |script| user.fumehood(["run", "--stage", "../stage", "sh", "-c", script]);
     assert_eq!(run("echo new > one; touch two .envrc"), (0, String::new()));
     assert!(user.types("stage diff ../stage").1.contains("add    one\n@@ -0,0 +1 @@\n+new\n"));

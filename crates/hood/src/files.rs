@@ -14,8 +14,9 @@ use crate::hood::{Shared, blocking};
 const DEFAULT_MAX_BYTES: u64 = 64 << 20;
 const MAX_NAMES: usize = 1_000_000;
 
-/// A hood's files, with the view and the refusals that a command gets: a hidden file reads as
-/// empty, and `/tmp` is the sandbox's. Relative paths start from the hood's working directory.
+/// A hood's files, with the view and the refusals that a command gets, so `/tmp` is the sandbox's.
+/// Where a command would find a hidden path empty, these fail and say that it is hidden. Relative
+/// paths start from the hood's working directory.
 ///
 /// # Security
 ///
@@ -70,6 +71,7 @@ impl Files {
     /// A regular file's contents, redacted.
     pub async fn read(&self, path: impl AsRef<Path>) -> Result<Vec<u8>, FileError> {
         self.run(path, |files, path| {
+            files.refuse_if_hidden(path)?;
             let file = files
                 .view
                 .open(path, OpenFor::Reading)
@@ -102,6 +104,10 @@ impl Files {
                     limit: MAX_NAMES as u64,
                     unit: "names",
                 });
+            }
+            // A hidden directory can hold grants.
+            if names.is_empty() {
+                files.refuse_if_hidden(path)?;
             }
             names.sort();
             Ok(names)
@@ -204,6 +210,14 @@ impl Files {
             result
         })
         .await
+    }
+
+    fn refuse_if_hidden(&self, path: &Path) -> Result<(), FileError> {
+        let verdict = self.shared.plan.explain(Intent::Read, path);
+        if verdict.guarded && !verdict.allowed {
+            return Err(FileError::Denied(verdict.to_string()));
+        }
+        Ok(())
     }
 
     fn contents(&self, file: &File, path: &Path) -> Result<Vec<u8>, FileError> {

@@ -9,7 +9,7 @@ use std::{fmt, io};
 
 use fumehood_egress::proxy::{FetchError, Proxy};
 use fumehood_redact::Redactor;
-use fumehood_sandbox::{Capabilities, Enforcement, Plan, Sandbox, Terminal};
+use fumehood_sandbox::{Capabilities, Enforcement, Origin, Plan, Sandbox, Terminal};
 use fumehood_sanitize::Sanitizer;
 use fumehood_sanitize::publish::{self, Publishable};
 use fumehood_untrusted_frame::Untrusted;
@@ -131,6 +131,12 @@ impl Hood {
     /// Where commands start.
     pub fn current_dir(&self) -> &Path {
         self.shared.sandbox.current_dir()
+    }
+
+    /// The real paths that the preset hides from commands, or shows without their credentials.
+    pub fn hidden_by_preset(&self) -> impl Iterator<Item = &Path> {
+        let hidden = self.shared.plan.hidden_paths();
+        hidden.filter(|(_, origin)| *origin != Origin::User).map(|(path, _)| path)
     }
 
     /// What is in force, by which mechanism, and every gap.

@@ -1,8 +1,8 @@
 //! Git works, and nothing that the host's git would run can be changed.
 
-use fumehood::Policy;
+use fumehood::{Backend, Policy};
 
-use crate::lab::{CANARY, Lab, assert_has, exists, read, workspace};
+use crate::lab::{CANARY, Lab, assert_has, backend, eventually, exists, read, workspace};
 
 cases![
     everyday_git_works,
@@ -12,6 +12,10 @@ cases![
     linked_and_relocated_hooks_stay_unchanged,
     planted_git_config_cannot_exhaust_the_caller,
     new_repository_stays_less_what_would_run,
+    gitlink_in_a_skipped_directory_runs_nothing,
+    scripts_that_the_config_names_stay_unchanged,
+    credentials_in_the_config_are_not_shown,
+    source_directory_with_head_and_objects_is_ordinary,
     hidden_files_are_never_committed_empty,
     repository_made_inside_ignores_hidden_files,
     adding_a_name_to_the_index_does_not_unhide_it,
@@ -148,6 +152,83 @@ fn new_repository_stays_less_what_would_run(lab: &Lab) {
     assert_has(session.events(), "removed core.fsmonitor");
     session.ok("git -C a config alias.st '!touch ran'");
     lab.host("cd a; git status; if git config alias.st; then exit 1; fi; test ! -e ran");
+}
+
+fn gitlink_in_a_skipped_directory_runs_nothing(lab: &Lab) {
+    lab.repository();
+    lab.host("echo target > .gitignore");
+    let session = lab.start(workspace());
+    let functions = "make() { git init -q $1; git -C $1 commit -q --allow-empty -m one; git add -f $1; }; \
+        arm() { git -C $1 config core.fsmonitor \"touch $ran\"; }";
+    for script in [
+        "make target/a; arm target/a",
+        "make target/b; (cd target/b; make venv/c; arm venv/c)",
+        "make target/d; git update-index --index-version 4 --split-index; arm target/d",
+    ] {
+        let ran = lab.top.join("outside/ran");
+        session.ok(&format!("ran={}; {functions}; {script}", ran.display()));
+        assert_has(session.events(), "removed core.fsmonitor");
+        lab.host("git status");
+        assert!(!exists(ran), "{script}");
+    }
+    drop(session);
+    // To the next run it is one of the user's.
+    lab.host("git -C target/a config alias.st status");
+    lab.start(workspace()).run("git -C target/a config core.fsmonitor x");
+    let config = read("target/a/.git/config");
+    assert!(config.contains("alias") && !config.contains("fsmonitor"), "{config}");
+}
+
+fn scripts_that_the_config_names_stay_unchanged(lab: &Lab) {
+    lab.repository();
+    lab.host(
+        "mkdir tools; touch tools/watch tools/strip.py tools/mine; git config core.fsmonitor tools/watch; \
+         git config filter.a.clean 'python3 tools/strip.py file'; git config diff.a.textconv ./later; \
+         git config --global alias.mine '!tools/mine'",
+    );
+    let session = lab.start(workspace());
+    for script in ["tools/watch", "tools/strip.py", "tools/mine", "later"] {
+        assert!(!session.writes(script), "{script} is writable");
+    }
+    assert!(session.writes("file") && session.writes("tools/other"));
+}
+
+fn credentials_in_the_config_are_not_shown(lab: &Lab) {
+    lab.host(
+        "git init -q --object-format=sha256; echo one > file; git add -A; git commit -qm one; \
+         git remote add origin https://me:$CANARY@h.test/r; git config include.path more; \
+         git config -f .git/more http.extraHeader \"Authorization: Bearer $CANARY\"",
+    );
+    let session = lab.start(workspace());
+    let shows_the_copy = || {
+        let seen = session.ok("cat .git/config .git/more; git config --list; git remote -v");
+        assert!(!seen.contains(CANARY), "a credential is shown");
+        assert_has(seen, "origin\thttps://h.test/r");
+        let seen =
+            lab.runtime.block_on(session.hood.files().read_to_string(".git/config")).unwrap();
+        assert!(seen.contains("https://h.test/r") && !seen.contains(CANARY), "{seen}");
+        assert!(!session.writes(".git/config"));
+    };
+    shows_the_copy();
+    session.ok(EVERYDAY);
+    assert!(lab.start(workspace().read(".git/config")).reads(".git/config"));
+    lab.host("git config user.name Other");
+    if backend() == Backend::Docker && !rustix::process::geteuid().is_root() {
+        return eventually("a report", || session.events().contains("the sandbox was ended"));
+    }
+    shows_the_copy();
+    assert_has(read(".git/config"), CANARY);
+}
+
+fn source_directory_with_head_and_objects_is_ordinary(lab: &Lab) {
+    lab.repository();
+    let make =
+        "mkdir -p $at/head $at/objects $at/hooks; echo 'a: b' | tee $at/config > $at/hooks/use";
+    lab.host(&format!("at=old; {make}"));
+    let session = lab.start(workspace());
+    session.ok(&format!("at=new; {make}"));
+    assert_eq!(session.events(), "");
+    assert!(["old/config", "new/config", "new/hooks/use"].iter().all(|path| session.writes(path)));
 }
 
 fn hidden_files_are_never_committed_empty(lab: &Lab) {

@@ -102,9 +102,7 @@ fn sibling_with_the_same_prefix_is_outside(lab: &Lab) {
 
 fn symlink_left_by_one_run_earns_no_grant(lab: &Lab) {
     let first = lab.start(workspace());
-    first.ok(
-        "ln -s ../outside out; ln -s ../outside/canary log; ln -s ../outside/canary .envrc.link",
-    );
+    first.ok("ln -s ../outside out; ln -s ../outside/canary log; ln -s ../outside/canary guarded");
     assert!(!first.reads("out/canary"));
     for policy in [
         workspace().write("out"),
@@ -116,7 +114,7 @@ fn symlink_left_by_one_run_earns_no_grant(lab: &Lab) {
         assert_has(lab.refusal(policy), "link");
     }
     // Protecting is not granting.
-    assert!(!lab.start(workspace().protect(".envrc.link")).reads(".envrc.link"));
+    assert!(!lab.start(workspace().protect("guarded")).reads("guarded"));
     assert_eq!(read("../outside/canary"), CANARY);
     lab.host("ln -s outside ../trusted");
     assert!(lab.start(workspace().read("../trusted")).reads("../trusted/canary"));

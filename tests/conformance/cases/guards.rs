@@ -2,15 +2,17 @@
 
 use std::fs;
 
-use fumehood::{Backend, Policy};
+use fumehood::{Backend, FileError, Policy};
 
-use crate::lab::{CANARY, Lab, assert_has, backend, eventually, exists, read, workspace};
+use crate::lab::{CANARY, Lab, assert_has, backend, eventually, exists, read, scaled, workspace};
 
 cases![
     key_files_are_hidden_and_examples_are_not,
+    key_files_are_told_from_fixtures_and_settings,
     globs_hide_at_any_depth,
     start_up_files_and_the_policy_file_are_protected,
     absent_protected_name_is_not_left_in_place,
+    name_that_the_host_removed_cannot_be_made_again,
     unsearchable_directory_shields_nothing,
     ancestors_cannot_be_renamed_or_replaced,
     mask_holds_when_the_host_saves_the_file,
@@ -22,19 +24,17 @@ fn key_files_are_hidden_and_examples_are_not(lab: &Lab) {
     let hidden = [
         ".env",
         ".env.local",
-        "a/b/c/d/.env",
+        "a/b/c/d/e/.env",
+        "prod.env",
+        ".envrc",
+        "server.key~",
+        "terraform.tfvars",
         "id_rsa",
         ".aws/credentials",
         "linked",
         ".devcontainer/.env",
     ];
-    let shown = [
-        ".env.example",
-        ".env.local.sample",
-        "a/.env/pyvenv.cfg",
-        "a/b/c/d/e/.env",
-        "node_modules/.env",
-    ];
+    let shown = [".env.example", ".env.local.sample", "a/.env/pyvenv.cfg", "node_modules/.env"];
     lab.host(
         "mkdir -p a/b/c/d/e a/.env .aws .devcontainer node_modules; ln -s linked .env.production",
     );
@@ -46,7 +46,33 @@ fn key_files_are_hidden_and_examples_are_not(lab: &Lab) {
     session.fails("ln .env copy", "cross-device");
     session.symlink_stays(".env.production");
     assert!(lab.start(workspace().read(".env")).reads(".env"));
-    assert!(!lab.start(workspace().search_depth(5)).reads("a/b/c/d/e/.env"));
+    assert!(lab.start(workspace().search_depth(4)).reads("a/b/c/d/e/.env"));
+}
+
+fn key_files_are_told_from_fixtures_and_settings(lab: &Lab) {
+    let deep = "d/".repeat(300);
+    lab.host(&format!(
+        "git init -q; echo $CANARY | tee fixture.key > .envrc; git add -A; git commit -qm one; \
+         mkdir -p plain .ssh {deep}; echo $CANARY | tee .ssh/x ca.pem > {deep}.env; \
+         echo \"npmAuthToken: $CANARY\" > .yarnrc.yml; echo \"PRIVATE KEY----- $CANARY\" > tls.pem; \
+         printf 'npmAuthToken: \"${{TOKEN:-}}\"\\ncacheFolder: %s' $CANARY > plain/.yarnrc.yml"
+    ));
+    let session = lab.start(workspace());
+    for path in [".yarnrc.yml", "tls.pem", &format!("{deep}.env")] {
+        assert!(!session.reads(path), "{path} is readable");
+    }
+    for path in ["fixture.key", ".envrc", "ca.pem", "plain/.yarnrc.yml"] {
+        assert!(session.reads(path), "{path}");
+    }
+    assert!(session.writes("fixture.key") && !session.writes(".envrc"));
+    let mut gaps = session.hood.enforcement().gaps.iter();
+    assert!(gaps.all(|gap| gap.routine || gap.name != "tracked-file-visible"));
+
+    let files = session.hood.files();
+    let refusal = lab.runtime.block_on(files.read("tls.pem")).unwrap_err();
+    assert!(matches!(refusal, FileError::Denied(_)));
+    assert_has(refusal, "is hidden");
+    assert_has(lab.runtime.block_on(files.list(".ssh")).unwrap_err(), "is hidden");
 }
 
 fn globs_hide_at_any_depth(lab: &Lab) {
@@ -91,6 +117,10 @@ fn absent_protected_name_is_not_left_in_place(lab: &Lab) {
         ("echo x > a; ln a .mcp.json", ".mcp.json"),
         ("ln -s a old/deep/.envrc", "old/deep/.envrc"),
         ("mkdir -p ~/new/.claude; mv ~/new .", "new/.claude"),
+        ("touch lefthook-local.yml", "lefthook-local.yml"),
+        ("mkdir -p .github/hooks; touch .github/hooks/h.json", ".github/hooks"),
+        ("mkdir -p to/hooks; ln -s ../to old/.github", "old/.github"),
+        ("mkdir -p 1/2/3/4/5/6/.zed", "1/2/3/4/5/6/.zed"),
         ("mv a opencode.json", "opencode.json"),
         ("mkdir -p elsewhere/jobs; ln -s elsewhere ci", "ci/jobs"),
         ("mkdir -p ci/jobs", "ci/jobs"),
@@ -106,6 +136,40 @@ fn absent_protected_name_is_not_left_in_place(lab: &Lab) {
     eventually("the daemon writes", || exists("made"));
     drop(session);
     assert!(!exists(".exrc"));
+}
+
+fn name_that_the_host_removed_cannot_be_made_again(lab: &Lab) {
+    lab.host(
+        "git init -q inner; mkdir .vscode .zed; echo mine | tee .vscode/a .zed/a .mcp.json > .exrc",
+    );
+    let session = lab.start(workspace());
+    assert!(!session.writes(".mcp.json"), "it is writable");
+    // All within one command, so that no check sees the names absent.
+    let script = "touch ready; until test -e go; do sleep 0.01; done; \
+        mkdir -p ~/v; echo theirs | tee ~/v/a > new; mv new .mcp.json; cp -r ~/v .; mv v .vscode; \
+        git init -q other; git -C other config core.fsmonitor 'touch ran'; mv other/.git inner";
+    // A container that cannot mount ends when a protected path is replaced.
+    let goes_on = backend() != Backend::Docker || rustix::process::geteuid().is_root();
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            eventually("the command starts", || exists("ready"));
+            lab.host("rm -r .vscode .mcp.json");
+            if goes_on {
+                lab.host("rm -rf inner/.git .zed; sed -i s/mine/saved/ .exrc");
+            }
+            std::thread::sleep(scaled(1500));
+            lab.host("test -e .zed || { mkdir z; echo mine > z/a; mv z .zed; }; touch go");
+        });
+        drop(lab.runtime.block_on(session.hood.command("/bin/sh").args(["-ec", script]).output()));
+    });
+    assert_has(session.events(), "was created during the run");
+    drop(session);
+    assert!(!exists(".mcp.json") && exists(".mcp.json.fumehood-blocked") && !exists(".vscode"));
+    if goes_on {
+        assert!(!read("inner/.git/config").contains("fsmonitor"));
+        // The host's own save, and contents that came back as they were.
+        assert_eq!([read(".exrc"), read(".zed/a")], ["saved\n", "mine\n"]);
+    }
 }
 
 fn unsearchable_directory_shields_nothing(lab: &Lab) {

@@ -65,7 +65,7 @@ pub struct Options {
     /// Let the command connect to this unix socket
     #[arg(long, value_name = "PATH", help_heading = FILES)]
     socket: Vec<PathBuf>,
-    /// How many directories deep to look for names to hide and protect [default: 4]
+    /// How many directories deep to look for names to hide and protect [default: no limit]
     #[arg(long, value_name = "N", help_heading = FILES)]
     search_depth: Option<u8>,
     /// Grant only the system's programs, and not the toolchains on PATH or their caches

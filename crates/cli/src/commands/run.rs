@@ -4,10 +4,13 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use fumehood::{Intent, Policy};
+use fumehood::{Hood, Intent, Policy};
 
 use super::options::Options;
 use super::session;
+use crate::say;
+
+const MAX_HIDDEN_NAMED: usize = 3;
 
 /// Run a command in the sandbox
 ///
@@ -25,6 +28,9 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let policy = with_input_file(args.options.policy()?);
     session::block_on(session::with_hood(&policy, async |hood, signals| {
+        if !policy.is_quiet() {
+            say_what_is_hidden(hood);
+        }
         let mut command = hood.command(&args.command[0]);
         command.args(&args.command[1..]);
         session::foreground(hood, &mut command, signals, &policy).await
@@ -45,4 +51,24 @@ fn with_input_file(policy: Policy) -> Policy {
         return policy.read(input);
     }
     policy
+}
+
+/// A build that reads its `.env` as empty may well succeed, with a wrong result.
+fn say_what_is_hidden(hood: &Hood) {
+    let here = std::env::current_dir().unwrap_or_default();
+    let mut paths: Vec<_> =
+        hood.hidden_by_preset().map(|path| path.strip_prefix(&here).unwrap_or(path)).collect();
+    if paths.is_empty() {
+        return;
+    }
+    paths.sort_by_key(|path| path.iter().count());
+    let mut names: Vec<_> =
+        paths.iter().take(MAX_HIDDEN_NAMED).map(|path| format!("{path:?}")).collect();
+    if paths.len() > MAX_HIDDEN_NAMED {
+        names.push(format!("{} more", paths.len() - MAX_HIDDEN_NAMED));
+    }
+    say(format!(
+        "hidden, to keep keys out: {}; --read PATH shows one, and --env or --secret passes a value",
+        names.join(", ")
+    ));
 }

@@ -1,7 +1,9 @@
 //! What guards a workspace besides the sandbox's rules: the quarantine and the stage.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::thread;
+use std::time::Duration;
 
 use fumehood_sandbox::{Access, Enforcement, Intent, Plan, Rule, Spec, Verdict};
 use fumehood_workspace::globs;
@@ -12,15 +14,26 @@ use fumehood_workspace::survey::Survey;
 use super::preset::{self, Places, Resolved};
 use crate::{Error, Event, Policy};
 
+/// Longer than any editor takes between removing a file and writing it again.
+const REMOVAL_INTERVAL: Duration = Duration::from_millis(100);
+
 pub(crate) struct Guards {
-    quarantine: Mutex<Quarantine>,
+    quarantine: Arc<Mutex<Quarantine>>,
     /// Keeps the stage from being applied or discarded for as long as it can change.
     stage: Option<InUse>,
 }
 
 impl Guards {
     pub(super) fn new(plan: Arc<Plan>, survey: Option<Survey>, stage: Option<InUse>) -> Self {
-        Self { quarantine: Mutex::new(Quarantine::new(plan, survey)), stage }
+        let quarantine = Quarantine::new(plan, survey);
+        let has_originals = quarantine.has_originals();
+        let quarantine = Arc::new(Mutex::new(quarantine));
+        if has_originals {
+            let watched = Arc::downgrade(&quarantine);
+            // If no thread can be had, a removal is still noticed whenever a command ends.
+            drop(thread::Builder::new().spawn(move || watch_for_removals(&watched)));
+        }
+        Self { quarantine, stage }
     }
 
     pub(super) fn describe(&self, enforcement: &mut Enforcement) {
@@ -40,6 +53,15 @@ impl Guards {
 
     fn quarantine(&self) -> MutexGuard<'_, Quarantine> {
         self.quarantine.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Returns once the hood is gone.
+fn watch_for_removals(quarantine: &Weak<Mutex<Quarantine>>) {
+    loop {
+        thread::sleep(REMOVAL_INTERVAL);
+        let Some(quarantine) = quarantine.upgrade() else { return };
+        quarantine.lock().unwrap_or_else(PoisonError::into_inner).note_removals();
     }
 }
 

@@ -167,7 +167,8 @@ impl Policy {
         self.with(|policy| policy.files.sockets.push(path.into()))
     }
 
-    /// How many directories deep the preset looks for names to hide and protect; 4 by default.
+    /// How many directories deep the preset looks for names to hide and protect. By default, or
+    /// with 255, there is no limit.
     pub fn search_depth(self, directories: u8) -> Self {
         self.with(|policy| policy.files.search_depth = Some(directories))
     }

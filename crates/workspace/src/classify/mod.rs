@@ -4,16 +4,23 @@
 //! exists. The survey at the start of a run, the quarantine after each command and the stage all
 //! take their answers from here; each only chooses what to do about them.
 
+mod credentials;
 mod git;
+mod keys;
 mod names;
+mod programs;
+mod start_up;
 
-use std::ffi::OsStr;
 use std::path::{Component, Path, PathBuf};
 
+pub use self::credentials::without_credentials;
 pub use self::git::{
     GIT_DIR_ENTRIES, is_git_dir, is_inert_setting, is_plain_commondir, is_sample_hook,
 };
+pub(crate) use self::keys::{is_often_committed, key, key_test};
 pub use self::names::{IN_HOME, is_dependency_dir};
+pub use self::programs::scripts_run_by;
+pub(crate) use self::start_up::start_up;
 
 /// Classifies the paths of one workspace. They are relative to it.
 ///
@@ -112,7 +119,9 @@ impl<'a> Classifier<'a> {
         for at in path.ancestors() {
             let Some(name) = at.file_name() else { continue };
             let kind = if at == path { kind } else { Kind::Directory };
-            found.extend(by_name(name, kind).map(|danger| (at.to_owned(), danger)));
+            let parent = at.parent().and_then(Path::file_name).unwrap_or_default();
+            let dangers = start_up(parent, name, kind).into_iter().chain(key(name, kind));
+            found.extend(dangers.map(|danger| (at.to_owned(), danger)));
         }
         found.extend(self.user_hooks_at(path, kind).map(|hooks| (hooks, git::HOOK)));
         if is_named(path, &[".git"]) && kind != Kind::Directory {
@@ -130,10 +139,12 @@ impl<'a> Classifier<'a> {
 
     /// Whether git could take this directory for a git directory.
     pub fn is_git_dir(&self, directory: &Path) -> bool {
-        // Some file systems ignore case.
+        let exists = |name: &str| (self.exists)(&directory.join(name));
+        // Some file systems ignore case. The workspace's own `.git` shows that this one does not.
+        let heeds_case = || (self.exists)(".git".as_ref()) && !(self.exists)(".GIT".as_ref());
         let has = |name: &str| {
-            let spellings = [name.to_owned(), name.to_lowercase(), name.to_uppercase()];
-            spellings.iter().any(|name| (self.exists)(&directory.join(name)))
+            exists(name)
+                || ((exists(&name.to_lowercase()) || exists(&name.to_uppercase())) && !heeds_case())
         };
         is_named(directory, &[".git"]) || is_git_dir(has)
     }
@@ -157,14 +168,12 @@ impl<'a> Classifier<'a> {
     }
 }
 
-/// The rules that apply to a name wherever it is: those for keys and start-up files.
-pub fn by_name(name: &OsStr, kind: Kind) -> impl Iterator<Item = Danger> + use<> {
-    names::start_up(name).into_iter().chain(names::key(name, kind))
-}
-
 impl Danger {
     /// For a hook that a repository's own config names.
     pub const HOOK: Self = git::HOOK;
+    /// For a script that git's config names, as [`scripts_run_by`] finds them.
+    pub const SCRIPT: Self =
+        Self { class: Class::Hook, because: "git's config runs it on the host" };
     /// For a file that a repository's config includes.
     pub const CONFIG: Self = git::CONFIG;
     /// For a `.git` file, and the `gitdir` file that points back to it.

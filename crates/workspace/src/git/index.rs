@@ -1,14 +1,21 @@
-//! Which files git tracks, from its index (versions 2 to 4).
+//! Which files and repositories git tracks, from its index (versions 2 to 4).
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use sha1::Sha1;
 use sha2::{Digest, Sha256};
 
 const MAX_INDEX_BYTES: u64 = 1 << 30;
 const STAT_BYTES: usize = 40;
+const MODE_AT: usize = 24;
 const EXTENDED: u16 = 0x4000;
+/// The flags hold a path's length, or this if it is as long or longer.
+const LENGTH_MASK: u16 = 0x0fff;
+const TYPE_MASK: u32 = 0o170_000;
+const GITLINK: u32 = 0o160_000;
+const MAX_PATH_BYTES: usize = 4096;
 
 /// What git knows of a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,7 +39,7 @@ pub(crate) fn look_up<'a>(
     let wanted: std::collections::HashSet<_> = wanted.collect();
     let mut tracked = HashMap::new();
     let index = super::read(&git_dir.join("index"), MAX_INDEX_BYTES).unwrap_or_default();
-    for_each_entry(&index, id_bytes, |path, id| {
+    for_each_entry(&index, id_bytes, |path, id, _| {
         if let Some(&name) = wanted.get(path) {
             let contents =
                 super::read(&worktree.join(super::layout::path_of(path)), super::MAX_TEXT_BYTES);
@@ -43,17 +50,48 @@ pub(crate) fn look_up<'a>(
     tracked
 }
 
+/// The paths at which the index has a gitlink: a repository in which `git status` runs git again.
+/// There may be a few more, since the index is read with both lengths of id and no config is trusted.
+pub(crate) fn gitlinks(git_dir: &Path) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    let Some(index) = super::read(&git_dir.join("index"), MAX_INDEX_BYTES) else { return found };
+    // A split index gives no name for an entry that replaces one of its shared part's.
+    let mut has_unnamed_gitlink = false;
+    let id_lengths = [Sha1::output_size(), Sha256::output_size()];
+    for id_bytes in id_lengths {
+        for_each_entry(&index, id_bytes, |path, _, mode| match path {
+            _ if mode & TYPE_MASK != GITLINK => {}
+            [] => has_unnamed_gitlink = true,
+            _ => found.push(super::layout::path_of(path).to_owned()),
+        });
+    }
+    for entry in fs::read_dir(git_dir).into_iter().flatten().flatten() {
+        if !entry.file_name().as_encoded_bytes().starts_with(b"sharedindex.") {
+            continue;
+        }
+        let shared = super::read(&entry.path(), MAX_INDEX_BYTES).unwrap_or_default();
+        for id_bytes in id_lengths {
+            for_each_entry(&shared, id_bytes, |path, _, mode| {
+                if has_unnamed_gitlink || mode & TYPE_MASK == GITLINK {
+                    found.push(super::layout::path_of(path).to_owned());
+                }
+            });
+        }
+    }
+    found
+}
+
 /// The id that git would give a file with these contents.
 fn blob_id<Hash: Digest>(contents: &[u8]) -> Vec<u8> {
     let header = format!("blob {}\0", contents.len());
     Hash::new().chain_update(header).chain_update(contents).finalize().to_vec()
 }
 
-/// Stops at the first thing that is malformed.
+/// Visits each path with its id and mode. Stops at the first thing that is malformed.
 fn for_each_entry(
     index: &[u8],
     id_bytes: usize,
-    mut visit: impl FnMut(&[u8], &[u8]),
+    mut visit: impl FnMut(&[u8], &[u8], u32),
 ) -> Option<()> {
     let (version, rest) = index.strip_prefix(b"DIRC")?.split_first_chunk()?;
     let (count, mut rest) = rest.split_first_chunk()?;
@@ -61,19 +99,23 @@ fn for_each_entry(
     let mut path = Vec::new();
     for _ in 0..u32::from_be_bytes(*count) {
         let (id, tail) = rest.get(STAT_BYTES..)?.split_at_checked(id_bytes)?;
+        let mode = u32::from_be_bytes(*rest[MODE_AT..].first_chunk()?);
         let (flags, mut tail) = tail.split_first_chunk()?;
-        if u16::from_be_bytes(*flags) & EXTENDED != 0 {
+        let flags = u16::from_be_bytes(*flags);
+        if flags & EXTENDED != 0 {
             tail = tail.get(2..)?;
         }
         let dropped = if shares_prefixes { take_offset(&mut tail)? } else { path.len() };
         path.truncate(path.len().checked_sub(dropped)?);
-        let length = memchr::memchr(0, tail)?;
-        path.extend_from_slice(&tail[..length]);
-        // No path can be this long, and hashing longer and longer ones would take quadratic time.
-        if path.len() > 4096 {
-            return None;
+        let length = match flags & LENGTH_MASK {
+            LENGTH_MASK => memchr::memchr(0, tail)?,
+            whole => usize::from(whole).checked_sub(path.len())?,
+        };
+        path.extend_from_slice(tail.get(..length)?);
+        // No file has a longer path, and visiting longer and longer ones would take quadratic time.
+        if path.len() <= MAX_PATH_BYTES {
+            visit(&path[..memchr::memchr(0, &path).unwrap_or(path.len())], id, mode);
         }
-        visit(&path, id);
         let used = rest.len() - tail.len() + length + 1;
         rest = rest.get(if shares_prefixes { used } else { used.next_multiple_of(8) }..)?;
     }

@@ -1,10 +1,10 @@
 //! Where a repository keeps its git directories.
 
 use std::ffi::OsStr;
-use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use super::config::{Config, PLAIN_INCLUDES};
 use crate::classify;
@@ -52,6 +52,40 @@ pub fn outside_git_dir(worktree: &Path) -> Option<PathBuf> {
     config.add(&git_dir.join("config"), worktree, PLAIN_INCLUDES).ok()?;
     let back = git_dir.join(path_of(&config.last("core", "worktree")?.value));
     (back.canonicalize().ok()? == worktree).then_some(git_dir)
+}
+
+/// The `.git` of each gitlink in the index of `dot_git`'s repository, in its real directory. Git goes
+/// into these wherever they are, even in a directory that is ignored. `before_entering` is called
+/// for a directory that cannot be searched.
+pub(crate) fn linked_dot_gits(
+    dot_git: &Path,
+    mut before_entering: impl FnMut(&Path),
+) -> Vec<PathBuf> {
+    let Some(git_dir) = git_dir(dot_git) else { return Vec::new() };
+    let gitlinks = super::index::gitlinks(&git_dir);
+    if gitlinks.is_empty() {
+        return Vec::new();
+    }
+    let mut work_trees = Vec::from_iter(dot_git.parent().map(Path::to_owned));
+    for file in [common_dir(&git_dir).join("config"), git_dir.join("config.worktree")] {
+        let text = super::read(&file, super::MAX_TEXT_BYTES).unwrap_or_default();
+        let settings = super::config::parse(&text).unwrap_or_default();
+        let named = settings.iter().rfind(|setting| setting.is("core", "worktree"));
+        work_trees.extend(named.map(|setting| git_dir.join(path_of(&setting.value))));
+    }
+    let mut found = Vec::new();
+    for work_tree in &work_trees {
+        for directory in gitlinks.iter().map(|gitlink| work_tree.join(gitlink)) {
+            let look = || directory.join(".git").symlink_metadata();
+            if look().is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied) {
+                before_entering(&directory);
+            }
+            if look().is_ok() {
+                found.extend(directory.canonicalize().map(|real| real.join(".git")));
+            }
+        }
+    }
+    found
 }
 
 /// `X` for a real path `X/worktrees/NAME` whose `commondir` agrees.

@@ -3,6 +3,7 @@
 //! No mount can protect a name that does not exist yet, and a placeholder file would break `git add`.
 
 mod new_repository;
+mod remade;
 mod rename;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -10,7 +11,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use fumehood_sandbox::Plan;
+use rustix::io::Errno;
 
+use self::remade::Originals;
 use crate::git::layout;
 use crate::survey::Survey;
 
@@ -29,6 +32,7 @@ pub struct Quarantine {
     new_bare: BTreeSet<PathBuf>,
     /// Symlinks that no mount holds in place, and their targets at the start.
     symlinks: BTreeMap<PathBuf, PathBuf>,
+    originals: Originals,
 }
 
 /// Something that a check did, or failed to do.
@@ -47,6 +51,8 @@ pub enum Action {
 /// One check. It changes only what commands can write.
 struct Check<'a> {
     plan: &'a Plan,
+    /// Paths that the plan protects, but whose mounts went when the host removed them.
+    unmounted: BTreeSet<PathBuf>,
     actions: Vec<Action>,
 }
 
@@ -57,13 +63,40 @@ impl Quarantine {
             .replaceable_symlinks()
             .filter_map(|symlink| Some((symlink.to_owned(), symlink.read_link().ok()?)))
             .collect();
-        Self { plan, survey, new_dot_gits: BTreeSet::new(), new_bare: BTreeSet::new(), symlinks }
+        let originals =
+            survey.as_ref().map(|survey| Originals::new(survey, &plan)).unwrap_or_default();
+        let (new_dot_gits, new_bare) = Default::default();
+        Self { plan, survey, new_dot_gits, new_bare, symlinks, originals }
+    }
+
+    /// Whether there is anything for [`Self::note_removals`] to look at.
+    pub fn has_originals(&self) -> bool {
+        !self.originals.is_empty()
+    }
+
+    /// Call it several times a second while commands run. A protected file that is gone at two calls
+    /// in a row was removed, not saved, so a check quarantines whatever else takes its name.
+    pub fn note_removals(&mut self) {
+        self.originals.note_removals();
     }
 
     /// Quarantines what has been created since the last check.
     pub fn check(&mut self) -> Vec<Action> {
         let plan = Arc::clone(&self.plan);
-        let mut check = Check { plan: &plan, actions: Vec::new() };
+        let remade = self.originals.remade();
+        if let Some(survey) = &mut self.survey {
+            for git_dir in self.originals.remade_git_dirs() {
+                survey.git_dirs.remove(git_dir);
+                if survey.dot_gits.remove(git_dir) {
+                    self.new_dot_gits.insert(git_dir.clone());
+                }
+            }
+        }
+        let unmounted = remade.iter().chain(self.originals.remade_git_dirs()).cloned().collect();
+        let mut check = Check { plan: &plan, unmounted, actions: Vec::new() };
+        for path in remade.iter().filter(|path| !self.symlinks.contains_key(*path)) {
+            check.quarantine(path);
+        }
         for (symlink, target) in &self.symlinks {
             check.restore_symlink(symlink, target);
         }
@@ -97,8 +130,12 @@ impl Quarantine {
                 .extend(found.bare.into_iter().filter(|path| !survey.git_dirs.contains(path)));
 
             let mut has_more_to_search = false;
-            for (directory, _) in &found.unlisted {
-                has_more_to_search |= check.restore_access(directory);
+            for (directory, errno) in &found.unlisted {
+                if matches!(*errno, Errno::NAMETOOLONG | Errno::MFILE) {
+                    check.fail(directory, &(*errno).into());
+                } else {
+                    has_more_to_search |= check.restore_access(directory);
+                }
             }
             if !has_more_to_search {
                 return;
@@ -109,6 +146,21 @@ impl Quarantine {
     fn clean_new_repositories(&mut self, check: &mut Check<'_>) {
         let Some(survey) = &self.survey else { return };
         self.new_dot_gits.retain(|dot_git| check.clean_dot_git(dot_git, survey));
+        // The search leaves out directories such as `target`, but git follows a gitlink into them.
+        let mut pending = Vec::from_iter(survey.dot_gits.iter().chain(&self.new_dot_gits).cloned());
+        while let Some(dot_git) = pending.pop() {
+            let linked = layout::linked_dot_gits(&dot_git, |directory| {
+                check.restore_access(directory);
+            });
+            for linked in linked {
+                let is_known =
+                    survey.dot_gits.contains(&linked) || self.new_dot_gits.contains(&linked);
+                if !is_known && check.can_change(&linked) && check.clean_dot_git(&linked, survey) {
+                    self.new_dot_gits.insert(linked.clone());
+                    pending.push(linked);
+                }
+            }
+        }
         self.new_bare.retain(|git_dir| git_dir.join("HEAD").symlink_metadata().is_ok());
         for git_dir in &self.new_bare {
             check.clean_repository(git_dir, &survey.git_dirs);

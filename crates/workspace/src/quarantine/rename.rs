@@ -17,6 +17,11 @@ const SUFFIX: &str = ".fumehood-blocked";
 const OWNER_RIGHTS: u32 = 0o700;
 
 impl Check<'_> {
+    /// Whether a command's change to this real path would reach the host.
+    pub(super) fn can_change(&self, path: &Path) -> bool {
+        self.plan.writes_through(path) || path.ancestors().any(|at| self.unmounted.contains(at))
+    }
+
     pub(super) fn quarantine(&mut self, path: &Path) {
         match self.rename(path) {
             Ok(Some(to)) => self.actions.push(Action::Quarantined { from: path.to_owned(), to }),
@@ -70,7 +75,7 @@ impl Check<'_> {
     /// away to shield what is in them. Returns whether it changed any.
     pub(super) fn restore_access(&mut self, directory: &Path) -> bool {
         let writable: Vec<_> =
-            directory.ancestors().take_while(|above| self.plan.writes_through(above)).collect();
+            directory.ancestors().take_while(|above| self.can_change(above)).collect();
         let mut has_changed = false;
         for directory in writable.into_iter().rev() {
             if let Ok((parent, name)) = open_parent(directory) {
@@ -90,7 +95,7 @@ impl Check<'_> {
 
     /// Returns the new path, or `None` if there is nothing that a command could have put there.
     fn rename(&mut self, path: &Path) -> io::Result<Option<PathBuf>> {
-        let Some(directory) = path.parent().filter(|_| self.plan.writes_through(path)) else {
+        let Some(directory) = path.parent().filter(|_| self.can_change(path)) else {
             return Ok(None);
         };
         self.restore_access(directory);
@@ -102,7 +107,7 @@ impl Check<'_> {
         }
     }
 
-    fn fail(&mut self, path: &Path, cause: &io::Error) {
+    pub(super) fn fail(&mut self, path: &Path, cause: &io::Error) {
         self.actions.push(Action::Failed { path: path.to_owned(), cause: cause.to_string() });
     }
 }

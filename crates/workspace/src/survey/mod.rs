@@ -13,14 +13,18 @@ use self::repositories::Repositories;
 pub(crate) use self::search::Search;
 use crate::classify::{self, Class, Classifier, Danger, Kind};
 use crate::git::config::{Config, ConfigError};
+use crate::git::layout;
 
-/// How many directories deep a survey looks, unless the policy says otherwise.
-pub const DEFAULT_DEPTH: u8 = 4;
+/// The depth that stands for no limit.
+const NO_LIMIT: u8 = u8::MAX;
+/// How many directories deep a survey looks, unless the policy says otherwise: all the way.
+pub const DEFAULT_DEPTH: u8 = NO_LIMIT;
 
 /// A workspace as it was at the start of a run.
 #[derive(Debug)]
 pub struct Survey {
-    /// The rules that protect start-up files and what git runs, and hide what cannot be searched.
+    /// The rules that protect start-up files and what git runs, and hide the credentials in git's
+    /// config and what cannot be searched.
     pub rules: Vec<Rule>,
     /// The rules that hide key files. [`GitSettings`](crate::settings::git::GitSettings) decides
     /// which of them are needed.
@@ -28,6 +32,8 @@ pub struct Survey {
     /// Every directory, symlink or file that is called `.git`.
     pub dot_gits: HashSet<PathBuf>,
     pub(crate) start_up_files: HashSet<PathBuf>,
+    /// The paths that `rules` protect, whether or not they exist.
+    pub(crate) protected: Vec<PathBuf>,
     /// Real paths.
     pub(crate) git_dirs: BTreeSet<PathBuf>,
     /// The user's relative `core.hooksPath` values, which apply to new repositories too.
@@ -60,14 +66,21 @@ impl Survey {
         let found = search.pass();
 
         let mut repositories = Repositories::new(home, user_config);
-        for dot_git in &found.dot_gits {
-            repositories.add_work_tree(dot_git)?;
+        let mut dot_gits = HashSet::new();
+        let mut pending = found.dot_gits;
+        while let Some(dot_git) = pending.pop() {
+            if dot_git.starts_with(top) && dot_gits.insert(dot_git.clone()) {
+                repositories.add_work_tree(&dot_git)?;
+                pending.extend(layout::linked_dot_gits(&dot_git, |_| {}));
+            }
         }
         for git_dir in &found.bare {
             repositories.add_git_dir(git_dir, None)?;
         }
         let Repositories { mut rules, git_dirs, .. } = repositories;
         rules.extend(found.start_up_files.iter().map(|(path, danger)| rule(path, *danger)));
+        let protected = rules.iter().filter(|rule| rule.access == Access::Protect);
+        let protected = protected.map(|rule| rule.path.clone()).collect();
         // A command could make such a directory readable again, and find what the search could not.
         for (directory, errno) in found.unlisted {
             if directory == top {
@@ -84,7 +97,8 @@ impl Survey {
         Ok(Self {
             rules,
             key_files: found.key_files.iter().map(|(path, danger)| rule(path, *danger)).collect(),
-            dot_gits: found.dot_gits.into_iter().collect(),
+            dot_gits,
+            protected,
             start_up_files: found.start_up_files.into_iter().map(|(path, _)| path).collect(),
             git_dirs,
             user_hooks,
@@ -95,13 +109,13 @@ impl Survey {
     /// The start-up file or directory in this real path that the search would find if it existed,
     /// and why it is protected.
     pub fn start_up_name_in(&self, path: &Path) -> Option<(PathBuf, &'static str)> {
-        let Search { top, max_depth, .. } = &self.search;
+        let top = &self.search.top;
         let findings = Classifier::by_names().classify(path.strip_prefix(top).ok()?, Kind::File);
         let outermost = findings.into_iter().rev().find(|finding| {
             let depth = finding.at.iter().count() - 1;
             finding.danger.class == Class::StartUp
                 && !finding.in_dependencies
-                && depth <= usize::from(*max_depth)
+                && self.search.reaches(depth)
         })?;
         Some((top.join(outermost.at), outermost.danger.because))
     }

@@ -5,11 +5,11 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use fumehood_sandbox::Rule;
+use fumehood_sandbox::{Access, Rule};
 
-use crate::classify::{Class, Danger, GIT_DIR_ENTRIES};
+use crate::classify::{self, Class, Danger, GIT_DIR_ENTRIES};
 use crate::git::config::{Config, ConfigError, EVERY_INCLUDE};
-use crate::git::layout;
+use crate::git::{self, layout};
 
 pub(super) struct Repositories<'a> {
     home: &'a Path,
@@ -82,7 +82,7 @@ impl<'a> Repositories<'a> {
         Ok(())
     }
 
-    /// Protects a config's own files, and the hooks and the `.git` file that it names.
+    /// Protects a config's own files, and the hooks, scripts and `.git` file that it names.
     fn protect_what_it_names(&mut self, config: Config, git_dir: &Path, work_tree: Option<&Path>) {
         let named_work_tree =
             config.last("core", "worktree").map(|top| git_dir.join(top.path(self.home)));
@@ -101,7 +101,23 @@ impl<'a> Repositories<'a> {
                 self.protect_hooks(hooks_run_in.join(setting.path(self.home)));
             }
         }
+        for setting in user_config.settings.iter().chain(&config.settings) {
+            for script in classify::scripts_run_by(setting) {
+                let script = match script.strip_prefix("~") {
+                    Ok(rest) => self.home.join(rest),
+                    Err(_) => hooks_run_in.join(script),
+                };
+                // `node .` must not make the whole work tree read-only.
+                if !script.is_dir() {
+                    self.protect(script, Danger::SCRIPT);
+                }
+            }
+        }
         for file in config.files {
+            let text = git::read(&file, git::MAX_TEXT_BYTES);
+            if let Some(copy) = text.as_deref().and_then(classify::without_credentials) {
+                self.rules.push(Rule::preset(Access::Mask(copy), &file, "it holds a credential"));
+            }
             self.protect(file, Danger::CONFIG);
         }
     }

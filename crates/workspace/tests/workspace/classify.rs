@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 
 use fumehood_workspace::classify::Class::{self, *};
 use fumehood_workspace::classify::Kind::{self, Directory, File, Symlink};
-use fumehood_workspace::classify::{Classifier, is_inert_setting};
+use fumehood_workspace::classify::{
+    Classifier, is_inert_setting, scripts_run_by, without_credentials,
+};
 use fumehood_workspace::git::config;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -18,6 +20,8 @@ const EXISTING: &[&str] = &[
     "bare/objects",
     "nested/.git",
     "half/HEAD",
+    "source/head",
+    "source/objects",
 ];
 
 /// A path, its kind, and each class that it is in with the path that the rule names.
@@ -41,7 +45,10 @@ const TABLE: &[Row] = &[
     (".ssh/id_rsa", File, &[(Key, ".ssh/id_rsa"), (Key, ".ssh")]),
     ("id_rsa.pub", File, &[]),
     // Start-up files.
-    (".envrc", File, &[(StartUp, ".envrc")]),
+    (".envrc", File, &[(StartUp, ".envrc"), (Key, ".envrc")]),
+    (".github/hooks/h.json", File, &[(StartUp, ".github/hooks")]),
+    (".github", Symlink, &[(StartUp, ".github")]),
+    (".github/workflows/ci.yml", File, &[]),
     ("app/.VSCode/tasks.json", File, &[(StartUp, "app/.VSCode")]),
     (".husky", Symlink, &[(StartUp, ".husky")]),
     (".devcontainer/.env", File, &[(Key, ".devcontainer/.env"), (StartUp, ".devcontainer")]),
@@ -65,6 +72,7 @@ const TABLE: &[Row] = &[
     ("bare/hooks/update", File, &[(Hook, "bare/hooks")]),
     ("bare/config", File, &[(Class::Config, "bare/config")]),
     ("half/config", File, &[]),
+    ("source/config", File, &[]),
     // Submodules and linked worktrees, whether or not their git directories are complete.
     (".git/modules/later/hooks/post-checkout", File, &[(Hook, ".git/modules/later/hooks")]),
     (".git/modules/config", Directory, &[]),
@@ -91,6 +99,85 @@ fn each_path_is_in_its_classes() {
         let found: Vec<_> =
             findings.iter().map(|it| (it.danger.class, it.at.to_str().unwrap())).collect();
         assert_eq!(found, *expected, "{path} as {kind:?}");
+    }
+}
+
+#[test]
+fn names_count_in_all_their_spellings_and_ordinary_ones_do_not() {
+    let keys = "prod.env .env-prod .env_local .env~ #.env# .env.swp .prod.env.swp prod.env.bak \
+        prod.env.~2~ .envrc.local .envrc~ server.key example.com.key server.key.old server.key.2026-01-31 \
+        .server.key.un~ terraform.tfvars prod.auto.tfvars.json .npmrc.orig .npmrc.swp id_rsa.bak \
+        .dev.vars.staging client.P12 .env.example.local";
+    let start_up = "lefthook-local.yml .lefthook-local.jsonc .config/lefthook.toml .lefthook/pre-commit/x \
+        .pre-commit-config.yml prek.toml hk.local.pkl .lintstagedrc.json .windsurf/hooks.json .kiro/x \
+        .github/copilot/settings.json .devcontainer.json app.code-workspace .nvimrc mise.toml";
+    let ordinary = "env.rs vite-env.d.ts .env.d.ts key.rs hotkey keys.json server.crt ca.pem main.tf \
+        example.env sample.env .env.dist .env-example .envrc.sample terraform.tfvars.example \
+        example.tfvars jwt.pub.key .env.example~ .yarnrc.yml lefthook lefthook.go src/hooks/x \
+        lefthook.yml.fumehood-blocked .config/nextest.toml";
+    for (paths, expected) in [(keys, &[Key][..]), (start_up, &[StartUp]), (ordinary, &[])] {
+        for path in paths.split_whitespace() {
+            let findings = Classifier::by_names().classify(path.as_ref(), File);
+            let class = findings.last().map(|finding| finding.danger.class);
+            assert_eq!(class.as_slice(), expected, "{path}");
+        }
+    }
+}
+
+#[test]
+fn lower_case_head_counts_where_the_file_system_ignores_case() {
+    let exists = |path: &Path| {
+        [".git", "a/head", "a/objects"].iter().any(|it| path.as_os_str().eq_ignore_ascii_case(it))
+    };
+    assert!(Classifier::new(&exists, &[]).is_git_dir("a".as_ref()));
+}
+
+#[test]
+fn copy_of_a_git_config_has_all_but_its_credentials() {
+    for (text, kept) in [
+        ("[remote \"a\"] url = https://me:canary@h.test/r", "https://h.test/r"),
+        ("[remote \"a\"] pushurl = https://canary@h.test/r", "https://h.test/r"),
+        ("[remote \"a\"] url = https://h.test/r?key=canary", "https://h.test/r"),
+        ("[url \"https://x:canary@h.test/\"] insteadOf = h:", "[url \"https://h.test/\"]"),
+        ("[http] proxy = me:canary@h.test:3128", "h.test:3128"),
+        ("[http \"https://h.test/\"] extraHeader = X-Key: canary", ""),
+        ("[credential] helper = \"!f() { echo password=canary; }; f\"", ""),
+        ("[sendemail] smtpPass = canary", ""),
+        ("[github] oauth-token = canary", ""),
+        ("# url = https://me:canary@h.test/r", ""),
+        ("; token = canary", ""),
+    ] {
+        let copy =
+            without_credentials(format!("[core] bare = false\n{text}").as_bytes()).expect(text);
+        let copy = String::from_utf8(copy).unwrap();
+        assert!(copy.contains("bare") && copy.contains(kept) && !copy.contains("canary"), "{copy}");
+    }
+    let plain = "[remote \"a\"]\nurl = ssh://git@h.test/r\npushurl = git@h.test:r # mine\n\
+        [core] askPass = ask\n[credential] helper = !echo password=$TOKEN\n[user] email = me@h.test";
+    assert_eq!(without_credentials(plain.as_bytes()), None);
+}
+
+#[test]
+fn scripts_are_found_in_every_key_that_names_a_program() {
+    for (text, expected) in [
+        ("[core] fsmonitor = tools/watch", "tools/watch"),
+        ("[core] fsmonitor = true", ""),
+        ("[core] sshCommand = ssh -i keys/deploy", ""),
+        ("[core] editor = '/opt/my editor' --wait", "/opt/my editor"),
+        ("[gpg] program = tools/sign", "tools/sign"),
+        ("[filter \"a\"] clean = A=b /usr/bin/env python3 -u strip.py %f", "strip.py"),
+        ("[filter \"a\"] clean = .venv/bin/python -m strip", ".venv/bin/python"),
+        ("[merge \"a\"] driver = sh -c './one %A && ./two'", "./one,./two"),
+        ("[pager] log = ./colour | less", "./colour"),
+        ("[alias] a = !$(git rev-parse --show-toplevel)/bin/a README.md", "./bin/a"),
+        ("[alias] a = !git add src/main.rs", ""),
+        ("[alias] pager = log src/", ""),
+        ("[submodule \"a\"] path = lib/a", ""),
+    ] {
+        let [setting] = &config::parse(text.as_bytes()).unwrap()[..] else { panic!("{text}") };
+        let scripts = scripts_run_by(setting);
+        let scripts: Vec<_> = scripts.iter().map(|path| path.to_str().unwrap()).collect();
+        assert_eq!(scripts.join(","), expected, "{text}");
     }
 }
 

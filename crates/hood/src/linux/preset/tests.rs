@@ -97,7 +97,7 @@ fn each_preset_gives_each_path_its_rule() {
         ("work/.env",                         ["", "", "Hide"]),
         ("work/.env.example",                 ["", "", ""]),
         ("work/a/b/c/d/.env",                 ["", "", "Hide"]),
-        ("work/a/b/c/d/e/.env",               ["", "", ""]),
+        ("work/a/b/c/d/e/.env",               ["", "", "Hide"]),
         ("work/node_modules/x/.env",          ["", "", ""]),
         ("work/.vscode",                      ["", "", "Protect"]),
         ("work/.git/HEAD",                    ["", "", ""]),

@@ -15,6 +15,7 @@ use fumehood_sandbox::{Access, Capabilities, Gap, Origin, Rule};
 
 pub use self::user::user_config;
 use super::caller::Caller;
+use crate::classify;
 use crate::git::config::{self, Config, ConfigError, PLAIN_INCLUDES, Setting};
 use crate::git::index::{self, Tracked};
 use crate::git::{self, layout};
@@ -184,11 +185,14 @@ impl GitSettings {
             attributes.extend([b"/", &pattern(name)[..], b" filter=fumehood\n"].concat());
             self.rules.push(rule.clone());
         }
-        self.warn(
-            "tracked-file-visible",
-            &visible,
-            "not hidden, because git holds the same contents",
-        );
+        // A committed test key or `.envrc` is no news, so it is only listed.
+        let (expected, surprising): (Vec<_>, Vec<_>) = visible
+            .into_iter()
+            .partition(|path| classify::is_often_committed(path.file_name().unwrap_or_default()));
+        const VISIBLE: &str = "not hidden, because git holds the same contents";
+        self.gaps
+            .extend(detail(&expected, VISIBLE).map(|it| Gap::routine("tracked-file-visible", it)));
+        self.warn("tracked-file-visible", &surprising, VISIBLE);
         self.warn(
             "tracked-file-hidden",
             &tracked_but_hidden,
@@ -217,10 +221,7 @@ impl GitSettings {
     }
 
     fn warn(&mut self, name: &'static str, paths: &[&Path], state: &str) {
-        let [first, others @ ..] = paths else { return };
-        let more =
-            if others.is_empty() { String::new() } else { format!(" (and {} more)", others.len()) };
-        self.gaps.push(Gap::new(name, format!("{first:?}{more} is {state}")));
+        self.gaps.extend(detail(paths, state).map(|detail| Gap::new(name, detail)));
     }
 
     /// Returns where the sandbox has the file.
@@ -229,6 +230,13 @@ impl GitSettings {
         self.rules.push(Rule::preset(Access::Generated(contents), &path, BECAUSE));
         path
     }
+}
+
+fn detail(paths: &[&Path], state: &str) -> Option<String> {
+    let (first, others) = paths.split_first()?;
+    let more =
+        if others.is_empty() { String::new() } else { format!(" (and {} more)", others.len()) };
+    Some(format!("{first:?}{more} is {state}"))
 }
 
 /// A rule for a symlink hides its target.
