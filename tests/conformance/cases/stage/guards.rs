@@ -40,7 +40,8 @@ fn applying_never_writes_a_hidden_or_protected_path(lab: &Lab) {
          ln -s real via; touch real/hook; ln -s ../../via/hook .git/hooks/pre-push",
     );
     let policy = staged().protect("ci/deploy").protect("*.lock").hide("keys/*.pem").write(".idea");
-    lab.start(policy).ok(
+    // With a shallow search no mount guards the deep file, so only the stage's own check does.
+    lab.start(policy.search_depth(4)).ok(
         "mkdir -p node_modules/x/.vscode keys; touch node_modules/x/.vscode/tasks.json .envrc .ENV a.lock \
          keys/new.pem keys/readme .idea/allowed .git/config.worktree; echo ../x > .git/commondir; \
          rm -r 1; ln -s keys ci; ln -sfn keys via; echo x > scripts/lint",
@@ -70,7 +71,7 @@ fn staged_repository_is_applied_without_what_would_run(lab: &Lab) {
     lab.host("git init -q 1/2/3/4/5/old");
     let plant = "git config core.fsmonitor 'touch ~/ran'; hooks=$(git rev-parse --git-path hooks); \
                  printf '#!/bin/sh\\ntouch ~/ran' > $hooks/pre-commit; chmod +x $hooks/pre-commit";
-    lab.start(staged()).ok(&format!(
+    lab.start(staged().search_depth(4)).ok(&format!(
         "git branch config; git branch hooks/x; git worktree add -q linked; git init -q new; \
          git init -q node_modules/deep; git init -q --bare bare; git init -q --separate-git-dir store apart; \
          (cd new; git remote add origin /nowhere; git commit -q --allow-empty -m new); \
