@@ -23,7 +23,12 @@ impl From<Errno> for Reply {
 ///
 /// That process itself tells the caller its id, and why it failed if it does. A command can kill its
 /// subreaper at once, and the caller must still learn that it ran.
-pub fn start(targets: &[u8], refuses_openat2: bool, caller: &Fd, received: Received) -> sys::Result<i32> {
+pub fn start(
+    targets: &[u8],
+    refuses_openat2: bool,
+    caller: &Fd,
+    received: Received,
+) -> sys::Result<i32> {
     let [_, Some(program), received @ ..] = &received else { return Err(sys::EINVAL) };
     if received.iter().flatten().count() != targets.len() {
         return Err(sys::EINVAL);
@@ -50,7 +55,11 @@ pub fn start(targets: &[u8], refuses_openat2: bool, caller: &Fd, received: Recei
     Ok(pid)
 }
 
-fn become_command(program: &Fd, descriptors: Descriptors, refuses_openat2: bool) -> Result<Infallible, Reply> {
+fn become_command(
+    program: &Fd,
+    descriptors: Descriptors,
+    refuses_openat2: bool,
+) -> Result<Infallible, Reply> {
     let (counts, strings) = Program::decode(program.map()?).ok_or(sys::EINVAL)?;
     let mut strings = strings
         .split_inclusive(|byte| *byte == 0)

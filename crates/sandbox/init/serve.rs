@@ -95,7 +95,8 @@ impl Init {
         let Some(pid) = sys::fork()? else {
             // The caller learns of the init's end from this socket, so only the init may hold it.
             drop(Fd::inherited(0));
-            let finished = subreaper::run(spawn, self.refuses_openat2, caller, &self.child_signals, received);
+            let finished =
+                subreaper::run(spawn, self.refuses_openat2, caller, &self.child_signals, received);
             sys::exit(usize::from(finished.is_err()))
         };
         *slot = pid;

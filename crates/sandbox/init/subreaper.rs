@@ -35,7 +35,13 @@ enum Phase {
 }
 
 /// Returns when the command and all its descendants have ended.
-pub fn run(spawn: Spawn, refuses_openat2: bool, caller: &Fd, child_signals: &Fd, received: Received) -> Result<()> {
+pub fn run(
+    spawn: Spawn,
+    refuses_openat2: bool,
+    caller: &Fd,
+    child_signals: &Fd,
+    received: Received,
+) -> Result<()> {
     sys::become_subreaper()?;
     let deadline_ms = sys::now_ms()?.checked_add(spawn.timeout_ms);
     let pid = exec::start(spawn.targets, refuses_openat2, caller, received)
