@@ -76,6 +76,8 @@ class SecretCommands(Machine):
             (borrowed, [], "interpreter"),
             (f"sh {inside}", [], "argument 1"),
             (f"sh -c 'true;{inside}'", [], "argument 2"),
+            (f"awk -f{inside}", [], "argument 1"),
+            (f"awk -f../../..{inside}", [], "argument 1"),
             (f"sh ../../..{inside}", [], "argument 1"),
             (f"{outside} --config={self.workspace}/not-yet", [], "argument 1"),
             (f"{outside} ~/../workspace/file", [], "argument 1"),
@@ -92,6 +94,7 @@ class SecretCommands(Machine):
         text = f"(ls -A; echo end; env) > {seen}; echo {self.key}"
         self.env["PATH"] = f"{self.workspace}/bin:.:{PATH}"
         self.env |= {"PYTHONPATH": str(self.workspace), "PWD": str(self.workspace)}
+        self.env["PERL5OPT"] = f"-I{self.workspace} -MToken"
         self.env["PROFILE"] = "https://kept.test:1/"
         self.run_with(self.script(self.root / "bin/token", text))
         lines = seen.read_text().splitlines()

@@ -68,7 +68,7 @@ async fn a_gzip_file_without_an_echo_arrives_byte_for_byte() {
         [whole.clone(), whole.clone()].concat(),
         [whole.clone(), vec![0; 512]].concat(),
         whole[..300].to_vec(),
-        [&[0x1f, 0x8b, 0x08][..], &noise(500)].concat(),
+        [&[0x1f, 0x8b, 0x08, 0xff][..], &noise(500)].concat(),
         vec![0x1f, 0x8b],
     ];
     for file in files {
@@ -77,4 +77,15 @@ async fn a_gzip_file_without_an_echo_arrives_byte_for_byte() {
             assert!(is_whole && received == file, "{} bytes by {size}: {event}", file.len());
         }
     }
+}
+
+#[tokio::test]
+async fn a_gzip_file_that_is_damaged_after_an_echo_is_withheld() {
+    let real = canary();
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::best());
+    encoder.write_all(format!("key: {real}\n").repeat(3).as_bytes()).unwrap();
+    encoder.flush().unwrap();
+    let file = [encoder.get_ref(), &b"\xff\xff error"[..]].concat();
+    let (received, is_whole, event) = download(&real, file, 100_000).await;
+    assert!(received.is_empty() && !is_whole && event.contains("gzip"), "{event}");
 }

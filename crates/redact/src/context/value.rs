@@ -147,6 +147,8 @@ pub(super) fn bare(reader: &mut Reader<'_>, delimiter: Delimiter) -> Option<Valu
             b'%' if delimiter == Delimiter::EncodedAmpersand => is_at(ahead, "26"),
             b'&' if delimiter == Delimiter::EncodedAmpersand => true,
             _ if only_token => !is_token_byte(byte) || previous == b'=',
+            // ODBC puts a password that holds `;` in braces.
+            b';' if open_brackets > 0 && value.head().starts_with(b"{") => false,
             _ if delimiter == Delimiter::Byte(byte) => true,
             b'&' | b';' | b',' if delimiter == Delimiter::Unknown => is_at_field(ahead),
             b'#' | b'<' | b'>' | b')' if delimiter == Delimiter::Byte(b'&') => true,

@@ -196,3 +196,11 @@ fn code_placeholders_paths_and_prose_are_left_alone() {
         assert_leaves(&Redactor::new(), text);
     }
 }
+
+#[test]
+fn odbc_password_in_braces_may_hold_a_semicolon() {
+    let redactor = fumehood_redact::Redactor::new();
+    let redacted = redactor.redact("Server=db;Password={Xk9f;Lw7Rz4pB};Port=1");
+    assert!(!redacted.contains("Xk9f") && !redacted.contains("Lw7R"), "{redacted}");
+    assert!(redacted.ends_with(";Port=1"), "{redacted}");
+}

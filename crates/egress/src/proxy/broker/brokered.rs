@@ -153,6 +153,10 @@ impl Value {
             }
             secrets.push((text.clone(), secret.whole_only()));
         }
+        for piece in credential.aws_session_token.iter().flat_map(in_spaced_hex) {
+            let secret = Secret::new(name, piece.clone()).map_err(|error| error.to_string())?;
+            secrets.push((piece, secret.whole_only()));
+        }
         Ok(Self { credential, secrets })
     }
 
@@ -189,4 +193,14 @@ fn swapped(header: &HeaderValue, placeholder: &str, key: &str) -> Option<HeaderV
     let mut value = HeaderValue::try_from(swapped).ok()?;
     value.set_sensitive(true);
     Some(value)
+}
+
+/// S3 answers a wrong signature with the request that it checked, session token and all, as bytes
+/// like `78 2d 61`. The pieces keep each under the size of a secret that is matched whole.
+fn in_spaced_hex(token: &SecretString) -> Vec<SecretString> {
+    let bytes = token.expose_secret().as_bytes();
+    let piece_length = bytes.len().div_ceil(bytes.len().div_ceil(MAX_VALUE_BYTES / 4).max(1));
+    let hex =
+        |piece: &[u8]| Vec::from_iter(piece.iter().map(|byte| format!("{byte:02x}"))).join(" ");
+    bytes.chunks(piece_length.max(1)).map(|piece| hex(piece).into()).collect()
 }

@@ -28,7 +28,8 @@ impl Writable {
     /// Whether `text` names such a path, as a whole or in a part.
     pub fn is_named_in(&self, text: &str) -> bool {
         let text = self.with_home_expanded(text);
-        let mut paths = text.split(|c| SEPARATORS.contains(c)).chain([&*text]).map(Path::new);
+        let parts = text.split(|c| SEPARATORS.contains(c)).chain([&*text]);
+        let mut paths = parts.flat_map(|part| [part, without_short_option(part)]).map(Path::new);
         // A path that itself holds a separator is not among those parts.
         let is_quoted =
             |real: &str| real.contains(|c| SEPARATORS.contains(c)) && text.contains(real);
@@ -80,5 +81,13 @@ impl Writable {
                         || self.is_within_steps(&parent.join(target), symlinks_left - 1)
                 })
         })
+    }
+}
+
+/// The path in `-f/path` or `-I../path`.
+fn without_short_option(part: &str) -> &str {
+    match part.strip_prefix('-') {
+        Some(option) => option.trim_start_matches(|c: char| c.is_ascii_alphanumeric()),
+        None => part,
     }
 }

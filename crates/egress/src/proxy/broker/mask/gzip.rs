@@ -57,9 +57,13 @@ impl GzipCheck {
         if stream.has_found_key() {
             return Err("its reply is a gzip file that holds the key");
         }
+        // What was inflated just before the damage has not been scanned, and a lenient reader gets it.
+        if decoded.is_err() && decoder.header().is_some() {
+            return Err("its reply is a damaged gzip file, which cannot be checked for the key");
+        }
         self.held.extend_from_slice(&piece);
         if decoded.is_err() {
-            // Padding or damage. Ordinary tools decompress no further either.
+            // No member starts here, as in padding. Ordinary tools decompress no further either.
             self.state = State::Other;
             return Ok(self.finish());
         }
