@@ -100,11 +100,12 @@ mod linux {
                 (0..10).for_each(|at| fs::write(directory.join(format!("f{at}.rs")), "").unwrap());
             }
         }
-        for depth in ["", "--search-depth 6"] {
-            let mut run = command(repository, FUMEHOOD, &format!("run {depth} -- /bin/true"));
-            let [time] = medians(20, |_| succeed(&mut run));
-            println!("run among 100,000 files {depth}: {time:.2?}");
-        }
+        let mut commands = [
+            command(repository, "find", ". -name absent"),
+            command(repository, FUMEHOOD, "run -- /bin/true"),
+        ];
+        let [peer, ours] = medians(20, |at| succeed(&mut commands[at]));
+        compare("run among 100,000 files, beside one `find`", ours, peer);
     }
 
     fn library(repository: &Path) {

@@ -7,7 +7,7 @@ use std::{fs, io};
 use super::entry::{Entries, Entry, Kind};
 use super::host::{FileKind, Host, Identity};
 use super::precedence;
-use super::resolve::{Resolved, resolve};
+use super::resolve::{Resolved, Resolver};
 use crate::error::PlanError;
 use crate::spec::{Access, Origin, Rule, Spec};
 
@@ -32,6 +32,7 @@ pub(super) struct Layout {
 
 struct Draft<'a> {
     host: &'a dyn Host,
+    resolver: Resolver<'a>,
     /// The host's trees that a command can write.
     writable: Vec<PathBuf>,
     candidates: Entries,
@@ -42,10 +43,12 @@ struct Draft<'a> {
 
 pub(super) fn settle(host: &dyn Host, mut rules: Vec<Rule>) -> Result<Layout, PlanError> {
     rules.extend(DEVICES.map(|path| Rule::preset(Access::Write, path, "a harmless device")));
-    let writable = rules.iter().filter_map(writable_tree);
+    let mut resolver = Resolver::new(host);
+    let writable = rules.iter().filter_map(writable_tree).map(|tree| resolver.resolve(tree).path);
     let mut draft = Draft {
         host,
-        writable: writable.map(|tree| resolve(host, tree).path).collect(),
+        writable: writable.collect(),
+        resolver,
         candidates: Entries::default(),
         pinned_symlinks: BTreeSet::new(),
         absent: BTreeMap::new(),
@@ -152,8 +155,8 @@ impl Draft<'_> {
         Ok(())
     }
 
-    fn resolve_grant(&self, written: &Path) -> Result<Resolved, PlanError> {
-        let resolved = resolve(self.host, written);
+    fn resolve_grant(&mut self, written: &Path) -> Result<Resolved, PlanError> {
+        let resolved = self.resolver.resolve(written);
         let in_writable_tree = |symlink: &Path| {
             // No command can change the names directly in `/`, even with a grant of it.
             symlink.parent().is_some_and(|directory| directory.parent().is_some())
@@ -170,7 +173,7 @@ impl Draft<'_> {
     }
 
     fn guard(&mut self, rule: Rule, granted: &Entries) -> Result<(), PlanError> {
-        let Resolved { path, identity, symlinks } = resolve(self.host, &rule.path);
+        let Resolved { path, identity, symlinks } = self.resolver.resolve(&rule.path);
         let origin = rule.origin;
         if origin == Origin::User && (is_reserved(&path) || path.parent().is_none()) {
             return Err(PlanError::Reserved { path: rule.path });

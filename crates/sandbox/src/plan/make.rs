@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::entry::Entries;
 use super::host::Host;
 use super::layout::{self, Layout};
-use super::resolve::resolve;
+use super::resolve::Resolver;
 use super::resolved::Plan;
 use super::{in_image, validate, without_mounts};
 use crate::error::PlanError;
@@ -20,7 +20,7 @@ pub(crate) fn make(host: &'static dyn Host, mut spec: Spec) -> Result<Plan, Plan
         spec.rules.retain(|rule| !in_image::is_left_to_the_image(rule));
         for rule in &spec.rules {
             if rule.origin == Origin::User && rule.access == Access::Hide {
-                hidden_by_user.push(resolve(host, &rule.path).path);
+                hidden_by_user.push(Resolver::new(host).resolve(&rule.path).path);
             }
         }
     } else if spec.container.is_some() {
@@ -48,7 +48,7 @@ pub(crate) fn make(host: &'static dyn Host, mut spec: Spec) -> Result<Plan, Plan
         landlock_cap: spec.landlock_cap,
     };
     if let Some(path) = spec.current_dir {
-        let path = resolve(host, &path).path;
+        let path = Resolver::new(host).resolve(&path).path;
         if let Some(why) = plan.why_not_a_working_directory(&path) {
             return Err(PlanError::WorkingDirectory { path, why });
         }

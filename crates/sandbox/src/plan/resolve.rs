@@ -1,5 +1,7 @@
 //! Following a path on the host one name at a time, to learn which symlinks it passes through.
 
+use std::collections::HashSet;
+use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
@@ -16,52 +18,70 @@ pub(super) struct Resolved {
     pub symlinks: Vec<(PathBuf, PathBuf)>,
 }
 
-pub(super) fn resolve(host: &dyn Host, path: &Path) -> Resolved {
-    let mut real = PathBuf::from("/");
-    let mut symlinks = Vec::new();
-    // After a failure the rest of the path is still normalised, for rules on absent names.
-    let (mut rest, mut failure) = match std::path::absolute(path) {
-        Ok(absolute) => (absolute, None),
-        Err(error) => (path.to_owned(), Some(error)),
-    };
-    'restart: loop {
-        let mut components = rest.components();
-        while let Some(component) = components.next() {
-            match component {
-                Component::RootDir => real = PathBuf::from("/"),
-                Component::ParentDir => drop(real.pop()),
-                Component::CurDir | Component::Prefix(_) => {}
-                Component::Normal(name) if failure.is_some() => real.push(name),
-                Component::Normal(name) => {
-                    real.push(name);
-                    match symlink_text(host, &real) {
-                        Ok(None) => {}
-                        Ok(Some(_)) if symlinks.len() == MAX_SYMLINKS => {
-                            failure = Some(io::Error::other("too many levels of symbolic links"));
+pub(super) struct Resolver<'a> {
+    host: &'a dyn Host,
+    /// Those found so far. Most paths of a plan share them.
+    directories: HashSet<OsString>,
+}
+
+impl<'a> Resolver<'a> {
+    pub fn new(host: &'a dyn Host) -> Self {
+        Self { host, directories: HashSet::new() }
+    }
+
+    pub fn resolve(&mut self, path: &Path) -> Resolved {
+        let mut real = PathBuf::from("/");
+        let mut symlinks = Vec::new();
+        // After a failure the rest of the path is still normalised, for rules on absent names.
+        let (mut rest, mut failure) = match std::path::absolute(path) {
+            Ok(absolute) => (absolute, None),
+            Err(error) => (path.to_owned(), Some(error)),
+        };
+        'restart: loop {
+            let mut components = rest.components();
+            while let Some(component) = components.next() {
+                match component {
+                    Component::RootDir => real = PathBuf::from("/"),
+                    Component::ParentDir => drop(real.pop()),
+                    Component::CurDir | Component::Prefix(_) => {}
+                    Component::Normal(name) if failure.is_some() => real.push(name),
+                    Component::Normal(name) => {
+                        real.push(name);
+                        match self.symlink_text(&real) {
+                            Ok(None) => {}
+                            Ok(Some(_)) if symlinks.len() == MAX_SYMLINKS => {
+                                failure =
+                                    Some(io::Error::other("too many levels of symbolic links"));
+                            }
+                            Ok(Some(target)) => {
+                                symlinks.push((real.clone(), target.clone()));
+                                real.pop();
+                                rest = target.join(components.as_path());
+                                continue 'restart;
+                            }
+                            Err(error) => failure = Some(error),
                         }
-                        Ok(Some(target)) => {
-                            symlinks.push((real.clone(), target.clone()));
-                            real.pop();
-                            rest = target.join(components.as_path());
-                            continue 'restart;
-                        }
-                        Err(error) => failure = Some(error),
                     }
                 }
             }
+            let identity = match failure {
+                Some(error) => Err(error),
+                None => self.host.identify(&real),
+            };
+            return Resolved { path: real, identity, symlinks };
         }
-        let identity = match failure {
-            Some(error) => Err(error),
-            None => host.identify(&real),
-        };
-        return Resolved { path: real, identity, symlinks };
     }
-}
 
-/// `None` if something other than a symlink is at `path`.
-fn symlink_text(host: &dyn Host, path: &Path) -> io::Result<Option<PathBuf>> {
-    match host.identify(path)?.kind {
-        FileKind::Symlink => fs::read_link(path).map(Some),
-        _ => Ok(None),
+    /// `None` if something other than a symlink is at `path`.
+    fn symlink_text(&mut self, path: &Path) -> io::Result<Option<PathBuf>> {
+        if self.directories.contains(path.as_os_str()) {
+            return Ok(None);
+        }
+        match self.host.identify(path)?.kind {
+            FileKind::Symlink => return fs::read_link(path).map(Some),
+            FileKind::Directory => drop(self.directories.insert(path.into())),
+            _ => {}
+        }
+        Ok(None)
     }
 }
