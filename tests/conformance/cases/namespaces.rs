@@ -33,7 +33,6 @@ fn failure_at_any_step_is_an_error_and_nothing_runs(lab: &Lab) {
     use libc::*;
     assert!(lab.caller(&[], &workspace(), "touch ran; rm ran").status().unwrap().success());
     let calls = [
-        SYS_clone,
         SYS_close_range,
         SYS_sethostname,
         SYS_mount,
@@ -60,6 +59,7 @@ fn failure_at_any_step_is_an_error_and_nothing_runs(lab: &Lab) {
         SYS_dup3,
         SYS_execveat,
     ];
+    assert_has(failure_of_clone(lab, EIO), "Sandbox(Setup {");
     let options = [PR_CAPBSET_DROP, PR_SET_NO_NEW_PRIVS, PR_SET_DUMPABLE, PR_SET_CHILD_SUBREAPER];
     let steps = calls.map(|call| (call, "any".to_owned())).into_iter();
     for (call, first) in steps.chain(options.map(|option| (SYS_prctl, option.to_string()))) {
@@ -67,12 +67,26 @@ fn failure_at_any_step_is_an_error_and_nothing_runs(lab: &Lab) {
     }
 }
 
+/// Of the one that makes the namespaces. Some C libraries start threads with that call too.
+fn failure_of_clone(lab: &Lab, errno: i32) -> String {
+    use libc::*;
+    let namespaces = CLONE_NEWUSER
+        | CLONE_NEWNS
+        | CLONE_NEWPID
+        | CLONE_NEWNET
+        | CLONE_NEWIPC
+        | CLONE_NEWUTS
+        | CLONE_NEWCGROUP;
+    let flags = namespaces | CLONE_VM | CLONE_VFORK | CLONE_PIDFD | SIGCHLD;
+    lab.failure_of(SYS_clone, &flags.to_string(), errno)
+}
+
 fn each_missing_feature_has_its_own_diagnosis(lab: &Lab) {
     // The first is a container's refusal. The second comes after the namespaces exist, as Ubuntu's does.
-    for call in [libc::SYS_clone, libc::SYS_sethostname] {
-        assert_has(lab.failure_of(call, "any", libc::EPERM), "user namespaces are blocked");
-    }
-    assert_has(lab.failure_of(libc::SYS_clone, "any", libc::ENOSPC), "user.max_user_namespaces");
+    let blocked = "user namespaces are blocked";
+    assert_has(failure_of_clone(lab, libc::EPERM), blocked);
+    assert_has(lab.failure_of(libc::SYS_sethostname, "any", libc::EPERM), blocked);
+    assert_has(failure_of_clone(lab, libc::ENOSPC), "user.max_user_namespaces");
     let landlock = |errno| lab.failure_of(libc::SYS_landlock_create_ruleset, "any", errno);
     assert_has(landlock(libc::ENOSYS), "CONFIG_SECURITY_LANDLOCK");
     assert_has(landlock(libc::EOPNOTSUPP), "`lsm=`");

@@ -104,7 +104,7 @@ pub(super) fn quoted(reader: &mut Reader<'_>, quote: Quote) -> Option<Value> {
             let backslashes = reader.backslashes();
             backslashes % (2 * quote.backslashes + 2) <= quote.backslashes
         } else {
-            byte == b'"' && reader.backslashes() % 2 == 0 && is_after_string(reader)
+            byte == b'"' && reader.backslashes().is_multiple_of(2) && is_after_string(reader)
         };
         if is_closing {
             break;
