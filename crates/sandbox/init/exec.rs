@@ -13,6 +13,13 @@ struct Descriptors<'a> {
     received: &'a [Option<Fd>],
 }
 
+/// A seccomp filter for commands alone. The init must be able to end them when no broker answers.
+#[derive(Clone, Copy)]
+pub struct Filter {
+    pub program: &'static [u8],
+    pub listens: bool,
+}
+
 impl From<Errno> for Reply {
     fn from(errno: Errno) -> Self {
         Self::Failed { errno: errno.0 }
@@ -25,7 +32,7 @@ impl From<Errno> for Reply {
 /// subreaper at once, and the caller must still learn that it ran.
 pub fn start(
     targets: &[u8],
-    refuses_openat2: bool,
+    filter: Option<Filter>,
     caller: &Fd,
     received: Received,
 ) -> sys::Result<i32> {
@@ -45,8 +52,11 @@ pub fn start(
     let childs_caller = caller.dup_above(descriptors.first_free_number())?;
     let childs_pipe = closed_by_exec.dup_above(descriptors.first_free_number())?;
     let Some(pid) = sys::fork()? else {
-        childs_caller.reply(Reply::Forked { pid: sys::getpid() as u64 }, &[]);
-        let Err(failure) = become_command(program, descriptors, refuses_openat2);
+        let Err(failure) = load(filter).and_then(|listener| {
+            childs_caller.reply(Reply::Forked { pid: sys::getpid() as u64 }, listener.as_slice());
+            drop(listener);
+            become_command(program, descriptors)
+        });
         childs_caller.reply(failure, &[]);
         sys::exit(127)
     };
@@ -55,11 +65,16 @@ pub fn start(
     Ok(pid)
 }
 
-fn become_command(
-    program: &Fd,
-    descriptors: Descriptors,
-    refuses_openat2: bool,
-) -> Result<Infallible, Reply> {
+/// Returns the filter's listener, if it has one. Nothing from here to `execve` is a trapped call.
+fn load(filter: Option<Filter>) -> Result<Option<Fd>, Reply> {
+    Ok(match filter {
+        Some(Filter { program, listens: true }) => Some(sys::load_listening_filter(program)?),
+        Some(Filter { program, listens: false }) => sys::load_seccomp_filter(program).map(|()| None)?,
+        None => None,
+    })
+}
+
+fn become_command(program: &Fd, descriptors: Descriptors) -> Result<Infallible, Reply> {
     let (counts, strings) = Program::decode(program.map()?).ok_or(sys::EINVAL)?;
     let mut strings = strings
         .split_inclusive(|byte| *byte == 0)
@@ -74,9 +89,6 @@ fn become_command(
     }
     renumber(descriptors.inherited(), descriptors.first_free_number())?;
     sys::chdir(directory).map_err(|errno| Reply::NoDirectory { errno: errno.0 })?;
-    if refuses_openat2 {
-        sys::refuse_openat2()?;
-    }
     sys::set_blocked_signals(0)?;
 
     let mut failure = Reply::NoProgram { errno: sys::ENOENT.0, candidate: 0 };

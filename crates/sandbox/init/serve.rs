@@ -2,6 +2,7 @@
 
 use core::convert::Infallible;
 
+use crate::exec::Filter;
 use crate::sys::{self, Fd, Poll, Received, Result};
 use crate::wire::{MAX_MESSAGE_BYTES, Reply, Request, Spawn};
 use crate::{subreaper, tree};
@@ -16,8 +17,7 @@ struct Init {
     subreapers: [i32; MAX_COMMANDS],
     /// Whether it may have a child that is no subreaper.
     has_orphans: bool,
-    /// Whether commands lose that call. The init itself keeps it.
-    refuses_openat2: bool,
+    command_filter: Option<Filter>,
 }
 
 pub fn run() -> Result<Infallible> {
@@ -31,7 +31,7 @@ pub fn run() -> Result<Infallible> {
         child_signals: sys::child_signals()?,
         subreapers: [FREE; MAX_COMMANDS],
         has_orphans: false,
-        refuses_openat2: false,
+        command_filter: None,
     };
     // However serving ends, nothing may outlive the init.
     let _ = init.serve();
@@ -81,8 +81,8 @@ impl Init {
             Request::Rename { from, to } => sys::rename(from, to).map(done),
             Request::Seccomp => sys::load_seccomp_filter(attached()?.map()?).map(done),
             Request::Landlock => sys::landlock_restrict_self(&attached()?).map(done),
-            Request::RefuseOpenat2 => {
-                self.refuses_openat2 = true;
+            Request::CommandFilter { listens } => {
+                self.command_filter = Some(Filter { program: attached()?.map()?, listens });
                 done(());
                 Ok(())
             }
@@ -96,7 +96,7 @@ impl Init {
             // The caller learns of the init's end from this socket, so only the init may hold it.
             drop(Fd::inherited(0));
             let finished =
-                subreaper::run(spawn, self.refuses_openat2, caller, &self.child_signals, received);
+                subreaper::run(spawn, self.command_filter, caller, &self.child_signals, received);
             sys::exit(usize::from(finished.is_err()))
         };
         *slot = pid;

@@ -37,14 +37,14 @@ enum Phase {
 /// Returns when the command and all its descendants have ended.
 pub fn run(
     spawn: Spawn,
-    refuses_openat2: bool,
+    filter: Option<exec::Filter>,
     caller: &Fd,
     child_signals: &Fd,
     received: Received,
 ) -> Result<()> {
     sys::become_subreaper()?;
     let deadline_ms = sys::now_ms()?.checked_add(spawn.timeout_ms);
-    let pid = exec::start(spawn.targets, refuses_openat2, caller, received)
+    let pid = exec::start(spawn.targets, filter, caller, received)
         .inspect_err(|errno| caller.reply((*errno).into(), &[]))?;
     caller.reply(Reply::Done, &[]);
     let mut subreaper = Subreaper {

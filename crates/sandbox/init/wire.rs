@@ -45,8 +45,11 @@ pub enum Request<'a> {
     Landlock,
     /// Neither serve nor reap until the socket of this request is closed.
     Pause,
-    /// Have `openat2` fail for every later command.
-    RefuseOpenat2,
+    /// The second descriptor is a file that holds a seccomp filter, which every later command loads.
+    CommandFilter {
+        /// Whether it traps calls, so that [`Reply::Forked`] comes with its listener.
+        listens: bool,
+    },
 }
 
 /// The second descriptor is a file that holds the [`Program`]; one for each target follows.
@@ -123,7 +126,7 @@ impl<'a> Request<'a> {
             Self::Remove { flags, path } => ([6, flags, 0, 0], [bytes(path), &[]]),
             Self::Rename { from, to } => ([7, 0, 0, 0], [bytes(from), bytes(to)]),
             Self::Pause => ([8, 0, 0, 0], [&[], &[]]),
-            Self::RefuseOpenat2 => ([18, 0, 0, 0], [&[], &[]]),
+            Self::CommandFilter { listens } => ([18, listens.into(), 0, 0], [&[], &[]]),
             Self::Seccomp => ([15, 0, 0, 0], [&[], &[]]),
             Self::Landlock => ([16, 0, 0, 0], [&[], &[]]),
         };
@@ -147,7 +150,9 @@ impl<'a> Request<'a> {
                 Self::Rename { from, to }
             }
             [8, 0, 0, 0] if tail.is_empty() => Self::Pause,
-            [18, 0, 0, 0] if tail.is_empty() => Self::RefuseOpenat2,
+            [18, listens @ (0 | 1), 0, 0] if tail.is_empty() => {
+                Self::CommandFilter { listens: listens == 1 }
+            }
             [15, 0, 0, 0] if tail.is_empty() => Self::Seccomp,
             [16, 0, 0, 0] if tail.is_empty() => Self::Landlock,
             _ => return None,

@@ -22,7 +22,7 @@ pub struct Enforcement {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Mechanism {
-    /// `files`, `network`, `processes`, `system calls`, `privileges`, `memory`, `pids` or `cpus`.
+    /// `files`, `changes`, `network`, `processes`, `system calls`, `privileges`, `memory`, `pids` or `cpus`.
     pub controls: &'static str,
     /// How.
     pub by: String,

@@ -45,6 +45,8 @@ pub enum PlanError {
          that rule, or the file"
     )]
     InKeptDirectory { path: PathBuf },
+    #[error("a guard needs a broker, and this host has none: {why}")]
+    NoBroker { why: &'static str },
     #[error("the docker backend needs an image")]
     NoImage,
     #[error("an image needs the docker backend, and not {backend}")]

@@ -1,16 +1,20 @@
 //! What a running sandbox reports.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use serde::{Serialize, Serializer};
+use serde::Serialize;
+
+use crate::guard::{Denial, as_text};
 
 /// Something that happened to a running sandbox.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Event {
+    /// The broker refused a change. A command has it reported once for each path.
+    Refused(Denial),
     /// The host replaced a hidden or protected path, which exposed it until it was mounted over again.
     Restored(#[serde(serialize_with = "as_text")] PathBuf),
     /// This path could not be kept hidden or protected, so the sandbox was ended.
@@ -28,14 +32,10 @@ pub enum Event {
 /// Called with each event, on any thread.
 pub(crate) type Reporter = Arc<dyn Fn(Event) + Send + Sync>;
 
-/// A path's own serialization fails if it is not UTF-8.
-fn as_text<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_str(&path.display())
-}
-
 impl fmt::Display for Event {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Refused(denial) => denial.fmt(formatter),
             Self::Restored(path) => write!(
                 formatter,
                 "{path:?} was replaced outside the sandbox and was exposed for a moment; it is \

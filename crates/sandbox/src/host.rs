@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 
 use crate::backend;
 use crate::error::PlanError;
+use crate::guard::Brokering;
 use crate::plan::{self, Plan};
 use crate::spec::{Backend, Capabilities, Spec};
 
@@ -17,6 +18,17 @@ impl Plan {
     /// may have left that symlink. The sandbox mounts a path only if it still names the same file.
     pub fn new(spec: Spec) -> Result<Self, PlanError> {
         plan::make(backend::host()?, spec)
+    }
+}
+
+impl Spec {
+    /// What a broker could do for this backend and container, on this host. The Landlock backend always
+    /// uses it, and the others do when they have a [guard](Self::guard).
+    pub fn brokering(&self) -> Brokering {
+        match backend::host() {
+            Ok(host) => host.brokering(self.backend.capabilities(), self.container.as_ref()),
+            Err(_) => Brokering::Unavailable("it needs Linux"),
+        }
     }
 }
 

@@ -39,6 +39,7 @@ impl Sandbox {
     }
 
     /// Starts a sandbox that enforces `plan`. `report` is called, on any thread, with each [`Event`].
+    /// The broker may be waiting for it, so it must not wait for a command.
     pub fn from_plan(
         plan: &Plan,
         report: impl Fn(Event) + Send + Sync + 'static,
@@ -80,6 +81,13 @@ impl Sandbox {
     /// The files, as a command sees them.
     pub fn view(&self) -> View {
         View::new(Arc::clone(&self.confinement), self.current_dir.clone())
+    }
+
+    /// Mounts over a file or directory that the [guard](Spec::guard) has come to hide, and keeps it so.
+    /// A file shows `shown`, or nothing. It needs [`Brokering::Changes`](crate::Brokering::Changes), and
+    /// ends the sandbox if it cannot hide what is there.
+    pub fn hide(&self, path: &Path, shown: Option<Vec<u8>>) -> io::Result<()> {
+        self.confinement.hide(path, shown)
     }
 
     /// A new terminal of the sandbox's own, for [`Command::terminal`].

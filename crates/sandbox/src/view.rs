@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, io};
 
-use crate::backend::{Change, Confinement, OpenFor};
+use crate::backend::{Confinement, Edit, OpenFor};
 
 /// The sandbox's files, with the view and the refusals that a command gets. Relative paths start
 /// from the sandbox's working directory.
@@ -45,21 +45,21 @@ impl View {
 
     /// Makes one directory.
     pub fn create_dir(&self, path: impl AsRef<Path>) -> io::Result<()> {
-        self.confinement.change(Change::MakeDirectory(&self.current_dir.join(path)))
+        self.confinement.edit(Edit::MakeDirectory(&self.current_dir.join(path)))
     }
 
     /// Renames, replacing what is at `to`.
     pub fn rename(&self, from: impl AsRef<Path>, to: impl AsRef<Path>) -> io::Result<()> {
         let (from, to) = (&self.current_dir.join(from), &self.current_dir.join(to));
-        self.confinement.change(Change::Rename { from, to })
+        self.confinement.edit(Edit::Rename { from, to })
     }
 
     /// Removes a file, a symlink or an empty directory.
     pub fn remove(&self, path: impl AsRef<Path>) -> io::Result<()> {
         let path = &self.current_dir.join(path);
-        match self.confinement.change(Change::RemoveFile(path)) {
+        match self.confinement.edit(Edit::RemoveFile(path)) {
             Err(error) if error.kind() == io::ErrorKind::IsADirectory => {
-                self.confinement.change(Change::RemoveDirectory(path))
+                self.confinement.edit(Edit::RemoveDirectory(path))
             }
             removed => removed,
         }

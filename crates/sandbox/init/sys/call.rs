@@ -13,7 +13,6 @@ pub const EAGAIN: Errno = Errno(11);
 pub const EACCES: Errno = Errno(13);
 pub const ENOTDIR: Errno = Errno(20);
 pub const EINVAL: Errno = Errno(22);
-pub const ENOSYS: Errno = Errno(38);
 
 /// # Safety
 ///

@@ -21,7 +21,9 @@ pub(crate) trait Confinement: Send + Sync {
 
     fn list(&self, path: &Path) -> io::Result<Names>;
 
-    fn change(&self, change: Change<'_>) -> io::Result<()>;
+    fn edit(&self, edit: Edit<'_>) -> io::Result<()>;
+
+    fn hide(&self, path: &Path, shown: Option<Vec<u8>>) -> io::Result<()>;
 
     /// The master side of a new pseudo-terminal.
     fn open_terminal(&self) -> io::Result<Descriptor>;
@@ -54,7 +56,8 @@ pub enum OpenFor {
     Updating,
 }
 
-pub(crate) enum Change<'a> {
+#[derive(Clone, Copy)]
+pub(crate) enum Edit<'a> {
     MakeDirectory(&'a Path),
     RemoveDirectory(&'a Path),
     RemoveFile(&'a Path),

@@ -11,7 +11,7 @@ mod linux;
 mod unsupported;
 
 pub use self::confinement::OpenFor;
-pub(crate) use self::confinement::{Change, Confinement, Started};
+pub(crate) use self::confinement::{Confinement, Edit, Started};
 pub use self::job::{Descriptor, Stdio};
 pub(crate) use self::job::{Job, Process, Signal, Spawned, State};
 #[cfg(supported)]

@@ -6,7 +6,7 @@ use std::ops::{Deref, DerefMut};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::host::Identity;
+use super::host::{FileKind, Identity};
 use crate::spec::Origin;
 
 /// By real path. The order puts a directory before what is in it.
@@ -68,6 +68,15 @@ impl Deref for Entries {
 impl DerefMut for Entries {
     fn deref_mut(&mut self) -> &mut Self::Target {
         &mut self.0
+    }
+}
+
+impl Entry {
+    /// Whether it grants a device node, or a directory of them. `path` is its own.
+    pub fn is_device(&self, path: &Path) -> bool {
+        let (Kind::Read(identity) | Kind::Write(identity)) = self.kind else { return false };
+        let in_dev = path.starts_with("/dev") && !path.starts_with("/dev/shm");
+        in_dev || identity.kind == FileKind::Device
     }
 }
 

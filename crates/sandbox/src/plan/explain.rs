@@ -7,7 +7,10 @@ use super::entry::{Entry, Kind};
 use super::host::Intent;
 use super::resolve::MAX_SYMLINKS;
 use super::resolved::Plan;
+use crate::guard::{Change, Denial, Node, Ruling};
 use crate::spec::{Origin, Spec};
+
+const EDITED_COPY: &str = "protected, and shown as an edited copy";
 
 /// Whether something is allowed, and by which rule. It prints as one sentence.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,10 +33,16 @@ impl Plan {
         let path = self.resolve_inside(path.as_ref());
         let absent = path.ancestors().find_map(|path| self.absent.get_key_value(path));
         if let (Intent::Write, Some((at, origin))) = (intent, absent) {
-            let (rule, state) = (Some((at.clone(), *origin)), "protected: it would be quarantined");
+            let state =
+                if self.is_brokered() { "protected" } else { "protected: it would be quarantined" };
+            let rule = Some((at.clone(), *origin));
             return Verdict { allowed: false, path, rule, guarded: true, state };
         }
-        let Some((at, Entry { kind, origin })) = self.entries.matching(&path) else {
+        let matching = match self.entries.matching(&path) {
+            Some((at, _)) if self.left_to_guard.contains(at) => self.entries.above(at),
+            matching => matching,
+        };
+        let Some((at, Entry { kind, origin })) = matching else {
             let own = self.capabilities.mounts
                 && intent == Intent::Read
                 && path.starts_with(Spec::OWN_DIRECTORY);
@@ -46,9 +55,13 @@ impl Plan {
             };
             return Verdict { allowed: own, path, rule: None, guarded: false, state };
         };
+        let shows_masks = self.capabilities.mounts || self.is_brokered();
+        if let Some(verdict) = self.ask_the_guard(intent, at, &path) {
+            return verdict;
+        }
         let (mut allowed, mut state) = match (kind, intent) {
-            (Kind::Hide(_), _) if self.capabilities.mounts && self.masks.contains_key(at) => {
-                (intent == Intent::Read, "protected, and shown as an edited copy")
+            (Kind::Hide(_), _) if shows_masks && self.masks.contains_key(at) => {
+                (intent == Intent::Read, EDITED_COPY)
             }
             (Kind::Hide(_), _) => (false, "hidden"),
             (Kind::Socket(_), _) => (intent == Intent::Connect, "granted as a socket"),
@@ -85,6 +98,27 @@ impl Plan {
         }
         let guarded = matches!(kind, Kind::Hide(_) | Kind::Protect(_));
         Verdict { allowed, rule: Some((at.to_owned(), *origin)), path, guarded, state }
+    }
+
+    /// `None` unless `path` is in the brokered `tree`, and the guard objects.
+    fn ask_the_guard(&self, intent: Intent, tree: &Path, path: &Path) -> Option<Verdict> {
+        let guard = self.guard.as_ref()?;
+        let mut on_host = self.trees.get(tree)?.clone();
+        on_host.extend(path.strip_prefix(tree).ok()?);
+        let (allowed, state) = match (guard.mask(&on_host), intent) {
+            (_, Intent::Connect) | (None, Intent::Read) => return None,
+            (Some(shown), _) if shown.is_empty() => (false, "hidden"),
+            (Some(_), _) => (intent == Intent::Read, EDITED_COPY),
+            (None, _) => (false, "protected"),
+        };
+        let change = match self.host.identify(&on_host) {
+            Ok(file) if file.is_directory() => Change::Metadata(&on_host),
+            Ok(_) => Change::Write(&on_host),
+            Err(_) => Change::Create(&on_host, Node::File),
+        };
+        let Ruling::Refuse(Denial { rule, because, .. }) = guard.judge(change) else { return None };
+        let rule = Some((rule, because.map_or(Origin::User, Origin::Preset)));
+        Some(Verdict { allowed, path: path.to_owned(), rule, guarded: true, state })
     }
 
     pub(super) fn why_not_a_working_directory(&self, path: &Path) -> Option<&'static str> {

@@ -3,6 +3,9 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::guard::Brokering;
+use crate::spec::{Capabilities, Container};
+
 /// Answers questions about the host. No answer changes anything.
 pub(crate) trait Host: Sync {
     /// What is at `path`. A symlink there is not followed.
@@ -16,6 +19,8 @@ pub(crate) trait Host: Sync {
 
     /// Whether Landlock, up to ABI `cap`, can refuse a connection to a unix socket by its path.
     fn confines_sockets(&self, cap: Option<u32>) -> bool;
+
+    fn brokering(&self, capabilities: Capabilities, container: Option<&Container>) -> Brokering;
 }
 
 /// What a command wants to do with a path.

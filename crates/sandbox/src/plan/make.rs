@@ -1,5 +1,6 @@
 //! The stages by which a spec becomes a plan.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use super::entry::Entries;
@@ -7,8 +8,9 @@ use super::host::Host;
 use super::layout::{self, Layout};
 use super::resolve::Resolver;
 use super::resolved::Plan;
-use super::{in_image, validate, without_mounts};
+use super::{brokered, in_image, validate, without_mounts};
 use crate::error::PlanError;
+use crate::guard::Brokering;
 use crate::spec::{Access, Capabilities, Origin, Spec};
 
 pub(crate) fn make(host: &'static dyn Host, mut spec: Spec) -> Result<Plan, PlanError> {
@@ -25,6 +27,16 @@ pub(crate) fn make(host: &'static dyn Host, mut spec: Spec) -> Result<Plan, Plan
         }
     } else if spec.container.is_some() {
         return Err(PlanError::ImageWithoutDocker { backend: spec.backend });
+    }
+
+    // Mounts enforce a plan by themselves, so there only a guard needs a broker.
+    let brokering = if spec.guard.is_some() || !capabilities.mounts {
+        host.brokering(capabilities, spec.container.as_ref())
+    } else {
+        Brokering::Unavailable("nothing needs it")
+    };
+    if let (Brokering::Unavailable(why), Some(_)) = (brokering, &spec.guard) {
+        return Err(PlanError::NoBroker { why });
     }
 
     let Layout { entries, pinned_symlinks, absent, masks } = layout::settle(host, spec.rules)?;
@@ -46,6 +58,10 @@ pub(crate) fn make(host: &'static dyn Host, mut spec: Spec) -> Result<Plan, Plan
         current_dir: PathBuf::from("/"),
         limits: spec.limits,
         landlock_cap: spec.landlock_cap,
+        brokering,
+        guard: spec.guard,
+        trees: BTreeMap::new(),
+        left_to_guard: BTreeSet::new(),
     };
     if let Some(path) = spec.current_dir {
         let path = Resolver::new(host).resolve(&path).path;
@@ -55,11 +71,17 @@ pub(crate) fn make(host: &'static dyn Host, mut spec: Spec) -> Result<Plan, Plan
         plan.current_dir = path;
     }
 
+    if plan.is_brokered() {
+        brokered::fold_files_into_their_trees(&mut plan.entries);
+    }
     if !capabilities.mounts {
         without_mounts::adapt(&mut plan)?;
     }
     if capabilities.image {
         in_image::adapt(&mut plan, &hidden_by_user)?;
+    }
+    if plan.is_brokered() {
+        brokered::adapt(&mut plan);
     }
     Ok(plan)
 }

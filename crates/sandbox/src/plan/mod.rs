@@ -1,5 +1,6 @@
 //! Decides what a sandbox holds at each path. It reads the host's file tree and changes nothing.
 
+mod brokered;
 mod entry;
 mod explain;
 mod host;
@@ -16,6 +17,7 @@ pub use explain::Verdict;
 pub use host::Intent;
 pub use resolved::Plan;
 pub(crate) use {
+    brokered::{Reading, Rules},
     entry::{Entry, Kind},
     host::{FileKind, Host, Identity},
     make::make,

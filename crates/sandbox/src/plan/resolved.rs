@@ -4,11 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::entry::{Entries, Entry, Kind};
 use super::host::Host;
 use crate::enforcement::Gap;
 use crate::error::PlanError;
+use crate::guard::{Brokering, Guard};
 use crate::spec::{Backend, Capabilities, Container, Limits, Origin};
 
 /// A [`Spec`](crate::Spec) checked against this host: symlinks resolved, overlaps settled, each file identified.
@@ -47,6 +49,12 @@ pub struct Plan {
     pub(crate) current_dir: PathBuf,
     pub(crate) limits: Limits,
     pub(crate) landlock_cap: Option<u32>,
+    pub(crate) brokering: Brokering,
+    pub(crate) guard: Option<Arc<dyn Guard>>,
+    /// The writable entries that only the broker writes, each with its path on the host.
+    pub(crate) trees: BTreeMap<PathBuf, PathBuf>,
+    /// The hidden paths that the guard answers for. They can move, and can stop being hidden.
+    pub(crate) left_to_guard: BTreeSet<PathBuf>,
 }
 
 impl Plan {
@@ -66,25 +74,42 @@ impl Plan {
         hidden.map(|(path, entry)| (path.as_path(), entry.origin))
     }
 
-    /// The real paths that are to be protected, lie in a writable tree, and do not exist. No mount
-    /// can keep a command from making them: look for them when it ends.
+    /// The real paths that are to be protected, lie in a writable tree, and do not exist, if there is
+    /// no broker. No mount can keep a command from making them: look for them when it ends.
     pub fn absent_protected_paths(&self) -> impl Iterator<Item = &Path> {
-        self.absent.keys().map(PathBuf::as_path)
+        self.absent.keys().filter(|_| !self.is_brokered()).map(PathBuf::as_path)
     }
 
     /// The symlinks that lead to a hidden or protected path and that this backend cannot keep a command
     /// from replacing: look at them when it ends.
     pub fn replaceable_symlinks(&self) -> impl Iterator<Item = &Path> {
-        let is_replaceable = !self.capabilities.mounts_on_symlinks;
+        let is_replaceable = !self.capabilities.mounts_on_symlinks && !self.is_brokered();
         self.pinned_symlinks.iter().filter(move |_| is_replaceable).map(PathBuf::as_path)
     }
 
-    /// For each writable tree, the directories and symlinks in it that lead to a mount. Renaming one would
+    /// Which of its commands' calls the sandbox's broker performs.
+    pub fn brokering(&self) -> Brokering {
+        self.brokering
+    }
+
+    pub(crate) fn is_brokered(&self) -> bool {
+        !matches!(self.brokering, Brokering::Unavailable(_))
+    }
+
+    /// Whether this entry needs no mount, since it protects part of a tree that only the broker writes.
+    pub(crate) fn is_left_to_the_broker(&self, path: &Path, entry: &Entry) -> bool {
+        matches!(entry.kind, Kind::Protect(_))
+            && self.entries.above(path).is_some_and(|(outer, _)| self.trees.contains_key(outer))
+    }
+
+    /// For each writable tree with no broker, the directories and symlinks in it that lead to a mount. Renaming one would
     /// carry the mount away and leave the name open.
     pub(crate) fn pins(&self) -> BTreeMap<&Path, BTreeSet<&Path>> {
         let mut pins = BTreeMap::<_, BTreeSet<_>>::new();
         for path in self.entries.keys().chain(&self.pinned_symlinks) {
-            if let Some((tree, Entry { kind: Kind::Write(_), .. })) = self.entries.above(path) {
+            if let Some((tree, Entry { kind: Kind::Write(_), .. })) = self.entries.above(path)
+                && !self.trees.contains_key(tree)
+            {
                 // An entry has a mount of its own, and a symlink has none.
                 let first = if self.pinned_symlinks.contains(path) { 0 } else { 1 };
                 for above in path.ancestors().skip(first).take_while(|above| *above != tree) {

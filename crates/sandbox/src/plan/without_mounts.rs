@@ -1,5 +1,5 @@
-//! What is left of a plan with no mounts. Landlock only adds rights, so nothing inside a writable
-//! tree can be withheld.
+//! What is left of a plan with no mounts. Landlock only adds rights, so only a broker can
+//! withhold something inside a writable tree.
 
 use std::path::{Path, PathBuf};
 
@@ -9,14 +9,16 @@ use crate::enforcement::Gap;
 use crate::error::PlanError;
 use crate::spec::Origin;
 
-const IN_WRITABLE: &str = "Landlock cannot withhold part of a writable directory";
+const IN_WRITABLE: &str = "with no broker, Landlock cannot withhold part of a writable directory";
 const NO_MOUNTS: &str = "that needs a mount";
 /// libc reads these by name, so the host's must do.
 const NAME_DATABASES: [&str; 4] = ["/etc/passwd", "/etc/group", "/etc/hosts", "/etc/nsswitch.conf"];
 
-/// Leaves `Read`, `Write`, `Socket`, `Proc`, and `Hide` for what must be cut out of a read grant.
+/// Leaves `Read`, `Write`, `Socket`, `Proc`, `Hide` for what must be cut out of a grant, and with a
+/// broker `Protect`.
 pub(super) fn adapt(plan: &mut Plan) -> Result<(), PlanError> {
     let written = std::mem::take(&mut plan.entries);
+    let is_brokered = plan.is_brokered();
     let (mut exposed, mut unprotected) = (Vec::new(), Vec::new());
     let mut kept = Entries::default();
     for entry in written.values() {
@@ -31,6 +33,13 @@ pub(super) fn adapt(plan: &mut Plan) -> Result<(), PlanError> {
         let in_writable = above().any(|outer| matches!(outer.kind, Kind::Write(_)));
         let in_readable = above().any(|outer| matches!(outer.kind, Kind::Read(_)));
         let kind = match kind {
+            Kind::Hide(_) | Kind::Protect(_) | Kind::Read(_) if in_writable && is_brokered => {
+                kind.clone()
+            }
+            Kind::Private | Kind::Mapped { .. } if in_writable && is_brokered => {
+                let Ok(identity) = plan.host.identify(path) else { continue };
+                Kind::Hide(identity)
+            }
             Kind::Hide(_) if in_writable && by_user => return Err(refuse("hide", IN_WRITABLE)),
             Kind::Protect(_) | Kind::Read(_) if in_writable && by_user => {
                 return Err(refuse("prevent writes to", IN_WRITABLE));
@@ -88,7 +97,9 @@ pub(super) fn adapt(plan: &mut Plan) -> Result<(), PlanError> {
     ));
     plan.entries = kept;
     plan.displaced = written;
-    plan.pinned_symlinks.clear();
+    if !is_brokered {
+        plan.pinned_symlinks.clear();
+    }
     Ok(())
 }
 

@@ -9,11 +9,13 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 pub use self::backend::{Backend, Container};
 pub use self::capabilities::Capabilities;
 pub use self::limits::Limits;
 pub use self::rule::{Access, Origin, Rule};
+use crate::guard::Guard;
 
 /// The files, environment and limits of a sandbox. A new one grants nothing.
 ///
@@ -35,6 +37,7 @@ pub struct Spec {
     pub(crate) current_dir: Option<PathBuf>,
     pub(crate) limits: Limits,
     pub(crate) landlock_cap: Option<u32>,
+    pub(crate) guard: Option<Arc<dyn Guard>>,
 }
 
 impl Spec {
@@ -95,6 +98,13 @@ impl Spec {
     /// What [`Backend::Docker`] runs. With another backend it is an error.
     pub fn container(mut self, container: Container) -> Self {
         self.container = Some(container);
+        self
+    }
+
+    /// Has a broker make every change to the host's files, after asking `guard`. Where
+    /// [`Self::brokering`] says that there can be none, that is an error.
+    pub fn guard(mut self, guard: Arc<dyn Guard>) -> Self {
+        self.guard = Some(guard);
         self
     }
 

@@ -44,7 +44,7 @@ pub enum Access {
     /// A read-only file with these contents.
     Generated(Vec<u8>),
     /// Read-only, and neither it nor a directory above it can be renamed or replaced. It grants
-    /// nothing. A mount cannot protect a name that does not exist: such paths are a reported gap.
+    /// nothing. Only a broker can protect a name that does not exist: with none, that is a reported gap.
     Protect,
     /// An empty, read-only file or directory in its place. It grants nothing.
     Hide,

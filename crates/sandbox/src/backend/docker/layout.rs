@@ -37,6 +37,8 @@ pub(super) enum Source {
         from: PathBuf,
         identity: Identity,
         writable: bool,
+        /// Whether only the broker writes it, so that its mount is read-only.
+        is_brokered: bool,
     },
 }
 
@@ -53,11 +55,15 @@ impl Layout {
         let empty_file = this.file(EMPTY_FILE.as_ref(), &[], 0o444)?;
         let empty_directory = this.directory(EMPTY_DIRECTORY.as_ref())?;
 
-        for (number, (path, Entry { kind, .. })) in plan.entries.iter().enumerate() {
+        for (number, (path, entry @ Entry { kind, .. })) in plan.entries.iter().enumerate() {
+            if plan.is_left_to_the_broker(path, entry) {
+                continue;
+            }
             let host = |from: &Path, identity: &Identity, writable| Source::Host {
                 from: from.to_owned(),
                 identity: *identity,
                 writable,
+                is_brokered: plan.trees.contains_key(path),
             };
             let apart = Path::new("/").join(number.to_string());
             let source = match kind {

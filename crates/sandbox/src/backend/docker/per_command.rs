@@ -24,7 +24,7 @@ use super::layout::{self, Layout};
 use super::subreaper::Subreaper;
 use super::user::User;
 use super::{report, settings, streams};
-use crate::backend::confinement::{Change, Confinement, Names, OpenFor};
+use crate::backend::confinement::{Confinement, Edit, Names, OpenFor};
 use crate::backend::job::{Job, Spawned};
 use crate::backend::linux::kernel::cgroup::LimitEvents;
 use crate::backend::linux::supervisor::{Channel, RunningCommand, Streams};
@@ -204,7 +204,11 @@ impl Confinement for PerCommand {
         unsupported()
     }
 
-    fn change(&self, _: Change<'_>) -> io::Result<()> {
+    fn edit(&self, _: Edit<'_>) -> io::Result<()> {
+        unsupported()
+    }
+
+    fn hide(&self, _: &Path, _: Option<Vec<u8>>) -> io::Result<()> {
         unsupported()
     }
 

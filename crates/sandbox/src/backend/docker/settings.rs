@@ -51,7 +51,9 @@ pub(super) fn confined(
         match source {
             Source::Private => drop(tmpfs.insert(text(at), private.clone())),
             Source::Own(from, _) => binds.push(bind(from, at, true)),
-            Source::Host { from, writable, .. } => binds.push(bind(from, at, !writable)),
+            Source::Host { from, writable, is_brokered, .. } => {
+                binds.push(bind(from, at, !writable || *is_brokered));
+            }
         }
     }
     binds.extend(pins.iter().map(|(at, from)| bind(from, at, true)));

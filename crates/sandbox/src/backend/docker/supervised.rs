@@ -21,6 +21,7 @@ use super::layout::{Layout, Source};
 use super::user::User;
 use super::{owners, report, settings};
 use crate::backend::confinement::Confinement;
+use crate::backend::linux::broker::Surroundings;
 use crate::backend::linux::kernel::cgroup::LimitEvents;
 use crate::backend::linux::kernel::landlock::{self, Abi, Ruleset};
 use crate::backend::linux::kernel::{seccomp, sys};
@@ -101,7 +102,12 @@ pub(super) fn start(
         namespaces,
         limits,
         terminals: Terminals::Own,
-        is_other_user: user.stands_in_for_root,
+        surroundings: Surroundings {
+            own: Vec::new(),
+            off_limits: Some(layout.scratch.path().into()),
+            stand_in: user.stands_in_for_root.then_some((user.uid, user.gid)),
+        },
+        inspects_opens: false,
         // Dropped in this order: the container's mounts are of the layout's files.
         resources: Box::new((running, layout)),
     };

@@ -7,11 +7,14 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{Access, AtFlags, CWD, accessat};
 use rustix::process::{getegid, geteuid};
 
+use super::broker;
 use super::kernel::landlock::Abi;
 use super::kernel::mountinfo;
 use super::pre_exec::identify;
 use crate::error::PlanError;
+use crate::guard::Brokering;
 use crate::plan::{Host, Identity, Intent};
+use crate::spec::{Capabilities, Container};
 
 struct Linux;
 
@@ -53,5 +56,9 @@ impl Host for Linux {
 
     fn confines_sockets(&self, cap: Option<u32>) -> bool {
         Abi::detect(cap).is_ok_and(Abi::confines_sockets_by_path)
+    }
+
+    fn brokering(&self, capabilities: Capabilities, container: Option<&Container>) -> Brokering {
+        broker::brokering(capabilities, container)
     }
 }

@@ -4,9 +4,11 @@
 //!
 //! - `pre_exec`: all code that runs between `clone` and `exec`
 //! - `kernel`: seccomp, Landlock, cgroups, `/proc`, and why a host refuses them
+//! - `broker`: makes commands' file calls for them
 //! - `supervisor`: the caller's side of the init, and the mount monitor
 //! - `native` and `landlock`: each starts the init under a plan
 
+pub(super) mod broker;
 mod confine;
 mod host;
 pub(super) mod kernel;

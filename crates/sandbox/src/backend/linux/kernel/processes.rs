@@ -1,7 +1,7 @@
 //! Other processes, as `/proc` shows them.
 
 use std::path::{Path, PathBuf};
-use std::{fs, io};
+use std::{fs, io, iter};
 
 use rustix::process::{Pid, Signal};
 
@@ -30,6 +30,23 @@ pub(crate) fn descendants(top: Pid) -> Vec<Snapshot> {
         pending.extend(children(id));
     }
     found
+}
+
+/// Whether `top` is its parent, or its parent's, and so on.
+pub(crate) fn descends_from(id: Pid, top: Pid) -> bool {
+    const PPID: usize = 4;
+    // Far more than any real tree has. Ids that are used again could otherwise make a loop.
+    const MOST_GENERATIONS: usize = 4096;
+    let parent = |id: &Pid| Pid::from_raw(stat_field(*id, PPID)?.try_into().ok()?);
+    iter::successors(parent(&id), parent).take(MOST_GENERATIONS).any(|ancestor| ancestor == top)
+}
+
+/// A field of `/proc/PID/stat` after the third, by its number in the man page.
+pub(crate) fn stat_field(id: Pid, number: usize) -> Option<i64> {
+    let stat = fs::read(directory(id).join("stat")).ok()?;
+    // The second is a name that the process chose, in parentheses.
+    let rest = stat.rsplit(|byte| *byte == b')').next()?;
+    str::from_utf8(rest).ok()?.split_whitespace().nth(number - 3)?.parse().ok()
 }
 
 /// Whether the process has a POSIX timer that sends one of `signals`.

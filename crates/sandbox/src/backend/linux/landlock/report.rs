@@ -15,11 +15,18 @@ pub(super) fn enforcement(plan: &Plan, abi: Abi, shortfalls: Shortfalls) -> Enfo
         Mechanism::new("system calls", "a seccomp allow-list"),
         Mechanism::new("privileges", "no capabilities, no_new_privs"),
     ];
-    let mut gaps = vec![Gap::new(
-        "file-metadata",
-        "with Landlock alone, commands can see whether any file exists, and change the mode, times \
-         and attributes of any that you own",
-    )];
+    let mut gaps = vec![if plan.is_brokered() {
+        Gap::routine(
+            "file-status",
+            "commands can see whether any file exists, and its size and times",
+        )
+    } else {
+        Gap::new(
+            "file-metadata",
+            "with Landlock alone, commands can see whether any file exists, and change the mode, \
+             times and attributes of any that you own",
+        )
+    }];
     if !abi.confines_signals() {
         gaps.push(Gap::new(
             "signals",

@@ -20,6 +20,9 @@ pub(super) fn of(plan: &Plan, abi: Abi) -> Result<Ruleset, StartError> {
         let rules = &mut ruleset;
         match *kind {
             Kind::Read(identity) => allow_reading(rules, plan, path, identity)?,
+            Kind::Write(identity) if plan.trees.contains_key(path) => {
+                allow_path(rules, path, Some(identity), landlock::READ)?;
+            }
             Kind::Write(identity) => allow_path(rules, path, Some(identity), landlock::WRITE_TREE)?,
             Kind::Socket(identity) => allow_path(rules, path, Some(identity), landlock::CONNECT)?,
             // Landlock still denies the memory, environment and files of outside processes.

@@ -3,16 +3,18 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::{AsFd, OwnedFd};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::io::{Errno, fcntl_dupfd_cloexec};
-use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
+use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, ptsname, unlockpt};
 use rustix::thread::{CapabilitySet, capabilities};
 
 use super::stand_ins::StandIns;
 use super::{refusals, report, ruleset};
 use crate::backend::confinement::Started;
+use crate::backend::linux::broker::Surroundings;
 use crate::backend::linux::confine;
 use crate::backend::linux::kernel::cgroup::Cgroup;
 use crate::backend::linux::kernel::landlock::{self, Abi, Ruleset};
@@ -38,6 +40,10 @@ pub(crate) fn start(plan: &Plan, report: Reporter) -> Result<Started, StartError
         ruleset::allow_path(&mut ruleset, path, None, *rights)?;
     }
     let terminal = grant_a_terminal(&mut ruleset).ok();
+    let mut own: Vec<_> = stand_ins.grants.iter().map(|(path, _)| path.clone()).collect();
+    own.extend(terminal.as_ref().and_then(name_of_terminal));
+    let surroundings =
+        Surroundings { own, off_limits: Some(scratch.path().into()), stand_in: None };
     let ruleset =
         ruleset.into_descriptor().map_err(StartError::during("make its Landlock ruleset"))?;
 
@@ -49,9 +55,6 @@ pub(crate) fn start(plan: &Plan, report: Reporter) -> Result<Started, StartError
     // These name the init's process id, which is known only now. No command has run yet.
     let filters = seccomp::compile(&refusals::all(abi, process.id));
     init.load_filters(&filters).map_err(StartError::during("reach its init"))?;
-    if refusals::inspects_opens(abi) {
-        init.refuse_openat2().map_err(StartError::during("reach its init"))?;
-    }
 
     let mut enforcement = report::enforcement(plan, abi, shortfalls);
     enforcement.mechanisms.extend(cgroup.mechanisms.iter().cloned());
@@ -60,7 +63,8 @@ pub(crate) fn start(plan: &Plan, report: Reporter) -> Result<Started, StartError
         namespaces: None,
         limits: cgroup.events(),
         terminals: Terminals::Hosts { granted: Mutex::new(terminal) },
-        is_other_user: false,
+        surroundings,
+        inspects_opens: refusals::inspects_opens(abi),
         // Dropped in this order: the others can be removed only once the processes have gone.
         resources: Box::new((process, cgroup, scratch)),
     };
@@ -82,6 +86,10 @@ fn grant_a_terminal(ruleset: &mut Ruleset) -> io::Result<OwnedFd> {
     let other_side = ioctl_tiocgptpeer(&master, flags)?;
     ruleset.allow(other_side.as_fd(), landlock::READ_DEVICE | landlock::WRITE_ONE_FILE)?;
     Ok(master)
+}
+
+fn name_of_terminal(master: &OwnedFd) -> Option<PathBuf> {
+    Some(ptsname(master, Vec::new()).ok()?.into_string().ok()?.into())
 }
 
 fn launch(

@@ -18,7 +18,7 @@ use crate::backend::linux::pre_exec::{
     Source, Step, c_string,
 };
 use crate::error::StartError;
-use crate::plan::{Entry, FileKind, Identity, Kind, Plan};
+use crate::plan::{Entry, Identity, Kind, Plan};
 use crate::spec::{Origin, Spec};
 
 /// Enough for the sandbox's own files, however little memory is left.
@@ -81,7 +81,9 @@ pub(super) fn compile<'a>(
     compiler.root.steps.push(Step::AllowRoot(compiler.rule(landlock::READ)));
     let pins = plan.pins();
     for (path, entry) in plan.entries.iter() {
-        compiler.add(path, entry, pins.get(path.as_path()))?;
+        if !plan.is_left_to_the_broker(path, entry) {
+            compiler.add(path, entry, pins.get(path.as_path()))?;
+        }
     }
     // Last, when the generated files exist.
     for (path, file) in &plan.masks {
@@ -97,7 +99,7 @@ impl<'a> Compiler<'a, '_> {
     fn add(
         &mut self,
         path: &Path,
-        Entry { kind, origin }: &Entry,
+        entry @ Entry { kind, origin }: &Entry,
         pins: Option<&BTreeSet<&Path>>,
     ) -> Result<(), StartError> {
         let outer = self.plan.entries.above(path).map(|(_, outer)| &outer.kind);
@@ -114,14 +116,17 @@ impl<'a> Compiler<'a, '_> {
             _ => self.root.make(path, mount_point(kind.is_directory())),
         }
 
+        // Landlock alone could not make a tree read-only: it would inherit the private home's rights.
+        let is_brokered = self.plan.trees.contains_key(path);
+        let writable = if is_brokered { INERT | READ_ONLY } else { INERT };
         let host = |identity: &Identity| Source::Host(HostFile::new(path, *identity));
         match kind {
             Kind::Symlink(_) | Kind::Proc => {}
             // A device can be written through a read-only mount, but not chmodded.
-            Kind::Read(identity) if is_device(path, *identity) => {
+            Kind::Read(identity) if entry.is_device(path) => {
                 self.grant(host(identity), path, READ_ONLY | NO_SET_ID, landlock::READ_DEVICE);
             }
-            Kind::Write(identity) if is_device(path, *identity) => {
+            Kind::Write(identity) if entry.is_device(path) => {
                 let rights = landlock::READ_DEVICE | landlock::WRITE_ONE_FILE;
                 self.grant(host(identity), path, READ_ONLY | NO_SET_ID, rights);
             }
@@ -140,10 +145,10 @@ impl<'a> Compiler<'a, '_> {
                     self.root.mount(host(identity), path, INERT | READ_ONLY);
                     self.pin(pins);
                 }
-                self.grant(host(identity), path, INERT, landlock::WRITE_TREE);
+                self.grant(host(identity), path, writable, landlock::WRITE_TREE);
             }
             Kind::Write(identity) => {
-                self.grant(host(identity), path, INERT, landlock::WRITE_ONE_FILE)
+                self.grant(host(identity), path, writable, landlock::WRITE_ONE_FILE)
             }
             Kind::Socket(identity) => {
                 self.grant(host(identity), path, INERT | READ_ONLY, landlock::CONNECT);
@@ -151,6 +156,9 @@ impl<'a> Compiler<'a, '_> {
             Kind::Mapped { from, identity } => {
                 let source = Source::Host(HostFile::new(from, *identity));
                 self.grant(source, path, INERT, landlock::WRITE_TREE);
+                if is_brokered {
+                    self.root.to_seal.push(Place::new(path));
+                }
             }
             Kind::Private => {
                 let empty = self.root.scratch(mount_point(true));
@@ -219,10 +227,4 @@ impl<'a> Compiler<'a, '_> {
         let mut layer = || Layer::Inside(self.root.scratch(mount_point(true)));
         Ok(Layers::Writable(Box::new([layer(), layer()])))
     }
-}
-
-/// A device node, or a directory of them.
-fn is_device(path: &Path, identity: Identity) -> bool {
-    let in_dev = path.starts_with("/dev") && !path.starts_with("/dev/shm");
-    in_dev || identity.kind == FileKind::Device
 }

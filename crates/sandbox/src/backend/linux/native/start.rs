@@ -15,6 +15,7 @@ use rustix::thread::ThreadNameSpaceType;
 use super::diagnose::diagnose;
 use super::{report, root};
 use crate::backend::confinement::Started;
+use crate::backend::linux::broker::Surroundings;
 use crate::backend::linux::confine;
 use crate::backend::linux::kernel::cgroup::Cgroup;
 use crate::backend::linux::kernel::landlock::{Abi, Ruleset};
@@ -81,7 +82,8 @@ pub(crate) fn start(plan: &Plan, report: Reporter) -> Result<Started, StartError
         namespaces: Some(Namespaces { init: pidfd()?, kinds }),
         limits: cgroup.events(),
         terminals: Terminals::Own,
-        is_other_user: false,
+        surroundings: Surroundings::default(),
+        inspects_opens: false,
         // Dropped in this order: a cgroup or an overlay is free only once the processes have gone.
         resources: Box::new((process, cgroup, locks)),
     };

@@ -42,6 +42,9 @@ pub(super) fn detached(root: BorrowedFd<'_>, source: &Source) -> Result<Detached
                 overlay => overlay?,
             }
         }
+        Source::Memory => {
+            new_file_system(c"tmpfs", |options| mount::fsconfig_set_string(options, c"mode", c"0"))?
+        }
         Source::Proc => new_file_system(c"proc", |_| Ok(()))?,
         Source::Terminals => new_file_system(c"devpts", |options| {
             mount::fsconfig_set_string(options, c"ptmxmode", c"0666")?;

@@ -98,6 +98,13 @@ impl<'a> Child<'a> {
                 rustix::mount::unmount(c".", UnmountFlags::DETACH)
             }
 
+            Step::Umask(mask) => {
+                process::umask(Mode::from_raw_mode(*mask));
+                Ok(())
+            }
+            Step::Chdir(directory) => process::fchdir(directory),
+            Step::Bind(socket, address) => net::bind(socket, address),
+
             Step::ChdirToRoot => process::chdir(c"/"),
             Step::EmptyBoundingSet => empty_bounding_set(),
             Step::DropPrivileges => {

@@ -8,6 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rustix::mount::MountAttrFlags;
+use rustix::net::SocketAddrUnix;
 use rustix::thread::ThreadNameSpaceType;
 use seccompiler::BpfProgram;
 
@@ -54,6 +55,10 @@ pub(crate) enum Step<'a> {
     /// Adds a Landlock rule for the whole root.
     AllowRoot(Rule<'a>),
     PivotRoot,
+
+    Umask(u32),
+    Chdir(BorrowedFd<'a>),
+    Bind(BorrowedFd<'a>, SocketAddrUnix),
 
     ChdirToRoot,
     /// With an empty bounding set, not even root regains a capability at `exec`.
@@ -132,6 +137,8 @@ pub(crate) enum Source {
         /// Whether the directory itself, read-only, will do on a host that refuses the overlay.
         may_fall_back: bool,
     },
+    /// A new tmpfs that no command can look into.
+    Memory,
     Proc,
     Terminals,
 }
@@ -213,6 +220,7 @@ impl fmt::Display for Step<'_> {
             Self::NewRoot(_) => "mount its root",
             Self::Join(..) => "enter its namespaces",
             Self::PivotRoot | Self::ChdirToRoot => "enter its root",
+            Self::Umask(_) | Self::Chdir(_) | Self::Bind(..) => "bind a socket",
             Self::EmptyBoundingSet | Self::DropPrivileges => "drop its capabilities",
             Self::AllowRoot(_) | Self::Landlock(_) => "apply its Landlock rules",
             Self::Seccomp(_) => "load its seccomp filter",

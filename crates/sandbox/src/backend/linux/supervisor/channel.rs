@@ -175,6 +175,6 @@ pub(crate) fn nonsense() -> io::Error {
     )
 }
 
-fn ended() -> io::Error {
+pub(super) fn ended() -> io::Error {
     io::Error::new(io::ErrorKind::BrokenPipe, "the sandbox has ended")
 }

@@ -51,22 +51,22 @@ impl Init {
 
     /// Has the init load these, which every later command then inherits.
     pub fn load_filters(&self, filters: &[BpfProgram]) -> io::Result<()> {
-        for filter in filters {
-            let mut bytes = Vec::new();
-            for instruction in filter {
-                bytes.extend(instruction.code.to_ne_bytes());
-                bytes.extend([instruction.jt, instruction.jf]);
-                bytes.extend(instruction.k.to_ne_bytes());
-            }
-            self.control.ask(Request::Seccomp, &[memory_file(&bytes)?.as_fd()])?;
-        }
-        Ok(())
+        filters.iter().try_for_each(|filter| self.send_filter(Request::Seccomp, filter))
     }
 
-    /// Has `openat2` fail for every later command. No filter can read that call's flags or mode, and
-    /// the init itself needs it.
-    pub fn refuse_openat2(&self) -> io::Result<()> {
-        self.control.ask(Request::RefuseOpenat2, &[]).map(drop)
+    /// Has every later command load this for itself. With `listens`, each then passes out a listener.
+    pub fn set_command_filter(&self, filter: &BpfProgram, listens: bool) -> io::Result<()> {
+        self.send_filter(Request::CommandFilter { listens }, filter)
+    }
+
+    fn send_filter(&self, request: Request<'_>, filter: &BpfProgram) -> io::Result<()> {
+        let mut bytes = Vec::new();
+        for instruction in filter {
+            bytes.extend(instruction.code.to_ne_bytes());
+            bytes.extend([instruction.jt, instruction.jf]);
+            bytes.extend(instruction.k.to_ne_bytes());
+        }
+        self.control.ask(request, &[memory_file(&bytes)?.as_fd()]).map(drop)
     }
 
     /// Like [`Self::load_filters`], for a Landlock ruleset.

@@ -2,7 +2,6 @@
 
 mod channel;
 mod deadline;
-mod guards;
 mod init;
 mod monitor;
 mod process;
@@ -10,10 +9,11 @@ mod spawn;
 mod streams;
 mod supervised;
 mod suspend;
+mod watched;
 
 pub(crate) use self::channel::Channel;
-pub(crate) use self::guards::Namespaces;
 pub(crate) use self::init::Init;
 pub(crate) use self::supervised::{Parts, Supervised, Terminals};
+pub(crate) use self::watched::Namespaces;
 #[cfg(feature = "docker")]
 pub(crate) use self::{process::RunningCommand, streams::Streams};

@@ -2,8 +2,10 @@
 //! table changes, before each command, and on a timer, since a file that the host *renames* away takes
 //! its mount along and changes no table.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -11,9 +13,10 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::OFlags;
 use rustix::io::Errno;
 
-use super::guards::{Guard, Namespaces};
 use super::init::Init;
+use super::watched::{Namespaces, Watched};
 use crate::event::Event;
+use crate::guard::Guard;
 
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(50);
 const LONGEST_INTERVAL: Duration = Duration::from_secs(2);
@@ -24,7 +27,8 @@ const MOST_CHECKED_BEFORE_A_COMMAND: usize = 256;
 
 pub(super) struct Monitor {
     init: Arc<Init>,
-    guards: Mutex<Vec<Guard>>,
+    watched: Mutex<BTreeMap<PathBuf, Watched>>,
+    guard: Option<Arc<dyn Guard>>,
     is_quick_to_check: bool,
     /// With none, a path that the host replaces ends the sandbox.
     namespaces: Option<Namespaces>,
@@ -35,13 +39,15 @@ pub(super) struct Monitor {
 impl Monitor {
     pub fn new(
         init: &Arc<Init>,
-        guards: Vec<Guard>,
+        watched: Vec<Watched>,
         namespaces: Option<Namespaces>,
+        guard: Option<Arc<dyn Guard>>,
     ) -> io::Result<Self> {
         Ok(Self {
             init: Arc::clone(init),
-            is_quick_to_check: guards.len() <= MOST_CHECKED_BEFORE_A_COMMAND,
-            guards: Mutex::new(guards),
+            is_quick_to_check: watched.len() <= MOST_CHECKED_BEFORE_A_COMMAND,
+            watched: Mutex::new(watched.into_iter().map(|it| (it.path.clone(), it)).collect()),
+            guard,
             namespaces,
             root: init.open(c"/", OFlags::PATH, 0)?,
             mount_table: init.open(c"/proc/self/mountinfo", OFlags::RDONLY, 0)?,
@@ -85,16 +91,37 @@ impl Monitor {
         was_in_place
     }
 
+    /// Mounts over one more path, and ends the sandbox if it cannot.
+    pub fn hide(&self, path: &Path, shown: Option<Vec<u8>>) -> io::Result<()> {
+        if self.namespaces.is_none() || self.guard.is_none() {
+            return Err(io::ErrorKind::Unsupported.into());
+        }
+        let late = Watched::late(path, shown.unwrap_or_default());
+        let mut all = self.watched.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = all.remove(path).filter(|known| known.already_shows(&late));
+        let restored = self.restore(all.entry(path.to_owned()).or_insert(known.unwrap_or(late)));
+        drop(all);
+        if restored.is_err() && !self.init.is_ending() {
+            self.init.kill();
+            self.init.report(Event::Lost(path.to_owned()));
+        }
+        Ok(restored.map(drop)?)
+    }
+
+    fn restore(&self, watched: &mut Watched) -> Result<bool, Errno> {
+        watched.restore(self.root.as_fd(), self.namespaces.as_ref(), self.guard.as_deref())
+    }
+
     fn restore_all(&self) -> Vec<Event> {
         let mut events = Vec::new();
-        for guard in self.guards.lock().unwrap_or_else(PoisonError::into_inner).iter_mut() {
-            match guard.restore(self.root.as_fd(), self.namespaces.as_ref()) {
+        for watched in self.watched.lock().unwrap_or_else(PoisonError::into_inner).values_mut() {
+            match self.restore(watched) {
                 Ok(false) => {}
-                Ok(true) => events.push(Event::Restored(guard.path.clone())),
+                Ok(true) => events.push(Event::Restored(watched.path.clone())),
                 Err(_) if self.init.is_ending() => break,
                 Err(_) => {
                     self.init.kill();
-                    events.push(Event::Lost(guard.path.clone()));
+                    events.push(Event::Lost(watched.path.clone()));
                     break;
                 }
             }

@@ -12,6 +12,7 @@ use super::channel::{Channel, nonsense, os_error};
 use super::deadline;
 use super::init::Init;
 use crate::backend::job::{Job, Process, Signal, State};
+use crate::backend::linux::broker::Brokered;
 use crate::backend::linux::kernel::cgroup::{LimitCounts, LimitEvents};
 use crate::backend::linux::wire::{Order, Reply};
 use crate::event::{Event, Reporter};
@@ -20,6 +21,7 @@ use crate::outcome::Outcome;
 pub(crate) struct RunningCommand {
     pub(super) channel: Arc<Channel>,
     pub id: u32,
+    pub(super) brokered: Option<Brokered>,
     /// Dangling if what is at the other end runs in the caller, and needs no watching.
     init: Weak<Init>,
     grace: Duration,
@@ -45,6 +47,7 @@ impl RunningCommand {
         Self {
             channel: Arc::new(channel),
             id: 1,
+            brokered: None,
             init: Weak::new(),
             grace: job.grace,
             limits: Arc::clone(limits),
@@ -91,6 +94,12 @@ impl RunningCommand {
         }))
     }
 
+    /// A write that was refused only once the file was closed must not pass for one that worked.
+    fn fail_if_misled(&self, outcome: Outcome) -> Outcome {
+        let was_misled = self.brokered.as_ref().is_some_and(Brokered::was_misled);
+        if was_misled && outcome.success() { Outcome::Exited(1) } else { outcome }
+    }
+
     fn blame_limits(&self, outcome: Outcome) -> Outcome {
         let now = self.limits.counts();
         let met_memory_limit = now.oom_kills > self.counts_before.oom_kills;
@@ -134,7 +143,8 @@ impl Process for RunningCommand {
     fn next_state(&self) -> io::Result<State> {
         let mut outcome = self.outcome.lock().unwrap_or_else(PoisonError::into_inner);
         if outcome.is_none() {
-            *outcome = self.receive_end()?.map(|outcome| self.blame_limits(outcome));
+            *outcome =
+                self.receive_end()?.map(|outcome| self.blame_limits(self.fail_if_misled(outcome)));
         }
         Ok(outcome.map_or(State::Stopped, State::Ended))
     }

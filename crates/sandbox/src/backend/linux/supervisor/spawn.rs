@@ -8,10 +8,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use rustix::io::Errno;
+
 use super::channel::{Channel, nonsense, os_error};
 use super::init::{Init, memory_file};
 use super::process::RunningCommand;
 use crate::backend::job::Job;
+use crate::backend::linux::broker::Broker;
 use crate::backend::linux::wire::{Program, Reply, Request, Spawn};
 use crate::error::SpawnError;
 
@@ -29,6 +32,7 @@ struct Invocation {
 /// `descriptors` are the command's, with their numbers. `follow` takes the subreaper's socket.
 pub(super) fn spawn(
     init: &Arc<Init>,
+    broker: Option<&Arc<Broker>>,
     job: &Job,
     descriptors: &[(u8, OwnedFd)],
     follow: impl Fn(Channel) -> RunningCommand,
@@ -36,7 +40,7 @@ pub(super) fn spawn(
     let attempt = |invocation: &Invocation| -> Result<_, SpawnError> {
         let mut command = follow(request(init, job, invocation, descriptors)?);
         command.watch(init, job.timeout)?;
-        Ok(wait_for_exec(&mut command)?.map(|()| command))
+        Ok(wait_for_exec(&mut command, broker)?.map(|()| command))
     };
     let invocation = Invocation::of(job);
     let started = match attempt(&invocation)? {
@@ -75,9 +79,19 @@ fn request(
 }
 
 /// The inner error is the reply that says why the command did not start.
-fn wait_for_exec(command: &mut RunningCommand) -> Result<Result<(), Reply>, SpawnError> {
+fn wait_for_exec(
+    command: &mut RunningCommand,
+    broker: Option<&Arc<Broker>>,
+) -> Result<Result<(), Reply>, SpawnError> {
     match command.channel.next_reply()?.ok_or(SpawnError::Ended)? {
-        (Reply::Forked { pid }, _) => command.id = pid as u32,
+        (Reply::Forked { pid }, listener) => {
+            command.id = pid as u32;
+            if let Some(broker) = broker {
+                // The kernel drops a descriptor that the caller has no room for.
+                command.brokered =
+                    Some(broker.adopt(listener.ok_or(io::Error::from(Errno::MFILE))?));
+            }
+        }
         (failure, _) => return Ok(Err(failure)),
     }
     Ok(match command.channel.next_reply()? {

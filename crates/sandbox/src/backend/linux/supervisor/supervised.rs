@@ -15,19 +15,22 @@ use rustix::net::sockopt::{self, Timeout};
 use rustix::net::{self, AddressFamily};
 use rustix::pty::{OpenptFlags, openpt};
 
-use super::guards::{Guard, Namespaces};
+use super::channel::ended;
 use super::init::Init;
 use super::monitor::Monitor;
 use super::process::RunningCommand;
 use super::streams::Streams;
+use super::watched::{Namespaces, Watched};
 use super::{spawn, suspend};
-use crate::backend::confinement::{Change, Confinement, Names, OpenFor};
+use crate::backend::confinement::{Confinement, Edit, Names, OpenFor};
 use crate::backend::job::{Job, Spawned};
+use crate::backend::linux::broker::{self, Broker, Surroundings};
 use crate::backend::linux::kernel::cgroup::LimitEvents;
 use crate::backend::linux::kernel::seccomp;
 use crate::backend::linux::wire::Request;
 use crate::error::{SpawnError, StartError};
 use crate::event::Event;
+use crate::guard::Brokering;
 use crate::plan::Plan;
 
 const LISTEN_BACKLOG: i32 = 4096;
@@ -43,8 +46,9 @@ pub(crate) struct Parts {
     pub namespaces: Option<Namespaces>,
     pub limits: LimitEvents,
     pub terminals: Terminals,
-    /// Whether commands run as another user than the caller.
-    pub is_other_user: bool,
+    pub surroundings: Surroundings,
+    /// Whether the backend's own filters look at the flags of an `open`.
+    pub inspects_opens: bool,
     /// The init's process, cgroups, locks and the like. Dropping them removes them.
     pub resources: Box<dyn Send>,
 }
@@ -61,6 +65,7 @@ pub(crate) enum Terminals {
 pub(crate) struct Supervised {
     init: Arc<Init>,
     monitor: Option<Arc<Monitor>>,
+    broker: Option<Arc<Broker>>,
     limits: Arc<LimitEvents>,
     terminals: Terminals,
     has_loopback: bool,
@@ -72,48 +77,76 @@ pub(crate) struct Supervised {
 }
 
 struct Running {
-    monitor_thread: Option<thread::JoinHandle<()>>,
+    /// The monitor's and the broker's.
+    threads: Vec<thread::JoinHandle<()>>,
     resources: Box<dyn Send>,
 }
 
 impl Supervised {
     pub fn new(plan: &Plan, parts: Parts) -> Result<Self, StartError> {
-        let Parts { init, namespaces, limits, terminals, is_other_user, resources } = parts;
+        let Parts { init, namespaces, limits, terminals, surroundings, inspects_opens, resources } =
+            parts;
         let null = open_null(&init)?;
-        if seccomp::refuses_set_id_bits() {
-            init.refuse_openat2().map_err(StartError::during("reach its init"))?;
-        }
         let mut this = Self {
             init: Arc::new(init),
             monitor: None,
+            broker: None,
             limits: Arc::new(limits),
             terminals,
             has_loopback: plan.capabilities.loopback,
-            is_other_user,
+            is_other_user: surroundings.stand_in.is_some(),
             null,
-            running: Mutex::new(Some(Running { monitor_thread: None, resources })),
+            running: Mutex::new(Some(Running { threads: Vec::new(), resources })),
         };
-        let guards = Guard::all_of(plan);
-        if !guards.is_empty() {
-            this.start_monitor(guards, namespaces)
+        if plan.is_brokered() {
+            this.start_broker(plan, surroundings)
+                .map_err(StartError::during("start its broker"))?;
+        } else if inspects_opens || seccomp::refuses_set_id_bits() {
+            this.init
+                .set_command_filter(&seccomp::without_openat2(), false)
+                .map_err(StartError::during("reach its init"))?;
+        }
+        let watched = Watched::all_of(plan);
+        if !watched.is_empty() || plan.brokering == Brokering::Changes {
+            this.start_monitor(plan, watched, namespaces)
                 .map_err(StartError::during("watch its mounts"))?;
         }
         Ok(this)
     }
 
+    fn start_broker(&mut self, plan: &Plan, surroundings: Surroundings) -> io::Result<()> {
+        self.init.set_command_filter(&broker::filter(plan.brokering), true)?;
+        let (root, report) =
+            (self.init.open(c"/", OFlags::PATH, 0)?, Arc::clone(&self.init.reporter));
+        let (broker, thread) = Broker::start(plan, surroundings, root, self.init.id, report)?;
+        self.broker = Some(broker);
+        self.join_at_the_end(thread);
+        Ok(())
+    }
+
     fn start_monitor(
         &mut self,
-        guards: Vec<Guard>,
+        plan: &Plan,
+        watched: Vec<Watched>,
         namespaces: Option<Namespaces>,
     ) -> io::Result<()> {
-        let monitor = Arc::new(Monitor::new(&self.init, guards, namespaces)?);
+        let monitor = Arc::new(Monitor::new(&self.init, watched, namespaces, plan.guard.clone())?);
         self.monitor = Some(Arc::clone(&monitor));
         let thread =
             thread::Builder::new().name("fumehood-mounts".into()).spawn(move || monitor.run())?;
-        if let Ok(Some(running)) = self.running.get_mut() {
-            running.monitor_thread = Some(thread);
-        }
+        self.join_at_the_end(thread);
         Ok(())
+    }
+
+    fn join_at_the_end(&mut self, thread: thread::JoinHandle<()>) {
+        if let Ok(Some(running)) = self.running.get_mut() {
+            running.threads.push(thread);
+        }
+    }
+
+    /// The broker, for a request of the caller's own. It must not outlast the sandbox.
+    fn broker(&self) -> io::Result<Option<&Broker>> {
+        if self.init.is_ending() { Err(ended()) } else { Ok(self.broker.as_deref()) }
     }
 
     fn check_mounts(&self) {
@@ -122,10 +155,16 @@ impl Supervised {
         }
     }
 
-    fn open_with(&self, path: &Path, flags: OFlags, mode: u64) -> io::Result<OwnedFd> {
+    fn open_with(&self, path: &Path, flags: OFlags, mode: u32) -> io::Result<OwnedFd> {
         self.check_mounts();
         let flags = flags | OFlags::NONBLOCK | OFlags::NOCTTY;
-        let file = self.init.open(&c_path(path)?, flags, mode)?;
+        let c_path = c_path(path)?;
+        if let Some(broker) = self.broker()?
+            && let Some(file) = broker.open(path, flags, mode)?
+        {
+            return Ok(file);
+        }
+        let file = self.init.open(&c_path, flags, mode.into())?;
         // The init opened it, so `/proc/self` would be the init's, which no command may read.
         if fstatfs(&file)?.f_type == PROC_SUPER_MAGIC {
             let why = "only commands can read /proc";
@@ -160,7 +199,7 @@ impl Confinement for Supervised {
         let counts = self.limits.counts();
         let follow =
             |channel| RunningCommand::new(channel, job, &self.limits, counts, &self.init.reporter);
-        let command = spawn::spawn(&self.init, job, &streams.theirs, follow)?;
+        let command = spawn::spawn(&self.init, self.broker.as_ref(), job, &streams.theirs, follow)?;
         Ok(streams.into_spawned(command))
     }
 
@@ -183,20 +222,29 @@ impl Confinement for Supervised {
         Ok(Box::new(names.filter(move |entry| !matches!(entry, Ok((name, _)) if is_dot(name)))))
     }
 
-    fn change(&self, change: Change<'_>) -> io::Result<()> {
+    fn edit(&self, edit: Edit<'_>) -> io::Result<()> {
         self.check_mounts();
+        if let Some(broker) = self.broker()?
+            && broker.edit(edit)?
+        {
+            return Ok(());
+        }
         let ask = |request: Request<'_>| self.init.control.ask(request, &[]).map(drop);
-        match change {
-            Change::MakeDirectory(path) => ask(Request::MakeDirectory { path: &c_path(path)? }),
-            Change::RemoveFile(path) => ask(Request::Remove { flags: 0, path: &c_path(path)? }),
-            Change::RemoveDirectory(path) => ask(Request::Remove {
+        match edit {
+            Edit::MakeDirectory(path) => ask(Request::MakeDirectory { path: &c_path(path)? }),
+            Edit::RemoveFile(path) => ask(Request::Remove { flags: 0, path: &c_path(path)? }),
+            Edit::RemoveDirectory(path) => ask(Request::Remove {
                 flags: AtFlags::REMOVEDIR.bits().into(),
                 path: &c_path(path)?,
             }),
-            Change::Rename { from, to } => {
+            Edit::Rename { from, to } => {
                 ask(Request::Rename { from: &c_path(from)?, to: &c_path(to)? })
             }
         }
+    }
+
+    fn hide(&self, path: &Path, shown: Option<Vec<u8>>) -> io::Result<()> {
+        self.monitor.as_ref().ok_or(io::ErrorKind::Unsupported)?.hide(path, shown)
     }
 
     fn open_terminal(&self) -> io::Result<OwnedFd> {
@@ -242,7 +290,7 @@ impl Confinement for Supervised {
     fn end(&self) {
         // Held until nothing is left, so that a second caller waits for that too.
         let mut running = self.running.lock().unwrap_or_else(PoisonError::into_inner);
-        let Some(Running { monitor_thread, resources }) = running.take() else { return };
+        let Some(Running { threads, resources }) = running.take() else { return };
         self.init.kill();
         self.init.control.peer_finishes(ENDING_PATIENCE);
         self.init.control.hang_up();
@@ -250,11 +298,12 @@ impl Confinement for Supervised {
         self.limits.counts();
         drop(resources);
         drop(running);
-        // An event's callback runs on that thread, and may itself end the sandbox.
-        if let Some(monitor) = monitor_thread
-            && monitor.thread().id() != thread::current().id()
-        {
-            let _ = monitor.join();
+        if let Some(broker) = &self.broker {
+            broker.end();
+        }
+        // An event's callback runs on those threads, and may itself end the sandbox.
+        for other in threads.into_iter().filter(|it| it.thread().id() != thread::current().id()) {
+            let _ = other.join();
         }
     }
 }

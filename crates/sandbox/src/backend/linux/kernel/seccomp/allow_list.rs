@@ -6,6 +6,9 @@
 //! everything that administers the machine.
 
 use libc::*;
+use seccompiler::BpfProgram;
+
+use super::range_tree::{self, Action};
 
 /// Calls that every architecture has.
 #[rustfmt::skip]
@@ -84,4 +87,8 @@ pub(super) const THIS_ARCHITECTURE: &[c_long] = &[38, 71, 84, 163, 164, 223];
 
 pub(super) fn calls() -> impl Iterator<Item = c_long> {
     EVERYWHERE.iter().chain(THIS_ARCHITECTURE).copied()
+}
+
+pub(super) fn filter() -> BpfProgram {
+    range_tree::compile(calls().map(|call| (call, Action::Allow)), Action::Fail(ENOSYS))
 }

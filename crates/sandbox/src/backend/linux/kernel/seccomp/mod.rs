@@ -10,14 +10,21 @@ mod tests;
 use rustix::process::{getegid, geteuid};
 use seccompiler::BpfProgram;
 
+pub(crate) use self::range_tree::{Action, compile as compile_table};
 pub(crate) use self::refusal::{Condition, OPENS, Refusal, compile};
-pub(crate) use self::refused_arguments::F_SETSIG;
+pub(crate) use self::refused_arguments::{F_SETSIG, SYS_FCHMODAT2};
 
 /// What every sandbox loads. The strictest answer applies, and of two errors the later filter's.
 pub(crate) fn filters() -> Vec<BpfProgram> {
     let mut filters = compile(&refused_arguments::all(refuses_set_id_bits()));
-    filters.insert(0, range_tree::compile(allow_list::calls()));
+    filters.insert(0, allow_list::filter());
     filters
+}
+
+/// For commands whose opens are inspected. No filter can read this call's flags or mode, and the init
+/// itself needs it.
+pub(crate) fn without_openat2() -> BpfProgram {
+    compile_table([(libc::SYS_openat2, Action::Fail(libc::ENOSYS))].into_iter(), Action::Allow)
 }
 
 /// Whether the files that commands make belong to user or group 0. Commands must then lose `openat2`

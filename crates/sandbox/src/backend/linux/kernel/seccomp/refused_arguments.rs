@@ -6,7 +6,7 @@ use super::refusal::Condition::{self, HasBits, Is, IsNot, Masked, NotNull};
 use super::refusal::{OPENS, Refusal};
 
 pub(crate) const F_SETSIG: u32 = 10;
-const SYS_FCHMODAT2: c_long = 452;
+pub(crate) const SYS_FCHMODAT2: c_long = 452;
 const CLONE_NEWTIME: c_int = 0x80;
 /// The bit that `O_TMPFILE` adds to `O_DIRECTORY`.
 const UNNAMED_FILE: c_int = O_TMPFILE & !O_DIRECTORY;

@@ -4,7 +4,7 @@ use libc::*;
 use seccompiler::{BpfProgram, SeccompAction, SeccompFilter, sock_filter};
 
 use super::range_tree::THIS_ARCHITECTURE;
-use super::{allow_list, range_tree, refusal, refused_arguments};
+use super::{allow_list, refusal, refused_arguments};
 
 /// Every allowed number. A change to the allow-list must be made here too, and so is made on purpose.
 #[cfg(target_arch = "x86_64")]
@@ -70,7 +70,7 @@ fn range_tree_agrees_with_seccompiler_for_every_number() {
     let absent = SeccompAction::Errno(ENOSYS as u32);
     let peer = SeccompFilter::new(calls, absent, SeccompAction::Allow, target).unwrap();
     let peer = BpfProgram::try_from(peer).unwrap();
-    let ours = range_tree::compile(allow_list::calls());
+    let ours = allow_list::filter();
     let x32 = 0x4000_0000..0x4000_0400;
     for number in (0..1024).chain(x32).chain([u32::MAX]) {
         for architecture in [THIS_ARCHITECTURE, AUDIT_ARCH_I386] {

@@ -1,0 +1,135 @@
+//! What the broker knows of a sandbox's files.
+
+use std::collections::HashSet;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use rustix::fs::OFlags;
+use rustix::process::{Pid, getpid};
+
+use super::fifos::Fifos;
+use crate::backend::linux::broker::process::Process;
+use crate::backend::linux::broker::trees::Trees;
+use crate::guard::{Brokering, Guard};
+use crate::plan::Plan;
+
+/// One command reports no more paths than this.
+const MOST_REPORTED: usize = 1024;
+
+/// What a backend tells its broker, besides the plan.
+#[derive(Default)]
+pub(crate) struct Surroundings {
+    /// Files that commands can read and directories that they can write, which stand in for the plan's.
+    pub own: Vec<PathBuf>,
+    /// A directory of the backend's that no command may change, though a grant holds it.
+    pub off_limits: Option<PathBuf>,
+    /// The user and group that commands run as, if that stands for the caller.
+    pub stand_in: Option<(u32, u32)>,
+}
+
+/// It does not change while the sandbox runs.
+pub(in crate::backend::linux::broker) struct Files {
+    pub trees: Trees,
+    pub guard: Option<Arc<dyn Guard>>,
+    /// The sandbox's.
+    pub root: OwnedFd,
+    pub has_mounts: bool,
+    pub brokers_reads: bool,
+    /// The init, if the sandbox has no `/proc` of its own.
+    pub among_others: Option<Pid>,
+    pub stand_in: Option<(u32, u32)>,
+    /// The kernel applies this one to what the broker makes.
+    pub own_umask: u32,
+}
+
+/// Work that a call has left for later.
+#[derive(Default)]
+pub(in crate::backend::linux::broker) struct Pending {
+    pub(super) held: Vec<Held>,
+    pub fifos: Fifos,
+}
+
+/// A new file that a command writes, and that has no name until it is judged.
+pub(super) struct Held {
+    /// Inside the sandbox.
+    pub path: PathBuf,
+    pub mode: u32,
+    pub memory: std::fs::File,
+    pub writer: Option<Pid>,
+    pub record: Arc<Record>,
+}
+
+/// What has been refused to one command.
+#[derive(Default)]
+pub(in crate::backend::linux::broker) struct Record(Mutex<Refused>);
+
+#[derive(Default)]
+struct Refused {
+    paths: HashSet<PathBuf>,
+    /// The processes whose file was refused after they had been told that it was written.
+    misled: Vec<Option<Pid>>,
+}
+
+impl Files {
+    pub fn new(
+        plan: &Plan,
+        surroundings: Surroundings,
+        root: OwnedFd,
+        init: Option<Pid>,
+    ) -> io::Result<Self> {
+        let mut trees = Trees::of(plan)?;
+        if let Some(directory) = surroundings.off_limits {
+            trees.withhold(&directory)?;
+        }
+        for path in &surroundings.own {
+            trees.add_own(path)?;
+        }
+        let init = init.ok_or_else(|| io::Error::other("it cannot see the sandbox's processes"))?;
+        Ok(Self {
+            trees,
+            guard: plan.guard.clone(),
+            root,
+            has_mounts: plan.capabilities.mounts,
+            brokers_reads: plan.brokering == Brokering::ChangesAndReads,
+            among_others: (!plan.capabilities.mounts).then_some(init),
+            stand_in: surroundings.stand_in,
+            own_umask: Process::new(getpid()).status()?.umask,
+        })
+    }
+
+    /// Whether only the broker stands between this open and a hidden file.
+    pub fn must_perform(&self, flags: OFlags) -> bool {
+        self.brokers_reads && flags & OFlags::RWMODE == OFlags::RDONLY
+    }
+}
+
+impl Pending {
+    pub fn is_empty(&self) -> bool {
+        self.held.is_empty() && self.fifos.is_empty()
+    }
+}
+
+impl Record {
+    /// Whether a refusal for this path has yet to be reported.
+    pub fn is_news(&self, path: &std::path::Path) -> bool {
+        let paths = &mut self.lock().paths;
+        paths.len() < MOST_REPORTED && paths.insert(path.to_owned())
+    }
+
+    pub fn mislead(&self, process: Option<Pid>) {
+        let misled = &mut self.lock().misled;
+        if misled.len() < MOST_REPORTED && !misled.contains(&process) {
+            misled.push(process);
+        }
+    }
+
+    pub fn misled(&self) -> Vec<Option<Pid>> {
+        self.lock().misled.clone()
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Refused> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

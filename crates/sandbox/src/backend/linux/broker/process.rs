@@ -1,0 +1,147 @@
+//! What the broker reads of a process that waits in a call.
+
+use std::cell::OnceCell;
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::Read;
+use std::os::fd::{OwnedFd, RawFd};
+use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+
+use rustix::fs::{Mode, OFlags, major, minor};
+use rustix::io::{Errno, Result};
+use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
+
+use crate::backend::linux::kernel::sys::errno;
+use crate::backend::linux::kernel::{processes, sys};
+
+const PATH_MAX: usize = libc::PATH_MAX as usize;
+/// Most paths fit, and a read that is no longer than it must be is faster.
+const FIRST_READ_BYTES: usize = 256;
+
+/// One thread of a command. Nothing that it gives can be trusted: it is a request, to be judged.
+pub(super) struct Process {
+    thread: Pid,
+    status: OnceCell<Result<Status>>,
+}
+
+/// From `/proc/PID/status`.
+#[derive(Clone, Copy)]
+pub(super) struct Status {
+    pub umask: u32,
+    /// The process, as the caller's `/proc` knows it.
+    pub id: Pid,
+    /// The process and the thread, as the sandbox's does.
+    pub ids_inside: (u32, u32),
+}
+
+impl Process {
+    pub fn new(thread: Pid) -> Self {
+        Self { thread, status: OnceCell::new() }
+    }
+
+    pub fn bytes(&self, address: u64, length: usize) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; length];
+        if length == 0 || self.read(address, &mut bytes)? == length {
+            Ok(bytes)
+        } else {
+            Err(Errno::FAULT)
+        }
+    }
+
+    /// A C string of less than `PATH_MAX` bytes.
+    pub fn string(&self, address: u64) -> Result<OsString> {
+        for length in [FIRST_READ_BYTES, PATH_MAX] {
+            let mut bytes = vec![0; length];
+            let read = self.read(address, &mut bytes)?;
+            if let Some(end) = bytes[..read].iter().position(|byte| *byte == 0) {
+                bytes.truncate(end);
+                return Ok(OsString::from_vec(bytes));
+            }
+            if read < length {
+                return Err(Errno::FAULT);
+            }
+        }
+        Err(Errno::NAMETOOLONG)
+    }
+
+    /// The path of the directory that a relative path starts from.
+    pub fn directory(&self, descriptor: RawFd) -> Result<PathBuf> {
+        let path =
+            fs::read_link(self.link_to(descriptor)).map_err(errno).map_err(bad_descriptor)?;
+        if path.is_absolute() { Ok(path) } else { Err(Errno::NOTDIR) }
+    }
+
+    /// An `O_PATH` descriptor of the file that this one is open to.
+    pub fn pin(&self, descriptor: RawFd) -> Result<OwnedFd> {
+        let flags = OFlags::PATH | OFlags::CLOEXEC;
+        rustix::fs::open(self.link_to(descriptor), flags, Mode::empty()).map_err(bad_descriptor)
+    }
+
+    /// The open file itself, as a socket needs. Some containers refuse this.
+    pub fn duplicate(&self, descriptor: RawFd) -> Result<OwnedFd> {
+        let process = pidfd_open(self.status()?.id, PidfdFlags::empty())?;
+        pidfd_getfd(process, descriptor, PidfdGetfdFlags::empty())
+    }
+
+    pub fn status(&self) -> Result<Status> {
+        *self.status.get_or_init(|| {
+            let mut text = [0; 4096];
+            let length = File::open(self.entry("status")).and_then(|mut file| file.read(&mut text));
+            Status::parse(&String::from_utf8_lossy(&text[..length.map_err(errno)?]))
+                .ok_or(Errno::SRCH)
+        })
+    }
+
+    /// The number of its controlling terminal, if that is a pseudo-terminal.
+    pub fn pseudo_terminal(&self) -> Option<u32> {
+        const TTY_NR: usize = 7;
+        const PSEUDO_TERMINAL_MAJOR: u32 = 136;
+        let device = processes::stat_field(self.thread, TTY_NR)? as u32 as u64;
+        (major(device) == PSEUDO_TERMINAL_MAJOR).then(|| minor(device))
+    }
+
+    /// The path of one of its entries in the caller's `/proc`.
+    pub fn entry(&self, name: &str) -> String {
+        format!("/proc/{}/{name}", self.thread.as_raw_nonzero())
+    }
+
+    fn link_to(&self, descriptor: RawFd) -> String {
+        match descriptor {
+            libc::AT_FDCWD => self.entry("cwd"),
+            _ => self.entry(&format!("fd/{descriptor}")),
+        }
+    }
+
+    /// It stops short where the process's memory does.
+    fn read(&self, address: u64, buffer: &mut [u8]) -> Result<usize> {
+        match sys::read_memory(self.thread, address, buffer) {
+            // Older container runtimes refuse that call, and allow this file.
+            Err(Errno::PERM | Errno::NOSYS) => {
+                let memory = File::open(self.entry("mem")).map_err(errno)?;
+                memory.read_at(buffer, address).map_err(|_| Errno::FAULT)
+            }
+            read => read,
+        }
+    }
+}
+
+impl Status {
+    fn parse(text: &str) -> Option<Self> {
+        let field = |name: &str| {
+            let line = text.lines().find_map(|line| line.strip_prefix(name))?;
+            line.split_whitespace().next_back()
+        };
+        let number = |name| field(name)?.parse::<u32>().ok();
+        Some(Self {
+            umask: u32::from_str_radix(field("Umask:")?, 8).ok()?,
+            id: Pid::from_raw(number("Tgid:")? as i32)?,
+            ids_inside: (number("NStgid:")?, number("NSpid:")?),
+        })
+    }
+}
+
+fn bad_descriptor(errno: Errno) -> Errno {
+    if errno == Errno::NOENT { Errno::BADF } else { errno }
+}

@@ -1,0 +1,180 @@
+//! Works out which real path a command means, as the kernel would for it.
+//!
+//! Every step opens a path beneath the sandbox's root with symlinks forbidden. Symlinks, and the magic
+//! links of `/proc`, are read as text, so none can lead the broker out of that root.
+
+use std::ffi::{OsStr, OsString};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{self, FileType, Mode, OFlags};
+use rustix::io::{Errno, Result};
+use rustix::process::Pid;
+
+use super::operation::Name;
+use super::pinned::{Pinned, magic_link, open_beneath};
+use super::process::Process;
+use crate::backend::linux::kernel::processes;
+
+/// The kernel's own limit.
+const MAX_SYMLINKS: usize = 40;
+
+pub(super) struct Resolver<'a> {
+    pub root: BorrowedFd<'a>,
+    /// `None` for a request of the caller's own, which gets nothing of `/proc`.
+    pub process: Option<&'a Process>,
+    /// The init, if `/proc` also shows processes that do not descend from it.
+    pub among_others: Option<Pid>,
+}
+
+pub(super) struct Found {
+    /// Inside the sandbox, with no symlink before the last name.
+    pub path: PathBuf,
+    /// What the command has there.
+    pub file: Result<Pinned>,
+    /// False for a descriptor's file that is not at `path`: a pipe, one that was removed or never had a
+    /// name, or one that the sandbox does not show.
+    pub is_at_path: bool,
+}
+
+impl Resolver<'_> {
+    /// The file that `name` leads to, or where it would be made.
+    pub fn file(&self, name: &Name) -> Result<Found> {
+        match &name.path {
+            Some(path) => self.walk(name, path.as_os_str().as_bytes()),
+            None => self.descriptor(self.process.ok_or(Errno::BADF)?.pin(name.directory)?),
+        }
+    }
+
+    /// The directory entry that `name` is, and whether a slash follows it.
+    pub fn entry(&self, name: &Name) -> Result<(Found, bool)> {
+        let whole = name.path.as_ref().ok_or(Errno::NOENT)?.as_os_str().as_bytes();
+        let text = &whole[..whole.iter().rposition(|byte| *byte != b'/').map_or(0, |at| at + 1)];
+        if matches!(text.rsplit(|byte| *byte == b'/').next(), Some(b"" | b"." | b"..")) {
+            return Err(Errno::INVAL);
+        }
+        Ok((self.walk(name, text)?, text.len() < whole.len()))
+    }
+
+    pub fn pin(&self, path: &Path) -> Result<Pinned> {
+        self.pin_with(path, OFlags::NOFOLLOW)
+    }
+
+    fn pin_with(&self, path: &Path, flags: OFlags) -> Result<Pinned> {
+        let relative = path.strip_prefix("/").map_err(|_| Errno::NOENT)?;
+        let file = open_beneath(self.root, relative, flags)?;
+        // Only now: if the id has passed to another process since, what was opened is dead.
+        self.check_proc(path)?;
+        Pinned::new(file)
+    }
+
+    /// The caller's own entries hold the real keys, and the broker could open every one of them.
+    pub fn check_proc(&self, path: &Path) -> Result<()> {
+        let Ok(rest) = path.strip_prefix("/proc") else { return Ok(()) };
+        self.process.ok_or(Errno::ACCESS)?;
+        let id = rest.iter().next().and_then(|name| name.to_str()?.parse().ok());
+        match (id.and_then(Pid::from_raw), self.among_others) {
+            (Some(id), Some(init)) if !processes::descends_from(id, init) => Err(Errno::ACCESS),
+            _ => Ok(()),
+        }
+    }
+
+    fn walk(&self, name: &Name, text: &[u8]) -> Result<Found> {
+        let mut real = match text {
+            [b'/', ..] => PathBuf::from("/"),
+            _ => self.process.ok_or(Errno::INVAL)?.directory(name.directory)?,
+        };
+        let mut pending = names_last_first(text);
+        for _ in 0..=MAX_SYMLINKS {
+            // Most paths have no symlink, and one call shows that.
+            if !pending.iter().any(|name| name == "..") && !pending.starts_with(&[".".into()]) {
+                let mut path = real.clone();
+                path.extend(pending.iter().rev().filter(|name| *name != "."));
+                let flags = if name.follows { OFlags::empty() } else { OFlags::NOFOLLOW };
+                match self.pin_with(&path, flags) {
+                    Err(Errno::LOOP) => {}
+                    file => return Ok(Found { path, file, is_at_path: true }),
+                }
+            }
+            if let Some(found) = self.walk_to_a_symlink(&mut real, &mut pending, name.follows)? {
+                return Ok(found);
+            }
+        }
+        Err(Errno::LOOP)
+    }
+
+    /// `None` if it met a symlink, whose names are then pending.
+    fn walk_to_a_symlink(
+        &self,
+        real: &mut PathBuf,
+        pending: &mut Vec<OsString>,
+        follows: bool,
+    ) -> Result<Option<Found>> {
+        while let Some(name) = pending.pop() {
+            if name == "." || name == ".." {
+                self.pin_with(real, OFlags::DIRECTORY)?;
+                if name == ".." {
+                    real.pop();
+                }
+                continue;
+            }
+            let is_last = pending.is_empty();
+            let file = self.pin(&real.join(&name));
+            let is_symlink = file.as_ref().is_ok_and(|file| file.kind() == FileType::Symlink);
+            if is_last && !(is_symlink && follows) {
+                return Ok(Some(Found { path: real.join(name), file, is_at_path: true }));
+            }
+            let file = file?;
+            if !is_symlink {
+                real.push(name);
+                continue;
+            }
+            if is_last && real.starts_with("/proc") && real.ends_with("fd") {
+                let (directory, flags) = (self.pin(real)?, OFlags::PATH | OFlags::CLOEXEC);
+                return self
+                    .descriptor(fs::openat(directory, name, flags, Mode::empty())?)
+                    .map(Some);
+            }
+            let text = self.symlink_text(real, &name, &file)?;
+            if text.starts_with(b"/") {
+                *real = "/".into();
+            }
+            pending.extend(names_last_first(&text));
+            return Ok(None);
+        }
+        Ok(Some(Found { path: real.clone(), file: self.pin(real), is_at_path: true }))
+    }
+
+    fn symlink_text(&self, directory: &Path, name: &OsStr, symlink: &Pinned) -> Result<Vec<u8>> {
+        if directory != Path::new("/proc") || (name != "self" && name != "thread-self") {
+            return Ok(fs::readlinkat(symlink, c"", Vec::new())?.into_bytes());
+        }
+        // The kernel would answer for the broker.
+        let (process, thread) = self.process.ok_or(Errno::ACCESS)?.status()?.ids_inside;
+        let text =
+            if name == "self" { process.to_string() } else { format!("{process}/task/{thread}") };
+        Ok(text.into_bytes())
+    }
+
+    fn descriptor(&self, file: OwnedFd) -> Result<Found> {
+        let text = fs::readlink(magic_link(file.as_fd()), Vec::new())?.into_bytes();
+        let file = Pinned::new(file)?;
+        let path = PathBuf::from(OsString::from_vec(text));
+        if let Ok(there) = self.pin(&path)
+            && there.identity() == file.identity()
+        {
+            return Ok(Found { path, file: Ok(there), is_at_path: true });
+        }
+        let text = path.as_os_str().as_bytes();
+        let path = OsStr::from_bytes(text.strip_suffix(b" (deleted)").unwrap_or(text)).into();
+        Ok(Found { path, file: Ok(file), is_at_path: false })
+    }
+}
+
+/// A final slash becomes a final `.`, which asks for a directory too.
+fn names_last_first(text: &[u8]) -> Vec<OsString> {
+    let names = text.rsplit(|byte| *byte == b'/').filter(|name| !name.is_empty());
+    let slash = text.ends_with(b"/").then_some(&b"."[..]);
+    slash.into_iter().chain(names).map(|name| OsStr::from_bytes(name).to_owned()).collect()
+}

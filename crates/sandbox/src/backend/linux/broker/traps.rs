@@ -1,0 +1,60 @@
+//! Which calls of a command go to the broker.
+
+use libc::*;
+use seccompiler::BpfProgram;
+
+use crate::backend::linux::kernel::seccomp::Action::{
+    Allow, Fail, SkipIf, Trap, TrapIfAny, TrapUnless,
+};
+use crate::backend::linux::kernel::seccomp::{self, OPENS, SYS_FCHMODAT2};
+use crate::guard::Brokering;
+
+/// arm64 has it too, where libc leaves it unnamed.
+pub(super) const SYS_RENAMEAT: c_long = if cfg!(target_arch = "x86_64") { 264 } else { 38 };
+
+#[rustfmt::skip]
+const CHANGES: &[c_long] = &[
+    SYS_truncate, SYS_mkdirat, SYS_mknodat, SYS_symlinkat, SYS_linkat, SYS_bind, SYS_unlinkat,
+    SYS_RENAMEAT, SYS_renameat2, SYS_fchmod, SYS_fchmodat, SYS_FCHMODAT2, SYS_fchown, SYS_fchownat,
+    SYS_utimensat, SYS_setxattr, SYS_lsetxattr, SYS_fsetxattr, SYS_removexattr, SYS_lremovexattr,
+    SYS_fremovexattr,
+];
+
+#[cfg(target_arch = "x86_64")]
+#[rustfmt::skip]
+const OLDER_FORMS: &[c_long] = &[
+    SYS_creat, SYS_mkdir, SYS_mknod, SYS_symlink, SYS_link, SYS_unlink, SYS_rmdir, SYS_rename,
+    SYS_chmod, SYS_chown, SYS_lchown, SYS_utime, SYS_utimes, SYS_futimesat,
+];
+#[cfg(target_arch = "aarch64")]
+const OLDER_FORMS: &[c_long] = &[];
+
+/// Each call that asks whether a file can be written, and which argument says so.
+const ASKS: &[(c_long, u8)] = &[
+    (SYS_faccessat, 2),
+    (SYS_faccessat2, 2),
+    #[cfg(target_arch = "x86_64")]
+    (SYS_access, 1),
+];
+
+/// What each command loads. `close`, `fork` and `execve` must never be here: shells would hang.
+pub(crate) fn filter(brokering: Brokering) -> BpfProgram {
+    let mut table: Vec<_> = CHANGES.iter().chain(OLDER_FORMS).map(|&call| (call, Trap)).collect();
+    for &(call, flags) in OPENS {
+        table.push(match brokering {
+            Brokering::ChangesAndReads => (call, TrapUnless(flags, O_PATH)),
+            _ => (call, TrapIfAny(flags, O_WRONLY | O_RDWR | O_CREAT | O_TRUNC)),
+        });
+    }
+    // A read-only mount would answer that nothing can be written.
+    table.extend(ASKS.iter().map(|&(call, mode)| (call, TrapIfAny(mode, W_OK))));
+    table.extend([
+        // Its flags are out of a filter's sight. Programs fall back to `openat`.
+        (SYS_openat2, Fail(ENOSYS)),
+        // The broker would not obey a command's own Landlock rules, so it must know that it has none.
+        (SYS_landlock_create_ruleset, Fail(ENOSYS)),
+        // The broker could not read such a process. It hides nothing from the user who runs the caller.
+        (SYS_prctl, SkipIf(0, PR_SET_DUMPABLE)),
+    ]);
+    seccomp::compile_table(table.into_iter(), Allow)
+}
