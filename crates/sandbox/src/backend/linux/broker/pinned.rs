@@ -16,7 +16,11 @@ pub(super) struct Pinned {
 
 impl Pinned {
     pub fn new(descriptor: OwnedFd) -> Result<Self> {
-        let wanted = StatxFlags::TYPE | StatxFlags::INO | StatxFlags::NLINK | StatxFlags::GID;
+        let wanted = StatxFlags::TYPE
+            | StatxFlags::INO
+            | StatxFlags::NLINK
+            | StatxFlags::GID
+            | StatxFlags::MNT_ID;
         let stat = fs::statx(&descriptor, c"", AtFlags::EMPTY_PATH, wanted)?;
         Ok(Self { descriptor, stat })
     }

@@ -79,6 +79,17 @@ impl Process {
         rustix::fs::open(self.link_to(descriptor), flags, Mode::empty()).map_err(bad_descriptor)
     }
 
+    /// Whether this descriptor is open for writing, to the file with this mount id and inode. One read
+    /// gives all three, so they are of the same open file.
+    pub fn writes_through(&self, descriptor: RawFd, mount: u64, inode: u64) -> bool {
+        let text =
+            fs::read_to_string(self.entry(&format!("fdinfo/{descriptor}"))).unwrap_or_default();
+        let number = |name, radix| u64::from_str_radix(field(&text, name)?, radix).ok();
+        let access = number("flags:", 8).map(|flags| flags as i32 & libc::O_ACCMODE);
+        matches!(access, Some(libc::O_WRONLY | libc::O_RDWR))
+            && (number("mnt_id:", 10), number("ino:", 10)) == (Some(mount), Some(inode))
+    }
+
     /// The open file itself, as a socket needs. Some containers refuse this.
     pub fn duplicate(&self, descriptor: RawFd) -> Result<OwnedFd> {
         let process = pidfd_open(self.status()?.id, PidfdFlags::empty())?;
@@ -129,10 +140,7 @@ impl Process {
 
 impl Status {
     fn parse(text: &str) -> Option<Self> {
-        let field = |name: &str| {
-            let line = text.lines().find_map(|line| line.strip_prefix(name))?;
-            line.split_whitespace().next_back()
-        };
+        let field = |name| field(text, name);
         let number = |name| field(name)?.parse::<u32>().ok();
         Some(Self {
             umask: u32::from_str_radix(field("Umask:")?, 8).ok()?,
@@ -140,6 +148,11 @@ impl Status {
             ids_inside: (number("NStgid:")?, number("NSpid:")?),
         })
     }
+}
+
+/// The last word of the line that starts with `name`.
+fn field<'a>(text: &'a str, name: &str) -> Option<&'a str> {
+    text.lines().find_map(|line| line.strip_prefix(name))?.split_whitespace().next_back()
 }
 
 fn bad_descriptor(errno: Errno) -> Errno {

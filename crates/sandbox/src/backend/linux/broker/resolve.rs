@@ -19,6 +19,8 @@ use crate::backend::linux::kernel::processes;
 
 /// The kernel's own limit.
 const MAX_SYMLINKS: usize = 40;
+/// Stands among a path's names for a slash at its end, which asks for a directory.
+const SLASH: &str = "/";
 
 pub(super) struct Resolver<'a> {
     pub root: BorrowedFd<'a>,
@@ -38,11 +40,22 @@ pub(super) struct Found {
     pub is_at_path: bool,
 }
 
+/// The kernel answers otherwise for a final slash where a file is to be created.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Purpose {
+    Find,
+    Create,
+}
+
 impl Resolver<'_> {
     /// The file that `name` leads to, or where it would be made.
     pub fn file(&self, name: &Name) -> Result<Found> {
+        self.file_to(Purpose::Find, name)
+    }
+
+    pub fn file_to(&self, purpose: Purpose, name: &Name) -> Result<Found> {
         match &name.path {
-            Some(path) => self.walk(name, path.as_os_str().as_bytes()),
+            Some(path) => self.walk(name, path.as_os_str().as_bytes(), purpose),
             None => self.descriptor(self.process.ok_or(Errno::BADF)?.pin(name.directory)?),
         }
     }
@@ -54,7 +67,7 @@ impl Resolver<'_> {
         if matches!(text.rsplit(|byte| *byte == b'/').next(), Some(b"" | b"." | b"..")) {
             return Err(Errno::INVAL);
         }
-        Ok((self.walk(name, text)?, text.len() < whole.len()))
+        Ok((self.walk(name, text, Purpose::Find)?, text.len() < whole.len()))
     }
 
     pub fn pin(&self, path: &Path) -> Result<Pinned> {
@@ -80,7 +93,7 @@ impl Resolver<'_> {
         }
     }
 
-    fn walk(&self, name: &Name, text: &[u8]) -> Result<Found> {
+    fn walk(&self, name: &Name, text: &[u8], purpose: Purpose) -> Result<Found> {
         let mut real = match text {
             [b'/', ..] => PathBuf::from("/"),
             _ => self.process.ok_or(Errno::INVAL)?.directory(name.directory)?,
@@ -88,16 +101,20 @@ impl Resolver<'_> {
         let mut pending = names_last_first(text);
         for _ in 0..=MAX_SYMLINKS {
             // Most paths have no symlink, and one call shows that.
-            if !pending.iter().any(|name| name == "..") && !pending.starts_with(&[".".into()]) {
+            let asks_for_a_directory =
+                pending.first().is_some_and(|last| last == "." || last == SLASH);
+            if !asks_for_a_directory && !pending.iter().any(|name| name == "..") {
                 let mut path = real.clone();
-                path.extend(pending.iter().rev().filter(|name| *name != "."));
+                path.extend(pending.iter().rev().filter(|name| *name != "." && *name != SLASH));
                 let flags = if name.follows { OFlags::empty() } else { OFlags::NOFOLLOW };
                 match self.pin_with(&path, flags) {
                     Err(Errno::LOOP) => {}
                     file => return Ok(Found { path, file, is_at_path: true }),
                 }
             }
-            if let Some(found) = self.walk_to_a_symlink(&mut real, &mut pending, name.follows)? {
+            if let Some(found) =
+                self.walk_to_a_symlink(&mut real, &mut pending, name.follows, purpose)?
+            {
                 return Ok(found);
             }
         }
@@ -110,9 +127,10 @@ impl Resolver<'_> {
         real: &mut PathBuf,
         pending: &mut Vec<OsString>,
         follows: bool,
+        purpose: Purpose,
     ) -> Result<Option<Found>> {
         while let Some(name) = pending.pop() {
-            if name == "." || name == ".." {
+            if name == "." || name == ".." || name == SLASH {
                 self.pin_with(real, OFlags::DIRECTORY)?;
                 if name == ".." {
                     real.pop();
@@ -120,6 +138,9 @@ impl Resolver<'_> {
                 continue;
             }
             let is_last = pending.is_empty();
+            if purpose == Purpose::Create && !is_last && pending.iter().all(|name| name == SLASH) {
+                return self.pin_with(real, OFlags::DIRECTORY).and(Err(Errno::ISDIR));
+            }
             let file = self.pin(&real.join(&name));
             let is_symlink = file.as_ref().is_ok_and(|file| file.kind() == FileType::Symlink);
             if is_last && !(is_symlink && follows) {
@@ -172,9 +193,8 @@ impl Resolver<'_> {
     }
 }
 
-/// A final slash becomes a final `.`, which asks for a directory too.
 fn names_last_first(text: &[u8]) -> Vec<OsString> {
     let names = text.rsplit(|byte| *byte == b'/').filter(|name| !name.is_empty());
-    let slash = text.ends_with(b"/").then_some(&b"."[..]);
+    let slash = text.ends_with(b"/").then_some(SLASH.as_bytes());
     slash.into_iter().chain(names).map(|name| OsStr::from_bytes(name).to_owned()).collect()
 }

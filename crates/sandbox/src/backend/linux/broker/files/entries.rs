@@ -14,7 +14,7 @@ use crate::backend::linux::broker::listener::Answer;
 use crate::backend::linux::broker::operation::{Name, New};
 use crate::backend::linux::broker::resolve::Found;
 use crate::backend::linux::broker::trees::Place;
-use crate::guard::{Change, Node};
+use crate::guard::{Change, Node, Ruling};
 
 pub(super) fn make(request: &mut Request<'_>, name: &Name, new: &New) -> Result<Answer> {
     let Ok((found, has_slash)) = request.resolver().entry(name) else {
@@ -71,7 +71,13 @@ pub(super) fn remove(request: &mut Request<'_>, name: &Name, flags: AtFlags) -> 
         _ => {}
     }
     let (directory, last) = place.entry()?;
-    let cleared = request.clear_one(&place, Change::Remove)?;
+    let change = Change::Remove(&place.on_host);
+    let ruling = request.judge(&place, Change::Remove(place.inside), change);
+    // Git tries to remove each directory above a file, until one is not empty.
+    if is_directory && ruling != Ruling::Allow && holds_anything(&place) {
+        return Err(Errno::NOTEMPTY);
+    }
+    let cleared = request.clear(&place, change, ruling)?;
     not_mounted_over(&found)?;
     cleared.make(|| fs::unlinkat(&directory, as_written(last, has_slash), flags))?;
     Ok(Answer::Done)
@@ -183,6 +189,11 @@ fn not_mounted_over(found: &Found) -> Result<()> {
         Ok(file) if file.is_mount_root() => Err(Errno::BUSY),
         _ => Ok(()),
     }
+}
+
+fn holds_anything(directory: &Place<'_>) -> bool {
+    let entries = directory.pin().ok().and_then(|it| std::fs::read_dir(it.magic_link()).ok());
+    entries.is_some_and(|mut entries| entries.next().is_some())
 }
 
 fn as_written(name: &OsStr, has_slash: bool) -> OsString {

@@ -8,6 +8,7 @@ use super::request::Request;
 use crate::backend::linux::broker::listener::Answer;
 use crate::backend::linux::broker::operation::{Name, Update};
 use crate::backend::linux::broker::pinned::Pinned;
+use crate::backend::linux::broker::resolve::Found;
 use crate::guard::{Change, Node, Ruling};
 
 const UNCHANGED: u32 = u32::MAX;
@@ -20,12 +21,7 @@ pub(super) fn update(request: &mut Request<'_>, name: &Name, update: &Update) ->
         found => found?,
     };
     let place = request.place(&found);
-    // A pipe, or a file that has no name for the host to find it by.
-    let is_nameless = !found.is_at_path
-        && found
-            .file
-            .as_ref()
-            .is_ok_and(|file| file.stat.stx_nlink == 0 || found.path.is_relative());
+    let is_nameless = is_nameless(request, name, &found);
     if place.is_none() && !is_nameless && has_mounts {
         return Ok(Answer::Continue);
     }
@@ -42,6 +38,20 @@ pub(super) fn update(request: &mut Request<'_>, name: &Name, update: &Update) ->
         None => return Err(Errno::ACCESS),
     }
     Ok(Answer::Done)
+}
+
+/// Whether there is no name to judge it by, and no need of one.
+fn is_nameless(request: &Request<'_>, name: &Name, found: &Found) -> bool {
+    let (false, Ok(file)) = (found.is_at_path, &found.file) else { return false };
+    let is_pipe = found.path.is_relative();
+    // It may have other names, and a protected one among them unless the broker let it be written.
+    let was_opened_to_write = || {
+        let (mount, inode) = (file.stat.stx_mnt_id, file.stat.stx_ino);
+        name.path.is_none()
+            && request.files.trees.place(&found.path).is_some()
+            && request.process().is_some_and(|it| it.writes_through(name.directory, mount, inode))
+    };
+    is_pipe || file.stat.stx_nlink == 0 || was_opened_to_write()
 }
 
 fn apply(request: &Request<'_>, file: &Pinned, update: &Update) -> Result<()> {

@@ -12,7 +12,7 @@ use super::{held, read};
 use crate::backend::linux::broker::listener::Answer;
 use crate::backend::linux::broker::operation::Name;
 use crate::backend::linux::broker::pinned::Pinned;
-use crate::backend::linux::broker::resolve::Found;
+use crate::backend::linux::broker::resolve::{Found, Purpose};
 use crate::backend::linux::broker::trees::Place;
 use crate::guard::{Change, Node, Ruling};
 
@@ -29,6 +29,9 @@ pub(super) fn open(
     if flags.contains(OFlags::PATH) {
         return Ok(Answer::Continue);
     }
+    if flags.contains(OFlags::CREATE | OFlags::DIRECTORY) {
+        return Err(Errno::INVAL);
+    }
     let may_create = flags & EXCLUSIVE == OFlags::CREATE;
     for _ in 1..ATTEMPTS {
         match attempt(request, name, flags, mode) {
@@ -41,7 +44,8 @@ pub(super) fn open(
 
 fn attempt(request: &mut Request<'_>, name: &Name, flags: OFlags, mode: u32) -> Result<Answer> {
     let must_perform = request.files.must_perform(flags);
-    let found = match request.resolver().file(name) {
+    let purpose = if flags.contains(OFlags::CREATE) { Purpose::Create } else { Purpose::Find };
+    let found = match request.resolver().file_to(purpose, name) {
         Err(_) if !must_perform => return Ok(Answer::Continue),
         found => found?,
     };
