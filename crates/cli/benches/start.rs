@@ -1,5 +1,8 @@
-//! What the sandbox costs, beside bubblewrap and beside no sandbox. Name parts to run only those:
-//! `cargo bench --profile release -p fumehood-cli --bench start -- run docker large library build`.
+//! What a start costs, beside bubblewrap and beside no sandbox. Name parts to run only those:
+//! `cargo bench --profile release -p fumehood-cli --bench start -- run docker large library`.
+
+#[cfg(target_os = "linux")]
+mod timing;
 
 #[cfg(target_os = "linux")]
 fn main() {
@@ -14,23 +17,19 @@ mod linux {
     use std::io::Read;
     use std::path::Path;
     use std::process::{Command, Stdio};
-    use std::time::{Duration, Instant};
-    use std::{env, fs, thread};
+    use std::time::Instant;
+    use std::{env, fs};
 
     use fumehood::{Hood, Policy};
 
-    const FUMEHOOD: &str = env!("CARGO_BIN_EXE_fumehood");
+    use crate::timing::{FUMEHOOD, command, compare, medians, succeed};
+
     const BUBBLEWRAP: &str = "--ro-bind / / --dev /dev --proc /proc --tmpfs /tmp --unshare-all";
 
     pub fn main() {
         let named: Vec<_> = env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-        let parts: [(_, fn(&Path)); 5] = [
-            ("run", run),
-            ("docker", docker),
-            ("large", large),
-            ("library", library),
-            ("build", build),
-        ];
+        let parts: [(_, fn(&Path)); 4] =
+            [("run", run), ("docker", docker), ("large", large), ("library", library)];
         for (name, part) in parts {
             if named.is_empty() || named.iter().any(|wanted| wanted == name) {
                 let repository = tempfile::tempdir().unwrap();
@@ -101,11 +100,11 @@ mod linux {
             }
         }
         let mut commands = [
-            command(repository, "find", ". -name absent"),
+            command(repository, "rg", "--files -uu"),
             command(repository, FUMEHOOD, "run -- /bin/true"),
         ];
-        let [peer, ours] = medians(20, |at| succeed(&mut commands[at]));
-        compare("run among 100,000 files, beside one `find`", ours, peer);
+        let [peer, ours] = medians(20, |at| succeed(commands[at].stdout(Stdio::null())));
+        compare("run among 100,000 files, beside `rg --files -uu`", ours, peer);
     }
 
     fn library(repository: &Path) {
@@ -131,52 +130,5 @@ mod linux {
             _ => assert!(runtime.block_on(hood.command("/bin/true").status()).unwrap().success()),
         });
         compare("a further command, beside std::process::Command", inside, plain);
-    }
-
-    /// This repository's `contain` crate and its dependencies, from nothing.
-    fn build(scratch: &Path) {
-        let checkout = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap();
-        let (target, cargo) = (scratch.join("target"), "build -q --offline -p fumehood-contain");
-        let mut inside = command(checkout, FUMEHOOD, "run --write");
-        inside.arg(scratch).args(["--", "cargo"]).args(cargo.split(' '));
-        let mut commands = [command(checkout, "cargo", cargo), inside];
-        for command in &mut commands {
-            command.arg("--target-dir").arg(&target);
-        }
-        let rounds = env::var("BUILD_ROUNDS").map_or(15, |rounds| rounds.parse().unwrap());
-        let [outside, inside] = medians(rounds, |at| {
-            succeed(&mut commands[at]);
-            fs::remove_dir_all(&target).unwrap();
-        });
-        compare("cargo build inside, beside outside", inside, outside);
-    }
-
-    fn command(directory: &Path, program: &str, arguments: &str) -> Command {
-        let mut command = Command::new(program);
-        command.args(arguments.split_whitespace()).current_dir(directory).stdin(Stdio::null());
-        // Cargo sets the loader's path for a benchmark, which slows every program that inherits it.
-        command.env("KEY", "a-dummy-key-for-timing").env_remove("LD_LIBRARY_PATH");
-        command
-    }
-
-    fn succeed(command: &mut Command) {
-        assert!(command.status().unwrap().success(), "{command:?}");
-    }
-
-    /// The candidates take turns, with a pause so that none pays for the last one's clean-up.
-    fn medians<const N: usize>(rounds: usize, mut run: impl FnMut(usize)) -> [Duration; N] {
-        let mut times = [(); N].map(|()| Vec::new());
-        for (round, turn) in (0..rounds).flat_map(|round| (0..N).map(move |turn| (round, turn))) {
-            let (at, began) = ((round + turn) % N, Instant::now());
-            run(at);
-            let time = began.elapsed();
-            times[at].push(time);
-            thread::sleep(time.min(Duration::from_millis(10)));
-        }
-        times.map(|mut times| *times.select_nth_unstable(rounds / 2).1)
-    }
-
-    fn compare(what: &str, ours: Duration, theirs: Duration) {
-        println!("{what}: {ours:.2?} / {theirs:.2?} = {:.2}x", ours.div_duration_f64(theirs));
     }
 }
