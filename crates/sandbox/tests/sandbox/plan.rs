@@ -109,8 +109,6 @@ fn rule_that_cannot_be_enforced_is_refused_with_its_cause() {
         (Native, &[(User, staged.clone(), "a/other")], "is not a directory"),
         (Native, &[(User, Write, "/proc/sys")], "the sandbox's own"),
         (Native, &[(User, Hide, "/")], "the sandbox's own"),
-        (Landlock, &[(User, Write, "a"), (User, Hide, "a/b")], "cannot hide"),
-        (Landlock, &[(User, Write, "a"), (User, Read, "a/b")], "cannot prevent writes to"),
         (Landlock, &[(User, staged.clone(), "a")], "that needs a mount"),
         (Docker, &[(User, staged, "a")], "it makes no overlays"),
         (Docker, &[(User, Hide, "/absent/in/the/image")], "the image's files are all shown"),
@@ -124,12 +122,32 @@ fn rule_that_cannot_be_enforced_is_refused_with_its_cause() {
 }
 
 #[test]
+fn landlock_withholds_part_of_a_writable_directory_only_with_a_broker() {
+    let tree = Tree::new();
+    for (access, rights, refusal) in
+        [(Hide, "--", "cannot hide"), (Read, "r-", "cannot prevent writes")]
+    {
+        let plan = tree.plan(Backend::Landlock, &[(User, Write, "a"), (User, access, "a/b")]);
+        if landlock_has_a_broker() {
+            assert_eq!(tree.rights(&plan.unwrap(), "a/b/file"), rights);
+        } else {
+            assert!(plan.unwrap_err().to_string().contains(refusal));
+        }
+    }
+}
+
+fn landlock_has_a_broker() -> bool {
+    Spec::new().backend(Backend::Landlock).brokering()
+        == fumehood_sandbox::Brokering::ChangesAndReads
+}
+
+#[test]
 fn presets_rule_that_a_backend_lacks_is_left_out_and_explained_truthfully() {
     let rows = [(Preset, Write, "a"), (Preset, Hide, "a/b"), (Preset, Read, "outside")];
     let tree = Tree::new();
     for (backend, expected) in [
         (Backend::Native, ["--", "r-"]),
-        (Backend::Landlock, ["rw", "r-"]),
+        (Backend::Landlock, [if landlock_has_a_broker() { "--" } else { "rw" }, "r-"]),
         (Backend::Docker, ["--", "--"]),
     ] {
         let plan = tree.plan(backend, &rows).unwrap();
