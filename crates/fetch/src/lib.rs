@@ -3,3 +3,5 @@
 #![cfg(target_os = "linux")]
 
 pub mod checkout;
+#[cfg(feature = "package")]
+pub mod package;

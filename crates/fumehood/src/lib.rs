@@ -29,6 +29,8 @@ pub use fumehood_hood::*;
 
 #[cfg(all(feature = "hood", target_os = "linux"))]
 pub use fumehood_fetch::checkout;
+#[cfg(all(feature = "package", target_os = "linux"))]
+pub use fumehood_fetch::package;
 
 /// Review what commands did to a workspace before any of it reaches the workspace.
 ///
