@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::report::{self, Report};
 use crate::session::{self, Identity};
 use crate::store::{BusyTimeout, Store};
-use crate::{doctor, hook, inbox, install, mcp, send, status, wake, work};
+use crate::{doctor, hook, inbox, install, mcp, send, status, update, wake, work};
 
 /// Agents exchange messages and claims, and no message can pose as authority
 #[derive(Parser)]
@@ -68,6 +68,7 @@ enum Verb {
     Install(install::Target),
     /// Take out what `install` added and you have not changed since
     Uninstall(install::Target),
+    Update(update::Update),
     /// Check the store and what is installed
     Doctor,
 }
@@ -134,6 +135,7 @@ fn run(cli: Cli) -> Result<()> {
         }
         Verb::Install(target) => install::install(&mut open()?, &target)?,
         Verb::Uninstall(target) => install::uninstall(&mut open()?, &target)?,
+        Verb::Update(update) => update::run(update)?,
         Verb::Doctor => doctor::examine()?,
     })
 }

@@ -92,7 +92,7 @@ fn handle(hook: Hook, given: Option<Identity>) -> Result<()> {
     let call = Call { hook, input, given };
     let mut store = Store::open(BusyTimeout::Hook)?;
     match call.hook.event {
-        Event::SessionStart => call.start(&mut store),
+        Event::SessionStart => call.start(&mut store).and_then(|()| crate::update::start_if_due()),
         Event::UserPromptSubmit => call.prompt(&mut store),
         Event::PreToolUse => call.edit(&mut store),
         Event::SessionEnd => store.transact(|db| match call.identity(db)? {

@@ -21,6 +21,7 @@ mod send;
 mod session;
 mod status;
 mod store;
+mod update;
 mod wake;
 mod work;
 

@@ -13,9 +13,9 @@ use sha2::{Digest, Sha256};
 
 use crate::error::{Error, Result};
 
-const FILE: &str = "store.db";
+pub const FILE: &str = "store.db";
 const APPLICATION_ID: i64 = 0x434f_4f52; // "COOR"
-const VERSION: i64 = 1;
+pub const VERSION: i64 = 1;
 /// A store this small is cheap enough to check whole at every opening.
 const ALWAYS_CHECKED_PAGES: i64 = 256;
 const SHORT_LOG_BYTES: u64 = 128 << 10;

@@ -10,5 +10,6 @@ mod install;
 mod mcp;
 mod messages;
 mod store;
+mod update;
 mod wake;
 mod world;
