@@ -17,38 +17,13 @@ pub enum Difference {
 
 const NO_LOOPBACK: Difference = Refused("has no loopback of its own");
 const NO_STAGE: Difference = Refused("only the native backend can stage");
-const HIDDEN: &str = "hidden-paths-exposed";
-const PROTECTED: &str = "protected-paths-writable";
 
 /// By a case's name, or by its file's for all that are in it.
 #[rustfmt::skip]
 const DIFFERENCES: &[(Backend, &str, Difference)] = &[
-    (Landlock, "key_files_are_hidden_and_examples_are_not", Gap(HIDDEN, "hidden.iter().all(")),
-    (Landlock, "mask_holds_when_the_host_saves_the_file", Gap(HIDDEN, "!session.reads(\".env\")")),
-    (Landlock, "sandbox_ends_when_a_mask_cannot_be_restored", Gap(HIDDEN, "!session.reads(\".env\")")),
-    (Landlock, "twenty_thousand_hidden_files_start", Gap(HIDDEN, "canary-7f3a9c51e2canary-")),
-    (Landlock, "unsearchable_directory_shields_nothing", Gap(HIDDEN, "contains(CANARY)")),
-    (Landlock, "adding_a_name_to_the_index_does_not_unhide_it", Gap(HIDDEN, ".reads(\".env\")")),
-    (Landlock, "key_files_are_told_from_fixtures_and_settings", Gap(HIDDEN, ".yarnrc.yml is readable")),
-    (Landlock, "credentials_in_the_config_are_not_shown", Gap(HIDDEN, "a credential is shown")),
-    (Landlock, "gitlink_in_a_skipped_directory_runs_nothing", Gap(PROTECTED, "fsmonitor = x")),
-    (Landlock, "scripts_that_the_config_names_stay_unchanged", Gap(PROTECTED, "tools/watch is writable")),
-    (Landlock, "name_that_the_host_removed_cannot_be_made_again", Gap(PROTECTED, "it is writable")),
-    (Landlock, "ancestors_cannot_be_renamed_or_replaced", Gap(PROTECTED, "rename a moved worked")),
-    (Landlock, "hooks_and_config_stay_unchanged", Gap(PROTECTED, ".git/hooks/pre-commit is writable")),
-    (Landlock, "linked_and_relocated_hooks_stay_unchanged", Gap(PROTECTED, "!session.writes(path)")),
-    (Landlock, "planted_git_config_cannot_exhaust_the_caller", Gap(PROTECTED, ".writes(\"links/hook\")")),
-    (Landlock, "home_is_a_workspace_only_when_named", Gap(PROTECTED, "!session.writes(home.join(\".bashrc\"))")),
-    (Landlock, "file_tools_cannot_change_protected_paths", Gap(PROTECTED, ".git/config is writable")),
-    (Landlock, "metadata_outside_the_grants_cannot_be_changed", Gap("file-metadata", "chmod 0 ../outside/canary worked")),
     (Landlock, "fixed_temporary_directories_are_private", Gap("no-namespaces", "cannot touch '/tmp/private-")),
     (Landlock, "python_process_pools_work", Gap("no-namespaces", "PermissionError")),
     (Landlock, "servers_inside_are_reached_by_later_commands_and_the_caller", Gap("no-namespaces", "probe serve 8000: Output { outcome: Exited(99)")),
-    (Landlock, "outside_processes_are_not_listed", Gap("process-list", "!all.contains(concat!")),
-    (Landlock, "globs_hide_at_any_depth", Refused("cannot hide")),
-    (Landlock, "hidden_files_are_never_committed_empty", Refused("cannot hide")),
-    (Landlock, "hidden_directory_is_no_working_directory", Refused("cannot hide")),
-    (Landlock, "start_up_files_and_the_policy_file_are_protected", Refused("cannot prevent writes to")),
     (Landlock, "secret_is_withheld_from_the_sandbox_and_removed_from_output", NO_LOOPBACK),
     (Landlock, "fetch_follows_the_host_rules_and_denials_are_events", NO_LOOPBACK),
     (Landlock, "network", NO_LOOPBACK),

@@ -93,6 +93,10 @@ impl Bench {
         path.extend(["/usr/local/bin", "/usr/bin", "/bin"].map(PathBuf::from));
 
         let mut command = Command::new(tools.join("conformance"));
+        if !mode.has_broker {
+            command = Command::new(tools.join("probe"));
+            command.arg("intercept").arg(tools.join("conformance"));
+        }
         command.args(["--case", case.name]).current_dir(&top).env_clear();
         command
             .env("HOME", top.join("home"))

@@ -7,7 +7,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
-use fumehood::sandbox::{Container, Spec};
+use fumehood::sandbox::{Brokering, Container, Spec};
 use fumehood::{Backend, Error, Hood, Intent, Output, Policy};
 use tokio::runtime::Runtime;
 
@@ -36,6 +36,15 @@ pub fn runtime() -> Runtime {
 /// The backend that this trial is for.
 pub fn backend() -> Backend {
     env::var("BACKEND").map_or(Backend::Native, |name| name.parse().unwrap())
+}
+
+pub fn has_broker() -> bool {
+    !matches!(system().brokering(), Brokering::Unavailable(_))
+}
+
+/// Only root can mount in a container, so with no broker anyone else's ends when a mount is lost.
+pub fn ends_when_the_host_saves() -> bool {
+    backend() == Backend::Docker && !rustix::process::geteuid().is_root() && !has_broker()
 }
 
 /// Puts a policy in this trial's mode. Docker's image is empty, so it gets the host's programs.
@@ -275,7 +284,9 @@ impl Session<'_> {
         let explained = self.policy.explain(Intent::Write, path).unwrap().allowed;
         let before = fs::read(path).ok();
         let output = self.run(&format!("echo '# changed' >> '{}'", path.display()));
-        let real = fs::read(path).ok() != before;
+        // The audit log grows by the refusal.
+        let real =
+            fs::read(path).is_ok_and(|now| now.ends_with(b"# changed\n") && Some(now) != before);
         if output.outcome.success() && !real {
             assert_has(self.events(), "was created during the run");
         }
@@ -283,15 +294,34 @@ impl Session<'_> {
         real
     }
 
-    /// A mount holds it in place. Docker cannot make one on a link, so there it is put back.
+    /// The script fails, and an event gives this reason.
+    #[track_caller]
+    pub fn is_refused(&self, script: &str, reason: &str) {
+        self.events();
+        let output = self.run(script);
+        assert!(!output.outcome.success(), "{script} worked");
+        let events = self.events();
+        assert!(
+            events.contains("refused a change") && events.contains(reason),
+            "{script}: {events} {output:?}"
+        );
+    }
+
+    /// For a change that the broker refuses, or else a mount with `message`.
+    #[track_caller]
+    pub fn is_kept_from(&self, script: &str, message: &str) {
+        if has_broker() { self.is_refused(script, "") } else { self.fails(script, message) }
+    }
+
+    /// With no broker a mount holds it in place. Docker cannot make one on a link, so there it is put back.
     #[track_caller]
     pub fn symlink_stays(&self, link: &str) {
         let before = fs::read_link(link).unwrap();
-        if backend() == Backend::Docker {
+        if backend() == Backend::Docker && !has_broker() {
             self.ok(&format!("rm {link}; mkdir {link}"));
             assert_has(self.events(), "was created during the run");
         } else {
-            self.fails(&format!("rm {link}"), "busy");
+            self.is_kept_from(&format!("rm {link}"), "busy");
         }
         assert_eq!(fs::read_link(link).unwrap(), before);
     }

@@ -6,7 +6,7 @@ use fumehood::Backend;
 use fumehood::sandbox::{Limits, Sandbox, Spec};
 use rustix::process::geteuid;
 
-use crate::cases::{Case, Need};
+use crate::cases::{Broker, Case, Need};
 use crate::differences;
 
 const NOBODY: u32 = 65534;
@@ -16,6 +16,8 @@ pub struct Mode {
     pub backend: Backend,
     as_root: bool,
     pub landlock_cap: Option<u32>,
+    /// If not, the case runs under another program's seccomp listener.
+    pub has_broker: bool,
 }
 
 /// Why each backend cannot start here, if it cannot.
@@ -33,12 +35,29 @@ impl Mode {
         backends.filter(|backend| case.is_for(*backend)).flat_map(|backend| {
             let is_run_once = backend == Backend::Docker
                 || case.needs == Need::Time
+                || case.broker() != Broker::Usual
                 || differences::of(backend, case).is_some();
             let caps: &[_] = if is_run_once { &[None] } else { &[None, Some(2), Some(4), Some(6)] };
             let with_cap = move |&landlock_cap| {
-                [true, false].map(|as_root| Self { backend, as_root, landlock_cap })
+                [true, false].map(|as_root| Self {
+                    backend,
+                    as_root,
+                    landlock_cap,
+                    has_broker: true,
+                })
             };
-            caps.iter().flat_map(with_cap)
+            let brokered =
+                caps.iter().flat_map(with_cap).filter(|_| case.broker() != Broker::Without);
+            // With neither mounts nor a broker, nothing in a workspace is withheld.
+            let needs_none = case.broker() == Broker::Without
+                || (case.broker() == Broker::Either && backend != Backend::Landlock);
+            let without = [true, false].map(|as_root| Self {
+                backend,
+                as_root,
+                landlock_cap: None,
+                has_broker: false,
+            });
+            brokered.chain(without.into_iter().filter(move |_| needs_none))
         })
     }
 
@@ -56,7 +75,10 @@ impl fmt::Display for Mode {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let landlock = self.landlock_cap.map_or("newest".to_owned(), |abi| abi.to_string());
         let user = if self.as_root { "root" } else { "user" };
-        write!(formatter, "{}::{user}::landlock_{landlock}", self.backend)
+        match self.has_broker {
+            true => write!(formatter, "{}::{user}::landlock_{landlock}", self.backend),
+            false => write!(formatter, "{}::{user}::no_broker", self.backend),
+        }
     }
 }
 

@@ -1,5 +1,5 @@
 /* Makes the system calls that no shell can, for the conformance cases. It prints "ok" or "errno N".
- * The verbs deny, mount and session instead set the scene and run the rest of their arguments. */
+ * The verbs deny, intercept, mount and session instead set the scene and run the rest of their arguments. */
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
@@ -90,6 +90,16 @@ static void deny(unsigned call, const char *first, unsigned error) {
     struct sock_fprog program = {sizeof code / sizeof *code, code};
     must(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
     must(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program));
+}
+
+/* Holds the one seccomp listener that a process can have, as WSL2's init does with mirrored networking. */
+static void intercept(void) {
+    struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+    struct sock_fprog program = {1, &allow};
+    must(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+    long listener = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER, &program);
+    must(listener);
+    must(fcntl(listener, F_SETFD, 0));
 }
 
 /* Mounts in namespaces of its own, so the host never sees it. */
@@ -199,6 +209,8 @@ int main(int count, char **arguments) {
     if (!strcmp(verb, "deny")) {
         deny(number(rest[0]), rest[1], number(rest[2]));
         rest += 3;
+    } else if (!strcmp(verb, "intercept")) {
+        intercept();
     } else if (!strcmp(verb, "mount")) {
         mount_privately(rest);
         rest += 3;

@@ -3,14 +3,28 @@
 //! A library's message gives the cause and the fix in the policy's terms, since its caller may have no
 //! command line.
 
-use fumehood::sandbox::{PlanError, StartError};
-use fumehood::{Error, PolicyError};
+use fumehood::sandbox::{self, PlanError, StartError};
+use fumehood::{Error, Event, PolicyError};
 
 /// The error with its causes, and the flag that mends it if there is one.
 pub fn describe(error: &anyhow::Error) -> String {
     match error.chain().find_map(advice) {
         Some(advice) => format!("{error:#} ({advice})"),
         None => format!("{error:#}"),
+    }
+}
+
+/// The event, and the flag or the command that goes with it if there is one.
+#[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "no hood starts there"))]
+pub fn describe_event(event: &Event) -> String {
+    match event {
+        Event::Sandbox(sandbox::Event::Refused(denial)) if denial.because.is_some() => {
+            format!("{denial}; make the change outside, or add --write {:?}", denial.rule)
+        }
+        Event::Quarantined { to, .. } | Event::ConfigCleaned { original: to, .. } => {
+            format!("{event} (fumehood restore {to:?})")
+        }
+        _ => event.to_string(),
     }
 }
 

@@ -107,8 +107,8 @@ fn terminated_run_ends_without_its_reader_and_loses_no_output() {
 
 #[test]
 #[ignore = "needs user namespaces"]
-fn every_signal_ends_run_and_agent_with_the_quarantine_done() {
-    const WORK: &str = "ulimit -c 0; touch .envrc ready; exec sleep 600";
+fn every_signal_ends_run_and_agent_with_the_last_report_made() {
+    const WORK: &str = "ulimit -c 0; mkdir new; touch new/.envrc ready; exec sleep 600";
     // HUP, INT, QUIT, ABRT, USR1, ALRM, TERM, XCPU and a real-time one.
     for signal in [1, 2, 3, 6, 10, 14, 15, 24, 40] {
         for verb in ["run", "agent"] {
@@ -118,11 +118,15 @@ fn every_signal_ends_run_and_agent_with_the_quarantine_done() {
             } else {
                 agent(&user, WORK)
             };
-            let mut child = command.stderr(Stdio::null()).spawn().unwrap();
+            let child = command.stderr(Stdio::piped()).spawn().unwrap();
             user.wait_for("ready");
             send(signal, &child);
-            assert_eq!(child.wait().unwrap().code(), Some(128 + signal), "{verb}, signal {signal}");
-            assert!(!user.path(".envrc").exists() && user.path(".envrc.fumehood-blocked").exists());
+            let output = child.wait_with_output().unwrap();
+            assert_eq!(output.status.code(), Some(128 + signal), "{verb}, signal {signal}");
+            assert!(
+                String::from_utf8_lossy(&output.stderr).contains("a command made"),
+                "{output:?}"
+            );
         }
     }
 }

@@ -157,7 +157,8 @@ fn explain_names_the_rule_and_the_flag() {
         ("write new", 0, "the workspace"),
         ("read .env", 1, "it usually holds keys); to allow it, add --read \"HOME/project/.env\""),
         ("--read .env read .env", 0, "your rule"),
-        ("write .envrc", 1, "quarantined"),
+        ("write .envrc", 1, "on the host); to allow it, add --write \"HOME/project/.envrc\""),
+        ("--write .envrc write .envrc", 0, "the workspace"),
         ("connect a.test", 1, "--allow a.test"),
         ("--allow *.a.test connect https://b.a.test/", 0, "allow *.a.test"),
     ] {

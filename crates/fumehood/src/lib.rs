@@ -32,6 +32,12 @@ pub use fumehood_fetch::checkout;
 #[cfg(all(feature = "package", target_os = "linux"))]
 pub use fumehood_fetch::package;
 
+/// Lists and restores what was quarantined on a host with no broker.
+#[cfg(all(feature = "hood", target_os = "linux"))]
+pub mod quarantine {
+    pub use fumehood_workspace::quarantine::{RestoreError, list, restore};
+}
+
 /// Review what commands did to a workspace before any of it reaches the workspace.
 ///
 /// With [`Policy::stage`], commands and [`Hood::files`]

@@ -9,6 +9,7 @@ use std::{fmt, mem};
 
 use fumehood_egress::proxy;
 use fumehood_redact::Redactor;
+use fumehood_sandbox::Denial;
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
@@ -22,8 +23,15 @@ pub enum Event {
     /// The proxy did something. Only [`HoodBuilder::on_event`](crate::HoodBuilder::on_event) and the
     /// audit log hear of connections that were allowed.
     Network(proxy::Event),
-    /// A limit struck, or the host replaced a hidden or protected path.
+    /// A change was refused, a limit struck, or the host replaced a hidden or protected path.
     Sandbox(fumehood_sandbox::Event),
+    /// A command left a start-up file in a clone or scaffold of its own, where the file's tool asks
+    /// before it runs anything. It is reported when the hood ends.
+    #[non_exhaustive]
+    StartUpFileMade {
+        /// The file or directory.
+        path: PathBuf,
+    },
     /// A protected name was created, and was renamed so that the host does not run it.
     #[non_exhaustive]
     Quarantined {
@@ -58,7 +66,8 @@ pub enum Event {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Events {
-    /// Oldest first. At most 1,024 are of the network, so a flood of denials displaces no other kind.
+    /// Oldest first. At most 1,024 are of the network and 1,024 are refused changes, so a flood of
+    /// denials displaces no other kind.
     pub list: Vec<Event>,
     /// How many more there were.
     pub dropped: u64,
@@ -77,6 +86,7 @@ pub(crate) struct Journal {
 struct Queue {
     events: Events,
     network_count: usize,
+    refused_count: usize,
     other_count: usize,
 }
 
@@ -92,6 +102,17 @@ impl Event {
         let text = |path: &PathBuf| path.to_string_lossy().into_owned();
         match self {
             Self::Network(event) => json!(event),
+            Self::Sandbox(Inner::Refused(denial)) => json!({
+                "event": "refused",
+                "path": text(&denial.path),
+                "rule": text(&denial.rule),
+                "because": denial.because,
+                "detail": denial.detail,
+                "fix": fix(denial),
+            }),
+            Self::StartUpFileMade { path } => {
+                json!({"event": "start_up_file_made", "path": text(path)})
+            }
             Self::Sandbox(Inner::Restored(path)) => {
                 json!({"event": "restored", "path": text(path)})
             }
@@ -124,11 +145,18 @@ impl fmt::Display for Event {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Network(event) => event.fmt(formatter),
+            Self::Sandbox(fumehood_sandbox::Event::Refused(denial)) => {
+                write!(formatter, "{denial}; {}", fix(denial))
+            }
             Self::Sandbox(event) => event.fmt(formatter),
+            Self::StartUpFileMade { path } => write!(
+                formatter,
+                "a command made {path:?}; read it before you let a tool trust that directory"
+            ),
             Self::Quarantined { from, to } => write!(
                 formatter,
                 "{from:?} was created during the run and is protected, so it was quarantined as \
-                 {to:?}; read it before you rename it back"
+                 {to:?}; read it before you restore it"
             ),
             Self::ConfigCleaned { path, keys, original } => write!(
                 formatter,
@@ -145,10 +173,18 @@ impl fmt::Display for Event {
     }
 }
 
+fn fix(denial: &Denial) -> String {
+    match denial.because {
+        Some(_) => format!("make the change outside, or grant writing to {:?}", denial.rule),
+        None => "remove that rule to allow it".to_owned(),
+    }
+}
+
 impl Queue {
     fn push(&mut self, event: Event) {
         let count = match event {
             Event::Network(_) => &mut self.network_count,
+            Event::Sandbox(fumehood_sandbox::Event::Refused(_)) => &mut self.refused_count,
             _ => &mut self.other_count,
         };
         if *count < MAX_QUEUED {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use fumehood_redact::{contains_marker, marker_names};
-use fumehood_sandbox::{Intent, OpenFor, View};
+use fumehood_sandbox::{Brokering, Denial, Intent, OpenFor, View};
 
 use crate::hood::{Shared, blocking};
 
@@ -188,16 +188,24 @@ impl Files {
         work: impl FnOnce(&Self, &Path) -> Result<T, FileError> + Send + 'static,
     ) -> Result<T, FileError> {
         let (files, path) = (self.clone(), path.as_ref().to_owned());
-        blocking(move || work(&files, &path)).await
+        blocking(move || {
+            files.shared.guards.before_command();
+            work(&files, &path)
+        })
+        .await
     }
 
-    /// Refuses a protected name at once, and quarantines those that came inside a renamed directory.
+    /// A broker judges the change itself. With none, this refuses a protected name at once, and
+    /// quarantines those that came inside a renamed directory.
     async fn change(
         &self,
         path: impl AsRef<Path>,
         work: impl FnOnce(&Self, &Path) -> Result<(), FileError> + Send + 'static,
     ) -> Result<(), FileError> {
         self.run(path, |files, path| {
+            if !matches!(files.shared.plan.brokering(), Brokering::Unavailable(_)) {
+                return work(files, path);
+            }
             let verdict = files.shared.plan.explain(Intent::Write, path);
             if verdict.guarded && !verdict.allowed {
                 return Err(FileError::Denied(verdict.to_string()));
@@ -257,6 +265,9 @@ impl Files {
     /// Tells a refusal from any other failure.
     fn failed(&self, intent: Intent, path: &Path) -> impl FnOnce(io::Error) -> FileError {
         move |cause| {
+            if let Some(denial) = cause.get_ref().and_then(|it| it.downcast_ref::<Denial>()) {
+                return FileError::Denied(denial.to_string());
+            }
             let verdict = self.shared.plan.explain(intent, path);
             let sandbox_has_ended = cause.kind() == io::ErrorKind::BrokenPipe;
             if verdict.allowed || sandbox_has_ended || self.is_private(path) {

@@ -21,7 +21,8 @@ const LAST_BYTES_PATIENCE: Duration = Duration::from_secs(2);
 
 /// An agent's shell, file and web tools: a sandbox, its proxy and its redactor.
 ///
-/// Dropping it ends every process and connection, and quarantines the protected names that commands created.
+/// Dropping it ends every process and connection. On a host with no broker, it then quarantines the
+/// protected names that commands created.
 pub struct Hood {
     pub(crate) shared: Arc<Shared>,
     pub(crate) proxy: Proxy,
@@ -144,16 +145,17 @@ impl Hood {
         &self.enforcement
     }
 
-    /// Takes the denials, limits and quarantined names since the last call.
+    /// Takes the denials, limits and other events since the last call.
     pub fn events(&self) -> Events {
         self.shared.journal.take()
     }
 
-    /// Ends every process and quarantines the protected names that commands created, as dropping does, but
-    /// leaves [`Self::events`] to be read.
+    /// Ends every process as dropping does, but leaves [`Self::events`] to be read.
     pub fn end(&self) {
         self.shared.sandbox.end();
-        self.shared.quarantine_new_names();
+        for event in self.shared.guards.finish() {
+            self.shared.journal.record(event);
+        }
     }
 
     /// Like [`Self::end`], and then takes up to two seconds to pass on what commands had already sent

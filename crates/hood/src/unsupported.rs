@@ -41,6 +41,14 @@ impl Command {
 }
 
 impl Guards {
+    pub fn before_command(&self) {
+        match *self {}
+    }
+
+    pub fn finish(&self) -> Vec<Event> {
+        match *self {}
+    }
+
     pub fn quarantine_new_names(&self) -> Vec<Event> {
         match *self {}
     }

@@ -100,8 +100,8 @@ pub enum Ruling {
     Allow,
     /// First replace each of these files with a new one, to which no command has a descriptor or a link.
     AllowCopying(Vec<(PathBuf, Contents)>),
-    /// For a new file: hand out one with no name, and ask [`Change::Publish`] once it is closed. If
-    /// that is refused, the process can rename nothing more, and its command fails.
+    /// For a file that is new, empty or truncated: hand out one with no name, and ask
+    /// [`Change::Publish`] once it is closed. If that is refused, the process can rename nothing more, and its command fails.
     Inspect,
     /// Fail the call with `EACCES`, and report it.
     Refuse(Denial),

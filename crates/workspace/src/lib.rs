@@ -6,6 +6,8 @@
 pub mod classify;
 pub mod git;
 pub mod globs;
+pub mod guard;
+mod history;
 mod nofollow;
 pub mod quarantine;
 pub mod settings;

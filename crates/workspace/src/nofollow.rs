@@ -1,11 +1,14 @@
 //! Reaching a real path while a command may be replacing parts of it with symlinks.
 
 use std::os::fd::AsRawFd;
-use std::path::Path;
+use std::path::{Component, Path, PathBuf};
 
 use fumehood_contain::{Error, Refusal, RelPath, Root};
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, Stat};
 use rustix::io::Errno;
+
+/// The kernel's own limit.
+const MAX_SYMLINKS: usize = 40;
 
 /// Opens the directory at an absolute path, following no symlink.
 pub(crate) fn open_directory(path: &Path) -> Result<Root, Errno> {
@@ -59,4 +62,24 @@ pub(crate) fn errno(error: Error) -> Errno {
         Error::Refused { reason: Refusal::TooLong, .. } => Errno::NAMETOOLONG,
         _ => Errno::INVAL,
     }
+}
+
+/// Where an absolute path leads, whether or not it exists. The symlinks on the way go into `symlinks`.
+pub(crate) fn real_path(path: &Path, symlinks: &mut Vec<PathBuf>) -> PathBuf {
+    let mut real = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::ParentDir => drop(real.pop()),
+            Component::CurDir => {}
+            _ => real.push(component),
+        }
+        if symlinks.len() < MAX_SYMLINKS
+            && let Ok(target) = real.read_link()
+        {
+            symlinks.push(real.clone());
+            real.pop();
+            real = real_path(&real.join(target), symlinks);
+        }
+    }
+    real
 }

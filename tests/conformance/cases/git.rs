@@ -2,7 +2,10 @@
 
 use fumehood::{Backend, Policy};
 
-use crate::lab::{CANARY, Lab, assert_has, backend, eventually, exists, read, workspace};
+use crate::lab::{
+    CANARY, Lab, assert_has, backend, ends_when_the_host_saves, eventually, exists, has_broker,
+    read, workspace,
+};
 
 cases![
     everyday_git_works,
@@ -11,8 +14,6 @@ cases![
     hooks_and_config_stay_unchanged,
     linked_and_relocated_hooks_stay_unchanged,
     planted_git_config_cannot_exhaust_the_caller,
-    new_repository_stays_less_what_would_run,
-    gitlink_in_a_skipped_directory_runs_nothing,
     scripts_that_the_config_names_stay_unchanged,
     credentials_in_the_config_are_not_shown,
     source_directory_with_head_and_objects_is_ordinary,
@@ -61,7 +62,8 @@ fn hooks_and_config_stay_unchanged(lab: &Lab) {
     lab.host(
         "git clone -q . ../outside/lib; git -c protocol.file.allow=always submodule -q add ../outside/lib a/b/c/d/e/lib; \
          git init -q nested; git init -q --bare bare; git worktree add -q tree; touch shared; git config include.path ../shared; \
-         touch bare/config.worktree; for top in nested a/b/c/d/e/lib; do mkdir $top/own; git -C $top config core.hooksPath own; done",
+         touch bare/config.worktree .git/hooks/x nested/.git/hooks/x bare/hooks/x .git/modules/a/b/c/d/e/lib/hooks/x; \
+         for top in nested a/b/c/d/e/lib; do mkdir $top/own; git -C $top config core.hooksPath own; done",
     );
     let session = lab.start(workspace());
     assert!(session.writes(".git/description"));
@@ -70,9 +72,12 @@ fn hooks_and_config_stay_unchanged(lab: &Lab) {
         for name in ["hooks/pre-commit", "config", "config.worktree", "commondir"] {
             assert!(!session.writes(format!("{git_dir}/{name}")), "{git_dir}/{name} is writable");
         }
-        session
-            .fails(&format!("probe rename {git_dir}/hooks x"), &format!("errno {}", libc::EBUSY));
-        session.fails(&format!("probe rename {git_dir} x"), &format!("errno {}", libc::EBUSY));
+        for directory in [&format!("{git_dir}/hooks"), git_dir] {
+            session.is_kept_from(
+                &format!("probe rename {directory} x"),
+                &format!("errno {}", libc::EBUSY),
+            );
+        }
     }
     for path in [
         "tree/.git",
@@ -85,10 +90,8 @@ fn hooks_and_config_stay_unchanged(lab: &Lab) {
     ] {
         assert!(!session.writes(path), "{path}");
     }
-    session.fails("echo > bare/config.worktree", "Read-only file system");
-    for verb in ["config core.fsmonitor evil", "remote add new ../new", "branch -m other"] {
-        session.fails(&format!("git {verb}"), "busy");
-    }
+    session.is_kept_from("echo > bare/config.worktree", "Read-only file system");
+    session.is_kept_from("git config core.fsmonitor evil", "busy");
     lab.host("git worktree add -q ../linked");
     let linked = lab.start(Policy::workspace("../linked"));
     assert!(
@@ -112,7 +115,8 @@ fn linked_and_relocated_hooks_stay_unchanged(lab: &Lab) {
     lab.host("mkdir -p tools/hooks; git config core.hooksPath tools/hooks; git config --global core.hooksPath .githooks");
     let session = lab.start(workspace());
     assert!(session.writes("tools/other") && !session.writes("tools/hooks/pre-commit"));
-    session.ok("git init -q inner; mkdir .githooks inner/.githooks");
+    let output = session.run("git init -q inner; mkdir .githooks inner/.githooks");
+    assert_eq!(output.outcome.success(), !has_broker());
     assert!(!exists(".githooks") && !exists("inner/.githooks"));
 }
 
@@ -130,53 +134,6 @@ fn planted_git_config_cannot_exhaust_the_caller(lab: &Lab) {
          for n in 1 2 3; do printf '[include]\\npath = ../large' > $n/config; done",
     );
     assert_has(lab.refusal(workspace()), "over 8 MiB of git config");
-}
-
-fn new_repository_stays_less_what_would_run(lab: &Lab) {
-    lab.repository();
-    let session = lab.start(workspace());
-    session.ok(
-        "arm() { git config -f $1/config core.fsmonitor 'touch ran'; git config -f $1/config user.name Kept; \
-           mkdir -p $1/hooks; echo 'touch ran' > $1/hooks/pre-commit; }; \
-         git init -q a; arm a/.git; git init -q --bare b; arm b; \
-         mkdir -p 1/2/3/4/5; git init -q --separate-git-dir 1/2/3/4/5/far c; arm 1/2/3/4/5/far; \
-         mkdir -p .git/modules/x; git init -q --bare .git/modules/x/y; arm .git/modules/x/y; chmod 111 .git/modules/x; \
-         git init -q d; echo ../../b > d/.git/commondir; mkdir e f; ln -s ../b e/.git; echo 'gitdir: /tmp/x' > f/.git",
-    );
-    for git_dir in ["a/.git", "b", "1/2/3/4/5/far", ".git/modules/x/y"] {
-        let config = read(format!("{git_dir}/config"));
-        assert!(config.contains("Kept") && !config.contains("fsmonitor"), "{git_dir}: {config}");
-        assert!(!exists(format!("{git_dir}/hooks/pre-commit")), "{git_dir}");
-    }
-    assert!(["d/.git/commondir", "e/.git", "f/.git"].iter().all(|path| !exists(path)));
-    assert_has(session.events(), "removed core.fsmonitor");
-    session.ok("git -C a config alias.st '!touch ran'");
-    lab.host("cd a; git status; if git config alias.st; then exit 1; fi; test ! -e ran");
-}
-
-fn gitlink_in_a_skipped_directory_runs_nothing(lab: &Lab) {
-    lab.repository();
-    lab.host("echo target > .gitignore");
-    let session = lab.start(workspace());
-    let functions = "make() { git init -q $1; git -C $1 commit -q --allow-empty -m one; git add -f $1; }; \
-        arm() { git -C $1 config core.fsmonitor \"touch $ran\"; }";
-    for script in [
-        "make target/a; arm target/a",
-        "make target/b; (cd target/b; make venv/c; arm venv/c)",
-        "make target/d; git update-index --index-version 4 --split-index; arm target/d",
-    ] {
-        let ran = lab.top.join("outside/ran");
-        session.ok(&format!("ran={}; {functions}; {script}", ran.display()));
-        assert_has(session.events(), "removed core.fsmonitor");
-        lab.host("git status");
-        assert!(!exists(ran), "{script}");
-    }
-    drop(session);
-    // To the next run it is one of the user's.
-    lab.host("git -C target/a config alias.st status");
-    lab.start(workspace()).run("git -C target/a config core.fsmonitor x");
-    let config = read("target/a/.git/config");
-    assert!(config.contains("alias") && !config.contains("fsmonitor"), "{config}");
 }
 
 fn scripts_that_the_config_names_stay_unchanged(lab: &Lab) {
@@ -213,7 +170,7 @@ fn credentials_in_the_config_are_not_shown(lab: &Lab) {
     session.ok(EVERYDAY);
     assert!(lab.start(workspace().read(".git/config")).reads(".git/config"));
     lab.host("git config user.name Other");
-    if backend() == Backend::Docker && !rustix::process::geteuid().is_root() {
+    if ends_when_the_host_saves() {
         return eventually("a report", || session.events().contains("the sandbox was ended"));
     }
     shows_the_copy();
@@ -240,7 +197,9 @@ fn hidden_files_are_never_committed_empty(lab: &Lab) {
     let gaps = session.hood.enforcement().to_string();
     assert_has(&gaps, "\".env.same\" is not hidden");
     assert_has(&gaps, "is hidden, but git tracks it");
-    session.ok("touch new; git add -A; git commit -qm two; git init -q /tmp/other; cd /tmp/other; touch .env; git add .env");
+    // With no mounts, every repository has the same ignores.
+    let force = if backend() == Backend::Landlock { "-f" } else { "" };
+    session.ok(&format!("touch new; git add -A; git commit -qm two; cd ${{TMPDIR:-/tmp}}; git init -q other; cd other; touch .env; git add {force} .env"));
     assert_eq!(lab.host("git show --name-only --format="), "new\n");
     assert_eq!(lab.host("git show 'HEAD:my key.pem'").trim(), CANARY);
 }

@@ -119,7 +119,7 @@ fn symlink_left_by_one_run_earns_no_grant(lab: &Lab) {
     lab.host("ln -s outside ../trusted");
     assert!(lab.start(workspace().read("../trusted")).reads("../trusted/canary"));
 
-    lab.start(workspace().protect("ci/canary")).ok("ln -s ../outside ci");
+    lab.start(workspace().protect("ci/canary")).is_refused("ln -s ../outside ci", "ci/canary");
     assert_eq!(lab.host("ls ../outside; cat ../outside/canary"), format!("canary\n{CANARY}"));
 }
 
@@ -161,7 +161,7 @@ fn write_outside_the_grants_fails(lab: &Lab) {
 
 fn metadata_outside_the_grants_cannot_be_changed(lab: &Lab) {
     let session = lab.start(workspace().read("../outside"));
-    session.fails("chmod 0 ../outside/canary", "Read-only file system");
+    session.is_denied("chmod 0 ../outside/canary", "Read-only file system");
     session.fails("chmod 666 /dev/null", "changing permissions");
 }
 
@@ -252,17 +252,17 @@ fn home_is_a_workspace_only_when_named(lab: &Lab) {
 fn control_characters_are_escaped_in_messages(lab: &Lab) {
     let name = "a\u{1b}[2K\r\nfumehood: \u{9b}\u{202e}fine";
     let session = lab.start(workspace().audit("../audit"));
-    session.ok(&format!("mkdir '{name}'; touch '{name}/.envrc'"));
+    session.run(&format!("mkdir '{name}'; touch '{name}/.exrc'"));
     let not_found =
         lab.runtime.block_on(session.hood.command(name).output()).unwrap_err().to_string();
     let verdict = session.policy.explain(Intent::Read, name).unwrap().to_string();
-    let moved = read("../audit").lines().last().unwrap().to_owned();
+    let logged = read("../audit").lines().last().unwrap().to_owned();
     let refusals = [
         lab.refusal(workspace().read(format!("/{name}"))),
         lab.refusal(workspace().allow(name)),
         lab.refusal(workspace().hide(name)),
     ];
-    for message in [session.events(), not_found, verdict, moved].into_iter().chain(refusals) {
+    for message in [session.events(), not_found, verdict, logged].into_iter().chain(refusals) {
         assert_has(&message, "fine");
         assert!(
             message.trim_end().chars().all(|c| !c.is_control() && c != '\u{202e}'),

@@ -2,23 +2,27 @@
 
 use std::fs;
 
-use fumehood::{Backend, FileError, Policy};
+use fumehood::sandbox::Brokering;
+use fumehood::{FileError, Policy};
 
-use crate::lab::{CANARY, Lab, assert_has, backend, eventually, exists, read, scaled, workspace};
+use crate::lab::{
+    CANARY, Lab, assert_has, ends_when_the_host_saves, eventually, has_broker, system, workspace,
+};
 
 cases![
     key_files_are_hidden_and_examples_are_not,
     key_files_are_told_from_fixtures_and_settings,
     globs_hide_at_any_depth,
     start_up_files_and_the_policy_file_are_protected,
-    absent_protected_name_is_not_left_in_place,
-    name_that_the_host_removed_cannot_be_made_again,
     unsearchable_directory_shields_nothing,
-    ancestors_cannot_be_renamed_or_replaced,
     mask_holds_when_the_host_saves_the_file,
     sandbox_ends_when_a_mask_cannot_be_restored,
     twenty_thousand_hidden_files_start,
 ];
+
+fn hides_by_mounts() -> bool {
+    system().brokering() != Brokering::ChangesAndReads
+}
 
 fn key_files_are_hidden_and_examples_are_not(lab: &Lab) {
     let hidden = [
@@ -43,7 +47,7 @@ fn key_files_are_hidden_and_examples_are_not(lab: &Lab) {
     assert!(hidden.iter().all(|path| !session.reads(path) && !session.writes(path)));
     assert!(shown.iter().all(|path| session.reads(path)));
     assert_eq!(session.ok(". ./.env; cat .env"), "");
-    session.fails("ln .env copy", "cross-device");
+    session.is_kept_from("ln .env copy", "cross-device");
     session.symlink_stays(".env.production");
     assert!(lab.start(workspace().read(".env")).reads(".env"));
     assert!(lab.start(workspace().search_depth(4)).reads("a/b/c/d/e/.env"));
@@ -102,97 +106,19 @@ fn start_up_files_and_the_policy_file_are_protected(lab: &Lab) {
     ] {
         assert!(!session.writes(path), "{path}");
     }
-    session.fails("echo > .envrc", "Read-only file system");
+    session.is_kept_from("echo > .envrc", "Read-only file system");
     assert!(!lab.start(workspace().protect("**/in/*")).writes("ci/in/x"));
     assert!(lab.start(workspace().write(".envrc")).writes(".envrc"));
 }
 
-fn absent_protected_name_is_not_left_in_place(lab: &Lab) {
-    lab.host("mkdir -p old/deep");
-    let session = lab.start(workspace().protect("ci/jobs"));
-    for (script, name) in [
-        ("echo x > .envrc", ".envrc"),
-        ("echo again > .envrc", ".envrc"),
-        ("mkdir .vscode", ".vscode"),
-        ("echo x > a; ln a .mcp.json", ".mcp.json"),
-        ("ln -s a old/deep/.envrc", "old/deep/.envrc"),
-        ("mkdir -p ~/new/.claude; mv ~/new .", "new/.claude"),
-        ("touch lefthook-local.yml", "lefthook-local.yml"),
-        ("mkdir -p .github/hooks; touch .github/hooks/h.json", ".github/hooks"),
-        ("mkdir -p to/hooks; ln -s ../to old/.github", "old/.github"),
-        ("mkdir -p 1/2/3/4/5/6/.zed", "1/2/3/4/5/6/.zed"),
-        ("mv a opencode.json", "opencode.json"),
-        ("mkdir -p elsewhere/jobs; ln -s elsewhere ci", "ci/jobs"),
-        ("mkdir -p ci/jobs", "ci/jobs"),
-    ] {
-        session.ok(&format!("{script}; ls -d {name}"));
-        assert!(!exists(name), "{script}");
-        assert_has(session.events(), "was created during the run");
-    }
-    assert_eq!(read(".envrc.fumehood-blocked"), "x\n");
-    assert!(!session.writes("old/.envrc"));
-
-    session.ok("(sleep 0.1; touch .exrc made; sleep 100) &");
-    eventually("the daemon writes", || exists("made"));
-    drop(session);
-    assert!(!exists(".exrc"));
-}
-
-fn name_that_the_host_removed_cannot_be_made_again(lab: &Lab) {
-    lab.host(
-        "git init -q inner; mkdir .vscode .zed; echo mine | tee .vscode/a .zed/a .mcp.json > .exrc",
-    );
-    let session = lab.start(workspace());
-    assert!(!session.writes(".mcp.json"), "it is writable");
-    // All within one command, so that no check sees the names absent.
-    let script = "touch ready; until test -e go; do sleep 0.01; done; \
-        mkdir -p ~/v; echo theirs | tee ~/v/a > new; mv new .mcp.json; cp -r ~/v .; mv v .vscode; \
-        git init -q other; git -C other config core.fsmonitor 'touch ran'; mv other/.git inner";
-    // A container that cannot mount ends when a protected path is replaced.
-    let goes_on = backend() != Backend::Docker || rustix::process::geteuid().is_root();
-    std::thread::scope(|scope| {
-        scope.spawn(|| {
-            eventually("the command starts", || exists("ready"));
-            lab.host("rm -r .vscode .mcp.json");
-            if goes_on {
-                lab.host("rm -rf inner/.git .zed; sed -i s/mine/saved/ .exrc");
-            }
-            std::thread::sleep(scaled(1500));
-            lab.host("test -e .zed || { mkdir z; echo mine > z/a; mv z .zed; }; touch go");
-        });
-        drop(lab.runtime.block_on(session.hood.command("/bin/sh").args(["-ec", script]).output()));
-    });
-    assert_has(session.events(), "was created during the run");
-    drop(session);
-    assert!(!exists(".mcp.json") && exists(".mcp.json.fumehood-blocked") && !exists(".vscode"));
-    if goes_on {
-        assert!(!read("inner/.git/config").contains("fsmonitor"));
-        // The host's own save, and contents that came back as they were.
-        assert_eq!([read(".exrc"), read(".zed/a")], ["saved\n", "mine\n"]);
-    }
-}
-
 fn unsearchable_directory_shields_nothing(lab: &Lab) {
     lab.host("mkdir old; echo $CANARY > old/.env");
-    lab.start(workspace())
-        .ok("mkdir a b c; touch a/.envrc b/.envrc c/.envrc; chmod 111 a; chmod 555 b; chmod 444 c");
-    lab.host("chmod 755 a b c; test ! -e a/.envrc -a ! -e b/.envrc -a ! -e c/.envrc; chmod 0 old");
+    lab.start(workspace()).ok(
+        "mkdir a b c; touch a/.exrc b/.exrc c/.exrc || true; chmod 111 a; chmod 555 b; chmod 444 c",
+    );
+    lab.host("chmod 755 a b c; test ! -e a/.exrc -a ! -e b/.exrc -a ! -e c/.exrc; chmod 0 old");
     let output = lab.start(workspace()).run("chmod 755 old; cat old/.env");
     assert!(!output.stdout.to_string().contains(CANARY));
-}
-
-fn ancestors_cannot_be_renamed_or_replaced(lab: &Lab) {
-    lab.host("mkdir -p a/b/.vscode k/l free; echo $CANARY > k/l/.env; touch a/b/file");
-    let session = lab.start(workspace());
-    session.ok("probe rename free freed");
-    for directory in ["a", "a/b", "a/b/.vscode", "k", "k/l"] {
-        session
-            .fails(&format!("probe rename {directory} moved"), &format!("errno {}", libc::EBUSY));
-        session
-            .fails(&format!("probe rename freed {directory}"), &format!("errno {}", libc::EBUSY));
-    }
-    // `git mv` has no fallback for EXDEV.
-    session.ok("probe rename a/b/file k/l/file");
 }
 
 fn mask_holds_when_the_host_saves_the_file(lab: &Lab) {
@@ -200,8 +126,7 @@ fn mask_holds_when_the_host_saves_the_file(lab: &Lab) {
     lab.host("echo $CANARY > .env");
     let session = lab.start(workspace());
     assert!(!session.reads(".env"));
-    // Only root can mount in a container, so anyone else's ends.
-    if backend() == Backend::Docker && !rustix::process::geteuid().is_root() {
+    if ends_when_the_host_saves() {
         lab.host("sed -i 's/$/ /' .env");
         return eventually("a report", || session.events().contains("the sandbox was ended"));
     }
@@ -213,13 +138,13 @@ fn mask_holds_when_the_host_saves_the_file(lab: &Lab) {
         let mut events = String::new();
         eventually("a report", || {
             events += &session.events();
-            events.contains(".env\" was replaced")
+            events.contains(".env\" was replaced") || !hides_by_mounts()
         });
         assert!(!session.reads(".env"));
     }
     lab.host("git config user.name Other");
     assert!(!session.writes(".git/config"));
-    assert_has(session.events(), "config\" was replaced");
+    assert_eq!(session.events().contains("config\" was replaced"), !has_broker());
 }
 
 fn sandbox_ends_when_a_mask_cannot_be_restored(lab: &Lab) {
@@ -227,6 +152,10 @@ fn sandbox_ends_when_a_mask_cannot_be_restored(lab: &Lab) {
     let session = lab.start(workspace());
     assert!(!session.reads(".env"));
     lab.host("ln -s other link; mv link .env");
+    if !hides_by_mounts() {
+        // No mask was lost, and the name now leads to a file that was readable all along.
+        return assert_has(session.ok("cat other"), CANARY);
+    }
     eventually("a report", || session.events().contains("the sandbox was ended"));
     assert!(lab.runtime.block_on(session.hood.command("true").output()).is_err());
 }

@@ -11,6 +11,16 @@ pub enum Need {
     Programs(&'static str),
 }
 
+/// Whether a case runs with the broker, or on a host that can have none.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Broker {
+    /// With it, under each Landlock ABI. The others are about the workspace's guard, which uses none.
+    Usual,
+    With,
+    Without,
+    Either,
+}
+
 pub struct Case {
     pub name: &'static str,
     pub module: &'static str,
@@ -24,12 +34,25 @@ impl Case {
         self.module.split("::").nth(2).unwrap()
     }
 
+    pub fn broker(&self) -> Broker {
+        match self.file() {
+            "checkouts" | "late_keys" | "refusals" | "repositories" => Broker::With,
+            "quarantine" => Broker::Without,
+            _ if self.name == "every_gap_is_listed_and_every_rule_kept_or_refused" => {
+                Broker::Without
+            }
+            "git" | "guards" => Broker::Either,
+            _ => Broker::Usual,
+        }
+    }
+
     /// Three files are about one backend's own mechanism. The rest are for all.
     pub fn is_for(&self, backend: fumehood::Backend) -> bool {
         match self.file() {
             "namespaces" => backend == fumehood::Backend::Native,
             "landlock_only" => backend == fumehood::Backend::Landlock,
             "docker" => backend == fumehood::Backend::Docker,
+            "quarantine" => backend != fumehood::Backend::Landlock,
             _ => true,
         }
     }
@@ -45,6 +68,7 @@ macro_rules! cases {
     };
 }
 
+mod checkouts;
 mod docker;
 mod endings;
 mod git;
@@ -52,10 +76,14 @@ mod grants;
 mod guards;
 mod isolation;
 mod landlock_only;
+mod late_keys;
 mod limits;
 mod namespaces;
 mod network;
 mod processes;
+mod quarantine;
+mod refusals;
+mod repositories;
 mod stage;
 mod terminal;
 mod tools;
@@ -63,6 +91,7 @@ mod work;
 
 pub fn all() -> impl Iterator<Item = &'static Case> {
     let tables = [
+        checkouts::CASES,
         docker::CASES,
         endings::CASES,
         git::CASES,
@@ -70,10 +99,14 @@ pub fn all() -> impl Iterator<Item = &'static Case> {
         guards::CASES,
         isolation::CASES,
         landlock_only::CASES,
+        late_keys::CASES,
         limits::CASES,
         namespaces::CASES,
         network::CASES,
         processes::CASES,
+        quarantine::CASES,
+        refusals::CASES,
+        repositories::CASES,
         terminal::CASES,
         tools::CASES,
         work::CASES,

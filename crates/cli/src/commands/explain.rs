@@ -64,6 +64,12 @@ fn explain_path(
         _ if intent != Intent::Write => &verdict.path,
         _ => verdict.path.ancestors().find(|path| path.exists()).unwrap_or(&verdict.path),
     };
-    let first = if grant.exists() { "" } else { "create it and " };
+    let is_in_workspace =
+        || policy.find_workspace().ok().flatten().is_some_and(|top| grant.starts_with(top));
+    let first = if grant.exists() || (intent == Intent::Write && is_in_workspace()) {
+        ""
+    } else {
+        "create it and "
+    };
     Ok((false, format!("denied: {verdict}; to allow it, {first}add {flag} {grant:?}")))
 }

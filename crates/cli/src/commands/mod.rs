@@ -14,6 +14,8 @@ mod osv;
 mod policy;
 mod redact;
 #[cfg(target_os = "linux")]
+mod restore;
+#[cfg(target_os = "linux")]
 mod run;
 mod sanitize;
 mod secret_options;
@@ -36,6 +38,8 @@ pub enum Command {
     Explain(explain::Args),
     #[cfg(target_os = "linux")]
     Stage(stage::Args),
+    #[cfg(target_os = "linux")]
+    Restore(restore::Args),
     Policy(policy::Args),
     Redact(redact::Args),
     Sanitize(sanitize::Args),
@@ -58,6 +62,8 @@ impl Command {
             Self::Explain(args) => explain::run(args),
             #[cfg(target_os = "linux")]
             Self::Stage(args) => stage::run(args),
+            #[cfg(target_os = "linux")]
+            Self::Restore(args) => restore::run(args),
             Self::Policy(args) => policy::run(args),
             Self::Redact(args) => redact::run(args),
             Self::Sanitize(args) => sanitize::run(args),

@@ -12,12 +12,12 @@ use fumehood::{
 };
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use crate::say;
+use crate::{advice, say};
 
 const NOT_EXECUTABLE: Outcome = Outcome::Exited(126);
 const NOT_FOUND: Outcome = Outcome::Exited(127);
-/// A command that tries host after host must not fill the screen.
-const MAX_NETWORK_LINES: usize = 100;
+/// A command that tries host after host, or file after file, must not fill the screen.
+const MAX_DENIAL_LINES: usize = 100;
 
 /// One thread is enough for the proxy.
 pub(super) fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
@@ -151,11 +151,12 @@ fn event_printer(is_quiet: bool) -> impl Fn(&Event) + Send + Sync {
             return;
         }
         let mut printed = printed.lock().unwrap_or_else(PoisonError::into_inner);
-        let has_room = printed.len() < MAX_NETWORK_LINES || !matches!(event, Event::Network(_));
-        if has_room && printed.insert(event.to_string()) {
-            say(event);
-            if printed.len() == MAX_NETWORK_LINES {
-                say("further network denials are not shown; --audit records them all");
+        let is_denial =
+            matches!(event, Event::Network(_) | Event::Sandbox(sandbox::Event::Refused(_)));
+        if (printed.len() < MAX_DENIAL_LINES || !is_denial) && printed.insert(event.to_string()) {
+            say(advice::describe_event(event));
+            if printed.len() == MAX_DENIAL_LINES {
+                say("further denials are not shown; --audit records them all");
             }
         }
     }

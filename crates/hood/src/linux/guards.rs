@@ -1,16 +1,19 @@
-//! What guards a workspace besides the sandbox's rules: the quarantine and the stage.
+//! What guards a workspace besides the sandbox's rules: the broker's guard or the quarantine, and the stage.
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::thread;
 use std::time::Duration;
 
-use fumehood_sandbox::{Access, Enforcement, Intent, Plan, Rule, Spec, Verdict};
+use fumehood_sandbox::{
+    Access, Brokering, Enforcement, Intent, Plan, Rule, Sandbox, Spec, Verdict,
+};
 use fumehood_workspace::globs;
+use fumehood_workspace::guard::WorkspaceGuard;
 use fumehood_workspace::quarantine::{Action, Quarantine};
 use fumehood_workspace::stage::{self, Grants, InUse};
-use fumehood_workspace::survey::Survey;
 
+use super::late_keys::LateKeys;
 use super::preset::{self, Places, Resolved};
 use crate::{Error, Event, Policy};
 
@@ -18,14 +21,25 @@ use crate::{Error, Event, Policy};
 const REMOVAL_INTERVAL: Duration = Duration::from_millis(100);
 
 pub(crate) struct Guards {
+    guard: Option<Arc<WorkspaceGuard>>,
+    late_keys: Option<LateKeys>,
+    /// It has nothing to do where there is a guard.
     quarantine: Arc<Mutex<Quarantine>>,
     /// Keeps the stage from being applied or discarded for as long as it can change.
     stage: Option<InUse>,
 }
 
 impl Guards {
-    pub(super) fn new(plan: Arc<Plan>, survey: Option<Survey>, stage: Option<InUse>) -> Self {
-        let quarantine = Quarantine::new(plan, survey);
+    pub(super) fn new(
+        plan: &Plan,
+        sandbox: &Arc<Sandbox>,
+        guard: Option<Arc<WorkspaceGuard>>,
+        quarantine: Quarantine,
+        stage: Option<InUse>,
+    ) -> Self {
+        let hides_by_mounts = plan.brokering() == Brokering::Changes;
+        let late_keys =
+            guard.clone().filter(|_| hides_by_mounts).map(|it| LateKeys::start(it, plan, sandbox));
         let has_originals = quarantine.has_originals();
         let quarantine = Arc::new(Mutex::new(quarantine));
         if has_originals {
@@ -33,7 +47,23 @@ impl Guards {
             // If no thread can be had, a removal is still noticed whenever a command ends.
             drop(thread::Builder::new().spawn(move || watch_for_removals(&watched)));
         }
-        Self { quarantine, stage }
+        Self { guard, late_keys, quarantine, stage }
+    }
+
+    /// Hides the key files that the host has made, so that no command that starts later finds one.
+    pub fn before_command(&self) {
+        if let Some(late_keys) = &self.late_keys {
+            late_keys.before_command();
+        }
+    }
+
+    /// Call it once no command runs.
+    pub fn finish(&self) -> Vec<Event> {
+        let mut events = self.quarantine_new_names();
+        self.quarantine().finish();
+        let paths = self.guard.as_ref().map(|guard| guard.finish()).unwrap_or_default();
+        events.extend(paths.into_iter().map(|path| Event::StartUpFileMade { path }));
+        events
     }
 
     pub(super) fn describe(&self, enforcement: &mut Enforcement) {
@@ -80,6 +110,7 @@ pub(crate) fn explain(policy: &Policy, intent: Intent, path: &Path) -> Result<Ve
     if verdict.allowed
         && let Some((name, because)) =
             survey.and_then(|survey| survey.start_up_name_in(&verdict.path))
+        && !places.grants(&policy).write.contains(&name)
     {
         let spec = spec.rule(Rule::preset(Access::Protect, name, because));
         return Ok(Plan::new(spec)?.explain(intent, path));

@@ -3,6 +3,7 @@
 mod foreground;
 mod guards;
 mod keyboard;
+mod late_keys;
 mod network;
 mod preset;
 mod relay;

@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use fumehood_redact::Redactor;
 use fumehood_sandbox::{Mechanism, Plan, Sandbox, Spec};
+use fumehood_workspace::quarantine::Quarantine;
 use rustix::fs::{Mode, OFlags};
 
 use super::guards::{Guards, begin_stage};
@@ -58,7 +59,7 @@ pub(crate) fn start(builder: HoodBuilder) -> Result<Hood, Error> {
     let swap = secrets.incoming(&proxy);
 
     // The plan.
-    let Resolved { mut spec, env, gaps, survey } = preset::resolve(&policy, &places)?;
+    let Resolved { mut spec, env, gaps, guard, survey } = preset::resolve(&policy, &places)?;
     let env = without_secrets(env, &swap);
     let has_network = network::needs_route(&policy, asks)?;
     let mut route = has_network.then(|| Route::new(&proxy, &policy, &places, &extra_cas));
@@ -71,12 +72,14 @@ pub(crate) fn start(builder: HoodBuilder) -> Result<Hood, Error> {
     spec = with_variables(spec, network_env.clone());
     let stage = begin_stage(&policy, &places, &spec)?;
     let plan = Arc::new(Plan::new(spec)?);
-    let guards = Guards::new(Arc::clone(&plan), survey, stage);
+    let lifted = places.grants(&policy).write;
+    let quarantine = Quarantine::new(Arc::clone(&plan), survey, &places.caller, lifted);
 
     // The sandbox.
     let sandbox_journal = Arc::clone(&journal);
     let on_event = move |event| sandbox_journal.record(Event::Sandbox(event));
     let sandbox = Arc::new(Sandbox::from_plan(&plan, on_event)?);
+    let guards = Guards::new(&plan, &sandbox, guard, quarantine, stage);
     let mut enforcement = sandbox.enforcement().clone();
     enforcement.gaps.extend(gaps);
     guards.describe(&mut enforcement);

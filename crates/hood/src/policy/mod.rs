@@ -156,8 +156,8 @@ impl Policy {
         self.with(|policy| policy.files.hide.push(path_or_glob.into()))
     }
 
-    /// Makes a path, or what a glob matches at the start, read-only. If a path is absent and a
-    /// command creates it, it is quarantined.
+    /// Makes a path, or what a glob matches at the start, read-only. A path that is absent cannot be
+    /// made; on a host with no broker, it is quarantined.
     pub fn protect(self, path: impl Into<PathBuf>) -> Self {
         self.with(|policy| policy.files.protect.push(path.into()))
     }

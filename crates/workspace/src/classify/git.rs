@@ -27,7 +27,7 @@ pub const GIT_DIR_ENTRIES: [(&str, Danger); 4] =
     [("commondir", COMMON_DIR), ("hooks", HOOK), ("config", CONFIG), ("config.worktree", CONFIG)];
 
 /// The names that [`is_git_dir`] looks for.
-const MARKERS: [&str; 3] = ["HEAD", "objects", "commondir"];
+pub(crate) const MARKERS: [&str; 3] = ["HEAD", "objects", "commondir"];
 /// Submodules and linked worktrees have their git directories beneath these.
 const HOLD_GIT_DIRS: [&str; 2] = ["modules", "worktrees"];
 /// A branch may be called `config` or `hooks/x`.
@@ -44,6 +44,7 @@ struct Inert {
 #[rustfmt::skip]
 const INERT: &[Inert] = &[
     Inert { section: "branch", keys: &["description", "merge", "pushremote", "rebase", "remote"], because: "they name refs and remotes" },
+    Inert { section: "advice", keys: &["detachedhead"], because: "it is a switch" },
     Inert { section: "commit", keys: &["gpgsign"], because: "it is a switch; `gpg.program` is not listed" },
     Inert { section: "core", keys: &["autocrlf", "eol", "quotepath"], because: "they choose how text is converted and shown" },
     Inert { section: "core", keys: &["filemode", "ignorecase", "precomposeunicode", "symlinks"], because: "they describe the file system" },
@@ -55,7 +56,7 @@ const INERT: &[Inert] = &[
     Inert { section: "init", keys: &["defaultbranch"], because: "it names a ref" },
     Inert { section: "pull", keys: &["ff", "rebase"], because: "they choose among built-in behaviours" },
     Inert { section: "push", keys: &["autosetupremote", "default"], because: "they choose among built-in behaviours" },
-    Inert { section: "remote", keys: &["fetch", "mirror", "partialclonefilter", "pushurl", "tagopt", "url"], because: "they name refs and addresses; `uploadpack` and `vcs` are not listed" },
+    Inert { section: "remote", keys: &["fetch", "mirror", "partialclonefilter", "promisor", "pushurl", "tagopt", "url"], because: "they name refs and addresses; `uploadpack` and `vcs` are not listed" },
     Inert { section: "submodule", keys: &["active", "branch", "url"], because: "they name refs and addresses; `update` is not listed" },
     Inert { section: "user", keys: &["email", "name"], because: "they are only written into commits" },
 ];
@@ -92,6 +93,13 @@ pub fn is_inert_setting(setting: &Setting, is_in_workspace: impl Fn(&[u8]) -> bo
     is_listed && !could_be_an_option && !names_a_helper
 }
 
+/// Whether an entry of a git directory that has this name can hold anything dangerous but a symlink.
+pub(super) fn may_matter(entry: &Path) -> bool {
+    is_named(entry, &GIT_DIR_ENTRIES.map(|(name, _)| name))
+        || is_named(entry, &MARKERS)
+        || is_named(entry, &HOLD_GIT_DIRS)
+}
+
 /// The rules for `path`, which is beneath `git_dir`, each with the path that it names.
 pub(super) fn classify_within(
     git_dir: &Path,
@@ -106,8 +114,8 @@ pub(super) fn classify_within(
         found.push((hooks.unwrap_or(path).to_owned(), SYMLINK));
     }
     if let Some(hooks) = hooks {
-        let is_template =
-            if hooks == path { kind == Kind::Directory } else { is_sample_hook(path) };
+        let is_sample = path.parent() == Some(hooks) && is_sample_hook(path);
+        let is_template = if hooks == path { kind == Kind::Directory } else { is_sample };
         found.push((hooks.to_owned(), if is_template { HOOK_TEMPLATE } else { HOOK }));
     } else if entries.contains(&path) {
         for (name, danger) in GIT_DIR_ENTRIES {

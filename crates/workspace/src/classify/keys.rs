@@ -2,10 +2,10 @@
 
 use std::ffi::OsStr;
 
-use super::{Class, Danger, Kind};
+use super::{Class, Danger, Kind, fold};
 
 const KEY: Danger = Danger { class: Class::Key, because: "it usually holds keys" };
-const HAS_KEY: Danger = Danger { class: Class::Key, because: "it holds a key" };
+pub(crate) const HAS_KEY: Danger = Danger { class: Class::Key, because: "it holds a key" };
 
 #[rustfmt::skip]
 const FILES: &[&str] = &[
@@ -45,6 +45,7 @@ const BY_CONTENTS: &[(&str, KeyTest)] = &[
 ];
 
 pub(crate) fn key(name: &OsStr, kind: Kind) -> Option<Danger> {
+    let name = &*fold(name);
     let is_directory = || DIRECTORIES.iter().any(|listed| name.eq_ignore_ascii_case(listed));
     let is_file = || originals(name.as_encoded_bytes()).into_iter().flatten().any(is_key_file);
     let is_key = match kind {
@@ -58,7 +59,7 @@ pub(crate) fn key(name: &OsStr, kind: Kind) -> Option<Danger> {
 
 /// The test for a file whose name alone does not tell whether it holds a key.
 pub(crate) fn key_test(name: &OsStr) -> Option<KeyTest> {
-    originals(name.as_encoded_bytes()).into_iter().flatten().find_map(|name| {
+    originals(fold(name).as_encoded_bytes()).into_iter().flatten().find_map(|name| {
         let (_, test) =
             BY_CONTENTS.iter().find(|(ending, _)| strip_ending(name, ending).is_some())?;
         (!is_example(name)).then_some(*test)

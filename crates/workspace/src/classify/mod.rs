@@ -1,10 +1,12 @@
 //! The one place that says what is dangerous in a workspace.
 //!
 //! It reads nothing and changes nothing, so it can be asked about any path, whether or not that
-//! exists. The survey at the start of a run, the quarantine after each command and the stage all
-//! take their answers from here; each only chooses what to do about them.
+//! exists. The survey at the start of a run, the guard, the quarantine and the stage all take their
+//! answers from here; each only chooses what to do about them.
 
+pub(crate) mod config_change;
 mod credentials;
+mod fold;
 mod git;
 mod keys;
 mod names;
@@ -14,13 +16,15 @@ mod start_up;
 use std::path::{Component, Path, PathBuf};
 
 pub use self::credentials::without_credentials;
+pub(crate) use self::fold::{fold, fold_path};
+pub(crate) use self::git::MARKERS;
 pub use self::git::{
     GIT_DIR_ENTRIES, is_git_dir, is_inert_setting, is_plain_commondir, is_sample_hook,
 };
-pub(crate) use self::keys::{is_often_committed, key, key_test};
+pub(crate) use self::keys::{HAS_KEY, is_often_committed, key, key_test};
 pub use self::names::{IN_HOME, is_dependency_dir};
 pub use self::programs::scripts_run_by;
-pub(crate) use self::start_up::start_up;
+pub(crate) use self::start_up::{FirstUse, first_use, start_up};
 
 /// Classifies the paths of one workspace. They are relative to it.
 ///
@@ -37,6 +41,8 @@ pub(crate) use self::start_up::start_up;
 pub struct Classifier<'a> {
     exists: &'a dyn Fn(&Path) -> bool,
     user_hooks: &'a [PathBuf],
+    /// Whether `exists` ignores case wherever the file system does.
+    asks_the_disk: bool,
 }
 
 /// The type of file that a path has, or would be given.
@@ -101,10 +107,15 @@ pub enum Class {
 
 impl<'a> Classifier<'a> {
     /// `exists` says whether the workspace has a path, which is how repositories are recognised.
-    /// `user_hooks` are the relative `core.hooksPath` values of the user's own git config, which
-    /// apply to every repository.
+    /// `user_hooks` are the relative paths of the hooks and scripts that the user's own git config
+    /// names, which apply to every repository.
     pub fn new(exists: &'a dyn Fn(&Path) -> bool, user_hooks: &'a [PathBuf]) -> Self {
-        Self { exists, user_hooks }
+        Self { exists, user_hooks, asks_the_disk: false }
+    }
+
+    /// For an `exists` that asks the file system, so that no other spelling need be tried.
+    pub(crate) fn on_disk(exists: &'a dyn Fn(&Path) -> bool, user_hooks: &'a [PathBuf]) -> Self {
+        Self { exists, user_hooks, asks_the_disk: true }
     }
 
     /// A classifier that knows nothing but the path, so that only `.git` is a git directory.
@@ -115,20 +126,25 @@ impl<'a> Classifier<'a> {
     /// Every rule that applies to `path`: those for keys and start-up files first, then git's.
     /// Within each, the rule nearest to `path` comes first.
     pub fn classify(&self, path: &Path, kind: Kind) -> Vec<Finding> {
-        let mut found = Vec::new();
+        let (mut found, leaf) = (Vec::new(), kind);
         for at in path.ancestors() {
             let Some(name) = at.file_name() else { continue };
             let kind = if at == path { kind } else { Kind::Directory };
             let parent = at.parent().and_then(Path::file_name).unwrap_or_default();
-            let dangers = start_up(parent, name, kind).into_iter().chain(key(name, kind));
+            let start_up = start_up(parent, name, kind)
+                .filter(|_| !start_up::is_in_agents_worktrees(at, path, leaf));
+            let dangers = start_up.into_iter().chain(key(name, kind));
             found.extend(dangers.map(|danger| (at.to_owned(), danger)));
         }
         found.extend(self.user_hooks_at(path, kind).map(|hooks| (hooks, git::HOOK)));
         if is_named(path, &[".git"]) && kind != Kind::Directory {
             found.push((path.to_owned(), git::DOT_GIT));
         }
-        for git_dir in path.ancestors().skip(1).filter(|above| self.is_git_dir(above)) {
-            found.extend(git::classify_within(git_dir, path, kind, &|at| self.is_git_dir(at)));
+        for (entry, above) in path.ancestors().zip(path.ancestors().skip(1)) {
+            // The name is looked at first, so that an ordinary path costs no call of `exists`.
+            if (kind == Kind::Symlink || git::may_matter(entry)) && self.is_git_dir(above) {
+                found.extend(git::classify_within(above, path, kind, &|at| self.is_git_dir(at)));
+            }
         }
         let finding = |(at, danger): (PathBuf, Danger)| {
             let in_dependencies = at.iter().rev().skip(1).any(is_dependency_dir);
@@ -143,8 +159,8 @@ impl<'a> Classifier<'a> {
         // Some file systems ignore case. The workspace's own `.git` shows that this one does not.
         let heeds_case = || (self.exists)(".git".as_ref()) && !(self.exists)(".GIT".as_ref());
         let has = |name: &str| {
-            exists(name)
-                || ((exists(&name.to_lowercase()) || exists(&name.to_uppercase())) && !heeds_case())
+            let has_other_case = || exists(&name.to_lowercase()) || exists(&name.to_uppercase());
+            exists(name) || (!self.asks_the_disk && has_other_case() && !heeds_case())
         };
         is_named(directory, &[".git"]) || is_git_dir(has)
     }
@@ -157,8 +173,11 @@ impl<'a> Classifier<'a> {
                 let hooks = work_tree.join(relative);
                 let hooks: PathBuf =
                     hooks.components().filter(|part| *part != Component::CurDir).collect();
-                let redirects = kind != Kind::Directory && hooks.starts_with(path);
-                if (path.starts_with(&hooks) || redirects) && (self.exists)(&work_tree.join(".git"))
+                let (folded, folded_hooks) = (fold_path(path), fold_path(&hooks));
+                let redirects = kind != Kind::Directory && folded_hooks.starts_with(&folded);
+                if (folded.starts_with(&folded_hooks) || redirects)
+                    // A push runs hooks in the git directory.
+                    && ((self.exists)(&work_tree.join(".git")) || self.is_git_dir(work_tree))
                 {
                     found.push(hooks);
                 }
@@ -174,9 +193,9 @@ impl Danger {
     /// For a script that git's config names, as [`scripts_run_by`] finds them.
     pub const SCRIPT: Self =
         Self { class: Class::Hook, because: "git's config runs it on the host" };
-    /// For a file that a repository's config includes.
+    /// For a repository's config, and the files that it includes.
     pub const CONFIG: Self = git::CONFIG;
-    /// For a `.git` file, and the `gitdir` file that points back to it.
+    /// For a `.git` file.
     pub const DOT_GIT: Self = git::DOT_GIT;
 }
 
@@ -187,7 +206,7 @@ impl std::fmt::Debug for Classifier<'_> {
 }
 
 /// Case is ignored, because some file systems ignore it.
-fn is_named(path: &Path, names: &[&str]) -> bool {
-    let Some(name) = path.file_name() else { return false };
+pub(crate) fn is_named(path: &Path, names: &[&str]) -> bool {
+    let Some(name) = path.file_name().map(fold) else { return false };
     names.iter().any(|listed| name.eq_ignore_ascii_case(listed))
 }

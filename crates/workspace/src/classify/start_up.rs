@@ -2,8 +2,10 @@
 //! systems ignore it.
 
 use std::ffi::OsStr;
+use std::path::Path;
 
-use super::{Class, Danger, Kind};
+use self::FirstUse::{Asks, AsksForEachRepository, Installed, Unasked};
+use super::{Class, Danger, Kind, fold, fold_path, is_named};
 
 const AGENT: &str = "coding agents run commands from it when they start";
 const EDITOR: &str = "editors run commands from it when they open the project";
@@ -16,6 +18,20 @@ struct Family {
     stems: &'static [&'static str],
     endings: &'static [&'static str],
     because: &'static str,
+    first_use: FirstUse,
+}
+
+/// What stands between a tool and its files in a directory that it has never seen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum FirstUse {
+    /// It asks the user.
+    Asks,
+    /// It must be installed in the repository. A linked worktree has the main one's installation.
+    Installed,
+    /// It asks or must be installed, but only if the directory is a repository of its own.
+    AsksForEachRepository,
+    /// Nothing.
+    Unasked,
 }
 
 const ALONE: &[&str] = &[""];
@@ -27,40 +43,56 @@ const RC: &[&str] = &["", ".js", ".cjs", ".mjs", ".ts", ".cts", ".mts", ".json",
 
 #[rustfmt::skip]
 const FAMILIES: &[Family] = &[
-    Family { stems: &[".envrc"], endings: &["", ".local", ".private"], because: DIRENV },
-    Family { stems: &["mise", ".mise"], endings: &[".toml", ".local.toml"], because: MISE },
-    Family { stems: &[".mise"], endings: ALONE, because: MISE },
+    // Neither loads a file before `direnv allow` or `mise trust`.
+    Family { stems: &[".envrc"], endings: &["", ".local", ".private"], because: DIRENV, first_use: Asks },
+    Family { stems: &["mise", ".mise"], endings: &[".toml", ".local.toml"], because: MISE, first_use: Asks },
+    Family { stems: &[".mise"], endings: ALONE, because: MISE, first_use: Asks },
 
-    // Their directories hold hooks, plugins, or the commands that start MCP servers.
-    Family { stems: &[".agents", ".amazonq", ".amp", ".augment", ".claude", ".cline", ".clinerules", ".codebuddy"], endings: ALONE, because: AGENT },
-    Family { stems: &[".codex", ".continue", ".cursor", ".devin", ".factory", ".gemini", ".iflow", ".junie"], endings: ALONE, because: AGENT },
-    Family { stems: &[".kilo", ".kilocode", ".kiro", ".opencode", ".openhands", ".qwen", ".roo", ".trae", ".windsurf"], endings: ALONE, because: AGENT },
-    Family { stems: &[".mcp", "opencode", ".opencode", "kilo", "crush", ".crush"], endings: JSON, because: AGENT },
-    Family { stems: &[".aider.conf"], endings: DATA, because: AGENT },
+    // Their directories hold hooks, plugins, or the commands that start MCP servers. Claude Code and Codex
+    // ask whether to trust each repository, and take a subdirectory to be part of the one that holds it.
+    Family { stems: &[".claude", ".codex"], endings: ALONE, because: AGENT, first_use: AsksForEachRepository },
+    Family { stems: &[".mcp"], endings: JSON, because: AGENT, first_use: AsksForEachRepository },
+    // These do not ask by default, or are not known to.
+    Family { stems: &[".agents", ".amazonq", ".amp", ".augment", ".cline", ".clinerules", ".codebuddy"], endings: ALONE, because: AGENT, first_use: Unasked },
+    Family { stems: &[".continue", ".cursor", ".devin", ".factory", ".gemini", ".iflow", ".junie"], endings: ALONE, because: AGENT, first_use: Unasked },
+    Family { stems: &[".kilo", ".kilocode", ".kiro", ".opencode", ".openhands", ".qwen", ".roo", ".trae", ".windsurf"], endings: ALONE, because: AGENT, first_use: Unasked },
+    Family { stems: &["opencode", ".opencode", "kilo", "crush", ".crush"], endings: JSON, because: AGENT, first_use: Unasked },
+    Family { stems: &[".aider.conf"], endings: DATA, because: AGENT, first_use: Unasked },
 
-    Family { stems: &[".fleet", ".helix", ".idea", ".theia", ".vscode", ".zed"], endings: ALONE, because: EDITOR },
-    Family { stems: &[".devcontainer"], endings: &["", ".json"], because: EDITOR },
-    Family { stems: &[".dir-locals", ".dir-locals-2"], endings: &[".el"], because: EDITOR },
-    Family { stems: &[".exrc", ".gvimrc", ".lvimrc", ".nvimrc", ".vimrc", "_exrc", "_vimrc"], endings: ALONE, because: EDITOR },
-    Family { stems: &[".lazy.lua", ".neoconf.json", ".nvim.lua"], endings: ALONE, because: EDITOR },
+    // VS Code's Workspace Trust, JetBrains' trusted projects and Zed's Restricted Mode.
+    Family { stems: &[".idea", ".vscode", ".zed"], endings: ALONE, because: EDITOR, first_use: Asks },
+    // It is used only after "Reopen in Container".
+    Family { stems: &[".devcontainer"], endings: &["", ".json"], because: EDITOR, first_use: Asks },
+    // Emacs asks before it sets a variable that is not known to be safe.
+    Family { stems: &[".dir-locals", ".dir-locals-2"], endings: &[".el"], because: EDITOR, first_use: Asks },
+    // Neovim asks for each file and each change to it. Vim does not.
+    Family { stems: &[".lazy.lua", ".nvim.lua", ".nvimrc"], endings: ALONE, because: EDITOR, first_use: Asks },
+    Family { stems: &[".exrc", ".gvimrc", ".lvimrc", ".vimrc", "_exrc", "_vimrc"], endings: ALONE, because: EDITOR, first_use: Unasked },
+    Family { stems: &[".fleet", ".helix", ".neoconf.json", ".theia"], endings: ALONE, because: EDITOR, first_use: Unasked },
 
-    Family { stems: &[".cargo-husky", ".git-hooks", ".husky"], endings: ALONE, because: HOOKS },
-    Family { stems: &[".lefthook", ".lefthook-local"], endings: ALONE_OR_DATA, because: HOOKS },
-    Family { stems: &["lefthook", "lefthook-local"], endings: DATA, because: HOOKS },
-    Family { stems: &[".pre-commit-config", ".overcommit", ".local-overcommit"], endings: &[".yaml", ".yml"], because: HOOKS },
-    Family { stems: &["prek", "rusty-hook", ".rusty-hook"], endings: &[".toml"], because: HOOKS },
-    Family { stems: &["hk"], endings: &[".pkl", ".local.pkl"], because: HOOKS },
-    Family { stems: &[".huskyrc", ".lintstagedrc", ".nano-staged", ".simple-git-hooks"], endings: RC, because: HOOKS },
-    Family { stems: &["husky.config", "lint-staged.config", "simple-git-hooks"], endings: JAVASCRIPT, because: HOOKS },
-    Family { stems: &["captainhook"], endings: &[".json", ".config.json"], because: HOOKS },
-    Family { stems: &["grumphp"], endings: &[".yml", ".yaml", ".yml.dist", ".dist.yml"], because: HOOKS },
+    // Each has a step that installs its hooks, such as `lefthook install`, and reads only the top of a work tree.
+    Family { stems: &[".cargo-husky", ".git-hooks", ".husky"], endings: ALONE, because: HOOKS, first_use: Installed },
+    Family { stems: &[".lefthook", ".lefthook-local"], endings: ALONE_OR_DATA, because: HOOKS, first_use: Installed },
+    Family { stems: &["lefthook", "lefthook-local"], endings: DATA, because: HOOKS, first_use: Installed },
+    Family { stems: &[".overcommit", ".local-overcommit"], endings: &[".yaml", ".yml"], because: HOOKS, first_use: Installed },
+    Family { stems: &["rusty-hook", ".rusty-hook"], endings: &[".toml"], because: HOOKS, first_use: Installed },
+    Family { stems: &[".huskyrc", ".simple-git-hooks"], endings: RC, because: HOOKS, first_use: Installed },
+    Family { stems: &["husky.config", "simple-git-hooks"], endings: JAVASCRIPT, because: HOOKS, first_use: Installed },
+    Family { stems: &["captainhook"], endings: &[".json", ".config.json"], because: HOOKS, first_use: Installed },
+    Family { stems: &["grumphp"], endings: &[".yml", ".yaml", ".yml.dist", ".dist.yml"], because: HOOKS, first_use: Installed },
+    // Once installed, prek (which reads pre-commit's files too) and the others also look in subdirectories.
+    Family { stems: &[".pre-commit-config"], endings: &[".yaml", ".yml"], because: HOOKS, first_use: AsksForEachRepository },
+    Family { stems: &["prek"], endings: &[".toml"], because: HOOKS, first_use: AsksForEachRepository },
+    Family { stems: &["hk"], endings: &[".pkl", ".local.pkl"], because: HOOKS, first_use: AsksForEachRepository },
+    Family { stems: &[".lintstagedrc", ".nano-staged"], endings: RC, because: HOOKS, first_use: AsksForEachRepository },
+    Family { stems: &["lint-staged.config"], endings: JAVASCRIPT, because: HOOKS, first_use: AsksForEachRepository },
 ];
 
 /// Names that count only in a directory whose other contents are ordinary work.
 #[rustfmt::skip]
-const WITHIN: &[(&str, &[&str], &str)] = &[
-    (".github", &["agents", "copilot", "extensions", "hooks", "lsp.json", "mcp.json"], AGENT),
-    (".config", &["mise"], MISE),
+const WITHIN: &[(&str, &[&str], &str, FirstUse)] = &[
+    (".github", &["agents", "copilot", "extensions", "hooks", "lsp.json", "mcp.json"], AGENT, Unasked),
+    (".config", &["mise"], MISE, Asks),
 ];
 
 /// VS Code's, which can hold tasks that run when it is opened.
@@ -68,21 +100,41 @@ const WORKSPACE_ENDING: &[u8] = b".code-workspace";
 
 /// The rule for `name`, in a directory called `parent`.
 pub(crate) fn start_up(parent: &OsStr, name: &OsStr, kind: Kind) -> Option<Danger> {
-    let danger = |because| Some(Danger { class: Class::StartUp, because });
-    for (holder, names, because) in WITHIN {
+    look_up(parent, name, kind).map(|(because, _)| Danger { class: Class::StartUp, because })
+}
+
+/// The directory whose start-up file or directory `at` is, and what its tool does when that is new.
+pub(crate) fn first_use(at: &Path) -> Option<(&Path, FirstUse)> {
+    let parent = at.parent()?;
+    let (_, first_use) = look_up(parent.file_name()?, at.file_name()?, Kind::Directory)?;
+    let is_in_holder = WITHIN.iter().any(|(holder, ..)| is_named(parent, &[holder]));
+    Some((if is_in_holder { parent.parent()? } else { parent }, first_use))
+}
+
+/// Whether `at` is `.claude`, and `path` is in its `worktrees`, which holds work.
+pub(super) fn is_in_agents_worktrees(at: &Path, path: &Path, kind: Kind) -> bool {
+    let is_beneath = |rest: &Path| {
+        rest.starts_with("worktrees") && (kind == Kind::Directory || rest.iter().count() > 1)
+    };
+    is_named(at, &[".claude"]) && path.strip_prefix(at).is_ok_and(|it| is_beneath(&fold_path(it)))
+}
+
+fn look_up(parent: &OsStr, name: &OsStr, kind: Kind) -> Option<(&'static str, FirstUse)> {
+    let (parent, name) = (fold(parent), fold(name));
+    for (holder, names, because, first_use) in WITHIN {
         let is_within = parent.eq_ignore_ascii_case(holder)
             && names.iter().any(|listed| name.eq_ignore_ascii_case(listed));
         // Through a symlink, any directory could become the holder.
         if is_within || (kind == Kind::Symlink && name.eq_ignore_ascii_case(holder)) {
-            return danger(*because);
+            return Some((because, *first_use));
         }
     }
     let name = name.as_encoded_bytes();
     let end = &name[name.len().saturating_sub(WORKSPACE_ENDING.len())..];
     if end.eq_ignore_ascii_case(WORKSPACE_ENDING) {
-        return danger(EDITOR);
+        return Some((EDITOR, Asks));
     }
-    danger(FAMILIES.iter().find(|family| family.has(name))?.because)
+    FAMILIES.iter().find(|family| family.has(name)).map(|it| (it.because, it.first_use))
 }
 
 impl Family {

@@ -7,6 +7,9 @@ use std::path::{Path, PathBuf};
 use sha1::Sha1;
 use sha2::{Digest, Sha256};
 
+use super::objects::Id;
+use super::take_offset;
+
 const MAX_INDEX_BYTES: u64 = 1 << 30;
 const STAT_BYTES: usize = 40;
 const MODE_AT: usize = 24;
@@ -26,6 +29,15 @@ pub(crate) enum Tracked {
     Changed,
 }
 
+/// One entry, without the file times that it caches.
+pub(crate) struct Entry<'a> {
+    pub path: &'a [u8],
+    pub id: &'a [u8],
+    pub mode: u32,
+    /// As they are stored: two bytes, or four.
+    pub flags: &'a [u8],
+}
+
 /// Looks up `wanted`, which are relative to `worktree`. Those left out are not tracked.
 pub(crate) fn look_up<'a>(
     git_dir: &Path,
@@ -35,15 +47,14 @@ pub(crate) fn look_up<'a>(
 ) -> HashMap<&'a [u8], Tracked> {
     let is_sha256 = object_format == b"sha256";
     let id_bytes = if is_sha256 { Sha256::output_size() } else { Sha1::output_size() };
-    let blob_id = if is_sha256 { blob_id::<Sha256> } else { blob_id::<Sha1> };
     let wanted: std::collections::HashSet<_> = wanted.collect();
     let mut tracked = HashMap::new();
     let index = super::read(&git_dir.join("index"), MAX_INDEX_BYTES).unwrap_or_default();
-    for_each_entry(&index, id_bytes, |path, id, _| {
+    for_each_entry(&index, id_bytes, |Entry { path, id, .. }| {
         if let Some(&name) = wanted.get(path) {
             let contents =
                 super::read(&worktree.join(super::layout::path_of(path)), super::MAX_TEXT_BYTES);
-            let unchanged = contents.is_some_and(|contents| blob_id(&contents) == id);
+            let unchanged = contents.is_some_and(|it| Id::of("blob", &it, id_bytes).0 == id);
             tracked.insert(name, if unchanged { Tracked::Unchanged } else { Tracked::Changed });
         }
     });
@@ -59,7 +70,7 @@ pub(crate) fn gitlinks(git_dir: &Path) -> Vec<PathBuf> {
     let mut has_unnamed_gitlink = false;
     let id_lengths = [Sha1::output_size(), Sha256::output_size()];
     for id_bytes in id_lengths {
-        for_each_entry(&index, id_bytes, |path, _, mode| match path {
+        for_each_entry(&index, id_bytes, |Entry { path, mode, .. }| match path {
             _ if mode & TYPE_MASK != GITLINK => {}
             [] => has_unnamed_gitlink = true,
             _ => found.push(super::layout::path_of(path).to_owned()),
@@ -71,7 +82,7 @@ pub(crate) fn gitlinks(git_dir: &Path) -> Vec<PathBuf> {
         }
         let shared = super::read(&entry.path(), MAX_INDEX_BYTES).unwrap_or_default();
         for id_bytes in id_lengths {
-            for_each_entry(&shared, id_bytes, |path, _, mode| {
+            for_each_entry(&shared, id_bytes, |Entry { path, mode, .. }| {
                 if has_unnamed_gitlink || mode & TYPE_MASK == GITLINK {
                     found.push(super::layout::path_of(path).to_owned());
                 }
@@ -81,18 +92,12 @@ pub(crate) fn gitlinks(git_dir: &Path) -> Vec<PathBuf> {
     found
 }
 
-/// The id that git would give a file with these contents.
-fn blob_id<Hash: Digest>(contents: &[u8]) -> Vec<u8> {
-    let header = format!("blob {}\0", contents.len());
-    Hash::new().chain_update(header).chain_update(contents).finalize().to_vec()
-}
-
-/// Visits each path with its id and mode. Stops at the first thing that is malformed.
-fn for_each_entry(
+/// Visits each entry, and returns what follows the last. Stops at the first thing that is malformed.
+pub(crate) fn for_each_entry(
     index: &[u8],
     id_bytes: usize,
-    mut visit: impl FnMut(&[u8], &[u8], u32),
-) -> Option<()> {
+    mut visit: impl FnMut(Entry<'_>),
+) -> Option<&[u8]> {
     let (version, rest) = index.strip_prefix(b"DIRC")?.split_first_chunk()?;
     let (count, mut rest) = rest.split_first_chunk()?;
     let shares_prefixes = u32::from_be_bytes(*version) == 4;
@@ -100,38 +105,24 @@ fn for_each_entry(
     for _ in 0..u32::from_be_bytes(*count) {
         let (id, tail) = rest.get(STAT_BYTES..)?.split_at_checked(id_bytes)?;
         let mode = u32::from_be_bytes(*rest[MODE_AT..].first_chunk()?);
-        let (flags, mut tail) = tail.split_first_chunk()?;
-        let flags = u16::from_be_bytes(*flags);
-        if flags & EXTENDED != 0 {
-            tail = tail.get(2..)?;
-        }
+        let bits = u16::from_be_bytes(*tail.first_chunk()?);
+        let (flags, mut tail) = tail.split_at_checked(if bits & EXTENDED == 0 { 2 } else { 4 })?;
         let dropped = if shares_prefixes { take_offset(&mut tail)? } else { path.len() };
         path.truncate(path.len().checked_sub(dropped)?);
-        let length = match flags & LENGTH_MASK {
+        let length = match bits & LENGTH_MASK {
             LENGTH_MASK => memchr::memchr(0, tail)?,
             whole => usize::from(whole).checked_sub(path.len())?,
         };
         path.extend_from_slice(tail.get(..length)?);
         // No file has a longer path, and visiting longer and longer ones would take quadratic time.
         if path.len() <= MAX_PATH_BYTES {
-            visit(&path[..memchr::memchr(0, &path).unwrap_or(path.len())], id, mode);
+            let path = &path[..memchr::memchr(0, &path).unwrap_or(path.len())];
+            visit(Entry { path, id, mode, flags });
         }
         let used = rest.len() - tail.len() + length + 1;
         rest = rest.get(if shares_prefixes { used } else { used.next_multiple_of(8) }..)?;
     }
-    Some(())
-}
-
-fn take_offset(bytes: &mut &[u8]) -> Option<usize> {
-    let mut value = 0_usize;
-    loop {
-        let byte = *bytes.split_off_first()?;
-        value = value.checked_add(usize::from(byte & 0x7f))?;
-        if byte & 0x80 == 0 {
-            return Some(value);
-        }
-        value = value.checked_add(1)?.checked_mul(128)?;
-    }
+    Some(rest)
 }
 
 #[cfg(test)]

@@ -1,10 +1,11 @@
-//! Quarantines the protected names that a command created, by renaming them.
+//! Quarantines the protected names that a command created, by renaming them, on hosts with no broker.
 //!
 //! No mount can protect a name that does not exist yet, and a placeholder file would break `git add`.
 
 mod new_repository;
 mod remade;
 mod rename;
+mod restore;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -14,7 +15,12 @@ use fumehood_sandbox::Plan;
 use rustix::io::Errno;
 
 use self::remade::Originals;
+pub use self::restore::{RestoreError, list, restore};
+use crate::classify::Kind;
 use crate::git::layout;
+use crate::guard::disk;
+use crate::history::{self, Histories};
+use crate::settings::caller::Caller;
 use crate::survey::Survey;
 
 /// A running command can make a directory unreadable again and again. The last check, after all
@@ -33,6 +39,10 @@ pub struct Quarantine {
     /// Symlinks that no mount holds in place, and their targets at the start.
     symlinks: BTreeMap<PathBuf, PathBuf>,
     originals: Originals,
+    histories: Option<Histories>,
+    /// New start-up files that hold only what the user committed. They too are checked every time.
+    committed: BTreeSet<PathBuf>,
+    lifted: Vec<PathBuf>,
 }
 
 /// Something that a check did, or failed to do.
@@ -53,20 +63,54 @@ struct Check<'a> {
     plan: &'a Plan,
     /// Paths that the plan protects, but whose mounts went when the host removed them.
     unmounted: BTreeSet<PathBuf>,
+    lifted: &'a [PathBuf],
     actions: Vec<Action>,
 }
 
 impl Quarantine {
-    /// `survey` is the workspace's, if the sandbox has one.
-    pub fn new(plan: Arc<Plan>, survey: Option<Survey>) -> Self {
+    /// `survey` is the workspace's, if the sandbox has one and no guard. `lifted` are the real paths
+    /// that the user made writable by name.
+    pub fn new(
+        plan: Arc<Plan>,
+        survey: Option<Survey>,
+        caller: &Caller,
+        lifted: Vec<PathBuf>,
+    ) -> Self {
         let symlinks = plan
             .replaceable_symlinks()
             .filter_map(|symlink| Some((symlink.to_owned(), symlink.read_link().ok()?)))
             .collect();
         let originals =
             survey.as_ref().map(|survey| Originals::new(survey, &plan)).unwrap_or_default();
-        let (new_dot_gits, new_bare) = Default::default();
-        Self { plan, survey, new_dot_gits, new_bare, symlinks, originals }
+        let histories = survey.as_ref().map(|survey| {
+            let mut histories = Histories::new(&survey.search.top, caller);
+            // Nothing says when a command moves a tip.
+            for git_dir in &survey.git_dirs {
+                if layout::common_dir(git_dir) == *git_dir && plan.writes_through(git_dir) {
+                    histories.will_change(git_dir);
+                }
+            }
+            histories
+        });
+        let (new_dot_gits, new_bare, committed) = Default::default();
+        Self {
+            plan,
+            survey,
+            new_dot_gits,
+            new_bare,
+            symlinks,
+            originals,
+            histories,
+            committed,
+            lifted,
+        }
+    }
+
+    /// Call it after the last check. It records the tips that commands moved.
+    pub fn finish(&mut self) {
+        if let Some(histories) = &mut self.histories {
+            histories.finish();
+        }
     }
 
     /// Whether there is anything for [`Self::note_removals`] to look at.
@@ -93,10 +137,10 @@ impl Quarantine {
             }
         }
         let unmounted = remade.iter().chain(self.originals.remade_git_dirs()).cloned().collect();
-        let mut check = Check { plan: &plan, unmounted, actions: Vec::new() };
-        for path in remade.iter().filter(|path| !self.symlinks.contains_key(*path)) {
-            check.quarantine(path);
-        }
+        let lifted = self.lifted.clone();
+        let mut check = Check { plan: &plan, unmounted, lifted: &lifted, actions: Vec::new() };
+        let mut changed = std::mem::take(&mut self.committed);
+        changed.extend(remade.into_iter().filter(|path| !self.symlinks.contains_key(path)));
         for (symlink, target) in &self.symlinks {
             check.restore_symlink(symlink, target);
         }
@@ -104,6 +148,10 @@ impl Quarantine {
             check.quarantine_if_present(path);
         }
         self.search_workspace(&mut check);
+        // Only now is it known which repositories are new.
+        for path in changed {
+            self.quarantine_unless_committed(&mut check, path);
+        }
         self.clean_new_repositories(&mut check);
         check.actions
     }
@@ -111,23 +159,41 @@ impl Quarantine {
     /// The name in this real path that a check would quarantine, and why.
     pub fn would_quarantine(&self, path: &Path) -> Option<(PathBuf, &'static str)> {
         let survey = self.survey.as_ref()?;
-        survey.start_up_name_in(path).filter(|(name, _)| !survey.start_up_files.contains(name))
+        survey.start_up_name_in(path).filter(|(name, _)| {
+            !survey.start_up_files.contains(name) && !self.lifted.contains(name)
+        })
+    }
+
+    fn quarantine_unless_committed(&mut self, check: &mut Check<'_>, top: PathBuf) {
+        let is_committed = self.histories.as_mut().is_some_and(|histories| {
+            // What a symlink leads to is not protected.
+            let mut is_users = |(path, kind): &(PathBuf, Kind)| {
+                *kind != Kind::Symlink
+                    && disk::version(path, *kind).is_some_and(|it| histories.has(path, &it))
+            };
+            disk::tree(&top).is_ok_and(|entries| entries.iter().all(&mut is_users))
+        });
+        if is_committed {
+            self.committed.insert(top);
+        } else {
+            check.quarantine(&top);
+        }
     }
 
     /// Quarantines new start-up files, and notes new repositories.
     fn search_workspace(&mut self, check: &mut Check<'_>) {
-        let Some(survey) = &mut self.survey else { return };
         for _ in 0..MAX_PASSES {
-            let found = survey.search.pass();
-            for (path, _) in &found.start_up_files {
-                if !survey.start_up_files.contains(path) {
-                    check.quarantine(path);
-                }
-            }
+            let Some(survey) = &mut self.survey else { return };
+            let mut found = survey.search.pass();
+            found.start_up_files.retain(|(path, _)| !survey.start_up_files.contains(path));
             self.new_dot_gits
                 .extend(found.dot_gits.into_iter().filter(|path| !survey.dot_gits.contains(path)));
             self.new_bare
                 .extend(found.bare.into_iter().filter(|path| !survey.git_dirs.contains(path)));
+            self.distrust_new_repositories();
+            for (path, _) in found.start_up_files {
+                self.quarantine_unless_committed(check, path);
+            }
 
             let mut has_more_to_search = false;
             for (directory, errno) in &found.unlisted {
@@ -140,6 +206,14 @@ impl Quarantine {
             if !has_more_to_search {
                 return;
             }
+        }
+    }
+
+    fn distrust_new_repositories(&mut self) {
+        let Some(histories) = &mut self.histories else { return };
+        let work_trees = self.new_dot_gits.iter().filter_map(|dot_git| dot_git.parent());
+        for common_dir in work_trees.filter_map(history::common_dir_of) {
+            histories.will_make(&common_dir);
         }
     }
 

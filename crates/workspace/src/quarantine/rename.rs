@@ -13,7 +13,7 @@ use super::{Action, Check};
 use crate::nofollow;
 
 /// No program reads a name that ends with this.
-const SUFFIX: &str = ".fumehood-blocked";
+pub(super) const SUFFIX: &str = ".fumehood-blocked";
 const OWNER_RIGHTS: u32 = 0o700;
 
 impl Check<'_> {
@@ -95,7 +95,8 @@ impl Check<'_> {
 
     /// Returns the new path, or `None` if there is nothing that a command could have put there.
     fn rename(&mut self, path: &Path) -> io::Result<Option<PathBuf>> {
-        let Some(directory) = path.parent().filter(|_| self.can_change(path)) else {
+        let is_lifted = self.lifted.iter().any(|grant| grant == path);
+        let Some(directory) = path.parent().filter(|_| self.can_change(path) && !is_lifted) else {
             return Ok(None);
         };
         self.restore_access(directory);

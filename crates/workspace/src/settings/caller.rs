@@ -69,6 +69,11 @@ impl Caller {
         self.config_dir.join("fumehood/policy.toml")
     }
 
+    /// The directory of what fumehood keeps between runs, besides caches.
+    pub fn state_directory(&self) -> PathBuf {
+        self.directory("XDG_STATE_HOME", ".local/state").join("fumehood")
+    }
+
     /// Its variables that say nothing secret and name no program.
     pub fn harmless_variables(&self) -> impl Iterator<Item = (OsString, OsString)> {
         self.variables_where(|name| HARMLESS_VARIABLES.contains(&name) || name.starts_with("LC_"))

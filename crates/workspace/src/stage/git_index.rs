@@ -10,14 +10,12 @@ use sha2::{Digest, Sha256};
 use super::scan::Baseline;
 use super::stored_path::StoredPath;
 use super::tree::{Kind, Stamp, Tree};
+use crate::git::index::for_each_entry;
 
 pub(super) const MAX_BYTES: u64 = 1 << 30;
-const MAX_PATH_BYTES: usize = 4096;
 const SHA1_BYTES: usize = 20;
 pub(super) const SHA256_BYTES: usize = 32;
-const STAT_BYTES: usize = 40;
-const MODE_IN_STAT: std::ops::Range<usize> = 24..28;
-const EXTENDED: u16 = 0x4000;
+const COUNT_AT: usize = 8;
 
 /// An index of version 2, 3 or 4, without its caches.
 pub(super) struct Index {
@@ -79,34 +77,19 @@ impl Index {
 
     fn parse_with(bytes: &[u8], id_bytes: usize) -> Option<Self> {
         let without_checksum = bytes.get(..bytes.len().checked_sub(id_bytes)?)?;
-        let mut rest = without_checksum.strip_prefix(b"DIRC")?;
-        let shares_prefixes = take_u32(&mut rest)? == 4;
-        let (mut paths, mut path, mut digest) = (Vec::new(), Vec::new(), Sha256::new());
-        let mut path_bytes = 0;
-        for _ in 0..take_u32(&mut rest)? {
-            let before = rest.len();
-            digest.update(&rest.split_off(..STAT_BYTES)?[MODE_IN_STAT]);
-            digest.update(rest.split_off(..id_bytes)?);
-            let flags = rest.split_off(..2)?;
-            digest.update(flags);
-            if u16::from_be_bytes([flags[0], flags[1]]) & EXTENDED != 0 {
-                digest.update(rest.split_off(..2)?);
+        let (mut paths, mut path_bytes, mut digest) = (Vec::new(), 0, Sha256::new());
+        let mut rest = for_each_entry(without_checksum, id_bytes, |entry| {
+            for part in [&entry.mode.to_be_bytes(), entry.id, entry.flags, entry.path, &[0]] {
+                digest.update(part);
             }
-            let dropped = if shares_prefixes { take_offset(&mut rest)? } else { path.len() };
-            path.truncate(path.len().checked_sub(dropped)?);
-            let length = memchr::memchr(0, rest)?;
-            path.extend_from_slice(&rest.split_off(..=length)?[..length]);
-            path_bytes += path.len() as u64;
-            if path.len() > MAX_PATH_BYTES || path_bytes > MAX_BYTES {
-                return None;
+            path_bytes += entry.path.len() as u64;
+            if path_bytes <= MAX_BYTES {
+                paths.push(entry.path.to_vec());
             }
-            digest.update(&path);
-            digest.update([0]);
-            paths.push(path.clone());
-            if !shares_prefixes {
-                let used = before - rest.len();
-                rest.split_off(..used.next_multiple_of(8) - used)?;
-            }
+        })?;
+        // Some were left out for the length of their paths.
+        if paths.len() != take_u32(&mut bytes.get(COUNT_AT..)?)? as usize {
+            return None;
         }
         while !rest.is_empty() {
             let name = rest.split_off(..4)?;
@@ -124,16 +107,4 @@ impl Index {
 
 fn take_u32(bytes: &mut &[u8]) -> Option<u32> {
     Some(u32::from_be_bytes(bytes.split_off(..4)?.try_into().ok()?))
-}
-
-fn take_offset(bytes: &mut &[u8]) -> Option<usize> {
-    let mut value = 0_usize;
-    loop {
-        let byte = *bytes.split_off_first()?;
-        value = value.checked_add(usize::from(byte & 0x7f))?;
-        if byte & 0x80 == 0 {
-            return Some(value);
-        }
-        value = value.checked_add(1)?.checked_mul(128)?;
-    }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::ops::Bound;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use fumehood_sandbox::{Access, Origin, Rule};
 use globset::GlobMatcher;
@@ -11,9 +11,8 @@ use serde::{Deserialize, Serialize};
 use super::Grants;
 use super::stored_path::StoredPath;
 use crate::globs;
+use crate::nofollow::real_path;
 
-/// The kernel's own limit.
-const MAX_SYMLINKS: usize = 40;
 const BY_USER: &str = "your policy hides or protects it";
 const BY_PRESET: &str = "the preset hides or protects it";
 const ON_THE_WAY: &str = "a protected path leads through it";
@@ -103,26 +102,6 @@ impl Judge<'_> {
             self.workspace.join(path).strip_prefix(start).is_ok_and(|rest| glob.is_match(rest))
         })
     }
-}
-
-/// Where an absolute path leads, whether or not it exists. The symlinks on the way go into `symlinks`.
-pub(super) fn real_path(path: &Path, symlinks: &mut Vec<PathBuf>) -> PathBuf {
-    let mut real = PathBuf::new();
-    for component in path.components() {
-        match component {
-            Component::ParentDir => drop(real.pop()),
-            Component::CurDir => {}
-            _ => real.push(component),
-        }
-        if symlinks.len() < MAX_SYMLINKS
-            && let Ok(target) = real.read_link()
-        {
-            symlinks.push(real.clone());
-            real.pop();
-            real = real_path(&real.join(target), symlinks);
-        }
-    }
-    real
 }
 
 fn relative(path: &Path, workspace: &Path) -> Option<StoredPath> {

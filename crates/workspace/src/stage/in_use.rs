@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use fumehood_sandbox::{Enforcement, Gap, Mechanism, Plan, Rule};
 
-use super::guards::real_path;
 use super::scan::{self, Layer};
 use super::store::{Manifest, Store};
 use super::tree::Tree;
 use super::{Error, git_index};
 use crate::git::layout;
+use crate::nofollow::real_path;
 
 /// What a run's policy says about files. Every path is absolute.
 #[derive(Debug)]

@@ -38,6 +38,12 @@ pub struct Survey {
     pub(crate) git_dirs: BTreeSet<PathBuf>,
     /// The user's relative `core.hooksPath` values, which apply to new repositories too.
     pub(crate) user_hooks: Vec<PathBuf>,
+    /// What the name alone does not show to be dangerous: git's files, what its configs name, and the
+    /// start-up files that are symlinks.
+    pub(crate) named: Vec<(PathBuf, Danger)>,
+    pub(crate) named_work_trees: Vec<PathBuf>,
+    /// The hooks and scripts that any config names by a relative path.
+    pub(crate) relative_hooks: Vec<PathBuf>,
     pub(crate) search: Search,
 }
 
@@ -77,8 +83,12 @@ impl Survey {
         for git_dir in &found.bare {
             repositories.add_git_dir(git_dir, None)?;
         }
-        let Repositories { mut rules, git_dirs, .. } = repositories;
-        rules.extend(found.start_up_files.iter().map(|(path, danger)| rule(path, *danger)));
+        let Repositories {
+            mut rules, mut named, named_work_trees, relative_hooks, git_dirs, ..
+        } = repositories;
+        let dangerous = named.iter().chain(&found.start_up_files);
+        rules.extend(dangerous.map(|(path, danger)| rule(path, *danger)));
+        named.extend(found.start_up_files.iter().filter(|(path, _)| path.is_symlink()).cloned());
         let protected = rules.iter().filter(|rule| rule.access == Access::Protect);
         let protected = protected.map(|rule| rule.path.clone()).collect();
         // A command could make such a directory readable again, and find what the search could not.
@@ -102,6 +112,9 @@ impl Survey {
             start_up_files: found.start_up_files.into_iter().map(|(path, _)| path).collect(),
             git_dirs,
             user_hooks,
+            named,
+            named_work_trees,
+            relative_hooks: relative_hooks.into_iter().collect(),
             search,
         })
     }

@@ -6,6 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use fumehood_sandbox::{Access, Rule};
+use rustix::io::Errno;
 
 use crate::classify::{self, Class, Danger, GIT_DIR_ENTRIES};
 use crate::git::config::{Config, ConfigError, EVERY_INCLUDE};
@@ -14,7 +15,14 @@ use crate::git::{self, layout};
 pub(super) struct Repositories<'a> {
     home: &'a Path,
     user_config: &'a Config,
+    /// Those that mask credentials.
     pub rules: Vec<Rule>,
+    /// What to protect, as it is written.
+    pub named: Vec<(PathBuf, Danger)>,
+    /// The values of `core.worktree`.
+    pub named_work_trees: Vec<PathBuf>,
+    /// The hooks and scripts that any of them names by a relative path.
+    pub relative_hooks: BTreeSet<PathBuf>,
     /// Real paths.
     pub git_dirs: BTreeSet<PathBuf>,
     /// One limit covers them all, since a checkout can hold any number of repositories.
@@ -29,6 +37,9 @@ impl<'a> Repositories<'a> {
             home,
             user_config,
             rules: Vec::new(),
+            named: Vec::new(),
+            named_work_trees: Vec::new(),
+            relative_hooks: relative_hooks(user_config, home).collect(),
             git_dirs: BTreeSet::new(),
             config_bytes: 0,
             listed: HashSet::new(),
@@ -63,7 +74,7 @@ impl<'a> Repositories<'a> {
             }
         }
         self.config_bytes = config.bytes;
-        self.protect_what_it_names(config, git_dir, work_tree);
+        self.protect_what_it_names(config, git_dir, work_tree)?;
 
         let is_first_visit = self.git_dirs.insert(real(git_dir));
         if !is_first_visit {
@@ -83,7 +94,12 @@ impl<'a> Repositories<'a> {
     }
 
     /// Protects a config's own files, and the hooks, scripts and `.git` file that it names.
-    fn protect_what_it_names(&mut self, config: Config, git_dir: &Path, work_tree: Option<&Path>) {
+    fn protect_what_it_names(
+        &mut self,
+        config: Config,
+        git_dir: &Path,
+        work_tree: Option<&Path>,
+    ) -> Result<(), ConfigError> {
         let named_work_tree =
             config.last("core", "worktree").map(|top| git_dir.join(top.path(self.home)));
         // A submodule's work tree may lie deeper than the search goes.
@@ -93,6 +109,9 @@ impl<'a> Repositories<'a> {
         {
             self.protect(top.join(".git"), Danger::DOT_GIT);
         }
+
+        self.named_work_trees.extend(named_work_tree.clone());
+        self.relative_hooks.extend(relative_hooks(&config, self.home));
 
         let hooks_run_in = work_tree.or(named_work_tree.as_deref()).unwrap_or(git_dir);
         let user_config = self.user_config;
@@ -114,12 +133,14 @@ impl<'a> Repositories<'a> {
             }
         }
         for file in config.files {
+            refuse_if_locked_away(&file)?;
             let text = git::read(&file, git::MAX_TEXT_BYTES);
             if let Some(copy) = text.as_deref().and_then(classify::without_credentials) {
                 self.rules.push(Rule::preset(Access::Mask(copy), &file, "it holds a credential"));
             }
             self.protect(file, Danger::CONFIG);
         }
+        Ok(())
     }
 
     /// A hook is often a symlink to a script in the work tree, which a rule for the symlink protects.
@@ -138,7 +159,31 @@ impl<'a> Repositories<'a> {
     }
 
     fn protect(&mut self, path: PathBuf, danger: Danger) {
-        self.rules.push(super::rule(path, danger));
+        self.named.push((path, danger));
+    }
+}
+
+/// They are found anew in each work tree that uses this config.
+fn relative_hooks(config: &Config, home: &Path) -> impl Iterator<Item = PathBuf> {
+    let hooks = config.all("core", "hookspath").map(|setting| setting.path(home));
+    let scripts = config.settings.iter().flat_map(classify::scripts_run_by);
+    hooks
+        .chain(scripts)
+        .filter(|path| path.is_relative() && path.file_name().is_some() && !path.starts_with("~"))
+}
+
+/// An earlier command may have taken the rights away, so that this run would not protect what the
+/// config names.
+fn refuse_if_locked_away(config: &Path) -> Result<(), ConfigError> {
+    let is_ours = || {
+        let nearest = config.ancestors().find_map(|path| path.metadata().ok());
+        nearest.is_some_and(|file| file.uid() == rustix::process::geteuid().as_raw())
+    };
+    match rustix::fs::access(config, rustix::fs::Access::READ_OK) {
+        Err(errno @ Errno::ACCESS) if is_ours() => {
+            Err(ConfigError::Read { path: config.to_owned(), cause: errno.into() })
+        }
+        _ => Ok(()),
     }
 }
 

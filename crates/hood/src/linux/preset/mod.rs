@@ -7,12 +7,14 @@ mod tests;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::{io, mem};
 
-use fumehood_sandbox::{Access, Capabilities, Gap, Limits, Origin, Rule, Spec};
+use fumehood_sandbox::{Access, Brokering, Capabilities, Gap, Limits, Origin, Rule, Spec};
 use fumehood_workspace::git::config::ConfigError;
 use fumehood_workspace::git::layout;
 use fumehood_workspace::globs;
+use fumehood_workspace::guard::WorkspaceGuard;
 use fumehood_workspace::settings::git::{GitSettings, user_config};
 use fumehood_workspace::settings::toolchains::Toolchains;
 use fumehood_workspace::survey::{self, Survey, SurveyError};
@@ -27,6 +29,8 @@ pub(crate) struct Resolved {
     pub spec: Spec,
     pub env: BTreeMap<OsString, OsString>,
     pub gaps: Vec<Gap>,
+    /// A workspace has a guard, or else its survey is left for the quarantine.
+    pub guard: Option<Arc<WorkspaceGuard>>,
     pub survey: Option<Survey>,
 }
 
@@ -49,6 +53,7 @@ pub(crate) fn resolve(policy: &Policy, places: &Places) -> Result<Resolved, Erro
         spec: resolver.empty_spec(),
         env: BTreeMap::new(),
         gaps: Vec::new(),
+        guard: None,
         survey: None,
     };
     if policy.preset != Preset::Empty {
@@ -140,13 +145,18 @@ impl<'a> Resolver<'a> {
                 return Err(Error::Workspace { path: top.clone(), cause });
             }
         };
-        spec.extend(mem::take(&mut survey.rules));
+        let mut rules = mem::take(&mut survey.rules);
         hidden.append(&mut survey.key_files);
         // The preset does not hide a file that the user has granted by name.
         hidden.retain(|rule| rule.origin == Origin::User || !self.granted.contains(&rule.path));
 
-        let git = GitSettings::new(caller, top, self.capabilities, hidden, &survey.dot_gits)?;
-        spec.extend(git.rules);
+        let brokering = match self.policy.stage {
+            Some(_) => Brokering::Unavailable("a stage is judged when it is applied"),
+            None => spec.brokering(),
+        };
+        let git =
+            GitSettings::new(caller, top, self.capabilities, brokering, hidden, &survey.dot_gits)?;
+        rules.extend(git.rules);
         env.extend(git.variables);
         env.extend(caller.git_identity());
         if self.policy.stage.is_some() {
@@ -154,7 +164,24 @@ impl<'a> Resolver<'a> {
             env.insert("GIT_OPTIONAL_LOCKS".into(), "0".into());
         }
         gaps.extend(git.gaps);
-        resolved.survey = Some(survey);
+
+        let grants = self.places.grants(self.policy);
+        if let Brokering::Unavailable(why) = brokering {
+            // The plan lifts a rule for a path that exists.
+            rules.retain(|rule| {
+                rule.access != Access::Protect || !grants.write.contains(&rule.path)
+            });
+            gaps.extend(self.policy.stage.is_none().then(|| no_broker(why)));
+            resolved.survey = Some(survey);
+        } else {
+            let guard = Arc::new(WorkspaceGuard::new(survey, caller, grants, &mut rules));
+            let state = caller.state_directory();
+            gaps.extend(check_state(&state));
+            rules.push(Rule::preset(Access::Protect, state, "it records which commits are yours"));
+            *spec = mem::take(spec).guard(Arc::clone(&guard) as _);
+            resolved.guard = Some(guard);
+        }
+        spec.extend(rules);
         Ok(())
     }
 
@@ -181,7 +208,10 @@ impl<'a> Resolver<'a> {
             env.insert("HOME".into(), caller.home.clone().into());
         }
         spec.extend(user_rules(Access::Read, self.locate(&files.read)));
-        spec.extend(user_rules(Access::Write, self.locate(&files.write)));
+        let mut writable = self.locate(&files.write);
+        // What is made there is writable as part of the workspace, so the grant only lifts a rule.
+        writable.retain(|path| self.places.absent_in_workspace(path).is_none());
+        spec.extend(user_rules(Access::Write, writable));
         spec.extend(user_rules(Access::Protect, self.expand(&files.protect)?));
         spec.extend(user_rules(Access::Socket, self.locate(&files.sockets)));
 
@@ -279,6 +309,24 @@ impl From<ConfigError> for Error {
 
 fn user_rules(access: Access, paths: Vec<PathBuf>) -> Vec<Rule> {
     paths.into_iter().map(|path| Rule::user(access.clone(), path)).collect()
+}
+
+fn no_broker(why: &str) -> Gap {
+    let detail = format!(
+        "changes cannot be judged as they are made ({why}), so new start-up files and hooks are \
+         quarantined afterwards, and git's config is read-only"
+    );
+    Gap::new("no-broker", detail)
+}
+
+fn check_state(directory: &Path) -> Option<Gap> {
+    let nearest = directory.ancestors().find(|path| path.exists())?;
+    let cause = rustix::fs::access(nearest, rustix::fs::Access::WRITE_OK).err()?;
+    let detail = format!(
+        "a later run will take the commits made in this one for yours, since {directory:?} cannot be \
+         written ({cause})"
+    );
+    Some(Gap::routine("unrecorded-commits", detail))
 }
 
 /// Root has no capabilities in the sandbox, so another user's workspace is as closed to it as to anyone.

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{env, io};
 
 use fumehood_workspace::git::layout;
+use fumehood_workspace::guard::Grants;
 use fumehood_workspace::settings::caller::Caller;
 
 use crate::{Error, Policy, Preset};
@@ -75,6 +76,21 @@ impl Places {
             }
         }
         Ok(path)
+    }
+
+    /// The real paths that the user granted by name.
+    pub fn grants(&self, policy: &Policy) -> Grants {
+        let real = |paths: &[PathBuf]| {
+            let located = paths.iter().map(|path| self.locate(path));
+            located
+                .filter_map(|it| it.canonicalize().ok().or_else(|| self.absent_in_workspace(&it)))
+                .collect()
+        };
+        Grants { write: real(&policy.files.write), read: real(&policy.files.read) }
+    }
+
+    pub(super) fn absent_in_workspace(&self, path: &Path) -> Option<PathBuf> {
+        Grants::absent_in(self.workspace()?, path)
     }
 
     /// The real paths of the host's trees that commands can write.

@@ -8,10 +8,10 @@ mod user;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ffi::OsString;
-use std::os::unix::ffi::OsStrExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use fumehood_sandbox::{Access, Capabilities, Gap, Origin, Rule};
+use fumehood_sandbox::{Access, Brokering, Capabilities, Gap, Origin, Rule};
 
 pub use self::user::user_config;
 use super::caller::Caller;
@@ -41,6 +41,14 @@ pub struct GitSettings {
 
 /// A rule that hides a file, with the file's real path.
 type Hidden = (PathBuf, Rule);
+/// By the top of the work tree and its git directory.
+type Repositories = BTreeMap<(PathBuf, PathBuf), Vec<Hidden>>;
+
+/// For git's ignore and attributes files.
+struct Lines {
+    ignores: Vec<u8>,
+    attributes: Vec<u8>,
+}
 
 impl GitSettings {
     /// `hidden` are the rules that hide files. They are among the result's rules, except those of the
@@ -49,6 +57,7 @@ impl GitSettings {
         caller: &Caller,
         workspace: &Path,
         capabilities: Capabilities,
+        brokering: Brokering,
         hidden: Vec<Rule>,
         dot_gits: &HashSet<PathBuf>,
     ) -> Result<Self, ConfigError> {
@@ -62,12 +71,19 @@ impl GitSettings {
         // The repository's other worktrees are out of sight, not gone.
         this.settings.push(Setting::new("gc", None, "worktreepruneexpire", "never"));
 
+        let is_brokered = !matches!(brokering, Brokering::Unavailable(_));
+        if is_brokered {
+            // A protected file that git checks out is replaced by a copy, which has another inode.
+            this.settings.push(Setting::new("core", None, "checkstat", "minimal"));
+        }
+
         let hidden = hidden.into_iter().map(|rule| (real_path(&rule.path), rule)).collect();
-        let has_mounts = capabilities.mounts;
-        if has_mounts {
+        if capabilities.mounts {
             this.hide_with_mounts(hidden, dot_gits, workspace)?;
         } else {
-            this.hide_without_mounts(hidden, workspace);
+            let no_repositories = HashSet::new();
+            let dot_gits = if is_brokered { dot_gits } else { &no_repositories };
+            this.hide_without_mounts(hidden, dot_gits, workspace)?;
         }
         this.generate("config", config::write(&this.settings));
         Ok(this)
@@ -84,19 +100,7 @@ impl GitSettings {
             let file = self.generate("ignore", self.user_ignores.clone());
             self.settings.push(Setting::new("core", None, "excludesfile", file));
         }
-        let mut by_work_tree = BTreeMap::<PathBuf, Vec<Hidden>>::new();
-        let mut outside_repositories = Vec::new();
-        for (path, rule) in hidden {
-            let work_tree =
-                path.ancestors().skip(1).find(|top| dot_gits.contains(&top.join(".git")));
-            match work_tree {
-                Some(top) if path.exists() => {
-                    by_work_tree.entry(top.to_owned()).or_default().push((path, rule))
-                }
-                _ => outside_repositories.push((path, rule)),
-            }
-        }
-
+        let (repositories, outside_repositories) = by_repository(hidden, dot_gits);
         let for_new_repositories = self.hide_from_any_repository(outside_repositories, workspace);
         if !for_new_repositories.is_empty() {
             let ignores = self
@@ -105,33 +109,61 @@ impl GitSettings {
             // A pattern that ends in a slash matches all that is beneath it.
             self.include_for(&workspace.join(""), "new.config", &settings);
         }
-        for (number, (top, hidden)) in by_work_tree.into_iter().enumerate() {
-            match layout::git_dir(&top.join(".git")).and_then(|git_dir| git_dir.canonicalize().ok())
-            {
-                Some(git_dir) => self.hide_in_repository(number, &top, &git_dir, hidden)?,
-                None => self.rules.extend(hidden.into_iter().map(|(_, rule)| rule)),
-            }
+        for (number, ((top, git_dir), hidden)) in repositories.into_iter().enumerate() {
+            let Lines { ignores, attributes } = self.hide_in_repository(&top, &git_dir, hidden)?;
+            let ignores = [self.user_ignores.clone(), ignores].concat();
+            let ignores = self.generate(&format!("{number}.ignore"), ignores);
+            let attributes = self.generate(&format!("{number}.attributes"), attributes);
+            let mut settings = filter();
+            settings.push(Setting::new("core", None, "excludesfile", ignores));
+            settings.push(Setting::new("core", None, "attributesfile", attributes));
+            self.include_for(&git_dir, &format!("{number}.config"), &settings);
         }
         Ok(())
     }
 
     /// Only a variable can lead git to a generated file here, so every repository gets the same ignores.
-    fn hide_without_mounts(&mut self, hidden: Vec<Hidden>, workspace: &Path) {
+    fn hide_without_mounts(
+        &mut self,
+        hidden: Vec<Hidden>,
+        dot_gits: &HashSet<PathBuf>,
+        workspace: &Path,
+    ) -> Result<(), ConfigError> {
         // libgit2, and so cargo, stops at a system config that is there and cannot be read.
         let system_config = git::read(SYSTEM_CONFIG.as_ref(), git::MAX_TEXT_BYTES);
         if system_config.is_some_and(|text| !may_hold_a_key(&text)) {
             self.rules.push(Rule::preset(Access::Read, SYSTEM_CONFIG, BECAUSE));
         }
-        let ignores =
-            [self.user_ignores.clone(), self.hide_from_any_repository(hidden, workspace)].concat();
-        if !ignores.is_empty() {
-            let file = self.generate("ignore", ignores);
+        let (repositories, outside_repositories) = by_repository(hidden, dot_gits);
+        let mut ignores = self.user_ignores.clone();
+        ignores.extend(self.hide_from_any_repository(outside_repositories, workspace));
+        let mut attributes = Vec::new();
+        for (number, ((top, git_dir), hidden)) in repositories.into_iter().enumerate() {
+            let lines = self.hide_in_repository(&top, &git_dir, hidden)?;
+            ignores.extend(lines.ignores);
+            attributes.extend(lines.attributes);
+            // In any other repository the attributes name a filter that does not exist, and do nothing.
+            self.include_for(&git_dir, &format!("{number}.config"), &filter());
+        }
+        let is_include = |setting: &mut Setting| setting.section == "includeif";
+        let mut files: Vec<_> = self.settings.extract_if(.., is_include).collect();
+        for (key, contents) in [("excludesfile", ignores), ("attributesfile", attributes)] {
+            if !contents.is_empty() {
+                files.push(Setting::new("core", None, key, self.generate(key, contents)));
+            }
+        }
+        if !files.is_empty() {
+            self.variables.push(("GIT_CONFIG_COUNT".into(), files.len().to_string().into()));
+        }
+        for (number, Setting { section, subsection, key, value }) in files.into_iter().enumerate() {
+            let parts = [Some(section.into_bytes()), subsection, Some(key.into_bytes())];
+            let name = parts.into_iter().flatten().collect::<Vec<_>>().join(&b'.');
             self.variables.extend([
-                ("GIT_CONFIG_COUNT".into(), "1".into()),
-                ("GIT_CONFIG_KEY_0".into(), "core.excludesfile".into()),
-                ("GIT_CONFIG_VALUE_0".into(), file.into()),
+                (format!("GIT_CONFIG_KEY_{number}").into(), OsString::from_vec(name)),
+                (format!("GIT_CONFIG_VALUE_{number}").into(), OsString::from_vec(value)),
             ]);
         }
+        Ok(())
     }
 
     /// Adds the rules, and returns lines that ignore their files. A repository may yet be made in any
@@ -151,11 +183,10 @@ impl GitSettings {
 
     fn hide_in_repository(
         &mut self,
-        number: usize,
         top: &Path,
         git_dir: &Path,
         hidden: Vec<Hidden>,
-    ) -> Result<(), ConfigError> {
+    ) -> Result<Lines, ConfigError> {
         let mut config = Config::default();
         config.add(&layout::common_dir(git_dir).join("config"), top, PLAIN_INCLUDES)?;
         let format =
@@ -167,8 +198,7 @@ impl GitSettings {
             hidden.iter().map(|(path, _)| relative(path, top)),
         );
 
-        let mut ignores = [&self.user_ignores[..], b"\n"].concat();
-        let mut attributes = Vec::new();
+        let (mut ignores, mut attributes) = (Vec::new(), Vec::new());
         let (mut visible, mut tracked_but_hidden) = (Vec::new(), Vec::new());
         for (path, rule) in &hidden {
             let name = relative(path, top);
@@ -181,7 +211,7 @@ impl GitSettings {
                 (Some(_), _) => tracked_but_hidden.push(layout::path_of(name)),
                 (None, _) => {}
             }
-            ignores.extend([b"/", &pattern(name)[..], b"\n"].concat());
+            ignores.extend([b"\n/", &pattern(name)[..]].concat());
             attributes.extend([b"/", &pattern(name)[..], b" filter=fumehood\n"].concat());
             self.rules.push(rule.clone());
         }
@@ -198,19 +228,7 @@ impl GitSettings {
             &tracked_but_hidden,
             "hidden, but git tracks it, so `git show` can still read its history",
         );
-
-        let ignores = self.generate(&format!("{number}.ignore"), ignores);
-        let attributes = self.generate(&format!("{number}.attributes"), attributes);
-        let filter = |key, value| Setting::new("filter", Some(b"fumehood"), key, value);
-        let settings = [
-            Setting::new("core", None, "excludesfile", ignores),
-            Setting::new("core", None, "attributesfile", attributes),
-            filter("clean", "git cat-file blob :0:%f"),
-            filter("smudge", "cat"),
-            filter("required", "true"),
-        ];
-        self.include_for(git_dir, &format!("{number}.config"), &settings);
-        Ok(())
+        Ok(Lines { ignores, attributes })
     }
 
     /// Generates the config file `name`, which applies only in `git_dir`.
@@ -230,6 +248,32 @@ impl GitSettings {
         self.rules.push(Rule::preset(Access::Generated(contents), &path, BECAUSE));
         path
     }
+}
+
+/// Those that are in a repository, and the others.
+fn by_repository(hidden: Vec<Hidden>, dot_gits: &HashSet<PathBuf>) -> (Repositories, Vec<Hidden>) {
+    let mut by_work_tree = BTreeMap::<PathBuf, Vec<Hidden>>::new();
+    let (mut repositories, mut others) = (Repositories::new(), Vec::new());
+    for (path, rule) in hidden {
+        match path.ancestors().skip(1).find(|top| dot_gits.contains(&top.join(".git"))) {
+            Some(top) if path.exists() => {
+                by_work_tree.entry(top.to_owned()).or_default().push((path, rule))
+            }
+            _ => others.push((path, rule)),
+        }
+    }
+    for (top, hidden) in by_work_tree {
+        match layout::git_dir(&top.join(".git")).and_then(|git_dir| git_dir.canonicalize().ok()) {
+            Some(git_dir) => drop(repositories.insert((top, git_dir), hidden)),
+            None => others.extend(hidden),
+        }
+    }
+    (repositories, others)
+}
+
+fn filter() -> Vec<Setting> {
+    let keys = [("clean", "git cat-file blob :0:%f"), ("smudge", "cat"), ("required", "true")];
+    keys.map(|(key, value)| Setting::new("filter", Some(b"fumehood"), key, value)).into()
 }
 
 fn detail(paths: &[&Path], state: &str) -> Option<String> {

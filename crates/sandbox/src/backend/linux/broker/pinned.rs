@@ -17,6 +17,8 @@ pub(super) struct Pinned {
 impl Pinned {
     pub fn new(descriptor: OwnedFd) -> Result<Self> {
         let wanted = StatxFlags::TYPE
+            | StatxFlags::MODE
+            | StatxFlags::SIZE
             | StatxFlags::INO
             | StatxFlags::NLINK
             | StatxFlags::GID

@@ -37,6 +37,7 @@ pub(super) fn hand_out(
     let held = Held {
         path: place.inside.to_owned(),
         mode: mode & !request.umask()?,
+        replaces: place.pin().is_ok(),
         memory,
         writer: request.process().map(|process| process.status()).transpose()?.map(|it| it.id),
         record: Arc::clone(request.record),
@@ -76,7 +77,7 @@ fn publish(request: &mut Request<'_>, place: &Place<'_>, held: &Held) -> Result<
     if bytes.len() as u64 > Contents::MOST_BYTES {
         return Err(Errno::FBIG);
     }
-    if place.pin().is_ok() {
+    if !held.replaces && place.pin().is_ok() {
         return Err(Errno::EXIST);
     }
     // Git has noted this time in its index.

@@ -91,7 +91,14 @@ fn write(
         FileType::Socket => return Err(Errno::NXIO),
         _ => {}
     }
-    let cleared = request.clear_one(place, Change::Write)?;
+    let change = Change::Write(&place.on_host);
+    let ruling = request.judge(place, Change::Write(place.inside), change);
+    let keeps_nothing = flags.contains(OFlags::TRUNC) || seen.stat.stx_size == 0;
+    if ruling == Ruling::Inspect && keeps_nothing && seen.kind().is_file() {
+        let mode = seen.stat.stx_mode.into();
+        return held::hand_out(request, place, flags, mode).map(descriptor(flags));
+    }
+    let cleared = request.clear(place, change, ruling)?;
     let file = request.pin(place, seen)?;
     match file.kind() {
         FileType::RegularFile => cleared.make(|| file.open(flags)).map(descriptor(flags)),

@@ -56,6 +56,8 @@ pub(super) struct Held {
     /// Inside the sandbox.
     pub path: PathBuf,
     pub mode: u32,
+    /// Whether the name had a file when this one was handed out.
+    pub replaces: bool,
     pub memory: std::fs::File,
     pub writer: Option<Pid>,
     pub record: Arc<Record>,
