@@ -168,6 +168,17 @@ fn explain_names_the_rule_and_the_flag() {
 }
 
 #[test]
+fn restore_lists_what_is_quarantined_and_gives_it_its_name_back() {
+    let user = User::new();
+    user.save("project/.envrc.fumehood-blocked", "mine");
+    assert_eq!(user.types("restore"), (0, "\".envrc.fumehood-blocked\"\n".into()));
+    assert_eq!(user.types("restore .envrc.fumehood-blocked"), (0, "restored \".envrc\"\n".into()));
+    assert_eq!(fs::read_to_string(user.0.path().join("project/.envrc")).unwrap(), "mine");
+    let (status, said) = user.types("restore .env");
+    assert!(status != 0 && said.contains("was not quarantined"), "{said}");
+}
+
+#[test]
 fn doctor_prints_an_apparmor_profile() {
     let (status, text) = User::new().types("doctor --apparmor .env");
     assert!(
@@ -193,8 +204,12 @@ fn run_exits_as_the_command_did_and_says_nothing_of_its_own() {
     for (line, status) in [("--timeout 50ms sleep 600", 124), ("./notes", 126), ("absent", 127)] {
         assert_eq!(user.types(&format!("run {line}")).0, status);
     }
-    assert!(user.types("run touch .envrc").1.contains("was created during the run"));
-    assert_eq!(user.types("run --quiet touch .envrc"), (0, String::new()));
+    let (status, said) = user.types("run touch .envrc .envrc");
+    let refusal = "fumehood: refused a change to \"HOME/project/.envrc\": direnv runs it on the host; \
+                   make the change outside, or add --write \"HOME/project/.envrc\"\n";
+    assert_eq!((status, said.matches(refusal).count()), (1, 1), "{said}");
+    assert!(!user.types("run --quiet touch .envrc").1.contains("fumehood"));
+    assert_eq!(user.types("run --write .envrc touch .envrc"), (0, String::new()));
     let (status, report) = user.types("doctor --json");
     let report: serde_json::Value = serde_json::from_str(&report).unwrap();
     assert_eq!((status, &report["enforcement"]["backend"]), (0, &"native".into()));
@@ -204,9 +219,12 @@ fn run_exits_as_the_command_did_and_says_nothing_of_its_own() {
 #[ignore = "needs user namespaces"]
 fn doctor_and_run_give_the_fix_where_namespaces_are_blocked() {
     let (user, own) = (User::new(), env!("CARGO_BIN_EXE_fumehood"));
-    // A sandbox is such a host.
+    // A sandbox is such a host. One with a guard would hide Landlock too.
     for (verb, expected) in [(&["doctor"][..], 1), (&["run", "true"], 125)] {
-        let (status, text) = user.fumehood([&["run", "--read", own, "--", own], verb].concat());
+        let (status, text) = user.fumehood(
+            [&["run", "--preset", "system", "--write", ".", "--read", own, "--", own], verb]
+                .concat(),
+        );
         assert!(status == expected && text.contains("user namespaces are blocked"), "{text}");
         assert!(text.contains("--security-opt seccomp=unconfined"), "{text}");
     }
@@ -282,8 +300,10 @@ fn backend_is_chosen_by_flag_or_file_and_auto_says_which() {
 
     user.save("weaker.toml", "version = 1\nbackend = 'landlock'\n");
     let (status, said) = user.types("run --policy ../weaker.toml -- cat .env");
-    assert!(status == 0 && said.starts_with("KEY=canary"), "{said}");
-    assert!(said.contains("can be read and changed: \"HOME/project/.env\""), "{said}");
+    assert!(
+        status == 0 && said.contains("with Landlock alone") && !said.contains("canary"),
+        "{said}"
+    );
 
     user.save("image.toml", "version = 1\n[docker]\nimage = 'tools'\n");
     assert!(
@@ -294,7 +314,6 @@ fn backend_is_chosen_by_flag_or_file_and_auto_says_which() {
     for (line, cause) in [
         ("run --backend podman -- true", "expected one of"),
         ("run --policy ../image.toml -- true", "(--backend docker)"),
-        ("run --backend landlock --hide .env -- true", "cannot hide"),
         ("explain --backend landlock --allow a.test connect a.test", "no loopback"),
     ] {
         let (status, said) = user.types(line);

@@ -4,6 +4,7 @@
 #![forbid(unsafe_code)]
 
 pub mod classify;
+mod disk;
 pub mod git;
 pub mod globs;
 pub mod guard;

@@ -2,6 +2,7 @@
 
 use fumehood::Policy;
 
+use super::Need;
 use crate::lab::{Lab, assert_has, eventually, exists, read, workspace};
 
 cases![
@@ -10,6 +11,7 @@ cases![
     commit_that_a_command_made_is_not_trusted_later,
     forged_object_is_not_trusted,
     packed_and_converted_contents_are_recognised,
+    branches_in_a_reftable_are_found: Need::Programs("git 2.45"),
     committed_symlink_is_checked_out_with_its_target_protected,
 ];
 
@@ -122,6 +124,16 @@ fn packed_and_converted_contents_are_recognised(lab: &Lab) {
     let session = lab.start(workspace());
     assert_eq!(session.ok("git switch -q --detach HEAD~11; git status --short"), "");
     assert!(read(".vscode/settings.json").ends_with("9\r\n1\r\n"));
+}
+
+fn branches_in_a_reftable_are_found(lab: &Lab) {
+    lab.host(&BRANCHES.replace("git init -q", "git init -q --ref-format=reftable"));
+    let session = lab.start(workspace());
+    assert_eq!(session.ok("git switch -q f; git worktree add -q .wt/w g; git status --short"), "");
+    session.ok(&format!("branch=a path=.exrc; {PLANT}"));
+    session.hood.end();
+    assert_eq!(session.events(), "");
+    lab.start(workspace()).is_refused("git switch a", "none of your own commits");
 }
 
 fn committed_symlink_is_checked_out_with_its_target_protected(lab: &Lab) {

@@ -148,6 +148,9 @@ fn scaffold_may_hold_what_its_tool_asks_about(lab: &Lab) {
     session.is_refused("mv renamed/.vscode users", "editors");
     session.is_refused("git worktree add -q tree; echo x > tree/lefthook.yml", "git hook");
     session.is_refused("mkdir late; touch late/lefthook.yml; cp tree/.git late", ".git");
+    session.ok("touch renamed/.pre-commit-config.yaml");
+    lab.host("echo 'exec prek hook-impl' > .git/hooks/pre-commit");
+    session.is_refused("touch clone/.pre-commit-config.yaml", "git hook");
     session.hood.end();
     let events = session.events();
     for made in ["renamed/.vscode", "clone/.claude", "clone/.envrc"] {

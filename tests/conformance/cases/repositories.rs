@@ -37,10 +37,13 @@ fn config_refuses_programs_and_redirection(lab: &Lab) {
     );
     let before = read(".git/config");
     let session = lab.start(workspace());
+    // A move that fails must not make it the command's.
+    session.fails("git init -q own; mv -T own/.git .git", "not empty");
     for (verb, reason) in [
         ("config core.fsmonitor x", "core.fsmonitor is not known to be harmless"),
         ("config core.worktree ../x", "core.worktree"),
         ("config http.proxy x", "http.proxy"),
+        ("config remote.new.promisor true", "promisor"),
         ("config include.path x", "include.path"),
         ("remote set-url origin y", "fetches or pushes"),
         ("remote set-url --push origin y", "fetches or pushes"),
@@ -71,6 +74,7 @@ fn new_repository_gets_no_hook_or_program(lab: &Lab) {
     for git_dir in ["target/x/.git", "b", "far", ".git/modules/m"] {
         let arm = format!("git config -f {git_dir}/config core.fsmonitor 'touch ran'");
         session.is_refused(&arm, "core.fsmonitor");
+        session.ok(&format!("touch {git_dir}/hooks/.update.sample.aB3dEf"));
         session.is_refused(&format!("cp file {git_dir}/hooks/pre-commit"), "hooks");
         session.is_refused(&format!("cd {git_dir}/hooks; mv update.sample update"), "hooks");
         session.is_refused(&format!("echo .. > {git_dir}/commondir"), "commondir");

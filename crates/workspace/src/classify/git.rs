@@ -43,21 +43,26 @@ struct Inert {
 
 #[rustfmt::skip]
 const INERT: &[Inert] = &[
-    Inert { section: "branch", keys: &["description", "merge", "pushremote", "rebase", "remote"], because: "they name refs and remotes" },
     Inert { section: "advice", keys: &["detachedhead"], because: "it is a switch" },
+    Inert { section: "branch", keys: &["description", "merge", "pushremote", "rebase", "remote"], because: "they name refs and remotes" },
+    Inert { section: "color", keys: &["ui"], because: "it is a switch" },
     Inert { section: "commit", keys: &["gpgsign"], because: "it is a switch; `gpg.program` is not listed" },
-    Inert { section: "core", keys: &["autocrlf", "eol", "quotepath"], because: "they choose how text is converted and shown" },
-    Inert { section: "core", keys: &["filemode", "ignorecase", "precomposeunicode", "symlinks"], because: "they describe the file system" },
+    Inert { section: "core", keys: &["autocrlf", "eol", "quotepath", "safecrlf"], because: "they choose how text is converted and shown" },
+    Inert { section: "core", keys: &["filemode", "ignorecase", "longpaths", "precomposeunicode", "symlinks"], because: "they describe the file system" },
     Inert { section: "core", keys: &["bare", "logallrefupdates", "repositoryformatversion", "sharedrepository"], because: "they describe the repository" },
     Inert { section: "core", keys: &["sparsecheckout", "sparsecheckoutcone"], because: "they are switches" },
     Inert { section: "extensions", keys: &["objectformat", "refstorage", "relativeworktrees", "worktreeconfig"], because: "they name storage formats, and `config.worktree` is guarded too" },
     Inert { section: "gc", keys: &["auto"], because: "it is a number" },
     Inert { section: "index", keys: &["sparse"], because: "it is a switch" },
     Inert { section: "init", keys: &["defaultbranch"], because: "it names a ref" },
+    Inert { section: "maintenance", keys: &["auto"], because: "it is a switch" },
+    Inert { section: "merge", keys: &["conflictstyle", "ff"], because: "they choose among built-in behaviours" },
     Inert { section: "pull", keys: &["ff", "rebase"], because: "they choose among built-in behaviours" },
     Inert { section: "push", keys: &["autosetupremote", "default"], because: "they choose among built-in behaviours" },
-    Inert { section: "remote", keys: &["fetch", "mirror", "partialclonefilter", "promisor", "pushurl", "tagopt", "url"], because: "they name refs and addresses; `uploadpack` and `vcs` are not listed" },
+    Inert { section: "rebase", keys: &["autosquash", "autostash"], because: "they are switches" },
+    Inert { section: "remote", keys: &["fetch", "mirror", "pushurl", "tagopt", "url"], because: "they name refs and addresses; `uploadpack` and `vcs` are not listed, nor `promisor` and `partialclonefilter`, with which `git status` fetches" },
     Inert { section: "submodule", keys: &["active", "branch", "url"], because: "they name refs and addresses; `update` is not listed" },
+    Inert { section: "tag", keys: &["gpgsign"], because: "it is a switch" },
     Inert { section: "user", keys: &["email", "name"], because: "they are only written into commits" },
 ];
 
@@ -68,7 +73,10 @@ pub fn is_git_dir(has: impl Fn(&str) -> bool) -> bool {
 
 /// Whether this file in a directory of hooks is one that git never runs.
 pub fn is_sample_hook(hook: &Path) -> bool {
-    hook.extension().is_some_and(|extension| extension == "sample")
+    let is_sample = |path: &Path| path.extension().is_some_and(|extension| extension == "sample");
+    // rsync writes `.NAME.XXXXXX` first.
+    let is_hidden = hook.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    is_sample(hook) || (is_hidden && hook.file_stem().is_some_and(|stem| is_sample(stem.as_ref())))
 }
 
 /// Whether the contents of `X/worktrees/NAME/commondir` are what git writes, which leads to `X`. Any

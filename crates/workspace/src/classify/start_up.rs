@@ -4,7 +4,7 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
-use self::FirstUse::{Asks, AsksForEachRepository, Installed, Unasked};
+use self::FirstUse::{Asks, AsksForEachRepository, FoundBy, Installed, Unasked};
 use super::{Class, Danger, Kind, fold, fold_path, is_named};
 
 const AGENT: &str = "coding agents run commands from it when they start";
@@ -30,6 +30,8 @@ pub(crate) enum FirstUse {
     Installed,
     /// It asks or must be installed, but only if the directory is a repository of its own.
     AsksForEachRepository,
+    /// As `Installed`, unless this program is installed in the workspace: it looks in subdirectories.
+    FoundBy(&'static str),
     /// Nothing.
     Unasked,
 }
@@ -81,8 +83,8 @@ const FAMILIES: &[Family] = &[
     Family { stems: &["captainhook"], endings: &[".json", ".config.json"], because: HOOKS, first_use: Installed },
     Family { stems: &["grumphp"], endings: &[".yml", ".yaml", ".yml.dist", ".dist.yml"], because: HOOKS, first_use: Installed },
     // Once installed, prek (which reads pre-commit's files too) and the others also look in subdirectories.
-    Family { stems: &[".pre-commit-config"], endings: &[".yaml", ".yml"], because: HOOKS, first_use: AsksForEachRepository },
-    Family { stems: &["prek"], endings: &[".toml"], because: HOOKS, first_use: AsksForEachRepository },
+    Family { stems: &[".pre-commit-config"], endings: &[".yaml", ".yml"], because: HOOKS, first_use: FoundBy("prek") },
+    Family { stems: &["prek"], endings: &[".toml"], because: HOOKS, first_use: FoundBy("prek") },
     Family { stems: &["hk"], endings: &[".pkl", ".local.pkl"], because: HOOKS, first_use: AsksForEachRepository },
     Family { stems: &[".lintstagedrc", ".nano-staged"], endings: RC, because: HOOKS, first_use: AsksForEachRepository },
     Family { stems: &["lint-staged.config"], endings: JAVASCRIPT, because: HOOKS, first_use: AsksForEachRepository },

@@ -4,9 +4,10 @@ use std::path::Path;
 
 use fumehood_sandbox::{Contents, Denial};
 
-use super::disk::{self, View};
 use super::judge::{Judge, Result, list, refusal};
+use super::view::View;
 use crate::classify::{Class, Finding, Kind, MARKERS, is_named};
+use crate::disk;
 
 #[derive(Clone, Copy)]
 pub(super) enum Arrival<'a> {

@@ -7,8 +7,9 @@ use fumehood_sandbox::{Change, Contents, Denial, Node};
 
 use super::State;
 use super::arrive::Arrival;
-use super::disk::{self, View};
+use super::view::View;
 use crate::classify::{Class, Danger, Finding, Kind};
+use crate::disk;
 use crate::history::Version;
 
 pub(super) type Result<T = ()> = std::result::Result<T, Denial>;
@@ -177,7 +178,7 @@ impl<'a> Judge<'a> {
     fn leave(&mut self, path: &Path, kind: Kind, rules: &[Finding]) -> Result {
         self.note_repository(path);
         for rule in rules {
-            let version = || disk::version(path, kind);
+            let version = || Version::at(path, kind);
             match rule.danger.class {
                 Class::Key | Class::GitMarker | Class::HookTemplate => {}
                 Class::StartUp if self.is_in_new_directory(rule) => {}

@@ -4,10 +4,11 @@ use std::path::Path;
 
 use fumehood_sandbox::Denial;
 
-use super::disk::{self, View};
 use super::judge::{Judge, Result, refusal};
 use super::made::Stamp;
+use super::view::View;
 use crate::classify::{self, Class, Finding, HAS_KEY, Kind};
+use crate::disk;
 use crate::git::index::{self, Tracked};
 use crate::git::{config, layout};
 use crate::history;

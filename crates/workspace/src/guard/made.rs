@@ -13,7 +13,7 @@ use std::time::SystemTime;
 
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 
-use super::disk;
+use crate::disk;
 
 /// What is made past this counts as the user's, which only refuses more.
 const MAX_PATHS: usize = 500_000;

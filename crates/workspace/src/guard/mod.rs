@@ -4,13 +4,13 @@
 //! which can depend on contents, on history, and on who made a file.
 
 mod arrive;
-pub(crate) mod disk;
 mod judge;
 mod keys;
 mod made;
 mod repository;
 mod scope;
 mod start_up;
+mod view;
 mod watch;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -24,7 +24,7 @@ use self::made::{Made, Stamp};
 pub use self::scope::Grants;
 use self::scope::Scope;
 pub use self::watch::KeyWatch;
-use crate::history::{Histories, Version};
+use crate::history::{Histories, Version, work_tree_of};
 use crate::settings::caller::Caller;
 use crate::survey::Survey;
 
@@ -71,10 +71,15 @@ impl WorkspaceGuard {
     /// Call it once no command runs. It records the tips that they moved, and returns the start-up
     /// files that they left in clones and scaffolds of their own.
     pub fn finish(&self) -> Vec<PathBuf> {
-        let mut state = self.lock();
-        state.histories.finish();
-        let admitted = std::mem::take(&mut state.admitted);
-        admitted.into_iter().filter(|path| path.symlink_metadata().is_ok()).collect()
+        let State { admitted, histories, .. } = &mut *self.lock();
+        let mut admitted = Vec::from_iter(std::mem::take(admitted));
+        // What `git worktree add` checked out is no news.
+        admitted.retain(|path| {
+            let is_linked = work_tree_of(path).is_some_and(|(top, _)| top.join(".git").is_file());
+            path.symlink_metadata().is_ok() && !(is_linked && histories.has_all(path))
+        });
+        histories.finish();
+        admitted
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use super::State;
 use super::arrive::Arrival;
-use super::disk::{self, View};
 use super::judge::{Judge, Result, refusal};
+use super::view::View;
 use crate::classify::config_change::{self, Users};
 use crate::classify::{self, Class, Finding, is_named};
+use crate::disk;
 use crate::git::config::{self, Setting};
 use crate::git::refs::Refs;
 use crate::git::{MAX_TEXT_BYTES, layout};
@@ -143,7 +144,11 @@ impl Judge<'_> {
     }
 
     fn is_users_repository(&mut self, git_dir: &Path) -> bool {
-        !self.is_own(git_dir) && self.state.scope.is_git_dir(git_dir, View::default())
+        let scope = &self.state.scope;
+        // A command can take the `HEAD` of one away for a while.
+        let exists = scope.is_git_dir(git_dir, View::default())
+            || scope.named(&git_dir.join("config")).is_some();
+        exists && !self.is_own(git_dir)
     }
 
     fn is_own(&mut self, git_dir: &Path) -> bool {

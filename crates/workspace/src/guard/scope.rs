@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 
 use fumehood_sandbox::{Access, Rule};
 
-use super::disk::{self, View};
+use super::view::View;
 use crate::classify::{Class, Classifier, Danger, Finding, Kind, fold_path};
+use crate::disk;
 use crate::git::layout;
 use crate::nofollow::real_path;
 use crate::survey::{Search, Survey};

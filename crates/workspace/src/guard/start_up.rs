@@ -4,10 +4,10 @@ use std::ops::Bound::{Included, Unbounded};
 use std::path::Path;
 
 use super::arrive::Arrival;
-use super::disk;
 use super::judge::{Judge, Result, list, refusal};
 use crate::classify::{self, Class, Finding, FirstUse, Kind};
-use crate::git::layout;
+use crate::disk;
+use crate::git::{self, layout};
 use crate::history::{self, Version};
 use crate::nofollow::real_path;
 
@@ -30,11 +30,13 @@ impl Judge<'_> {
         if !self.view.is_moved(directory) && !self.state.made.has(&source) {
             return false;
         }
+        let workspace = self.state.scope.trees[0].clone();
         let mut is_own_repository =
             || history::common_dir_of(&source).is_some_and(|it| self.state.made.has(&it));
         match first_use {
             FirstUse::Asks => true,
-            FirstUse::Installed => {
+            FirstUse::FoundBy(program) if is_installed(program, &workspace) => false,
+            FirstUse::Installed | FirstUse::FoundBy(_) => {
                 disk::kind(&source.join(".git")).is_none() || is_own_repository()
             }
             FirstUse::AsksForEachRepository => is_own_repository(),
@@ -120,7 +122,7 @@ impl Judge<'_> {
         for (path, kind) in entries {
             let version = match kind {
                 Kind::Directory => continue,
-                Kind::Symlink => disk::version(&path, kind),
+                Kind::Symlink => Version::at(&path, kind),
                 Kind::File => self.contents(Arrival::Existing(&path)).map(Version::File),
             };
             if !version.is_some_and(|version| self.is_users(&path, &version)) {
@@ -131,6 +133,15 @@ impl Judge<'_> {
         self.effects.named.push((written, rule.danger));
         Ok(())
     }
+}
+
+/// Whether one of the repository's hooks names this program.
+fn is_installed(program: &str, work_tree: &Path) -> bool {
+    let hooks = history::common_dir_of(work_tree).and_then(|it| it.join("hooks").read_dir().ok());
+    hooks.into_iter().flatten().flatten().any(|hook| {
+        let text = git::read(&hook.path(), git::MAX_TEXT_BYTES).unwrap_or_default();
+        memchr::memmem::find(&text, program.as_bytes()).is_some()
+    })
 }
 
 /// Git locks a work tree's index while it writes the files.

@@ -13,8 +13,9 @@ use fumehood_sandbox::Guard;
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::io::Errno;
 
-use super::{WorkspaceGuard, disk, keys};
+use super::{WorkspaceGuard, keys};
 use crate::classify::Kind;
+use crate::disk;
 use crate::git::layout;
 
 const EVENTS: WatchFlags = WatchFlags::CREATE

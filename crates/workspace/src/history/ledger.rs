@@ -122,3 +122,22 @@ impl Ledger {
         DirBuilder::new().recursive(true).mode(0o700).create(self.file.with_file_name(""))
     }
 }
+
+#[cfg(test)]
+#[test]
+fn version_1_ledgers_are_read_and_later_ones_trust_nothing() {
+    let directory = tempfile::tempdir().unwrap();
+    let ledger = Ledger::of(directory.path(), "/repository".as_ref());
+    let [first, second] = ["a".repeat(40), "b".repeat(64)];
+    let id = |hex: &str| Id::from_hex(hex.as_bytes()).unwrap();
+    for line_end in ["\n", "\r\n"] {
+        let lines = ["fumehood tips 1", &format!("+{first}"), "+abc", "", &format!("-{second}")];
+        fs::write(&ledger.file, lines.join(line_end)).unwrap();
+        let marks = ledger.marks(&Refs::default());
+        assert_eq!(marks, [Mark::Users(id(&first)), Mark::Moved(id(&second))]);
+    }
+    let later = format!("fumehood tips 2\n+{first}");
+    fs::write(&ledger.file, &later).unwrap();
+    assert!(ledger.marks(&Refs::default()).is_empty() && ledger.begin(&Refs::default()).is_err());
+    assert_eq!(fs::read_to_string(&ledger.file).unwrap(), later);
+}

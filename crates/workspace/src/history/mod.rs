@@ -9,6 +9,8 @@ use std::path::{Path, PathBuf};
 use self::ledger::{Ledger, Run};
 pub(crate) use self::versions::Version;
 use self::versions::Versions;
+use crate::classify::Kind;
+use crate::disk;
 use crate::git::config::{Config, EVERY_INCLUDE, Setting};
 use crate::git::layout;
 use crate::git::refs::Refs;
@@ -26,7 +28,6 @@ pub(crate) struct Histories {
 }
 
 /// A repository before commands changed it.
-#[derive(Default)]
 pub(crate) struct Recorded {
     pub refs: Refs,
     pub settings: Vec<Setting>,
@@ -55,6 +56,17 @@ impl Histories {
         self.ask(path, None)
     }
 
+    /// Whether the user has `top` and all that is beneath it. A symlink never counts, since nothing is
+    /// known of what it leads to.
+    pub fn has_all(&mut self, top: &Path) -> bool {
+        disk::tree(top).is_ok_and(|entries| {
+            entries.iter().all(|(path, kind)| {
+                *kind != Kind::Symlink
+                    && Version::at(path, *kind).is_some_and(|it| self.has(path, &it))
+            })
+        })
+    }
+
     pub fn recorded(&mut self, common_dir: &Path) -> &mut Recorded {
         self.recorded.entry(common_dir.to_owned()).or_insert_with(|| {
             let refs = Refs::read(common_dir);
@@ -80,14 +92,15 @@ impl Histories {
     pub fn will_make(&mut self, common_dir: &Path) {
         if !self.changing.contains_key(common_dir) {
             let _ = Ledger::of(&self.ledgers, common_dir).distrust();
-            self.recorded.insert(common_dir.to_owned(), Recorded::default());
+            // The change may yet fail, and leave one of the user's there with its remotes.
+            self.recorded(common_dir).versions = Versions::default();
             self.changing.insert(common_dir.to_owned(), None);
         }
     }
 
     /// Call it once no command runs. If it never is, the next run distrusts every tip that is new.
     pub fn finish(&mut self) {
-        // That doubt must not last for ever, or it would cover all that the user commits from now on.
+        // The doubt that a killed run left would otherwise cover all that the user commits from now on.
         let in_doubt =
             self.recorded.keys().filter(|it| Ledger::of(&self.ledgers, it).is_in_doubt());
         for common_dir in in_doubt.cloned().collect::<Vec<_>>() {

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use fumehood_sandbox::Contents;
 
 use super::ledger::Mark;
+use crate::classify::Kind;
+use crate::disk;
 use crate::git::objects::{Id, Objects, parse_commit, tree_entry};
 
 /// Older contents are refused, as new ones are.
@@ -79,6 +81,15 @@ impl Entries {
 }
 
 impl Version {
+    /// `None` if it cannot be read whole.
+    pub fn at(path: &Path, kind: Kind) -> Option<Self> {
+        match kind {
+            Kind::Directory => Some(Self::Directory),
+            Kind::Symlink => path.read_link().ok().map(Self::Symlink),
+            Kind::File => disk::read(path).map(Self::File),
+        }
+    }
+
     /// Whether a tree's entry stands for this. A file may lack an execute bit, but not gain one.
     fn is(&self, mode: u32, id: &Id) -> bool {
         let is_blob = |bytes: &[u8]| Id::of("blob", bytes, id.0.len()) == *id;

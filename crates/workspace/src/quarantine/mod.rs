@@ -16,9 +16,7 @@ use rustix::io::Errno;
 
 use self::remade::Originals;
 pub use self::restore::{RestoreError, list, restore};
-use crate::classify::Kind;
 use crate::git::layout;
-use crate::guard::disk;
 use crate::history::{self, Histories};
 use crate::settings::caller::Caller;
 use crate::survey::Survey;
@@ -165,15 +163,7 @@ impl Quarantine {
     }
 
     fn quarantine_unless_committed(&mut self, check: &mut Check<'_>, top: PathBuf) {
-        let is_committed = self.histories.as_mut().is_some_and(|histories| {
-            // What a symlink leads to is not protected.
-            let mut is_users = |(path, kind): &(PathBuf, Kind)| {
-                *kind != Kind::Symlink
-                    && disk::version(path, *kind).is_some_and(|it| histories.has(path, &it))
-            };
-            disk::tree(&top).is_ok_and(|entries| entries.iter().all(&mut is_users))
-        });
-        if is_committed {
+        if self.histories.as_mut().is_some_and(|histories| histories.has_all(&top)) {
             self.committed.insert(top);
         } else {
             check.quarantine(&top);

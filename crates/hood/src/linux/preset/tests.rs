@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
-use fumehood_sandbox::Backend;
+use fumehood_sandbox::{Backend, Change, Guard, Ruling};
 use fumehood_workspace::settings::caller::Caller;
 use tempfile::TempDir;
 
@@ -70,6 +70,14 @@ impl User {
         for kind in &mut kinds {
             kind.truncate(kind.find([' ', '(']).unwrap_or(kind.len()));
         }
+        // Where there is a guard, it takes the place of the rules that protect.
+        let path = self.top.join(path.replace(".git/../", ""));
+        let refuses = |guard: &dyn Guard| {
+            guard.mask(&path).is_none() && guard.judge(Change::Write(&path)) != Ruling::Allow
+        };
+        if resolved.guard.is_some_and(|guard| refuses(&*guard)) {
+            kinds.push("Protect".to_owned());
+        }
         kinds.dedup();
         kinds.join(" ")
     }
@@ -122,7 +130,7 @@ fn each_setting_changes_the_presets_rule() {
     for (policy, path, expected) in [
         (workspace().read(".env"), "work/.env", "Read"),
         (workspace().read(".env").hide(".env"), "work/.env", "Hide Read"),
-        (workspace().write(".vscode"), "work/.vscode", "Protect Write"),
+        (workspace().write(".vscode"), "work/.vscode", "Write"),
         (workspace().hide("*.pem"), "work/a/key.pem", "Hide"),
         (workspace().protect("a/*.pem"), "work/a/key.pem", "Protect"),
         (workspace().search_depth(5), "work/a/b/c/d/e/.env", "Hide"),
