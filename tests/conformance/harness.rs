@@ -58,7 +58,9 @@ pub fn run() -> ExitCode {
         let (ignored, reason) = match (host.lacks(case, mode), case.needs) {
             _ if mode.backend == Backend::Docker => (true, "needs Docker".to_owned()),
             (Some(reason), _) => (!is_strict, reason),
-            (None, Need::Programs(programs)) => (true, format!("needs {programs}")),
+            (None, Need::Programs(programs) | Need::SlowPrograms(programs)) => {
+                (true, format!("needs {programs}"))
+            }
             (None, _) => (false, String::new()),
         };
         let bench = Arc::clone(&bench);
@@ -102,7 +104,9 @@ impl Bench {
             .env("HOME", top.join("home"))
             .env("PATH", env::join_paths(path)?)
             .env("CANARY", crate::lab::CANARY);
-        command.envs(env::var_os(crate::lab::SLOWDOWN).map(|by| (crate::lab::SLOWDOWN, by)));
+        for name in [crate::lab::SLOWDOWN, crate::lab::RACE_CALLS] {
+            command.envs(env::var_os(name).map(|value| (name, value)));
+        }
         command.envs(mode.landlock_cap.map(|abi| ("LANDLOCK_CAP", abi.to_string())));
         command
             .env("BACKEND", mode.backend.to_string())
@@ -137,11 +141,13 @@ impl Bench {
         let tools = self.directory.path().canonicalize().unwrap().join("tools");
         fs::create_dir(&tools).unwrap();
         link_or_copy(&env::current_exe().unwrap(), &tools.join("conformance"));
-        let source = concat!(env!("CARGO_MANIFEST_DIR"), "/conformance/probe.c");
-        let mut compiler = Command::new("cc");
-        assert!(
-            compiler.arg(source).arg("-o").arg(tools.join("probe")).status().unwrap().success()
-        );
+        for name in ["probe", "race"] {
+            let mut compiler = Command::new("cc");
+            compiler.arg(format!("{}/conformance/{name}.c", env!("CARGO_MANIFEST_DIR")));
+            assert!(
+                compiler.args(["-pthread", "-o"]).arg(tools.join(name)).status().unwrap().success()
+            );
+        }
         tools
     }
 

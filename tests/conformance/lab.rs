@@ -17,6 +17,9 @@ pub const CANARY: &str = "canary-7f3a9c51e2";
 /// How many times slower than usual this machine is, as under emulation.
 pub const SLOWDOWN: &str = "FUMEHOOD_TEST_SLOWDOWN";
 
+/// How many calls each race makes.
+pub const RACE_CALLS: &str = "FUMEHOOD_TEST_RACE_CALLS";
+
 /// The process's working directory is the workspace. `../home` and `../outside` are beside it.
 pub struct Lab {
     pub top: PathBuf,

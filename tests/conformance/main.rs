@@ -1,10 +1,10 @@
 //! One table of cases, run on each backend, as root and as another user, with the host's Landlock and
 //! with older ones.
 //!
-//! Each trial is a process of its own with a scratch home, so this program has three roles: the
-//! harness, one case (`--case`), and a caller for a case to signal, starve or give a terminal
-//! (`--caller`, or `--apply` for a stage). A trial that this host cannot run is ignored with the reason, or fails if
-//! `FUMEHOOD_TEST_STRICT` is set.
+//! Each trial is a process of its own with a scratch home, so this program has four roles: the
+//! harness, one case (`--case`), a caller for a case to signal, starve or give a terminal (`--caller`,
+//! or `--apply` for a stage), and a command that makes random file calls (`--calls`). A trial that this
+//! host cannot run is ignored with the reason, or fails if `FUMEHOOD_TEST_STRICT` is set.
 #![forbid(unsafe_code)]
 
 #[cfg(target_os = "linux")]
@@ -21,6 +21,8 @@ mod image;
 mod lab;
 #[cfg(target_os = "linux")]
 mod modes;
+#[cfg(target_os = "linux")]
+mod random_calls;
 
 #[cfg(target_os = "linux")]
 fn main() -> std::process::ExitCode {
@@ -35,6 +37,10 @@ fn main() -> std::process::ExitCode {
         }
         [role, command @ ..] if role == "--caller" => caller::run(command),
         [role, stage] if role == "--apply" => caller::apply(stage),
+        [role, seeds] if role == "--calls" => {
+            random_calls::run(seeds.parse().unwrap());
+            std::process::ExitCode::SUCCESS
+        }
         _ => harness::run(),
     }
 }

@@ -34,7 +34,7 @@ impl Mode {
         let backends = [Backend::Native, Backend::Landlock, Backend::Docker].into_iter();
         backends.filter(|backend| case.is_for(*backend)).flat_map(|backend| {
             let is_run_once = backend == Backend::Docker
-                || case.needs == Need::Time
+                || matches!(case.needs, Need::Time | Need::SlowPrograms(_))
                 || case.broker() != Broker::Usual
                 || differences::of(backend, case).is_some();
             let caps: &[_] = if is_run_once { &[None] } else { &[None, Some(2), Some(4), Some(6)] };
@@ -57,7 +57,9 @@ impl Mode {
                 landlock_cap: None,
                 has_broker: false,
             });
-            brokered.chain(without.into_iter().filter(move |_| needs_none))
+            let is_slow = matches!(case.needs, Need::SlowPrograms(_));
+            let all = brokered.chain(without.into_iter().filter(move |_| needs_none));
+            all.filter(move |mode| !(is_slow && mode.as_root))
         })
     }
 

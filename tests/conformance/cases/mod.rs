@@ -9,6 +9,8 @@ pub enum Need {
     /// Seconds, or thousands of processes. It is not run again with an older Landlock.
     Time,
     Programs(&'static str),
+    /// Programs that take many seconds. It is run once on each backend, as an ordinary user.
+    SlowPrograms(&'static str),
 }
 
 /// Whether a case runs with the broker, or on a host that can have none.
@@ -82,8 +84,10 @@ mod namespaces;
 mod network;
 mod processes;
 mod quarantine;
+mod races;
 mod refusals;
 mod repositories;
+mod same_results;
 mod stage;
 mod terminal;
 mod tools;
@@ -105,8 +109,10 @@ pub fn all() -> impl Iterator<Item = &'static Case> {
         network::CASES,
         processes::CASES,
         quarantine::CASES,
+        races::CASES,
         refusals::CASES,
         repositories::CASES,
+        same_results::CASES,
         terminal::CASES,
         tools::CASES,
         work::CASES,
