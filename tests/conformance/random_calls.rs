@@ -11,8 +11,8 @@ use rustix::process::{getegid, geteuid, umask};
 use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities};
 
 const NAMES: [&str; 3] = ["a", "b", "c"];
-/// Their owner can search every directory, which the broker needs.
-const MODES: [u32; 7] = [0o777, 0o777, 0o755, 0o750, 0o700, 0o500, 0o300];
+/// Their owner can list and search every directory, which the broker and the guard need.
+const MODES: [u32; 6] = [0o777, 0o777, 0o755, 0o750, 0o700, 0o500];
 const CALLS: usize = 150;
 
 struct Sequence {
@@ -140,7 +140,9 @@ impl Sequence {
             _ => format!("{}/{first}", self.base),
         };
         let directory = self.random.usize(..self.directories.len() * 3 + 1);
-        Name((directory < self.directories.len()).then_some(directory), path)
+        // One that was removed has no path, so the broker's errors for it differ.
+        let exists = |directory| fs::fstat(directory).unwrap().st_nlink > 0;
+        Name(self.directories.get(directory).is_some_and(exists).then_some(directory), path)
     }
 
     fn symlink_text(&mut self) -> String {

@@ -36,7 +36,8 @@ struct Running(process::Child);
 fn flipping_a_path_changes_no_protected_file(lab: &Lab) {
     // The broker makes the call for the first, and may leave it to the kernel for the second.
     let scripts = |calls| {
-        let flips = |to| ["plain", "$TMPDIR/plain"].map(|from| format!("{calls} {from} {to}"));
+        let flips =
+            |to| ["plain", "${TMPDIR:-/tmp}/plain"].map(|from| format!("{calls} {from} {to}"));
         TARGETS.into_iter().flat_map(flips).map(|flip| format!("race calls all {flip}")).collect()
     };
     changes_nothing(lab, scripts);
@@ -50,7 +51,10 @@ fn flipping_a_symlink_changes_no_protected_file(lab: &Lab) {
                  race calls following {calls} {at}/a; kill $!; wait"
             )
         };
-        TARGETS.into_iter().flat_map(|to| [script(to, "."), script(to, "$TMPDIR")]).collect()
+        TARGETS
+            .into_iter()
+            .flat_map(|to| [script(to, "."), script(to, "${TMPDIR:-/tmp}")])
+            .collect()
     });
 }
 

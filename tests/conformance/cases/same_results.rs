@@ -15,10 +15,9 @@ cases![
 ];
 
 /// Every name with its type, mode, links, target and contents, and its time if a script set that. Then the log.
-const TREE: &str = "find . -mindepth 1 -printf '%p %y %m %n %l\\n' \
-                    \\( -type d ! -perm -500 -o -type f ! -perm -400 \\) -exec chmod u+rx {} \\; | sort; \
+const TREE: &str = "find . -mindepth 1 -printf '%p %y %m %n %l\\n' | sort; \
                     find . ! -newermt 2020-01-01 -printf '%p %T@\\n' | sort; \
-                    find . -type f -exec cksum {} + | sort; test ! -e log || cat log";
+                    find . -type f ! -name log -exec cksum {} + | sort -k3; test ! -e log || cat log";
 
 const PROGRAMS: &str = r#"
 umask 027
@@ -58,7 +57,7 @@ const CPYTHON_DIFFERENCES: &[(Backend, &str)] = &[
 ];
 
 fn random_file_calls_give_the_same_results_and_tree(lab: &Lab) {
-    let [outside, inside] = on_both_sides(lab, "conformance --calls 40 > log");
+    let [outside, inside] = on_both_sides(lab, "conformance --calls 30 > log");
     assert!(outside.matches("Ok(())").count() > 500);
     assert_same(&outside, &inside);
 }

@@ -4,7 +4,7 @@
 use std::ffi::{OsStr, OsString};
 use std::os::fd::AsFd;
 
-use rustix::fs::{self, AtFlags, CWD, FileType, RenameFlags};
+use rustix::fs::{self, Access, AtFlags, CWD, FileType, RenameFlags};
 use rustix::io::{Errno, Result};
 
 use super::request::Request;
@@ -64,13 +64,15 @@ pub(super) fn remove(request: &mut Request<'_>, name: &Name, flags: AtFlags) -> 
     };
     let Some(place) = brokered(request, &found) else { return Ok(Answer::Continue) };
     let is_directory = found.file.as_ref().map_err(|errno| *errno)?.kind().is_dir();
-    // Programs try one and then the other, which is no attempt on a protected file.
-    match (is_directory, flags.contains(AtFlags::REMOVEDIR)) {
-        (true, false) => return Err(Errno::ISDIR),
-        (false, true) => return Err(Errno::NOTDIR),
-        _ => {}
-    }
     let (directory, last) = place.entry()?;
+    // Programs try one and then the other, which is no attempt on a protected file.
+    let removes_a_directory = flags.contains(AtFlags::REMOVEDIR);
+    if is_directory != removes_a_directory {
+        if removes_a_directory || !has_slash {
+            fs::accessat(&directory, c".", Access::WRITE_OK, AtFlags::EACCESS)?;
+        }
+        return Err(if is_directory { Errno::ISDIR } else { Errno::NOTDIR });
+    }
     let change = Change::Remove(&place.on_host);
     let ruling = request.judge(&place, Change::Remove(place.inside), change);
     // Git tries to remove each directory above a file, until one is not empty.
