@@ -148,16 +148,19 @@ impl Command {
 
     /// Starts the command. Its output is inherited unless it is set.
     pub fn spawn(&mut self) -> Result<Child, SpawnError> {
+        self.shared.guards.before_command();
         self.start([Stdio::Null, Stdio::Inherit, Stdio::Inherit], self.kill_on_drop)
     }
 
     /// Runs the command with its output inherited. Dropping the future kills its process tree.
     pub async fn status(&mut self) -> Result<Outcome, SpawnError> {
+        self.shared.guards.before_command();
         Ok(self.start([Stdio::Null, Stdio::Inherit, Stdio::Inherit], true)?.wait().await?)
     }
 
     /// Runs the command and captures its output. Dropping the future kills its process tree.
     pub async fn output(&mut self) -> Result<Output, SpawnError> {
+        self.shared.guards.before_command();
         Ok(self.start([Stdio::Null, Stdio::Piped, Stdio::Piped], true)?.wait_with_output().await?)
     }
 

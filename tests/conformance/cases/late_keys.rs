@@ -6,6 +6,8 @@ cases![
     key_that_the_host_makes_during_a_run_is_hidden,
     running_command_loses_sight_of_a_new_key,
     commands_own_key_is_hidden_once_the_host_writes_to_it,
+    tracked_key_is_visible_while_the_host_checks_it_out,
+    tracked_key_that_the_host_edits_is_not_committed_empty,
     key_stays_hidden_when_its_directory_moves,
 ];
 
@@ -57,6 +59,31 @@ fn commands_own_key_is_hidden_once_the_host_writes_to_it(lab: &Lab) {
             .all(|path| !session.reads(path) && !session.writes(path))
     );
     session.ok("rm c.key a.pem .ssh/x");
+}
+
+fn tracked_key_is_visible_while_the_host_checks_it_out(lab: &Lab) {
+    lab.host(
+        "git init -q; echo one > .env; git add -A; git commit -qm one; git switch -qc f; \
+         echo two > .env; git commit -qam two; git switch -q main",
+    );
+    let session = lab.start(workspace());
+    // Git's own steps, with a command after each.
+    lab.host("touch .git/index.lock; rm .env; touch .env");
+    assert_eq!(session.ok("cat .env"), "");
+    lab.host("echo two > .env");
+    assert_eq!(session.ok("cat .env"), "two\n");
+    // A command can make that lock too.
+    lab.host("echo $CANARY > .env");
+    assert!(!session.reads(".env"));
+}
+
+fn tracked_key_that_the_host_edits_is_not_committed_empty(lab: &Lab) {
+    lab.host("git init -q; echo one | tee .env > .env.test; git add -A; git commit -qm one");
+    let session = lab.start(workspace());
+    lab.host("echo $CANARY >> .env");
+    assert!(!session.reads(".env"));
+    session.ok("echo two > .env.test; git commit -qam two");
+    assert_eq!(lab.host("git show HEAD:.env HEAD:.env.test"), "one\ntwo\n");
 }
 
 fn key_stays_hidden_when_its_directory_moves(lab: &Lab) {

@@ -25,6 +25,7 @@ pub(crate) async fn foreground(command: &Command) -> Result<Outcome, SpawnError>
     let of_a_terminal = STOPPING.into_iter().chain([Signal::WINCH]).map(Signal::as_raw);
     let signals = Signals::catch(signals::ending().chain(of_a_terminal))?;
     let foreground = Foreground { signals, was_terminated: false, was_asked_to_stop: false };
+    command.shared.guards.before_foreground_command();
     let mut child = command.start([Stdio::Inherit, Stdio::Inherit, Stdio::Inherit], true)?;
     Ok(foreground.run(&mut child).await?)
 }

@@ -57,6 +57,13 @@ impl Guards {
         }
     }
 
+    /// The same, unless the hood has only just started: `fumehood run` must not search twice.
+    pub fn before_foreground_command(&self) {
+        if self.late_keys.as_ref().is_some_and(LateKeys::is_due) {
+            self.before_command();
+        }
+    }
+
     /// Call it once no command runs.
     pub fn finish(&self) -> Vec<Event> {
         let mut events = self.quarantine_new_names();

@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 use std::io::{self, PipeReader, PipeWriter};
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -22,7 +21,6 @@ const SEARCH_INTERVAL: Duration = Duration::from_secs(2);
 pub(super) struct LateKeys {
     hider: Arc<Hider>,
     started: Instant,
-    has_run_a_command: AtomicBool,
     /// Closing it ends the thread.
     _alive: Option<PipeWriter>,
 }
@@ -49,13 +47,15 @@ impl LateKeys {
             drop(thread::Builder::new().spawn(move || hider.watch_until(&ended)));
             alive
         });
-        Self { hider, started: Instant::now(), has_run_a_command: false.into(), _alive: alive }
+        Self { hider, started: Instant::now(), _alive: alive }
+    }
+
+    pub fn is_due(&self) -> bool {
+        self.started.elapsed() > DELAY
     }
 
     pub fn before_command(&self) {
-        if self.has_run_a_command.swap(true, Ordering::Relaxed) || self.started.elapsed() > DELAY {
-            self.hider.hide_new_keys();
-        }
+        self.hider.hide_new_keys();
     }
 }
 

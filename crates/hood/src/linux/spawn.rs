@@ -51,7 +51,6 @@ impl Command {
         kill_on_drop: bool,
     ) -> Result<Child, SpawnError> {
         self.check_current_dir()?;
-        self.shared.guards.before_command();
         let mut command = self.inner.clone();
         let mut streams = self.streams.clone();
         if !self.has_own_terminal {

@@ -3,13 +3,17 @@
 use std::path::Path;
 
 use fumehood_sandbox::Denial;
+use sha1::Sha1;
+use sha2::{Digest, Sha256};
 
 use super::judge::{Judge, Result, refusal};
 use super::made::Stamp;
+use super::start_up::is_being_checked_out;
 use super::view::View;
 use crate::classify::{self, Class, Finding, HAS_KEY, Kind};
 use crate::disk;
 use crate::git::index::{self, Tracked};
+use crate::git::objects::{Id, Objects};
 use crate::git::{config, layout};
 use crate::history;
 
@@ -116,7 +120,10 @@ impl Judge<'_> {
         match self.state.committed.get(path) {
             Some((then, is_committed)) if *then == stamp => *is_committed,
             _ => {
-                let is_committed = is_as_in_the_index(path) == Some(true);
+                // The lock first, since git has written the index by the time that the lock is gone.
+                let is_committed = (is_being_checked_out(path)
+                    && is_among_objects(path) == Some(true))
+                    || is_as_in_the_index(path) == Some(true);
                 self.state.committed.insert(path.to_owned(), (stamp, is_committed));
                 is_committed
             }
@@ -137,6 +144,16 @@ pub(super) fn may_hide(tree: &Path, path: &Path) -> bool {
         || classify::key_test(name).is_some()
         || classify::is_named(path, &["config", "config.worktree"])
         || names.any(|above| classify::key(above, Kind::Directory).is_some())
+}
+
+/// For a file that git is writing, which the index does not list yet. It starts empty.
+fn is_among_objects(path: &Path) -> Option<bool> {
+    let bytes = disk::read(path)?.bytes;
+    let mut objects = Objects::open(&history::common_dir_of(history::work_tree_of(path)?.0)?);
+    let is_stored = |id_bytes| objects.read("blob", &Id::of("blob", &bytes, id_bytes)).is_some();
+    Some(
+        bytes.is_empty() || [Sha1::output_size(), Sha256::output_size()].into_iter().any(is_stored),
+    )
 }
 
 fn is_as_in_the_index(path: &Path) -> Option<bool> {

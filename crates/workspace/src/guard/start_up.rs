@@ -145,7 +145,7 @@ fn is_installed(program: &str, work_tree: &Path) -> bool {
 }
 
 /// Git locks a work tree's index while it writes the files.
-fn is_being_checked_out(path: &Path) -> bool {
+pub(super) fn is_being_checked_out(path: &Path) -> bool {
     let Some((top, relative)) = history::work_tree_of(path) else { return false };
     !relative.starts_with(".git")
         && layout::git_dir(&top.join(".git")).is_some_and(|it| it.join("index.lock").exists())

@@ -202,6 +202,8 @@ impl GitSettings {
         let (mut visible, mut tracked_but_hidden) = (Vec::new(), Vec::new());
         for (path, rule) in &hidden {
             let name = relative(path, top);
+            // One that is visible now is hidden as soon as the user edits it.
+            attributes.extend([b"/", &pattern(name)[..], b" filter=fumehood\n"].concat());
             // A command can add any name to the index, but not contents that it has never seen.
             match (tracked.get(name), rule.origin) {
                 (Some(Tracked::Unchanged), Origin::Preset(_)) => {
@@ -212,7 +214,6 @@ impl GitSettings {
                 (None, _) => {}
             }
             ignores.extend([b"\n/", &pattern(name)[..]].concat());
-            attributes.extend([b"/", &pattern(name)[..], b" filter=fumehood\n"].concat());
             self.rules.push(rule.clone());
         }
         // A committed test key or `.envrc` is no news, so it is only listed.
@@ -272,7 +273,10 @@ fn by_repository(hidden: Vec<Hidden>, dot_gits: &HashSet<PathBuf>) -> (Repositor
 }
 
 fn filter() -> Vec<Setting> {
-    let keys = [("clean", "git cat-file blob :0:%f"), ("smudge", "cat"), ("required", "true")];
+    // Where the broker hides a file, its size is still the real one.
+    let clean = "if test -f %f && test $(head -c1 <%f | wc -c) -eq 0; \
+                 then git cat-file blob :0:%f; else cat; fi";
+    let keys = [("clean", clean), ("smudge", "cat"), ("required", "true")];
     keys.map(|(key, value)| Setting::new("filter", Some(b"fumehood"), key, value)).into()
 }
 
