@@ -34,7 +34,7 @@ impl Mode {
         let backends = [Backend::Native, Backend::Landlock, Backend::Docker].into_iter();
         backends.filter(|backend| case.is_for(*backend)).flat_map(|backend| {
             let is_run_once = backend == Backend::Docker
-                || matches!(case.needs, Need::Time | Need::SlowPrograms(_))
+                || matches!(case.needs, Need::Time | Need::NoCgroups | Need::SlowPrograms(_))
                 || case.broker() != Broker::Usual
                 || differences::of(backend, case).is_some();
             let caps: &[_] = if is_run_once { &[None] } else { &[None, Some(2), Some(4), Some(6)] };
@@ -57,9 +57,9 @@ impl Mode {
                 landlock_cap: None,
                 has_broker: false,
             });
-            let is_slow = matches!(case.needs, Need::SlowPrograms(_));
+            let skips_root = matches!(case.needs, Need::NoCgroups | Need::SlowPrograms(_));
             let all = brokered.chain(without.into_iter().filter(move |_| needs_none));
-            all.filter(move |mode| !(is_slow && mode.as_root))
+            all.filter(move |mode| !(skips_root && mode.as_root))
         })
     }
 
@@ -117,6 +117,9 @@ impl Host {
             }
             None if case.needs == Need::Cgroups && !can_delegate => {
                 Some("needs a delegated cgroup".to_owned())
+            }
+            None if case.needs == Need::NoCgroups && self.has_cgroups && !becomes_another => {
+                Some("needs a user with no delegated cgroup".to_owned())
             }
             None => None,
         }

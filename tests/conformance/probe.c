@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
@@ -159,6 +160,19 @@ static int count_forks(unsigned long most) {
     return 0;
 }
 
+/* Touches this many MiB and holds them, while COPIES children of each of fork and vfork share them. */
+static int share_memory(unsigned long mebibytes, unsigned long copies) {
+    static char stack[65536] __attribute__((aligned(16)));
+    char *pages = mmap(NULL, mebibytes << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    memset(pages, 1, mebibytes << 20);
+    for (; copies > 0; copies--) {
+        if (!fork()) return pause();
+        must(clone(sleep_for_good, stack + sizeof stack - 4096 * copies, CLONE_VM | SIGCHLD, NULL));
+    }
+    touch("sharing");
+    return pause();
+}
+
 /* Has a timer send SIGNAL in ten minutes. */
 static void set_timer(int signal_number) {
     struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = signal_number};
@@ -187,6 +201,7 @@ int main(int count, char **arguments) {
     if (!strcmp(verb, "serve")) return use_socket(rest[0], 1);
     if (!strcmp(verb, "create")) return report(open(rest[0], O_WRONLY | O_CREAT, number(rest[1])));
     if (!strcmp(verb, "forks")) return count_forks(number(rest[0]));
+    if (!strcmp(verb, "hold")) return share_memory(number(rest[0]), number(rest[1]));
     if (!strcmp(verb, "trace-ancestors")) return trace_ancestors(rest[0], rest[1]);
     if (!strcmp(verb, "trace")) return seize(number(rest[0])) < 0 ? report(-1) : pause();
     if (!strcmp(verb, "be-traced")) {

@@ -19,9 +19,9 @@ pub enum Event {
     Restored(#[serde(serialize_with = "as_text")] PathBuf),
     /// This path could not be kept hidden or protected, so the sandbox was ended.
     Lost(#[serde(serialize_with = "as_text")] PathBuf),
-    /// The kernel killed a process at the memory limit.
+    /// A process was killed at the memory limit.
     MemoryLimit,
-    /// The pid limit refused a process.
+    /// The pid limit refused a process or, with no cgroup, killed a command.
     PidLimit,
     /// A command did not end when it had been killed, so the whole sandbox was ended.
     Unresponsive,
@@ -47,7 +47,7 @@ impl fmt::Display for Event {
                  so the sandbox was ended"
             ),
             Self::MemoryLimit => formatter.write_str("a process was killed at the memory limit"),
-            Self::PidLimit => formatter.write_str("the pid limit refused a new process"),
+            Self::PidLimit => formatter.write_str("a command reached the pid limit"),
             Self::Unresponsive => formatter
                 .write_str("a command did not end when it was killed, so the sandbox was ended"),
             Self::NotSuspended(why) => write!(formatter, "the sandbox was not suspended: {why}"),

@@ -22,9 +22,9 @@ pub enum Outcome {
     Signalled(i32),
     /// It ran past its timeout, and its whole process tree was ended.
     TimedOut,
-    /// The kernel killed it, or the child that it was waiting for, at the memory limit.
+    /// It, or the child that it was waiting for, was killed at the memory limit.
     OutOfMemory,
-    /// It failed with this [shell status](Self::shell_status) after the pid limit refused a process.
+    /// It failed with this [shell status](Self::shell_status) after reaching the pid limit.
     OutOfPids(u8),
 }
 

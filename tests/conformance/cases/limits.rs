@@ -88,6 +88,7 @@ fn limit_leaves_the_callers_own_group_usable(lab: &Lab) {
     let before = lab.host(controllers);
     for policy in [workspace().pids(9), workspace().cpus(1.0), workspace().memory(64 << 20)] {
         match lab.try_start(policy) {
+            // Either as the mechanism, or as what a sampled limit lacks.
             Ok(session) => assert_has(session.hood.enforcement(), "cgroup"),
             Err(error) => assert_has(error, "systemd-run --user --scope -p Delegate=yes"),
         }

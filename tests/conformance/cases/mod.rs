@@ -8,6 +8,8 @@ pub enum Need {
     Toolchain,
     /// Seconds, or thousands of processes. It is not run again with an older Landlock.
     Time,
+    /// To be a user who may make no cgroup. It is run with neither root nor an older Landlock.
+    NoCgroups,
     Programs(&'static str),
     /// Programs that take many seconds. It is run once on each backend, as an ordinary user.
     SlowPrograms(&'static str),
@@ -48,13 +50,14 @@ impl Case {
         }
     }
 
-    /// Three files are about one backend's own mechanism. The rest are for all.
+    /// Some files are about one mechanism. The rest are for all.
     pub fn is_for(&self, backend: fumehood::Backend) -> bool {
         match self.file() {
             "namespaces" => backend == fumehood::Backend::Native,
             "landlock_only" => backend == fumehood::Backend::Landlock,
             "docker" => backend == fumehood::Backend::Docker,
             "quarantine" => backend != fumehood::Backend::Landlock,
+            "sampled_limits" => backend != fumehood::Backend::Docker,
             _ => true,
         }
     }
@@ -88,6 +91,7 @@ mod races;
 mod refusals;
 mod repositories;
 mod same_results;
+mod sampled_limits;
 mod stage;
 mod terminal;
 mod tools;
@@ -113,6 +117,7 @@ pub fn all() -> impl Iterator<Item = &'static Case> {
         refusals::CASES,
         repositories::CASES,
         same_results::CASES,
+        sampled_limits::CASES,
         terminal::CASES,
         tools::CASES,
         work::CASES,

@@ -9,6 +9,9 @@ use std::time::Duration;
 /// memory runs out, private directories hold at most half of the memory that is available, and
 /// there can be at most [`Limits::DEFAULT_PIDS`] processes and threads.
 ///
+/// A cgroup enforces them. Where the caller may make none, [`Self::memory`] and [`Self::pids`] are
+/// sampled instead and can be overshot, as [`Enforcement`](crate::Enforcement) then says.
+///
 /// ```
 /// let mut limits = fumehood_sandbox::Limits::default();
 /// limits.pids = Some(512);
@@ -28,6 +31,7 @@ pub struct Limits {
     /// Processor time, in cores.
     pub cpus: Option<f64>,
     /// A delegated cgroup v2 directory to make the sandbox's group in, in place of the caller's own.
+    /// With this, a limit that the group cannot hold is refused.
     pub cgroup: Option<PathBuf>,
 }
 

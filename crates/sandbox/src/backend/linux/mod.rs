@@ -5,6 +5,7 @@
 //! - `pre_exec`: all code that runs between `clone` and `exec`
 //! - `kernel`: seccomp, Landlock, cgroups, `/proc`, and why a host refuses them
 //! - `broker`: makes commands' file calls for them
+//! - `limits`: a cgroup where the host delegates one, and otherwise a thread that samples
 //! - `supervisor`: the caller's side of the init, and the mount monitor
 //! - `native` and `landlock`: each starts the init under a plan
 
@@ -13,6 +14,7 @@ mod confine;
 mod host;
 pub(super) mod kernel;
 pub(super) mod landlock;
+mod limits;
 pub(super) mod native;
 pub(super) mod own_files;
 pub(crate) mod pipes;

@@ -49,6 +49,17 @@ pub(crate) fn stat_field(id: Pid, number: usize) -> Option<i64> {
     str::from_utf8(rest).ok()?.split_whitespace().nth(number - 3)?.parse().ok()
 }
 
+/// The ids of every descendant of `top`.
+pub(crate) fn descendant_ids(top: Pid) -> Vec<Pid> {
+    let mut found = Vec::new();
+    let mut pending = children(top);
+    while let Some(id) = pending.pop() {
+        found.push(id);
+        pending.extend(children(id));
+    }
+    found
+}
+
 /// Whether the process has a POSIX timer that sends one of `signals`.
 pub(crate) fn has_timer_for(id: Pid, signals: &[Signal]) -> io::Result<bool> {
     let timers = fs::read_to_string(directory(id).join("timers"))?;
@@ -80,7 +91,7 @@ fn directory(id: Pid) -> PathBuf {
 }
 
 /// Empty for a process that has gone.
-fn thread_directories(id: Pid) -> impl Iterator<Item = PathBuf> {
+pub(crate) fn thread_directories(id: Pid) -> impl Iterator<Item = PathBuf> {
     fs::read_dir(directory(id).join("task"))
         .into_iter()
         .flatten()

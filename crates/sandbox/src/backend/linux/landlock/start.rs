@@ -16,9 +16,9 @@ use super::{refusals, report, ruleset};
 use crate::backend::confinement::Started;
 use crate::backend::linux::broker::Surroundings;
 use crate::backend::linux::confine;
-use crate::backend::linux::kernel::cgroup::Cgroup;
 use crate::backend::linux::kernel::landlock::{self, Abi, Ruleset};
 use crate::backend::linux::kernel::{processes, seccomp};
+use crate::backend::linux::limits::Limiter;
 use crate::backend::linux::own_files::INIT_PROGRAM;
 use crate::backend::linux::pre_exec::{self, ChildProcess, Program, Shortfalls, Step};
 use crate::backend::linux::scratch::Scratch;
@@ -26,11 +26,10 @@ use crate::backend::linux::supervisor::{Channel, Init, Parts, Supervised, Termin
 use crate::error::StartError;
 use crate::event::Reporter;
 use crate::plan::Plan;
-use crate::spec::Limits;
 
 pub(crate) fn start(plan: &Plan, report: Reporter) -> Result<Started, StartError> {
     let abi = Abi::detect(plan.landlock_cap)?;
-    let cgroup = Cgroup::create(&plan.limits)?;
+    let mut limiter = Limiter::create(&plan.limits)?;
     let scratch = Scratch::create().map_err(StartError::during("make a directory in TMPDIR"))?;
     let stand_ins = StandIns::make(plan, scratch.path())
         .map_err(StartError::during("make its private directories"))?;
@@ -49,24 +48,24 @@ pub(crate) fn start(plan: &Plan, report: Reporter) -> Result<Started, StartError
 
     let (control, theirs) =
         Channel::pair_for_child().map_err(StartError::during("make its control socket"))?;
-    let (process, shortfalls) = launch(&plan.limits, &ruleset, theirs)?;
-    cgroup.admit(process.id)?;
+    let (process, shortfalls) = launch(limiter.process_cap(), &ruleset, theirs)?;
+    let limits = limiter.admit(process.id)?;
     let init = Init::new(control, Some(process.id), None, report);
     // These name the init's process id, which is known only now. No command has run yet.
     let filters = seccomp::compile(&refusals::all(abi, process.id));
     init.load_filters(&filters).map_err(StartError::during("reach its init"))?;
 
     let mut enforcement = report::enforcement(plan, abi, shortfalls);
-    enforcement.mechanisms.extend(cgroup.mechanisms.iter().cloned());
+    limiter.describe(&mut enforcement);
     let parts = Parts {
         init,
         namespaces: None,
-        limits: cgroup.events(),
+        limits,
         terminals: Terminals::Hosts { granted: Mutex::new(terminal) },
         surroundings,
         inspects_opens: refusals::inspects_opens(abi),
         // Dropped in this order: the others can be removed only once the processes have gone.
-        resources: Box::new((process, cgroup, scratch)),
+        resources: Box::new((process, limiter, scratch)),
     };
     let (mut env, mut current_dir) = (plan.env.clone(), plan.current_dir.clone());
     stand_ins.point_at(&mut env, &mut current_dir);
@@ -93,16 +92,16 @@ fn name_of_terminal(master: &OwnedFd) -> Option<PathBuf> {
 }
 
 fn launch(
-    limits: &Limits,
+    process_cap: Option<u64>,
     ruleset: &OwnedFd,
     control: OwnedFd,
 ) -> Result<(ChildProcess, Shortfalls), StartError> {
     let program = program().map_err(StartError::during("load its init"))?;
     let mut steps = vec![Step::RaiseOomScore];
-    if limits.pids.is_none() {
+    if let Some(cap) = process_cap {
         // With no user namespace, the limit counts the user's other processes too.
         let others = processes::count_on_machine().unwrap_or(0);
-        steps.push(Step::LimitProcesses(others + u64::from(Limits::DEFAULT_PIDS)));
+        steps.push(Step::LimitProcesses(others + cap));
     }
     // Others cannot do this, and with `no_new_privs` nobody gains anything from that set.
     if capabilities(None).is_ok_and(|sets| sets.effective.contains(CapabilitySet::SETPCAP)) {

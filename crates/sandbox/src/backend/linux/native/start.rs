@@ -17,15 +17,15 @@ use super::{report, root};
 use crate::backend::confinement::Started;
 use crate::backend::linux::broker::Surroundings;
 use crate::backend::linux::confine;
-use crate::backend::linux::kernel::cgroup::Cgroup;
 use crate::backend::linux::kernel::landlock::{Abi, Ruleset};
 use crate::backend::linux::kernel::memory;
+use crate::backend::linux::limits::Limiter;
 use crate::backend::linux::pre_exec::{self, Program, Step, c_string, identify};
 use crate::backend::linux::supervisor::{Channel, Init, Namespaces, Parts, Supervised, Terminals};
 use crate::error::StartError;
 use crate::event::Reporter;
 use crate::plan::Plan;
-use crate::spec::{Limits, Spec};
+use crate::spec::Spec;
 
 const NAMESPACES: i32 = libc::CLONE_NEWUSER
     | libc::CLONE_NEWNS
@@ -40,7 +40,7 @@ const PID_MAX: &str = "/proc/sys/kernel/pid_max";
 const OWN_PID_MAX_SINCE: (u32, u32) = (6, 14);
 
 pub(crate) fn start(plan: &Plan, report: Reporter) -> Result<Started, StartError> {
-    let cgroup = Cgroup::create(&plan.limits)?;
+    let mut limiter = Limiter::create(&plan.limits)?;
     let abi = Abi::detect(plan.landlock_cap)?;
     let ruleset = ruleset(abi).map_err(StartError::during("make its Landlock ruleset"))?;
     let (control, theirs) =
@@ -48,17 +48,15 @@ pub(crate) fn start(plan: &Plan, report: Reporter) -> Result<Started, StartError
 
     let mut steps = namespace_steps();
     steps.push(Step::RaiseOomScore);
-    let has_default_cap = plan.limits.pids.is_none();
+    let cap = limiter.process_cap();
     // The kernel exempts root from `RLIMIT_NPROC`.
-    let is_exempt = has_default_cap && geteuid().is_root();
-    let pid_max = if is_exempt { cap_pid_namespace() } else { None };
+    let is_exempt = cap.is_some() && geteuid().is_root();
+    let pid_max = cap.filter(|_| is_exempt).and_then(cap_pid_namespace);
     let (cap_step, held_open) = pid_max.unzip();
     steps.extend(cap_step);
-    if has_default_cap {
-        steps.push(Step::LimitProcesses(Limits::DEFAULT_PIDS.into()));
-    }
+    steps.extend(cap.map(Step::LimitProcesses));
     // Private directories are memory that no process owns, so killing one would not free it.
-    let private_bytes = memory::available_to_caller() / 2;
+    let private_bytes = (memory::available_to_caller() / 2).min(limiter.uncounted_bytes());
     steps.extend(root::foundation(private_bytes));
     let (mounts, locks) = root::compile(plan, abi, ruleset.as_fd())?;
     steps.extend(mounts);
@@ -71,21 +69,21 @@ pub(crate) fn start(plan: &Plan, report: Reporter) -> Result<Started, StartError
     // From here on, only the init holds its end.
     drop(theirs);
     shortfalls.pid_max |= is_exempt && held_open.is_none();
-    cgroup.admit(process.id)?;
+    let limits = limiter.admit(process.id)?;
 
     let mut enforcement = report::enforcement(plan, abi, shortfalls);
-    enforcement.mechanisms.extend(cgroup.mechanisms.iter().cloned());
+    limiter.describe(&mut enforcement);
     let pidfd = || process.pidfd.try_clone().map_err(StartError::during("find its init"));
     let kinds = ThreadNameSpaceType::USER | ThreadNameSpaceType::MOUNT;
     let parts = Parts {
         init: Init::new(control, Some(process.id), Some(pidfd()?), report),
         namespaces: Some(Namespaces { init: pidfd()?, kinds }),
-        limits: cgroup.events(),
+        limits,
         terminals: Terminals::Own,
         surroundings: Surroundings::default(),
         inspects_opens: false,
         // Dropped in this order: a cgroup or an overlay is free only once the processes have gone.
-        resources: Box::new((process, cgroup, locks)),
+        resources: Box::new((process, limiter, locks)),
     };
     Ok(Started {
         confinement: Arc::new(Supervised::new(plan, parts)?),
@@ -115,7 +113,7 @@ fn namespace_steps<'a>() -> Vec<Step<'a>> {
 }
 
 /// The step, and the caller's own setting. That keeps its inode only while it is held open.
-fn cap_pid_namespace<'a>() -> Option<(Step<'a>, File)> {
+fn cap_pid_namespace<'a>(cap: u64) -> Option<(Step<'a>, File)> {
     let system = rustix::system::uname();
     let mut numbers = system.release().to_str().ok()?.split(['.', '-']).map(str::parse);
     if (numbers.next()?.ok()?, numbers.next()?.ok()?) < OWN_PID_MAX_SINCE {
@@ -123,7 +121,7 @@ fn cap_pid_namespace<'a>() -> Option<(Step<'a>, File)> {
     }
     let held_open = File::open(PID_MAX).ok()?;
     let callers = identify(Path::new(PID_MAX)).ok()?;
-    Some((Step::LimitPidNamespace { callers, text: Limits::DEFAULT_PIDS.to_string() }, held_open))
+    Some((Step::LimitPidNamespace { callers, text: cap.to_string() }, held_open))
 }
 
 /// Allows nothing yet but what the caller's own standard streams are open for, so that a command that

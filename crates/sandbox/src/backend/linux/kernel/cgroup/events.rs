@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::os::unix::fs::FileExt;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 /// A group's event files, where it has those limits.
 #[derive(Default)]
@@ -10,7 +10,7 @@ pub(crate) struct LimitEvents {
     memory: Option<File>,
     pids: Option<File>,
     /// Remembered, for commands that are waited for after the group is gone.
-    last: Mutex<LimitCounts>,
+    last: Arc<Mutex<LimitCounts>>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -21,7 +21,7 @@ pub(crate) struct LimitCounts {
 
 impl LimitEvents {
     pub fn new(memory: Option<File>, pids: Option<File>) -> Self {
-        Self { memory, pids, last: Mutex::default() }
+        Self { memory, pids, last: Arc::default() }
     }
 
     pub fn counts(&self) -> LimitCounts {
@@ -29,6 +29,11 @@ impl LimitEvents {
         last.oom_kills = count(&self.memory, "oom_kill ").unwrap_or(last.oom_kills);
         last.refused_forks = count(&self.pids, "max ").unwrap_or(last.refused_forks);
         *last
+    }
+
+    /// Where to count for a limit that no group enforces.
+    pub fn tally(&self) -> Arc<Mutex<LimitCounts>> {
+        Arc::clone(&self.last)
     }
 
     /// For a group whose files are out of reach.

@@ -27,6 +27,8 @@ pub(crate) struct Cgroup {
 }
 
 impl Cgroup {
+    /// A memory or pid limit that the caller's own group cannot hold is left out, for the caller to
+    /// enforce. Any other is refused.
     pub fn create(limits: &Limits) -> Result<Self, StartError> {
         static COUNT: AtomicU64 = AtomicU64::new(0);
         let name = format!("{PREFIX}{}-{}", process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
@@ -37,21 +39,39 @@ impl Cgroup {
         ];
         let mut cgroup = Self::default();
         for limit in wanted.into_iter().flatten() {
-            let (limit_name, controller) = limit.names();
-            let refusal = |version, cause: io::Error| StartError::Limit {
-                limit: limit_name,
-                cause: cause.to_string(),
-                fix: fix(version, controller),
-            };
-            let (version, parent) = match &limits.cgroup {
-                Some(named) => (Version::Two, named.clone()),
-                None => {
-                    locate::own_group(controller).map_err(|cause| refusal(Version::Two, cause))?
-                }
-            };
-            cgroup.add(limit, version, &parent, &name).map_err(|cause| refusal(version, cause))?;
+            let enforced = cgroup.enforce(limit, limits.cgroup.as_deref(), &name);
+            if limits.cgroup.is_some() || matches!(limit, Limit::Cpus(_)) {
+                enforced?;
+            }
         }
         Ok(cgroup)
+    }
+
+    pub fn limits_memory(&self) -> bool {
+        self.memory_events.is_some()
+    }
+
+    pub fn limits_pids(&self) -> bool {
+        self.pid_events.is_some()
+    }
+
+    fn enforce(
+        &mut self,
+        limit: Limit,
+        named: Option<&Path>,
+        name: &str,
+    ) -> Result<(), StartError> {
+        let (limit_name, controller) = limit.names();
+        let refusal = |version, cause: io::Error| StartError::Limit {
+            limit: limit_name,
+            cause: cause.to_string(),
+            fix: fix(version, controller),
+        };
+        let (version, parent) = match named {
+            Some(named) => (Version::Two, named.to_owned()),
+            None => locate::own_group(controller).map_err(|cause| refusal(Version::Two, cause))?,
+        };
+        self.add(limit, version, &parent, name).map_err(|cause| refusal(version, cause))
     }
 
     fn add(&mut self, limit: Limit, version: Version, parent: &Path, name: &str) -> io::Result<()> {
@@ -97,7 +117,7 @@ impl Cgroup {
             write(&directory.join("cgroup.procs"), &init.as_raw_nonzero().to_string())
         };
         self.directories.iter().try_for_each(admit).map_err(|cause| StartError::Limit {
-            limit: self.mechanisms[0].controls,
+            limit: self.mechanisms.first().map_or("memory", |mechanism| mechanism.controls),
             cause: cause.to_string(),
             fix: fix(Version::Two, ""),
         })
