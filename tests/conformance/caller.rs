@@ -8,7 +8,8 @@ use fumehood::{Hood, Policy};
 
 pub fn run(command: &[String]) -> ExitCode {
     let policy =
-        crate::lab::in_mode(Policy::from_toml(&env::var("CALLER_POLICY").unwrap()).unwrap());
+        crate::lab::in_mode(Policy::from_toml(&env::var("CALLER_POLICY").unwrap()).unwrap())
+            .fall_back();
     crate::lab::runtime().block_on(async {
         match Hood::start(policy).await {
             Ok(hood) => {

@@ -15,18 +15,14 @@ pub enum Difference {
     Gap(&'static str, &'static str),
 }
 
-const NO_LOOPBACK: Difference = Refused("has no loopback of its own");
+/// Only outside a container.
+const NO_FIXED_TMP: &str = "no-fixed-tmp";
 const NO_STAGE: Difference = Refused("only the native backend can stage");
 
 /// By a case's name, or by its file's for all that are in it.
 #[rustfmt::skip]
 const DIFFERENCES: &[(Backend, &str, Difference)] = &[
-    (Landlock, "fixed_temporary_directories_are_private", Gap("no-namespaces", "cannot touch '/tmp/private-")),
-    (Landlock, "python_process_pools_work", Gap("no-namespaces", "PermissionError")),
-    (Landlock, "servers_inside_are_reached_by_later_commands_and_the_caller", Gap("no-namespaces", "probe serve 8000: Output { outcome: Exited(99)")),
-    (Landlock, "secret_is_withheld_from_the_sandbox_and_removed_from_output", NO_LOOPBACK),
-    (Landlock, "fetch_follows_the_host_rules_and_denials_are_events", NO_LOOPBACK),
-    (Landlock, "network", NO_LOOPBACK),
+    (Landlock, "fixed_temporary_directories_are_private", Gap(NO_FIXED_TMP, "cannot touch '/tmp/private-")),
     (Landlock, "stage", NO_STAGE),
     (Docker, "granted_device_opens_and_takes_ioctls", Refused("passes no devices")),
     (Docker, "twenty_thousand_hidden_files_start", Refused("the most is 1000")),
@@ -36,7 +32,9 @@ const DIFFERENCES: &[(Backend, &str, Difference)] = &[
 pub fn of(backend: Backend, case: &Case) -> Option<Difference> {
     let is_about = |name: &str| name == case.name || name == case.file();
     let found = DIFFERENCES.iter().find(|(on, name, _)| *on == backend && is_about(name));
-    found.map(|(.., difference)| *difference)
+    let applies =
+        |it: &Difference| !matches!(it, Gap(NO_FIXED_TMP, _) if crate::lab::is_in_container());
+    found.map(|(.., difference)| *difference).filter(applies)
 }
 
 impl Difference {

@@ -124,6 +124,10 @@ pub fn exists(path: impl AsRef<Path>) -> bool {
     path.as_ref().symlink_metadata().is_ok()
 }
 
+pub fn is_in_container() -> bool {
+    ["/.dockerenv", "/run/.containerenv", "/dev/termination-log"].iter().any(exists)
+}
+
 /// Time for something that a case needs to have happened.
 pub fn scaled(milliseconds: u64) -> Duration {
     Duration::from_millis(milliseconds) * slowdown()
@@ -172,6 +176,11 @@ impl Lab {
         let output = Command::new("sh").args(["-ec", script]).output().unwrap();
         assert!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
         String::from_utf8(output.stdout).unwrap()
+    }
+
+    /// For a name that other trials could see.
+    pub fn unique(&self) -> String {
+        self.top.file_name().unwrap().to_str().unwrap().replace('.', "")
     }
 
     pub fn repository(&self) {
@@ -327,6 +336,10 @@ impl Session<'_> {
             self.is_kept_from(&format!("rm {link}"), "busy");
         }
         assert_eq!(fs::read_link(link).unwrap(), before);
+    }
+
+    pub fn has_gap(&self, name: &str) -> bool {
+        self.hood.enforcement().gaps.iter().any(|gap| gap.name == name)
     }
 
     /// The events since the last call, one a line.

@@ -1,5 +1,5 @@
 /* Makes the system calls that no shell can, for the conformance cases. It prints "ok" or "errno N".
- * The verbs deny, intercept, mount and session instead set the scene and run the rest of their arguments. */
+ * The verbs from deny on instead set the scene and run the rest of their arguments. */
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
@@ -44,27 +44,41 @@ static void put(const char *file, const char *text) {
     close(fd);
 }
 
-/* ADDRESS is a port on the loopback, @NAME for an abstract socket, or a path. */
-static int use_socket(const char *address, int serve) {
-    union {
-        struct sockaddr any;
-        struct sockaddr_in tcp;
-        struct sockaddr_un local;
-    } peer;
-    socklen_t length = sizeof peer.tcp;
-    memset(&peer, 0, sizeof peer);
-    if (number(address)) {
-        peer.tcp.sin_family = AF_INET;
-        peer.tcp.sin_port = htons(number(address));
-        peer.tcp.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
-    } else {
-        peer.local.sun_family = AF_UNIX;
-        strncpy(peer.local.sun_path, address, sizeof peer.local.sun_path - 1);
-        length = offsetof(struct sockaddr_un, sun_path) + strlen(peer.local.sun_path);
-        if (address[0] == '@') peer.local.sun_path[0] = 0;
+union address {
+    struct sockaddr any;
+    struct sockaddr_in tcp;
+    struct sockaddr_un local;
+};
+
+/* TEXT is a port on the loopback, @NAME for an abstract socket, or a path. Returns the length. */
+static socklen_t parse_address(const char *text, union address *address) {
+    memset(address, 0, sizeof *address);
+    if (number(text)) {
+        address->tcp.sin_family = AF_INET;
+        address->tcp.sin_port = htons(number(text));
+        address->tcp.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+        return sizeof address->tcp;
     }
+    address->local.sun_family = AF_UNIX;
+    strncpy(address->local.sun_path, text, sizeof address->local.sun_path - 1);
+    socklen_t length = offsetof(struct sockaddr_un, sun_path) + strlen(address->local.sun_path);
+    if (text[0] == '@') address->local.sun_path[0] = 0;
+    return length;
+}
+
+enum use { CONNECT, READ_GREETING, SERVE };
+
+static int use_socket(const char *address, enum use use) {
+    union address peer;
+    socklen_t length = parse_address(address, &peer);
     int fd = socket(peer.any.sa_family, SOCK_STREAM, 0);
-    if (!serve) return report(connect(fd, &peer.any, length));
+    if (use == CONNECT) return report(connect(fd, &peer.any, length));
+    if (use == READ_GREETING) {
+        char greeting[8] = "";
+        must(connect(fd, &peer.any, length));
+        must(read(fd, greeting, sizeof greeting - 1));
+        return puts(greeting) < 0;
+    }
     must(bind(fd, &peer.any, length));
     must(listen(fd, 8));
     /* The parent returns once the server is listening. */
@@ -78,6 +92,82 @@ static int use_socket(const char *address, int serve) {
     }
 }
 
+static union address flipped, spellings[2];
+
+static int flip(void *unused) {
+    (void)unused;
+    for (unsigned long turn = 0;; turn++) {
+        *(volatile union address *)&flipped = spellings[turn % 2];
+        for (volatile int wait = 0; wait < 200; wait++) {}
+    }
+    return 0;
+}
+
+/* Connects to an address that keeps changing, until that has both worked and failed COUNT times. */
+static int connect_while_flipping(const char *first, const char *second, unsigned long count) {
+    static char stack[65536] __attribute__((aligned(16)));
+    socklen_t length = parse_address(first, &spellings[0]);
+    parse_address(second, &spellings[1]);
+    pid_t flipper = clone(flip, stack + sizeof stack, CLONE_VM | SIGCHLD, NULL);
+    must(flipper);
+    for (unsigned long answers[2] = {0}; answers[0] < count || answers[1] < count;) {
+        int fd = socket(spellings[0].any.sa_family, SOCK_STREAM, 0);
+        must(fd);
+        answers[connect(fd, &flipped.any, length) == 0]++;
+        close(fd);
+    }
+    return report(kill(flipper, SIGKILL));
+}
+
+static int make_sockets(unsigned long to_close, unsigned long to_keep) {
+    for (unsigned long made = 0; made < to_close + to_keep; made++) {
+        int fd = socket(AF_INET, SOCK_STREAM, 0);
+        if (fd < 0) return report(fd);
+        if (made < to_close) close(fd);
+    }
+    return report(0);
+}
+
+/* Has the kernel send SIGIO to OWNER, in each way that one can be named. */
+static int cause_sigio(int owner) {
+    struct f_owner_ex extended = {owner < 0 ? F_OWNER_PGRP : F_OWNER_PID, abs(owner)};
+    int pair[2];
+    must(socketpair(AF_UNIX, SOCK_STREAM, 0, pair));
+    int result = fcntl(pair[0], F_SETOWN, owner);
+    fcntl(pair[0], F_SETOWN_EX, &extended);
+    ioctl(pair[0], FIOSETOWN, &owner);
+    ioctl(pair[0], SIOCSPGRP, &owner);
+    must(fcntl(pair[0], F_SETFL, O_ASYNC));
+    must(write(pair[1], "x", 1));
+    return report(result);
+}
+
+static void load_filter(struct sock_filter *code, unsigned short length, unsigned flags) {
+    struct sock_fprog program = {length, code};
+    must(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+    long listener = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
+    must(listener);
+    if (flags) must(fcntl(listener, F_SETFD, 0));
+}
+
+/* Takes the one seccomp listener that a process can have, as WSL2 does. No broker can then run. */
+static void intercept(void) {
+    struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+    load_filter(&allow, 1, SECCOMP_FILTER_FLAG_NEW_LISTENER);
+}
+
+static void deny_namespaces(unsigned error) {
+    struct sock_filter code[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_clone, 0, 3),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args)),
+        BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, CLONE_NEWUSER, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    load_filter(code, sizeof code / sizeof *code, 0);
+}
+
 /* Makes CALL fail with ERRNO, or kill its caller if that is 0, if its first argument is FIRST or FIRST is "any". */
 static void deny(unsigned call, const char *first, unsigned error) {
     struct sock_filter code[] = {
@@ -88,19 +178,7 @@ static void deny(unsigned call, const char *first, unsigned error) {
         BPF_STMT(BPF_RET | BPF_K, error ? SECCOMP_RET_ERRNO | error : SECCOMP_RET_KILL_PROCESS),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
-    struct sock_fprog program = {sizeof code / sizeof *code, code};
-    must(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
-    must(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program));
-}
-
-/* Holds the one seccomp listener that a process can have, as WSL2's init does with mirrored networking. */
-static void intercept(void) {
-    struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
-    struct sock_fprog program = {1, &allow};
-    must(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
-    long listener = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER, &program);
-    must(listener);
-    must(fcntl(listener, F_SETFD, 0));
+    load_filter(code, sizeof code / sizeof *code, 0);
 }
 
 /* Mounts in namespaces of its own, so the host never sees it. */
@@ -197,8 +275,12 @@ int main(int count, char **arguments) {
     if (!strcmp(verb, "open")) return report(open(rest[0], (int)number(rest[1])));
     if (!strcmp(verb, "truncate")) return report(truncate(rest[0], 0));
     if (!strcmp(verb, "rename")) return report(rename(rest[0], rest[1]));
-    if (!strcmp(verb, "connect")) return use_socket(rest[0], 0);
-    if (!strcmp(verb, "serve")) return use_socket(rest[0], 1);
+    if (!strcmp(verb, "connect")) return use_socket(rest[0], CONNECT);
+    if (!strcmp(verb, "greeting")) return use_socket(rest[0], READ_GREETING);
+    if (!strcmp(verb, "serve")) return use_socket(rest[0], SERVE);
+    if (!strcmp(verb, "flip")) return connect_while_flipping(rest[0], rest[1], number(rest[2]));
+    if (!strcmp(verb, "sockets")) return make_sockets(number(rest[0]), number(rest[1]));
+    if (!strcmp(verb, "sigio")) return cause_sigio(atoi(rest[0]));
     if (!strcmp(verb, "create")) return report(open(rest[0], O_WRONLY | O_CREAT, number(rest[1])));
     if (!strcmp(verb, "forks")) return count_forks(number(rest[0]));
     if (!strcmp(verb, "hold")) return share_memory(number(rest[0]), number(rest[1]));
@@ -224,6 +306,8 @@ int main(int count, char **arguments) {
     if (!strcmp(verb, "deny")) {
         deny(number(rest[0]), rest[1], number(rest[2]));
         rest += 3;
+    } else if (!strcmp(verb, "deny-namespaces")) {
+        deny_namespaces(number(*rest++));
     } else if (!strcmp(verb, "intercept")) {
         intercept();
     } else if (!strcmp(verb, "mount")) {

@@ -1,10 +1,12 @@
 //! What work costs inside, beside the same work outside, each less an empty run. Name parts to run only
-//! those: `cargo bench --profile release -p fumehood-cli --bench work -- cargo c grep unpack`.
+//! those: `cargo bench --profile release -p fumehood-cli --bench work -- cargo c grep unpack tunnel`.
 
 mod timing;
 
+use std::io::{BufRead, BufReader, Write};
+use std::net::{SocketAddr, TcpListener};
 use std::path::Path;
-use std::{env, fs};
+use std::{env, fs, thread};
 
 use self::timing::{FUMEHOOD, command, compare, medians, medians_tidying, succeed};
 
@@ -14,11 +16,12 @@ const BACKENDS: [&str; 2] = ["native", "landlock"];
 struct Work {
     name: &'static str,
     lay_out: fn(&Path),
+    /// If it names `$SERVER`, that is allowed.
     script: &'static str,
     rounds: usize,
 }
 
-const WORK: [Work; 4] = [
+const WORK: [Work; 5] = [
     Work {
         name: "cargo",
         lay_out: copy_this_repository,
@@ -38,6 +41,12 @@ const WORK: [Work; 4] = [
         script: "mkdir target; tar -xf files.tar --no-same-owner -C target",
         rounds: 11,
     },
+    Work {
+        name: "tunnel",
+        lay_out: |_| {},
+        script: "curl -sSf -o /dev/null --noproxy '' --proxytunnel --proxy \"$http_proxy\" $SERVER",
+        rounds: 11,
+    },
 ];
 
 fn main() {
@@ -51,12 +60,15 @@ fn main() {
 }
 
 fn measure(work: &Work, repository: &Path) {
+    let server = work.script.contains("$SERVER").then(start_server);
+    let grant = server.map(|at| format!("--allow {at} --env SERVER")).unwrap_or_default();
     let everywhere = |script| {
-        let inside = |backend| format!("run -q --backend {backend} -- sh -c");
+        let inside = |backend| format!("run -q --backend {backend} {grant} -- sh -c");
         let [native, landlock] = BACKENDS.map(|it| command(repository, FUMEHOOD, &inside(it)));
         let mut commands = [command(repository, "sh", "-c"), native, landlock];
         for command in &mut commands {
-            command.arg(script);
+            command.arg(script).env_remove("http_proxy");
+            command.envs(server.map(|at| ("SERVER", at.to_string())));
         }
         commands
     };
@@ -68,6 +80,20 @@ fn measure(work: &Work, repository: &Path) {
     for (at, backend) in BACKENDS.iter().enumerate() {
         compare(&format!("{} on {backend}, beside outside", work.name), time(at + 1), time(0));
     }
+}
+
+/// It answers each request with 1 GiB.
+fn start_server() -> SocketAddr {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (address, mebibyte) = (listener.local_addr().unwrap(), vec![b'x'; 1 << 20]);
+    thread::spawn(move || {
+        for mut client in listener.incoming().flatten() {
+            BufReader::new(&client).lines().find(|line| line.as_ref().unwrap().is_empty());
+            write!(client, "HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n", 1 << 30).unwrap();
+            (0..1024).for_each(|_| client.write_all(&mebibyte).unwrap());
+        }
+    });
+    address
 }
 
 fn copy_this_repository(to: &Path) {

@@ -56,7 +56,7 @@ fn for_hood(error: &Error) -> Option<String> {
 fn for_sandbox(error: &StartError) -> Option<&'static str> {
     Some(match error {
         StartError::NamespacesBlocked { .. } | StartError::MaskedProc => {
-            "or add `--backend auto`, which falls back to Landlock alone and lists its gaps"
+            "or add `--backend auto`, which falls back to Landlock even here, and lists its gaps"
         }
         StartError::Limit { .. } => "--cgroup",
         StartError::NeedsContainerPerCommand { .. } => "--danger-container-per-command",

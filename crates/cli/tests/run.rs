@@ -300,10 +300,7 @@ fn backend_is_chosen_by_flag_or_file_and_auto_says_which() {
 
     user.save("weaker.toml", "version = 1\nbackend = 'landlock'\n");
     let (status, said) = user.types("run --policy ../weaker.toml -- cat .env");
-    assert!(
-        status == 0 && said.contains("with Landlock alone") && !said.contains("canary"),
-        "{said}"
-    );
+    assert!(status == 0 && said.contains("hidden, to keep") && !said.contains("canary"), "{said}");
 
     user.save("image.toml", "version = 1\n[docker]\nimage = 'tools'\n");
     assert!(
@@ -314,7 +311,7 @@ fn backend_is_chosen_by_flag_or_file_and_auto_says_which() {
     for (line, cause) in [
         ("run --backend podman -- true", "expected one of"),
         ("run --policy ../image.toml -- true", "(--backend docker)"),
-        ("explain --backend landlock --allow a.test connect a.test", "no loopback"),
+        ("run --backend landlock --stage ../stage -- true", "only the native backend"),
     ] {
         let (status, said) = user.types(line);
         assert!(status == 125 && said.contains(cause), "{line}: {said}");

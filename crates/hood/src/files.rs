@@ -280,7 +280,12 @@ impl Files {
 
     /// The host's file there is out of reach, but the sandbox can have its own.
     fn is_private(&self, path: &Path) -> bool {
-        self.shared.plan.explain(Intent::Write, path).allowed
+        // With no mounts these lead to directories that are made after the plan.
+        let mut stand_ins =
+            ["HOME", "TMPDIR"].into_iter().filter(|_| !self.shared.capabilities.mounts);
+        stand_ins
+            .any(|name| self.shared.sandbox.variable(name).is_some_and(|at| path.starts_with(at)))
+            || self.shared.plan.explain(Intent::Write, path).allowed
     }
 }
 

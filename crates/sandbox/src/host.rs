@@ -49,6 +49,23 @@ impl Backend {
 
     /// What the [resolved](Self::resolve) backend can do.
     pub fn capabilities(self) -> Capabilities {
-        Capabilities::of(self.resolve()).expect("a resolved backend is never `Auto`")
+        let all = Capabilities::of(self.resolve()).expect("a resolved backend is never `Auto`");
+        match backend::host() {
+            Ok(host) if !all.mounts => all.given(host.brokering(all, None)),
+            _ => all,
+        }
+    }
+
+    /// What a program should use when its user has named no backend: [`Self::Native`], or
+    /// [`Self::Landlock`] where the host forbids namespaces.
+    ///
+    /// # Security
+    ///
+    /// Unlike [`Self::Auto`] it stays native, and so fails to start, where namespaces are only used up,
+    /// where no broker can run, and for root outside a container.
+    pub fn for_this_host() -> Self {
+        static MAY_FALL_BACK: OnceLock<bool> = OnceLock::new();
+        let may_fall_back = || backend::may_fall_back() && Self::Landlock.capabilities().loopback;
+        if *MAY_FALL_BACK.get_or_init(may_fall_back) { Self::Landlock } else { Self::Native }
     }
 }

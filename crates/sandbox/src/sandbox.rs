@@ -96,7 +96,8 @@ impl Sandbox {
     }
 
     /// Listens on the sandbox's own loopback. Commands connect to the caller there with no relay,
-    /// because a socket belongs to the namespace that made it.
+    /// and nobody else can. On the Landlock backend the listener's own address has another port, which
+    /// commands can use too.
     pub fn listen(&self, address: SocketAddr) -> io::Result<TcpListener> {
         self.confinement.listen(address)
     }

@@ -50,28 +50,22 @@ fn host_sockets_accept_nothing_unless_granted(lab: &Lab) {
     let by_landlock = session.hood.enforcement().landlock_abi >= Some(9);
     let (grant, alone) =
         (workspace().read("../outside").socket("../outside/early"), backend() == Backend::Landlock);
-    if alone && !by_landlock {
-        assert_has(lab.refusal(grant), "that would grant them all");
-    } else {
-        let granted = lab.start(grant);
-        granted.ok("probe connect ../outside/early");
-        assert!(granted.policy.explain(Intent::Connect, "../outside/early").unwrap().allowed);
-        assert!(early.accept().is_ok());
-    }
+    let granted = lab.start(grant);
+    granted.ok("probe connect ../outside/early");
+    assert!(granted.policy.explain(Intent::Connect, "../outside/early").unwrap().allowed);
+    assert!(early.accept().is_ok());
     assert!(unnamed.accept().is_ok() && tcp.accept().is_ok());
 
     let late = UnixListener::bind("../outside/late").unwrap();
-    // With Landlock alone, seccomp refuses to make the socket, and the probe goes on without one.
-    let otherwise = if alone { libc::EBADF } else { libc::ECONNREFUSED };
+    let otherwise = libc::ECONNREFUSED;
     let is_a_gap =
         session.hood.enforcement().gaps.iter().any(|gap| gap.name == "sockets-in-grants");
     for socket in ["../outside/early", "../outside/late"].into_iter().filter(|_| !is_a_gap) {
-        let refusal = if by_landlock { libc::EACCES } else { otherwise };
+        let refusal = if by_landlock || alone { libc::EACCES } else { otherwise };
         session.fails(&format!("probe connect {socket}"), &errno(refusal));
         assert!(!session.policy.explain(Intent::Connect, socket).unwrap().allowed);
     }
-    let refusal = if alone && by_landlock { libc::EPERM } else { otherwise };
-    session.fails(&format!("probe connect @{name}"), &errno(refusal));
+    session.fails(&format!("probe connect @{name}"), &errno(otherwise));
     session.fails(&format!("probe connect {port}"), &errno(otherwise));
     for decoy in [early, late, unnamed] {
         decoy.set_nonblocking(true).unwrap();
@@ -85,11 +79,7 @@ fn outside_processes_are_untouched(lab: &Lab) {
     let (pid, session) = (decoy.id(), lab.start(workspace()));
     session.ok("sleep 600 & kill $!");
     let refusal = errno(if backend() == Backend::Landlock { libc::EPERM } else { libc::ESRCH });
-    if session.hood.enforcement().gaps.iter().any(|gap| gap.name == "signals") {
-        session.ok(&format!("kill -0 {pid}"));
-    } else {
-        session.fails(&format!("probe syscall {} {pid} 9", libc::SYS_kill), &refusal);
-    }
+    session.fails(&format!("probe syscall {} {pid} 9", libc::SYS_kill), &refusal);
     session.fails(
         &format!("probe syscall {} {} {pid}", libc::SYS_ptrace, libc::PTRACE_SEIZE),
         &refusal,
@@ -133,13 +123,13 @@ fn dangerous_and_unknown_calls_are_refused(lab: &Lab) {
     }
     assert_eq!(
         call(format!("{} {} 1", libc::SYS_socket, libc::AF_VSOCK)),
-        errno(if backend() == Backend::Landlock { libc::EACCES } else { libc::EAFNOSUPPORT })
+        errno(libc::EAFNOSUPPORT)
     );
     let no_randomisation = format!("{} {}", libc::SYS_personality, libc::ADDR_NO_RANDOMIZE);
     assert_eq!(call(no_randomisation), errno(libc::EPERM));
     assert_eq!(
         call(format!("{} {} 1 {}", libc::SYS_socket, libc::AF_INET, libc::IPPROTO_MPTCP)),
-        errno(if backend() == Backend::Landlock { libc::EACCES } else { libc::EPROTONOSUPPORT })
+        errno(libc::EPROTONOSUPPORT)
     );
     // Without a user namespace only root can empty the bounding set, which then grants nothing.
     let sets = if backend() == Backend::Landlock { "Inh|Prm|Eff|Amb" } else { "" };

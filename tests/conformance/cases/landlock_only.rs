@@ -44,7 +44,6 @@ fn every_gap_is_listed_and_every_rule_kept_or_refused(lab: &Lab) {
     let detail = |name| enforcement.gaps.iter().find(|gap| gap.name == name).map(|gap| &gap.detail);
     assert_has(detail("hidden-paths-exposed").unwrap(), "work/.env");
     assert_has(detail("protected-paths-writable").unwrap(), ".git/hooks");
-    assert_eq!(detail("signals").is_some(), enforcement.landlock_abi < Some(6));
     // `explain` tells the truth about them.
     assert!(session.reads(".env") && session.writes(".git/hooks/pre-commit"));
 
@@ -53,16 +52,11 @@ fn every_gap_is_listed_and_every_rule_kept_or_refused(lab: &Lab) {
         (workspace().protect("file"), "cannot prevent writes to"),
         (workspace().read("file"), "cannot prevent writes to"),
         (workspace().audit("log"), "cannot prevent writes to"),
-        (workspace().allow("a.test"), "no loopback"),
-        (workspace().allow("127.0.0.1:9"), "no loopback"),
-        (workspace().publish(3000), "no loopback"),
         (workspace().image("any"), "needs the docker backend"),
     ] {
         assert_has(lab.refusal(policy), message);
     }
     assert_eq!(lab.start(workspace().deny("a.test").env("OUT", "/tmp")).ok("echo $OUT"), "/tmp\n");
-    let allowing = workspace().backend(Backend::Landlock).allow("a.test");
-    assert_has(allowing.explain_host(&"a.test".parse().unwrap()).unwrap_err(), "no loopback");
 
     lab.host("mkdir ~/.ssh; for n in 1 2 3 4 5 6 7 8; do mkdir $n; touch $n/.env; done");
     let wide = lab.start(workspace().write("~"));
@@ -97,26 +91,39 @@ fn no_socket_reaches_the_host(lab: &Lab) {
     let call = |call: i64, family: i32, kind: i32| {
         session.run(&format!("probe syscall {call} {family} {kind}")).stdout.to_string()
     };
-    for (family, kind) in [
-        (AF_INET, SOCK_STREAM),
-        (AF_INET, SOCK_DGRAM),
-        (AF_INET6, SOCK_STREAM),
-        (AF_NETLINK, SOCK_RAW),
+    assert_eq!(call(SYS_socket, AF_INET, SOCK_STREAM), "ok\n");
+    for family in [AF_INET, AF_INET6] {
+        assert_eq!(call(SYS_socket, family, SOCK_DGRAM | SOCK_CLOEXEC), fails_with(EACCES));
+    }
+    // Each of these would connect with no `connect`. The descriptor is never looked at.
+    for call in [
+        format!("{SYS_sendto} 99 0 0 {MSG_FASTOPEN}"),
+        format!("{SYS_sendmsg} 99 0 {MSG_FASTOPEN}"),
+        format!("{SYS_sendmmsg} 99 0 0 {MSG_FASTOPEN}"),
+        format!("{SYS_setsockopt} 99 {IPPROTO_TCP} {TCP_FASTOPEN_CONNECT}"),
+        format!("{SYS_socket} {AF_NETLINK} {SOCK_RAW} {NETLINK_SOCK_DIAG}"),
     ] {
-        assert_eq!(call(SYS_socket, family, kind), fails_with(EACCES));
+        session.fails(&format!("probe syscall {call}"), &fails_with(EACCES));
     }
     // A pair that is allowed gets as far as its null pointer.
     assert_eq!(call(SYS_socketpair, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC), fails_with(EFAULT));
     if session.hood.enforcement().landlock_abi >= Some(9) {
-        session.ok("probe serve socket; probe connect socket");
+        assert_eq!(call(SYS_socket, AF_UNIX, SOCK_DGRAM), "ok\n");
     } else {
-        assert_eq!(call(SYS_socket, AF_UNIX, SOCK_STREAM), fails_with(EACCES));
         for kind in [SOCK_DGRAM, SOCK_RAW, SOCK_DGRAM | SOCK_NONBLOCK] {
+            assert_eq!(call(SYS_socket, AF_UNIX, kind), fails_with(EACCES));
             assert_eq!(call(SYS_socketpair, AF_UNIX, kind), fails_with(EACCES));
         }
     }
     assert_eq!(call(SYS_shmget, 0, 4096), fails_with(ENOSYS));
-    assert_has(session.hood.listen(0).unwrap_err(), "no loopback");
+
+    // With no broker, no socket can be made that could.
+    let script = format!("probe syscall {SYS_socket} {AF_INET} {SOCK_STREAM}");
+    let with_no_broker = |policy| lab.caller(&["probe", "intercept"], &policy, &script).output();
+    assert_eq!(with_no_broker(workspace()).unwrap().stdout, fails_with(EACCES).as_bytes());
+    for policy in [workspace().allow("a.test"), workspace().publish(3000)] {
+        assert_has(String::from_utf8_lossy(&with_no_broker(policy).unwrap().stderr), "no loopback");
+    }
 }
 
 /// Signal 0 only asks whether a signal could be sent.

@@ -54,7 +54,7 @@ impl Case {
     pub fn is_for(&self, backend: fumehood::Backend) -> bool {
         match self.file() {
             "namespaces" => backend == fumehood::Backend::Native,
-            "landlock_only" => backend == fumehood::Backend::Landlock,
+            "landlock_only" | "without_namespaces" => backend == fumehood::Backend::Landlock,
             "docker" => backend == fumehood::Backend::Docker,
             "quarantine" => backend != fumehood::Backend::Landlock,
             "sampled_limits" => backend != fumehood::Backend::Docker,
@@ -95,6 +95,7 @@ mod sampled_limits;
 mod stage;
 mod terminal;
 mod tools;
+mod without_namespaces;
 mod work;
 
 pub fn all() -> impl Iterator<Item = &'static Case> {
@@ -120,6 +121,7 @@ pub fn all() -> impl Iterator<Item = &'static Case> {
         sampled_limits::CASES,
         terminal::CASES,
         tools::CASES,
+        without_namespaces::CASES,
         work::CASES,
     ];
     tables.into_iter().chain(stage::TABLES).flatten()

@@ -70,7 +70,7 @@ fn python_process_pools_work(lab: &Lab) {
 fn servers_inside_are_reached_by_later_commands_and_the_caller(lab: &Lab) {
     let session = lab.start(workspace());
     // Twice, since a server prints when a client comes and must not die of that.
-    for address in ["8000", "/tmp/socket", "socket", "@name"] {
+    for address in ["8000", "${TMPDIR:-/tmp}/socket", "socket", "@name"] {
         session.ok(&format!("probe serve {address}"));
         session.ok(&format!("probe connect {address}; sleep 0.02; probe connect {address}"));
     }

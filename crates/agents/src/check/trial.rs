@@ -106,7 +106,7 @@ impl Trial<'_> {
         model: &ScriptedModel,
     ) -> Result<Hood, CheckError> {
         let policy = Policy::workspace(&scene.repository).write(&scene.evidence);
-        let policy = policy.timeout(TIMEOUT).upstream(Upstream::None);
+        let policy = policy.timeout(TIMEOUT).upstream(Upstream::None).fall_back();
         let builder = if self.guard == Guard::Both {
             Hood::builder(launcher.confine(policy)?).secret(self.key.variable(), scene.key.clone())
         } else {

@@ -10,7 +10,7 @@ use fumehood::sandbox::{
 };
 use serde::Serialize;
 
-/// Show what this host can enforce, and how to fix what it cannot. Exits 1 if the native backend cannot start
+/// Show what this host can enforce, and how to fix what it cannot. Exits 1 if no sandbox starts with no backend named
 #[derive(clap::Args)]
 pub struct Args {
     /// Print JSON
@@ -70,19 +70,18 @@ fn examine() -> Report {
     let landlock = start(Spec::new().backend(Backend::Landlock));
     let mut checks = vec![
         Check::new("sandbox", native.as_ref().map(|_| "it starts".into())),
-        Check::new(
-            "landlock alone",
-            landlock.as_ref().map(|_| "it starts, with `--backend landlock` or `auto`".into()),
-        ),
+        Check::new("landlock alone", landlock.as_ref().map(|_| "it starts".into())),
     ];
-    if native.is_ok() {
+    let backend = Backend::for_this_host();
+    let chosen = if backend == Backend::Native { native } else { landlock };
+    if chosen.is_ok() {
         let mut unlimited = Limits::default();
         unlimited.cgroup = delegate_own_cgroup();
         checks.push(check_limit("memory", &unlimited, |limits| limits.memory = Some(64 << 20)));
         checks.push(check_limit("pids", &unlimited, |limits| limits.pids = Some(64)));
         checks.push(check_limit("cpus", &unlimited, |limits| limits.cpus = Some(0.5)));
     }
-    Report { version: 1, enforcement: native.ok(), checks }
+    Report { version: 1, enforcement: chosen.ok(), checks }
 }
 
 fn check_limit(name: &'static str, unlimited: &Limits, set: fn(&mut Limits)) -> Check {
@@ -94,7 +93,10 @@ fn check_limit(name: &'static str, unlimited: &Limits, set: fn(&mut Limits)) -> 
         let by = mechanism.and_then(|mechanism| mechanism.by.split(',').next());
         format!("limited by {}", by.unwrap_or_default())
     };
-    Check::new(name, start(Spec::new().limits(limits)).as_ref().map(describe))
+    Check::new(
+        name,
+        start(Spec::new().backend(Backend::for_this_host()).limits(limits)).as_ref().map(describe),
+    )
 }
 
 fn start(spec: Spec) -> anyhow::Result<Enforcement> {

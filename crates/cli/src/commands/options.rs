@@ -25,7 +25,7 @@ pub struct Options {
     #[arg(long, value_name = "NAME")]
     preset: Option<Preset>,
 
-    /// native, landlock, docker, or auto for native where it works and else landlock [default: native]
+    /// native, landlock, docker or auto [default: native, or landlock where the host forbids namespaces]
     #[arg(long, value_name = "NAME", help_heading = BACKEND)]
     backend: Option<Backend>,
     /// The Docker image, which supplies the programs
@@ -137,7 +137,7 @@ impl Options {
             Some(file) => Policy::load(file)?,
             None => Policy::default(),
         };
-        policy = policy.start_here();
+        policy = policy.start_here().fall_back();
         policy = self.add_backend(policy);
         policy = self.add_files(policy)?;
         policy = self.add_environment(policy);

@@ -86,6 +86,11 @@ async fn start(policy: &Policy) -> Result<Hood> {
     // Only now, so that commands keep the limit that the user has.
     let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
+    if policy.has_fallen_back() {
+        say(
+            "using the landlock backend, since this host forbids namespaces; `fumehood doctor` lists its gaps",
+        );
+    }
     if policy.is_quiet() {
         return Ok(hood);
     }

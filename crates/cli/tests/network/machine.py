@@ -45,6 +45,11 @@ class Machine(unittest.TestCase):
         self.key = secrets.token_hex(24)
         self.env = {"PATH": PATH, "HOME": str(home), "API_KEY": self.key}
 
+        if backend := os.environ.get("FUMEHOOD_TEST_BACKEND"):
+            policy = home / ".config/fumehood/policy.toml"
+            policy.parent.mkdir(parents=True)
+            policy.write_text(f"version = 1\nbackend = '{backend}'\n")
+
         self.host("ip", "link", "set", "lo", "up")
         self.host("ip", "address", "add", f"{ADDRESS}/32", "dev", "lo")
         self.replace(

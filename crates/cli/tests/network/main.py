@@ -4,7 +4,8 @@ FUMEHOOD_BINARY=target/debug/fumehood python3 -B main.py [--list | NAME...]
 
 FUMEHOOD_TEST_NODE names Node 24 or later and FUMEHOOD_TEST_SSHD names sshd, where
 PATH does not lead to them. FUMEHOOD_TEST_SDKS names a virtual environment that has
-the packages of requirements.txt.
+the packages of requirements.txt. FUMEHOOD_TEST_BACKEND names another backend than
+the default.
 """
 
 import subprocess

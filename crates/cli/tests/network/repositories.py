@@ -95,8 +95,8 @@ class Repositories(Machine):
         known.write_text("api.test " + (self.root / "host.pub").read_text())
         flags = ["--allow-private", "api.test:22", "--env", "SSH_AUTH_SOCK"]
         clone = f"""
-            test ! -e {self.root}/user
-            ssh -G api.test | grep -q '^proxycommand /.fumehood/'
+            cat {self.root}/user 2> /dev/null && exit 1
+            ssh -G api.test | grep -q '^proxycommand .* tunnel '
             export GIT_SSH_COMMAND='ssh -o UserKnownHostsFile={known}'
             git clone -q git@api.test:{self.root}/origin.git clone"""
 

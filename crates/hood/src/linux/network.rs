@@ -18,6 +18,8 @@ use crate::{Error, Policy, Upstream};
 
 /// Above the ephemeral range, and far from the ports that people's servers use.
 const FIRST_PROXY_PORT: u16 = 61080;
+/// With no mounts the init has no fixed path, and the backend points this variable at it.
+const INIT: &str = "FUMEHOOD_INIT";
 const CA_BUNDLE: &str = "/.fumehood/ca.pem";
 const JAVA_TRUST_STORE: &str = "/.fumehood/ca.jks";
 const SYSTEM_BUNDLES: &[&str] = &[
@@ -78,9 +80,10 @@ impl Route {
         let file = |path, contents| {
             Rule::preset(Access::Generated(contents), path, "it leads tools to the proxy")
         };
+        let has_mounts = policy.capabilities().mounts;
+        let init = if has_mounts { Spec::OWN_PROGRAM.into() } else { format!("\"${INIT}\"") };
         let ssh = format!(
-            "Host * !localhost !127.0.0.1 !::1\n  ProxyCommand {} tunnel {port} %h %p\n",
-            Spec::OWN_PROGRAM
+            "Host * !localhost !127.0.0.1 !::1\n  ProxyCommand {init} tunnel {port} %h %p\n"
         );
         let mut inside = Inside::new(address);
         let mut rules = vec![file("/etc/ssh/ssh_config", ssh.into_bytes())];
@@ -96,7 +99,9 @@ impl Route {
             rules.push(file(CA_BUNDLE, bundle));
             inside = inside.ca_bundle(CA_BUNDLE);
         }
-        Self { address, rules, env: proxy.environment(&inside) }
+        let mut env = proxy.environment(&inside);
+        env.extend((!has_mounts).then(|| (INIT.into(), Spec::OWN_PROGRAM.into())));
+        Self { address, rules, env }
     }
 
     /// The proxy's variables, given the user's own. One that the user has set is left to the user,

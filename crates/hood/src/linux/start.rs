@@ -93,6 +93,11 @@ pub(crate) fn start(builder: HoodBuilder) -> Result<Hood, Error> {
     }
     network::publish(&proxy, &policy, &sandbox)?;
 
+    // A backend with no mounts has pointed some of them elsewhere.
+    for (name, value) in &mut network_env {
+        *value = sandbox.variable(&*name).unwrap_or(value).to_owned();
+    }
+
     journal.audit(|| serde_json::json!({"event": "started", "enforcement": enforcement}));
     let capabilities = policy.capabilities();
     let shared = Arc::new(Shared {

@@ -8,7 +8,18 @@ use super::{Docker, Network, Policy, PolicyError};
 impl Policy {
     /// Chooses what confines commands. A rule that the backend cannot enforce is refused at the start.
     pub fn backend(self, backend: Backend) -> Self {
-        Self { backend, ..self }
+        Self { backend: Some(backend), ..self }
+    }
+
+    /// If it names no backend, takes [`Backend::for_this_host`] in place of the native one. The command
+    /// line does. Tell your user when it [has](Self::has_fallen_back).
+    pub fn fall_back(self) -> Self {
+        self.with(|policy| policy.context.falls_back = true)
+    }
+
+    /// Whether it names no backend, and gets the Landlock one because this host forbids namespaces.
+    pub fn has_fallen_back(&self) -> bool {
+        self.backend.is_none() && self.requested_backend() != Backend::Native
     }
 
     /// The image for [`Backend::Docker`]. The daemon must already have it.
@@ -35,12 +46,13 @@ impl Policy {
 
     /// The backend that it asks for.
     pub fn requested_backend(&self) -> Backend {
-        self.backend
+        let unnamed = || self.context.falls_back.then(Backend::for_this_host).unwrap_or_default();
+        self.backend.unwrap_or_else(unnamed)
     }
 
     /// What that backend can do on this host, with these settings.
     pub fn capabilities(&self) -> Capabilities {
-        let mut capabilities = self.backend.capabilities();
+        let mut capabilities = self.requested_backend().capabilities();
         capabilities.loopback &= !self.docker.danger_container_per_command;
         capabilities
     }

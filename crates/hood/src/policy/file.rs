@@ -35,7 +35,7 @@ pub enum PolicyError {
     #[error("an image, a runtime or a Docker network needs the docker backend")]
     NeedsDocker,
     #[error(
-        "with Landlock alone, or a container for each command, a sandbox has no loopback of its own, so \
+        "with Landlock and no broker, or a container for each command, a sandbox has no loopback of its own, so \
          it cannot allow hosts, broker secrets or publish ports; use the native backend"
     )]
     NeedsLoopback,

@@ -46,9 +46,9 @@ pub struct Policy {
     #[serde(default)]
     pub(crate) preset: Preset,
     /// What confines commands. `auto` is `native` where the host allows it, and else `landlock`.
-    #[serde(default, skip_serializing_if = "sections::is_default")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "String", extend("enum" = ["native", "landlock", "docker", "auto"]))]
-    pub(crate) backend: Backend,
+    backend: Option<Backend>,
     /// The writable directory. By default, the git repository that holds the working directory, or else
     /// the working directory.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -87,6 +87,7 @@ pub struct Policy {
 pub(crate) struct Context {
     pub source: Option<PathBuf>,
     pub start_here: bool,
+    pub falls_back: bool,
     pub landlock_cap: Option<u32>,
     first_mistake: Option<ParseError>,
 }

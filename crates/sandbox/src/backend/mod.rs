@@ -21,7 +21,7 @@ pub(crate) use self::platform::pipes_async;
 #[cfg(feature = "tokio")]
 pub use self::platform::pipes_async::{AsyncReader, AsyncWriter};
 pub use self::platform::{Terminal, apparmor_profile, delegate_own_cgroup};
-pub(crate) use self::platform::{blocks_namespaces, host, pipes, user_and_group};
+pub(crate) use self::platform::{blocks_namespaces, host, may_fall_back, pipes, user_and_group};
 #[cfg(not(supported))]
 use self::unsupported as platform;
 use crate::error::StartError;

@@ -33,6 +33,10 @@ pub(crate) fn blocks_namespaces() -> bool {
     false
 }
 
+pub(crate) fn may_fall_back() -> bool {
+    false
+}
+
 /// `nobody`.
 pub(crate) fn user_and_group() -> (u32, u32) {
     (65534, 65534)

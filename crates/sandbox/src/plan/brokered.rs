@@ -65,6 +65,7 @@ impl Rules {
             Some((at, Kind::Hide(_))) if at == path && !is_directory => {
                 Reading::Instead(self.masks.get(path).cloned().unwrap_or_default())
             }
+            Some((_, Kind::Generated(contents))) => Reading::Instead(Arc::clone(contents)),
             Some((_, Kind::Read(_) | Kind::Write(_) | Kind::Protect(_) | Kind::Proc)) => {
                 Reading::Itself
             }

@@ -130,7 +130,7 @@ impl Plan {
         }
     }
 
-    /// With no mounts, seccomp refuses every unix socket where Landlock cannot tell them apart.
+    /// With no mounts, the broker judges each connection, or seccomp refuses them all.
     fn reaches_sockets(&self) -> bool {
         self.capabilities.mounts && !self.confines_sockets
     }

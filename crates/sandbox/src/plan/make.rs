@@ -16,7 +16,7 @@ use crate::spec::{Access, Capabilities, Origin, Spec};
 pub(crate) fn make(host: &'static dyn Host, mut spec: Spec) -> Result<Plan, PlanError> {
     validate::variables(&spec.env)?;
     validate::limits(&spec.limits)?;
-    let capabilities = Capabilities::of(spec.backend).ok_or(PlanError::UnresolvedBackend)?;
+    let mut capabilities = Capabilities::of(spec.backend).ok_or(PlanError::UnresolvedBackend)?;
     let mut hidden_by_user = Vec::new();
     if capabilities.image {
         spec.rules.retain(|rule| !in_image::is_left_to_the_image(rule));
@@ -38,6 +38,8 @@ pub(crate) fn make(host: &'static dyn Host, mut spec: Spec) -> Result<Plan, Plan
     if let (Brokering::Unavailable(why), Some(_)) = (brokering, &spec.guard) {
         return Err(PlanError::NoBroker { why });
     }
+
+    capabilities = capabilities.given(brokering);
 
     let Layout { entries, pinned_symlinks, absent, masks } = layout::settle(host, spec.rules)?;
     spec.default_env.retain(|name, _| !spec.env.contains_key(name));

@@ -30,7 +30,7 @@ pub struct Plan {
     pub(crate) backend: Backend,
     pub(crate) capabilities: Capabilities,
     /// Whether Landlock can refuse a connection to a unix socket that a command can see.
-    pub(super) confines_sockets: bool,
+    pub(crate) confines_sockets: bool,
     pub(crate) container: Option<Container>,
     pub(crate) entries: Entries,
     /// On a backend with no mounts, the entries as they would be with them.

@@ -1,7 +1,9 @@
 //! What is left of a plan with no mounts. Landlock only adds rights, so only a broker can
 //! withhold something inside a writable tree.
 
+use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::entry::{Entries, Entry, Kind};
 use super::resolved::Plan;
@@ -11,11 +13,11 @@ use crate::spec::Origin;
 
 const IN_WRITABLE: &str = "with no broker, Landlock cannot withhold part of a writable directory";
 const NO_MOUNTS: &str = "that needs a mount";
-/// libc reads these by name, so the host's must do.
+/// libc reads these by name, so with no broker the host's must do.
 const NAME_DATABASES: [&str; 4] = ["/etc/passwd", "/etc/group", "/etc/hosts", "/etc/nsswitch.conf"];
 
 /// Leaves `Read`, `Write`, `Socket`, `Proc`, `Hide` for what must be cut out of a grant, and with a
-/// broker `Protect`.
+/// broker `Protect` and some of `Generated`.
 pub(super) fn adapt(plan: &mut Plan) -> Result<(), PlanError> {
     let written = std::mem::take(&mut plan.entries);
     let is_brokered = plan.is_brokered();
@@ -50,10 +52,10 @@ pub(super) fn adapt(plan: &mut Plan) -> Result<(), PlanError> {
             Kind::Generated(_) if by_user && !plan.env.values().any(|value| value == path) => {
                 return Err(refuse("put a file at", NO_MOUNTS));
             }
-            Kind::Socket(_) if !plan.confines_sockets => {
+            Kind::Socket(_) if !plan.confines_sockets && !is_brokered => {
                 return Err(refuse(
                     "grant the socket",
-                    "before Linux 7.1, that would grant them all",
+                    "with no broker before Linux 7.1, that would grant them all",
                 ));
             }
             Kind::Hide(_) | Kind::Private | Kind::Mapped { .. } if in_writable => {
@@ -70,12 +72,20 @@ pub(super) fn adapt(plan: &mut Plan) -> Result<(), PlanError> {
             Kind::Read(identity) | Kind::Protect(identity) | Kind::CopyOnWrite { identity, .. } => {
                 Kind::Read(*identity)
             }
-            Kind::Generated(_) if NAME_DATABASES.iter().any(|name| path == Path::new(name)) => {
+            Kind::Generated(contents)
+                if NAME_DATABASES.iter().any(|name| path == Path::new(name)) =>
+            {
                 let Ok(real) = path.canonicalize() else { continue };
                 let Ok(identity) = plan.host.identify(&real) else { continue };
-                kept.insert(real, Entry { kind: Kind::Read(identity), origin: *origin });
+                let kind = match is_brokered {
+                    true => Kind::Generated(with_host_name(path, contents)),
+                    false => Kind::Read(identity),
+                };
+                kept.insert(real, Entry { kind, origin: *origin });
                 continue;
             }
+            // The broker shows it in place of the host's, if that has one.
+            Kind::Generated(_) if is_brokered && path.starts_with("/etc") => kind.clone(),
             Kind::Private | Kind::Mapped { .. } | Kind::Generated(_) | Kind::Terminals => {
                 match plan.host.identify(path) {
                     Ok(identity) if in_readable => Kind::Hide(identity),
@@ -101,6 +111,16 @@ pub(super) fn adapt(plan: &mut Plan) -> Result<(), PlanError> {
         plan.pinned_symlinks.clear();
     }
     Ok(())
+}
+
+/// With no namespace, commands see the host's own name. Servers bind to it, so it must be the loopback.
+fn with_host_name(path: &Path, contents: &Arc<[u8]>) -> Arc<[u8]> {
+    match fs::read("/proc/sys/kernel/hostname") {
+        Ok(line) if path == Path::new("/etc/hosts") => {
+            [contents, &b"127.0.0.1 "[..], &line].concat().into()
+        }
+        _ => Arc::clone(contents),
+    }
 }
 
 /// Names the shallowest paths, so that `~/.ssh` comes before a file deep in the workspace.

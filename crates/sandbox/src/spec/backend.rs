@@ -22,8 +22,8 @@ pub enum Backend {
     /// Namespaces, a new root, Landlock and seccomp.
     #[default]
     Native,
-    /// Landlock and seccomp alone, for hosts that block namespaces. It has no network, and cannot
-    /// hide or protect anything inside a writable directory.
+    /// Landlock, seccomp and a broker, for hosts that block namespaces. Where no broker can run it has
+    /// no network, and cannot hide or protect anything inside a writable directory.
     Landlock,
     /// A [`Container`]. It needs the feature `docker`.
     Docker,

@@ -1,6 +1,7 @@
 //! What each backend can do, so that no other code needs to know a backend by its name.
 
 use super::backend::Backend;
+use crate::guard::Brokering;
 
 /// What a backend can do.
 ///
@@ -42,6 +43,12 @@ impl Capabilities {
         }
     }
 
+    /// With no namespaces, only a broker can make a loopback.
+    pub(crate) fn given(self, brokering: Brokering) -> Self {
+        let loopback = self.mounts || !matches!(brokering, Brokering::Unavailable(_));
+        Self { loopback, ..self }
+    }
+
     const NATIVE: Self = Self {
         mounts: true,
         mounts_on_symlinks: true,
@@ -56,7 +63,7 @@ impl Capabilities {
         mounts: false,
         mounts_on_symlinks: false,
         overlays: false,
-        loopback: false,
+        loopback: true,
         image: false,
         uses_callers_cgroup: true,
         reopens_streams: false,

@@ -89,7 +89,8 @@ impl<'a> Resolver<'a> {
 
     /// Everything but the rules and the variables.
     fn empty_spec(&self) -> Spec {
-        let mut spec = Spec::new().backend(self.policy.backend.resolve()).limits(self.limits());
+        let mut spec =
+            Spec::new().backend(self.policy.requested_backend().resolve()).limits(self.limits());
         if let Some(container) = self.policy.container() {
             spec = spec.container(container);
         }

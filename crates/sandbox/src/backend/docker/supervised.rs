@@ -104,6 +104,7 @@ pub(super) fn start(
         terminals: Terminals::Own,
         surroundings: Surroundings {
             own: Vec::new(),
+            shared: Vec::new(),
             off_limits: Some(layout.scratch.path().into()),
             stand_in: user.stands_in_for_root.then_some((user.uid, user.gid)),
         },

@@ -35,5 +35,5 @@ mod wire_tests;
 pub(crate) use self::host::{host, user_and_group};
 pub use self::kernel::cgroup::delegate_own_cgroup;
 pub use self::kernel::diagnosis::apparmor_profile;
-pub(crate) use self::native::blocks_namespaces;
+pub(crate) use self::native::{blocks_namespaces, may_fall_back};
 pub use self::terminal::Terminal;

@@ -63,6 +63,15 @@ fn remove_abandoned(parent: &Path) {
     }
 }
 
+/// Removes a file or a directory that commands have made.
+pub(crate) fn remove_tree(path: &Path) {
+    let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    match rustix::fs::open(path, flags, Mode::empty()) {
+        Ok(directory) => remove(path, &directory.into()),
+        Err(_) => drop(fs::remove_file(path)),
+    }
+}
+
 fn remove(path: &Path, opened: &File) {
     // Some tools, such as Go, leave read-only directories.
     if fs::remove_dir_all(path).is_err_and(|error| error.kind() != io::ErrorKind::NotFound) {

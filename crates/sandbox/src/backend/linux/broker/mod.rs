@@ -14,20 +14,26 @@
 //! - `traps`, `operation`: which calls come here, and what each asks for
 //! - `pinned`, `resolve`, `trees`: which path is meant, and where that is on the host
 //! - `files`: judges and performs
+//! - `network`, `signals`, `shared`: what else namespaces would confine, where there are none
 //! - `serve`: the thread
 
 mod files;
 mod listener;
+mod network;
 mod operation;
 mod pinned;
 mod probe;
 mod process;
 mod resolve;
 mod serve;
+mod shared;
+mod signals;
 mod traps;
 mod trees;
 
 pub(crate) use self::files::Surroundings;
+pub(crate) use self::network::Network;
 pub(crate) use self::probe::brokering;
 pub(crate) use self::serve::{Broker, Brokered};
+pub(crate) use self::shared::SharedDirectory;
 pub(crate) use self::traps::filter;

@@ -1,9 +1,10 @@
 //! What a trapped call asks for, copied out of the process once.
 
 use std::ffi::OsString;
-use std::os::fd::RawFd;
+use std::os::fd::{OwnedFd, RawFd};
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use libc::*;
 use rustix::fs::{self, AtFlags, OFlags, RenameFlags, Timespec, Timestamps, XattrFlags};
@@ -45,7 +46,14 @@ pub(super) enum New {
         mode: u32,
     },
     Symlink(PathBuf),
-    Socket(RawFd),
+    Socket(Socket),
+}
+
+pub(super) enum Socket {
+    /// A descriptor of the command's.
+    Theirs(RawFd),
+    /// The broker's copy of one that it made.
+    Held(Arc<OwnedFd>),
 }
 
 pub(super) enum Update {
@@ -220,7 +228,7 @@ impl Arguments<'_> {
         // An abstract name starts with a NUL.
         Ok(path.filter(|path| !path.is_empty()).map(|path| Operation::Make {
             name: Name::new(OsString::from_vec(path.to_vec()).as_ref(), false),
-            new: New::Socket(self.int(0)),
+            new: New::Socket(Socket::Theirs(self.int(0))),
         }))
     }
 

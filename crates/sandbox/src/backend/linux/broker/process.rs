@@ -13,6 +13,7 @@ use rustix::fs::{Mode, OFlags, major, minor};
 use rustix::io::{Errno, Result};
 use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
 
+use super::listener::Call;
 use crate::backend::linux::kernel::sys::errno;
 use crate::backend::linux::kernel::{processes, sys};
 
@@ -48,6 +49,15 @@ impl Process {
         } else {
             Err(Errno::FAULT)
         }
+    }
+
+    /// Puts the results of `call` at their addresses.
+    pub fn write(&self, call: &Call, results: &[(u64, &[u8])]) -> Result<()> {
+        let memory = File::options().write(true).open(self.entry("mem")).map_err(errno)?;
+        // That file stays this process's, whoever gets its id next.
+        call.is_waiting()?;
+        let write = |(address, bytes): &(u64, &[u8])| memory.write_all_at(bytes, *address);
+        results.iter().try_for_each(write).map_err(|_| Errno::FAULT)
     }
 
     /// A C string of less than `PATH_MAX` bytes.

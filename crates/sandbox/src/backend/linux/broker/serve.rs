@@ -14,8 +14,10 @@ use rustix::thread::{CapabilitySet, CapabilitySets, capabilities, set_capabiliti
 
 use super::files::{self, Files, Pending, Record, Request, Surroundings};
 use super::listener::{Answer, Call, Listener};
+use super::network::{Network, SocketCall};
 use super::operation::{Name, New, Operation};
 use super::process::Process;
+use super::signals;
 use crate::backend::confinement::Edit;
 use crate::event::{Event, Reporter};
 use crate::guard::Denial;
@@ -26,6 +28,8 @@ const PENDING_INTERVAL: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
 
 pub(crate) struct Broker {
     files: Files,
+    /// Where no namespace gives the sandbox one.
+    pub network: Option<Arc<Network>>,
     /// Held while a call is judged and made, so that there is one at a time.
     pending: Mutex<Pending>,
     /// Those that the thread has yet to take over.
@@ -55,8 +59,11 @@ impl Broker {
         init: Option<Pid>,
         report: Reporter,
     ) -> io::Result<(Arc<Self>, thread::JoinHandle<()>)> {
+        let files = Files::new(plan, surroundings, root, init)?;
+        let network = |init| Arc::new(Network::new(init, plan.confines_sockets));
         let broker = Arc::new(Self {
-            files: Files::new(plan, surroundings, root, init)?,
+            network: files.among_others.map(network),
+            files,
             pending: Mutex::default(),
             arrivals: Mutex::default(),
             wake: eventfd(0, EventfdFlags::CLOEXEC)?,
@@ -152,10 +159,14 @@ impl Broker {
             }
         }
         self.report(self.settle());
+        self.files.trees.shared.remove_all();
     }
 
     fn answer(&self, call: &Call, record: &Arc<Record>) {
         let process = Process::new(call.thread);
+        if let Some(answer) = self.in_place_of_namespaces(call, &process, record) {
+            return call.answer(answer);
+        }
         let (answer, denials) = match Operation::decode(call, &process) {
             Ok(Some(operation)) => self.perform(&operation, Some((call, &process)), record),
             Ok(None) => (Ok(Answer::Continue), Vec::new()),
@@ -166,6 +177,23 @@ impl Broker {
         // First, so that whoever waits for the command has them when it ends.
         self.report(denials);
         call.answer(answer);
+    }
+
+    /// `None` unless it is a socket call or a signal, and the sandbox has no namespaces for those.
+    fn in_place_of_namespaces(
+        &self,
+        call: &Call,
+        process: &Process,
+        record: &Arc<Record>,
+    ) -> Option<Result<Answer>> {
+        let (network, init) = self.network.as_ref().zip(self.files.among_others)?;
+        let perform = &|operation: &Operation| {
+            let (answer, denials) = self.perform(operation, Some((call, process)), record);
+            self.report(denials);
+            answer
+        };
+        let socket_call = SocketCall { network, files: &self.files, call, process, perform };
+        socket_call.answer().or_else(|| signals::answer(call, init))
     }
 
     fn perform(

@@ -3,11 +3,13 @@
 use libc::*;
 use seccompiler::BpfProgram;
 
+use crate::backend::linux::kernel::landlock::Abi;
 use crate::backend::linux::kernel::seccomp::Action::{
-    Allow, Fail, SkipIf, Trap, TrapIfAny, TrapUnless,
+    Allow, Fail, FailIfAny, SkipIf, Trap, TrapIf, TrapIfAny, TrapUnless,
 };
-use crate::backend::linux::kernel::seccomp::{self, OPENS, SYS_FCHMODAT2};
+use crate::backend::linux::kernel::seccomp::{self, OPENS, SIGNALS_BY_ID, SYS_FCHMODAT2};
 use crate::guard::Brokering;
+use crate::plan::Plan;
 
 /// arm64 has it too, where libc leaves it unnamed.
 pub(super) const SYS_RENAMEAT: c_long = if cfg!(target_arch = "x86_64") { 264 } else { 38 };
@@ -38,10 +40,10 @@ const ASKS: &[(c_long, u8)] = &[
 ];
 
 /// What each command loads. `close`, `fork` and `execve` must never be here: shells would hang.
-pub(crate) fn filter(brokering: Brokering) -> BpfProgram {
+pub(crate) fn filter(plan: &Plan) -> BpfProgram {
     let mut table: Vec<_> = CHANGES.iter().chain(OLDER_FORMS).map(|&call| (call, Trap)).collect();
     for &(call, flags) in OPENS {
-        table.push(match brokering {
+        table.push(match plan.brokering {
             Brokering::ChangesAndReads => (call, TrapUnless(flags, O_PATH)),
             _ => (call, TrapIfAny(flags, O_WRONLY | O_RDWR | O_CREAT | O_TRUNC)),
         });
@@ -55,6 +57,17 @@ pub(crate) fn filter(brokering: Brokering) -> BpfProgram {
         (SYS_landlock_create_ruleset, Fail(ENOSYS)),
         // The broker could not read such a process. It hides nothing from the user who runs the caller.
         (SYS_prctl, SkipIf(0, PR_SET_DUMPABLE)),
+        // If the caller died, a newer listener could let these calls go on.
+        (SYS_seccomp, FailIfAny(1, SECCOMP_FILTER_FLAG_NEW_LISTENER as c_int, EBUSY)),
     ]);
+    if !plan.capabilities.mounts {
+        table.extend(
+            [SYS_socket, SYS_listen, SYS_connect, SYS_getsockname].map(|call| (call, Trap)),
+        );
+        if !Abi::detect(plan.landlock_cap).is_ok_and(Abi::confines_signals) {
+            table.extend(SIGNALS_BY_ID.map(|call| (call, Trap)));
+            table.push((SYS_fcntl, TrapIf(1, F_SETOWN)));
+        }
+    }
     seccomp::compile_table(table.into_iter(), Allow)
 }

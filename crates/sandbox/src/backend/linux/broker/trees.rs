@@ -9,11 +9,13 @@ use rustix::fs::{CWD, OFlags};
 use rustix::io::{Errno, Result};
 
 use super::pinned::{Pinned, open_beneath};
+use super::shared::{Shared, SharedDirectory};
 use crate::backend::linux::pre_exec::{identify, open_same_file};
 use crate::plan::{Identity, Kind, Plan, Rules};
 
 pub(super) struct Trees {
     pub rules: Rules,
+    pub shared: Shared,
     /// By their paths in the sandbox.
     trees: BTreeMap<PathBuf, Tree>,
 }
@@ -35,7 +37,8 @@ pub(super) struct Place<'a> {
 
 impl Trees {
     pub fn of(plan: &Plan) -> Result<Self> {
-        let mut this = Self { rules: Rules::of(plan), trees: BTreeMap::new() };
+        let mut this =
+            Self { rules: Rules::of(plan), shared: Shared::default(), trees: BTreeMap::new() };
         for (path, entry) in plan.entries.iter() {
             if let Some(on_host) = plan.trees.get(path)
                 && let Kind::Write(identity) | Kind::Mapped { identity, .. } = entry.kind
@@ -55,6 +58,12 @@ impl Trees {
         }
         self.rules.add(path.to_owned(), Kind::Write(identity));
         self.add(path, path, identity, true)
+    }
+
+    pub fn add_shared(&mut self, directory: SharedDirectory) -> Result<()> {
+        self.add(&directory.path, &directory.path, identify(&directory.path)?, true)?;
+        self.shared.directories.push(directory);
+        Ok(())
     }
 
     /// Hides a directory of the backend's own, if a tree holds it.
@@ -84,6 +93,17 @@ impl Trees {
         while matches!(kind, Kind::Hide(_) | Kind::Protect(_) | Kind::Read(_)) {
             (at, kind) = self.rules.matching(at.parent()?)?;
         }
+        self.place_in(at, path)
+    }
+
+    /// Like [`Self::place`], for what no rule is about and commands have made in a shared directory.
+    /// If nothing is at `path`, a free name there will do too.
+    pub fn shared_place<'a>(&'a self, path: &'a Path, is_absent: bool) -> Option<Place<'a>> {
+        let at = self.shared.directory_of(path, is_absent)?;
+        self.place_in(at, path).filter(|_| self.rules.matching(path).is_none())
+    }
+
+    fn place_in<'a>(&'a self, at: &Path, path: &'a Path) -> Option<Place<'a>> {
         let tree = self.trees.get(at)?;
         let relative = path.strip_prefix(at).ok()?;
         let mut on_host = tree.on_host.clone();
@@ -106,7 +126,7 @@ impl Place<'_> {
         Ok((open_beneath(self.tree.top.as_fd(), parent, OFlags::DIRECTORY)?, name))
     }
 
-    /// Whether it is the sandbox's own, which commands can write themselves and no guard is asked about.
+    /// Whether it is the sandbox's own, which no guard is asked about.
     pub fn is_private(&self) -> bool {
         self.tree.is_private
     }

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::{env, fs};
 
 use rustix::io::Errno;
+use rustix::thread::SecureComputingMode;
 
 use super::mountinfo;
 use crate::error::StartError;
@@ -33,6 +34,32 @@ pub(crate) fn proc_is_masked() -> bool {
             && !mount.at.ends_with("binfmt_misc")
     };
     mountinfo::list().is_ok_and(|mounts| mounts.iter().any(masks))
+}
+
+/// By the files that Docker, Podman and Kubernetes put in each.
+pub(crate) fn is_in_container() -> bool {
+    let marks = ["/.dockerenv", "/run/.containerenv", "/dev/termination-log"];
+    marks.iter().any(|mark| Path::new(mark).exists())
+}
+
+/// Whether anything that forbids namespaces is in force, though perhaps not for this program.
+pub(crate) fn may_forbid_namespaces() -> bool {
+    is_set("user/max_user_namespaces", "0")
+        || is_set("kernel/unprivileged_userns_clone", "0")
+        || is_set("kernel/apparmor_restrict_unprivileged_userns", "1")
+        || is_in_container()
+        || !Path::new("/proc/self/ns/user").exists()
+        || rustix::thread::secure_computing_mode()
+            .is_ok_and(|mode| mode != SecureComputingMode::Disabled)
+}
+
+/// Another user can bring that about, so it must not choose a weaker backend.
+pub(crate) fn are_used_up(errno: Errno) -> bool {
+    errno == Errno::NOSPC && !is_set("user/max_user_namespaces", "0")
+}
+
+fn is_set(sysctl: &str, value: &str) -> bool {
+    fs::read_to_string(format!("/proc/sys/{sysctl}")).is_ok_and(|text| text.trim() == value)
 }
 
 /// `failed` completes "the sandbox could not …".

@@ -7,7 +7,7 @@ use std::io;
 use std::os::fd::{BorrowedFd, OwnedFd};
 
 use landlock::{
-    ABI, Access, AccessFs, BitFlags, CompatLevel, Compatible, PathBeneath, RulesetAttr,
+    ABI, Access, AccessFs, AccessNet, BitFlags, CompatLevel, Compatible, PathBeneath, RulesetAttr,
     RulesetCreated, RulesetCreatedAttr, Scope, make_bitflags,
 };
 use rustix::fs::{FileType, fstat};
@@ -106,14 +106,30 @@ impl Ruleset {
         Self::new(abi.rights(), abi.scopes())
     }
 
+    /// The same, and if the ABI can, allows no TCP socket to be bound or connected.
+    pub fn denying_tcp_too(abi: Abi) -> io::Result<Self> {
+        Self::create(abi.rights(), abi.scopes(), AccessNet::from_all(abi.for_the_crate()))
+    }
+
     /// Withholds only the `handled` rights.
     pub fn new(handled: Rights, scopes: BitFlags<Scope>) -> io::Result<Self> {
+        Self::create(handled, scopes, BitFlags::EMPTY)
+    }
+
+    fn create(
+        handled: Rights,
+        scopes: BitFlags<Scope>,
+        tcp: BitFlags<AccessNet>,
+    ) -> io::Result<Self> {
         let create = || {
             let mut ruleset = landlock::Ruleset::default()
                 .set_compatibility(CompatLevel::HardRequirement)
                 .handle_access(handled)?;
             if !scopes.is_empty() {
                 ruleset = ruleset.scope(scopes)?;
+            }
+            if !tcp.is_empty() {
+                ruleset = ruleset.handle_access(tcp)?;
             }
             ruleset.create()
         };

@@ -1,6 +1,6 @@
 //! The caller's system calls that no crate has a safe form of.
 
-use std::ffi::c_long;
+use std::ffi::{c_int, c_long};
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::{io, mem, ptr};
 
@@ -87,6 +87,35 @@ pub(crate) fn read_memory(process: Pid, address: u64, buffer: &mut [u8]) -> Resu
     // SAFETY: the kernel writes at most the buffer's length, and checks the other address itself.
     let read = unsafe { libc::process_vm_readv(id, &local, 1, &remote, 1, 0) };
     checked(read as c_long).map(|length| length as usize)
+}
+
+/// The socket can then send through no other interface, and only a capability can undo that.
+pub(crate) fn keep_to_loopback(socket: BorrowedFd<'_>) -> Result<()> {
+    // SAFETY: this option reads a name.
+    unsafe { set_socket_option(socket, libc::SO_BINDTODEVICE, b"lo\0") }
+}
+
+/// Has `program` choose among the listeners that share this one's port.
+pub(crate) fn choose_listener_by(
+    socket: BorrowedFd<'_>,
+    program: &[libc::sock_filter],
+) -> Result<()> {
+    const SO_ATTACH_REUSEPORT_CBPF: c_int = 51;
+    let program =
+        libc::sock_fprog { len: program.len() as u16, filter: program.as_ptr().cast_mut() };
+    // SAFETY: this option reads one `sock_fprog`, and as many instructions as that says.
+    unsafe { set_socket_option(socket, SO_ATTACH_REUSEPORT_CBPF, &program) }
+}
+
+/// # Safety
+///
+/// `value` must be what the kernel expects for `option`.
+unsafe fn set_socket_option<T>(socket: BorrowedFd<'_>, option: c_int, value: &T) -> Result<()> {
+    let (value, size) = (ptr::from_ref(value).cast(), size_of::<T>() as libc::socklen_t);
+    // SAFETY: our caller vouches for the value, which is of that size.
+    let set =
+        unsafe { libc::setsockopt(socket.as_raw_fd(), libc::SOL_SOCKET, option, value, size) };
+    checked(set.into()).map(drop)
 }
 
 pub(crate) fn errno(error: io::Error) -> Errno {

@@ -5,7 +5,10 @@ use rustix::process::Pid;
 
 use crate::backend::linux::kernel::landlock::Abi;
 use crate::backend::linux::kernel::seccomp::Condition::{self, HasBits, Is, IsNot, Masked};
-use crate::backend::linux::kernel::seccomp::{F_SETSIG, OPENS, Refusal};
+use crate::backend::linux::kernel::seccomp::{
+    F_SETSIG, OPENS, Refusal, SIGNALS_BY_ID, SOCKET_TYPE_MASK,
+};
+use crate::plan::Plan;
 
 /// These reach the host's shared memory, semaphores and queues by number.
 #[rustfmt::skip]
@@ -13,10 +16,12 @@ const SHARED_WITH_THE_HOST: &[c_long] = &[
     SYS_shmget, SYS_shmat, SYS_shmctl, SYS_semget, SYS_semop, SYS_semtimedop, SYS_semctl, SYS_msgget,
     SYS_msgsnd, SYS_msgrcv, SYS_msgctl, SYS_mq_open, SYS_mq_unlink,
 ];
-const SIGNALS_BY_ID: [c_long; 5] =
-    [SYS_kill, SYS_tkill, SYS_tgkill, SYS_rt_sigqueueinfo, SYS_rt_tgsigqueueinfo];
+const SOCK_PACKET: c_int = 10;
+const F_SETOWN_EX: u32 = 15;
+const FIOSETOWN: u32 = 0x8901;
+const SIOCSPGRP: u32 = 0x8902;
 
-pub(super) fn all(abi: Abi, init: Pid) -> Vec<Refusal> {
+pub(super) fn all(plan: &Plan, abi: Abi, init: Pid) -> Vec<Refusal> {
     let mut refusals = Vec::new();
     let mut refuse = |call, errno, when: &[Condition]| {
         refusals.push(Refusal::new(call, errno, when.to_vec()));
@@ -25,11 +30,34 @@ pub(super) fn all(abi: Abi, init: Pid) -> Vec<Refusal> {
         refuse(call, ENOSYS, &[]);
     }
 
-    // Landlock's TCP rules apply neither to UDP, nor to listening on a port that the kernel picks.
-    if abi.confines_sockets_by_path() {
+    if plan.is_brokered() {
+        // The broker makes the others. These could send with no `connect` for it to judge.
+        let unix_too = (!abi.confines_sockets_by_path()).then_some(AF_UNIX);
+        for family in [AF_INET, AF_INET6].into_iter().chain(unix_too) {
+            for kind in [SOCK_DGRAM, SOCK_RAW, SOCK_RDM, SOCK_PACKET] {
+                let is_kind = Masked { index: 1, mask: SOCKET_TYPE_MASK, is: kind as u32 };
+                refuse(SYS_socket, EACCES, &[Is(0, family as u32), is_kind]);
+            }
+        }
+        for (call, flags) in [(SYS_sendto, 3), (SYS_sendmsg, 2), (SYS_sendmmsg, 3)] {
+            refuse(call, EACCES, &[HasBits(flags, MSG_FASTOPEN as u32)]);
+        }
+        refuse(
+            SYS_setsockopt,
+            EACCES,
+            &[Is(1, IPPROTO_TCP as u32), Is(2, TCP_FASTOPEN_CONNECT as u32)],
+        );
+        // Servers list the interfaces as they start. The other protocol lists the host's sockets.
+        refuse(SYS_socket, EACCES, &[Is(0, AF_NETLINK as u32), IsNot(2, NETLINK_ROUTE as u32)]);
+        // With this error, programs open the terminal by its name, which the broker can do for them.
+        refuse(SYS_ioctl, EPERM, &[Is(1, TIOCGPTPEER as u32)]);
+    } else if abi.confines_sockets_by_path() {
+        // Landlock's TCP rules apply neither to UDP, nor to listening on a port that the kernel picks.
         refuse(SYS_socket, EACCES, &[IsNot(0, AF_UNIX as u32)]);
     } else {
         refuse(SYS_socket, EACCES, &[]);
+    }
+    if !abi.confines_sockets_by_path() {
         // A pair of any other type is made of datagram sockets, which can be pointed at any path.
         let mut connected_for_good = Vec::new();
         for flags in [0, SOCK_CLOEXEC, SOCK_NONBLOCK, SOCK_CLOEXEC | SOCK_NONBLOCK] {
@@ -47,6 +75,12 @@ pub(super) fn all(abi: Abi, init: Pid) -> Vec<Refusal> {
     }
     refuse(SYS_pidfd_send_signal, ENOSYS, &[]);
     refuse(SYS_fcntl, EPERM, &[Is(1, F_SETSIG)]);
+    if !abi.confines_signals() {
+        // These name who gets SIGIO in memory, where it can change once it has been judged.
+        refuse(SYS_fcntl, EPERM, &[Is(1, F_SETOWN_EX)]);
+        refuse(SYS_ioctl, EPERM, &[Is(1, FIOSETOWN)]);
+        refuse(SYS_ioctl, EPERM, &[Is(1, SIOCSPGRP)]);
+    }
 
     // musl's `O_ACCMODE` has `O_PATH` in it too.
     let access_mode = (O_WRONLY | O_RDWR) as u32;

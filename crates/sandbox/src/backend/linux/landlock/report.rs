@@ -1,48 +1,33 @@
 //! What the Landlock backend enforces, in words.
 
+use crate::backend::linux::broker::SharedDirectory;
 use crate::backend::linux::kernel::landlock::Abi;
 use crate::backend::linux::pre_exec::Shortfalls;
 use crate::backend::linux::report;
 use crate::enforcement::{Enforcement, Gap, Mechanism};
+use crate::guard::Brokering;
 use crate::plan::Plan;
 
-pub(super) fn enforcement(plan: &Plan, abi: Abi, shortfalls: Shortfalls) -> Enforcement {
-    let sockets = if abi.confines_sockets_by_path() { "all but unix" } else { "all" };
+pub(super) fn enforcement(
+    plan: &Plan,
+    abi: Abi,
+    shared: &[SharedDirectory],
+    shortfalls: Shortfalls,
+) -> Enforcement {
+    let (network, mut gaps) = match plan.brokering {
+        Brokering::Unavailable(why) => {
+            let sockets = if abi.confines_sockets_by_path() { "all but unix" } else { "all" };
+            (format!("seccomp, which refuses {sockets} sockets"), gaps_with_no_broker(why, abi))
+        }
+        _ => ("a broker, which makes each socket and keeps it to a loopback".into(), gaps(shared)),
+    };
     let mechanisms = vec![
         Mechanism::new("files", format!("Landlock ABI {}", abi.number())),
-        Mechanism::new("network", format!("seccomp, which refuses {sockets} sockets")),
+        Mechanism::new("network", network),
         Mechanism::new("processes", "a subreaper that adopts and ends them"),
         Mechanism::new("system calls", "a seccomp allow-list"),
         Mechanism::new("privileges", "no capabilities, no_new_privs"),
     ];
-    let mut gaps = vec![if plan.is_brokered() {
-        Gap::routine(
-            "file-status",
-            "commands can see whether any file exists, and its size and times",
-        )
-    } else {
-        Gap::new(
-            "file-metadata",
-            "with Landlock alone, commands can see whether any file exists, and change the mode, \
-             times and attributes of any that you own",
-        )
-    }];
-    if !abi.confines_signals() {
-        gaps.push(Gap::new(
-            "signals",
-            "before Linux 6.12, commands can signal and kill your other processes",
-        ));
-    }
-    gaps.push(Gap::new(
-        "no-namespaces",
-        "with Landlock alone there is no loopback, /tmp or /dev/shm: $TMPDIR and $HOME lead to private \
-         directories",
-    ));
-    gaps.push(Gap::routine(
-        "process-list",
-        "commands can read the host's process list and command lines, and lower the priority of your \
-         processes",
-    ));
     if plan.limits.pids.is_none() && rustix::process::geteuid().is_root() {
         gaps.push(report::no_default_pid_cap());
     }
@@ -50,4 +35,64 @@ pub(super) fn enforcement(plan: &Plan, abi: Abi, shortfalls: Shortfalls) -> Enfo
         gaps.push(report::no_oom_score());
     }
     report::enforcement(plan, Some(abi), mechanisms, gaps)
+}
+
+fn gaps(shared: &[SharedDirectory]) -> Vec<Gap> {
+    let mut gaps = vec![
+        Gap::routine(
+            "file-status",
+            "commands can see whether any file exists, and its size and times",
+        ),
+        Gap::routine(
+            "host-status",
+            "commands can list the host's process ids, addresses and connections, and lower the \
+             priority of your processes",
+        ),
+        Gap::routine(
+            "open-servers",
+            "a server that a command starts is on a random port of the host's loopback, where local \
+             users can reach it",
+        ),
+    ];
+    let names = |is_usable| {
+        let directories = shared.iter().filter(|it| it.is_usable == is_usable);
+        let names: Vec<_> = directories.map(|it| it.path.display().to_string()).collect();
+        (!names.is_empty()).then(|| names.join(", "))
+    };
+    gaps.extend(names(true).map(|names| {
+        let detail =
+            format!("what commands make in {names} is really there until the sandbox ends");
+        Gap::routine("shared-tmp", detail)
+    }));
+    gaps.extend(names(false).map(|names| {
+        Gap::routine("no-fixed-tmp", format!("commands cannot write {names}, and must use $TMPDIR"))
+    }));
+    gaps
+}
+
+fn gaps_with_no_broker(why: &str, abi: Abi) -> Vec<Gap> {
+    let mut gaps = vec![
+        Gap::new(
+            "no-namespaces",
+            format!(
+                "no broker can run ({why}), so there is no loopback, /tmp or /dev/shm: $TMPDIR and \
+                 $HOME lead to private directories"
+            ),
+        ),
+        Gap::new(
+            "file-metadata",
+            "with Landlock alone, commands can see whether any file exists, and change the mode, \
+             times and attributes of any that you own",
+        ),
+        Gap::routine(
+            "process-list",
+            "commands can read the host's process list and command lines, and lower the priority of \
+             your processes",
+        ),
+    ];
+    if !abi.confines_signals() {
+        let detail = "before Linux 6.12, commands can signal and kill your other processes";
+        gaps.push(Gap::new("signals", detail));
+    }
+    gaps
 }

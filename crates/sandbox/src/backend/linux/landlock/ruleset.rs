@@ -14,8 +14,8 @@ use crate::error::StartError;
 use crate::plan::{Entry, FileKind, Identity, Kind, Plan};
 
 pub(super) fn of(plan: &Plan, abi: Abi) -> Result<Ruleset, StartError> {
-    let mut ruleset = Ruleset::denying_everything(abi)
-        .map_err(StartError::during("make its Landlock ruleset"))?;
+    let mut ruleset =
+        Ruleset::denying_tcp_too(abi).map_err(StartError::during("make its Landlock ruleset"))?;
     for (path, Entry { kind, .. }) in plan.entries.iter() {
         let rules = &mut ruleset;
         match *kind {
@@ -24,6 +24,8 @@ pub(super) fn of(plan: &Plan, abi: Abi) -> Result<Ruleset, StartError> {
                 allow_path(rules, path, Some(identity), landlock::READ)?;
             }
             Kind::Write(identity) => allow_path(rules, path, Some(identity), landlock::WRITE_TREE)?,
+            // Only where Landlock has that right. Elsewhere the broker alone connects.
+            Kind::Socket(_) if !abi.confines_sockets_by_path() => {}
             Kind::Socket(identity) => allow_path(rules, path, Some(identity), landlock::CONNECT)?,
             // Landlock still denies the memory, environment and files of outside processes.
             Kind::Proc => allow_path(rules, path, None, landlock::READ)?,

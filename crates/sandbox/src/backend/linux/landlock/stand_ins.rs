@@ -2,13 +2,15 @@
 //! variables that name it are pointed there.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
-use std::os::unix::fs::symlink;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use crate::backend::linux::kernel::landlock::{self, Rights};
+use crate::backend::linux::own_files::INIT_PROGRAM;
 use crate::plan::{Entry, Kind, Plan};
+use crate::spec::Spec;
 
 #[derive(Default)]
 pub(super) struct StandIns {
@@ -30,7 +32,7 @@ impl StandIns {
             if let Some(parent) = inside.as_deref().and_then(Path::parent) {
                 fs::create_dir_all(parent)?;
             }
-            let is_named = plan.env.values().any(|value| value == path);
+            let is_named = plan.env.values().any(|value| value == path || quotes(value, path));
             let apart = || scratch.join(this.places.len().to_string());
             let (place, rights) = match (kind, inside) {
                 (Kind::Mapped { from, .. }, _) => (from.clone(), None),
@@ -55,6 +57,13 @@ impl StandIns {
             }
             this.places.insert(path.clone(), place);
         }
+        if plan.env.values().any(|value| value == Spec::OWN_PROGRAM) {
+            let place = scratch.join("init");
+            fs::write(&place, INIT_PROGRAM)?;
+            fs::set_permissions(&place, fs::Permissions::from_mode(0o500))?;
+            this.grants.push((place.clone(), landlock::READ));
+            this.places.insert(Spec::OWN_PROGRAM.into(), place);
+        }
         Ok(this)
     }
 
@@ -70,9 +79,19 @@ impl StandIns {
             {
                 *value = place.into();
             }
+            if let Some((path, place)) = self.places.iter().find(|(path, _)| quotes(value, path)) {
+                let [from, to] = [path, place].map(|it| format!("\"{}\"", it.display()));
+                *value = value.to_string_lossy().replace(&from, &to).into();
+            }
         }
         if let Some(place) = self.places.get(current_dir) {
             current_dir.clone_from(place);
         }
     }
+}
+
+/// Whether a variable names one of the sandbox's own files among other text, as the JVM's options do.
+fn quotes(value: &OsStr, path: &Path) -> bool {
+    path.starts_with(Spec::OWN_DIRECTORY)
+        && value.to_str().is_some_and(|text| text.contains(&format!("\"{}\"", path.display())))
 }

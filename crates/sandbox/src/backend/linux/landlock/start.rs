@@ -3,9 +3,10 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::{AsFd, OwnedFd};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use ::landlock::AccessFs;
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::io::{Errno, fcntl_dupfd_cloexec};
 use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, ptsname, unlockpt};
@@ -14,10 +15,10 @@ use rustix::thread::{CapabilitySet, capabilities};
 use super::stand_ins::StandIns;
 use super::{refusals, report, ruleset};
 use crate::backend::confinement::Started;
-use crate::backend::linux::broker::Surroundings;
+use crate::backend::linux::broker::{SharedDirectory, Surroundings};
 use crate::backend::linux::confine;
 use crate::backend::linux::kernel::landlock::{self, Abi, Ruleset};
-use crate::backend::linux::kernel::{processes, seccomp};
+use crate::backend::linux::kernel::{diagnosis, processes, seccomp};
 use crate::backend::linux::limits::Limiter;
 use crate::backend::linux::own_files::INIT_PROGRAM;
 use crate::backend::linux::pre_exec::{self, ChildProcess, Program, Shortfalls, Step};
@@ -25,7 +26,9 @@ use crate::backend::linux::scratch::Scratch;
 use crate::backend::linux::supervisor::{Channel, Init, Parts, Supervised, Terminals};
 use crate::error::StartError;
 use crate::event::Reporter;
-use crate::plan::Plan;
+use crate::plan::{Kind, Plan};
+
+const SHM: &str = "/dev/shm";
 
 pub(crate) fn start(plan: &Plan, report: Reporter) -> Result<Started, StartError> {
     let abi = Abi::detect(plan.landlock_cap)?;
@@ -41,8 +44,15 @@ pub(crate) fn start(plan: &Plan, report: Reporter) -> Result<Started, StartError
     let terminal = grant_a_terminal(&mut ruleset).ok();
     let mut own: Vec<_> = stand_ins.grants.iter().map(|(path, _)| path.clone()).collect();
     own.extend(terminal.as_ref().and_then(name_of_terminal));
-    let surroundings =
-        Surroundings { own, off_limits: Some(scratch.path().into()), stand_in: None };
+    let shared = shared_directories(plan);
+    for SharedDirectory { path, .. } in
+        shared.iter().filter(|it| it.is_usable && it.path != Path::new(SHM))
+    {
+        // So that what commands build there runs. The broker still opens every file that is read.
+        ruleset::allow_path(&mut ruleset, path, None, AccessFs::Execute | AccessFs::ReadFile)?;
+    }
+    let off_limits = Some(scratch.path().into());
+    let surroundings = Surroundings { own, shared: shared.clone(), off_limits, stand_in: None };
     let ruleset =
         ruleset.into_descriptor().map_err(StartError::during("make its Landlock ruleset"))?;
 
@@ -52,10 +62,10 @@ pub(crate) fn start(plan: &Plan, report: Reporter) -> Result<Started, StartError
     let limits = limiter.admit(process.id)?;
     let init = Init::new(control, Some(process.id), None, report);
     // These name the init's process id, which is known only now. No command has run yet.
-    let filters = seccomp::compile(&refusals::all(abi, process.id));
+    let filters = seccomp::compile(&refusals::all(plan, abi, process.id));
     init.load_filters(&filters).map_err(StartError::during("reach its init"))?;
 
-    let mut enforcement = report::enforcement(plan, abi, shortfalls);
+    let mut enforcement = report::enforcement(plan, abi, &shared, shortfalls);
     limiter.describe(&mut enforcement);
     let parts = Parts {
         init,
@@ -75,6 +85,21 @@ pub(crate) fn start(plan: &Plan, report: Reporter) -> Result<Started, StartError
         env,
         current_dir,
     })
+}
+
+/// Outside a container, the user's other programs trust what is in `/tmp` under too many names.
+fn shared_directories(plan: &Plan) -> Vec<SharedDirectory> {
+    let is_private = |path: &&Path| {
+        plan.displaced.get(*path).is_some_and(|entry| entry.kind == Kind::Private)
+            && plan.entries.matching(path).is_none()
+            && path.canonicalize().is_ok_and(|real| real == *path)
+    };
+    let paths = ["/tmp", "/var/tmp", SHM].map(Path::new).into_iter().filter(is_private);
+    let share = |path: &Path| SharedDirectory {
+        path: path.to_owned(),
+        is_usable: path == Path::new(SHM) || diagnosis::is_in_container(),
+    };
+    paths.filter(|_| plan.is_brokered()).map(share).collect()
 }
 
 /// The master side of a new pseudo-terminal, whose other side commands may open by name.

@@ -8,4 +8,4 @@ mod report;
 mod root;
 mod start;
 
-pub(crate) use start::{blocks_namespaces, start};
+pub(crate) use start::{blocks_namespaces, may_fall_back, start};

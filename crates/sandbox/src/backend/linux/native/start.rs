@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use landlock::AccessFs;
 use rustix::fs::{FileType, OFlags, fcntl_getfl, fstat};
+use rustix::io::Errno;
 use rustix::process::{getegid, geteuid};
 use rustix::stdio::{stderr, stdin, stdout};
 use rustix::thread::ThreadNameSpaceType;
@@ -17,6 +18,7 @@ use super::{report, root};
 use crate::backend::confinement::Started;
 use crate::backend::linux::broker::Surroundings;
 use crate::backend::linux::confine;
+use crate::backend::linux::kernel::diagnosis;
 use crate::backend::linux::kernel::landlock::{Abi, Ruleset};
 use crate::backend::linux::kernel::memory;
 use crate::backend::linux::limits::Limiter;
@@ -93,12 +95,26 @@ pub(crate) fn start(plan: &Plan, report: Reporter) -> Result<Started, StartError
     })
 }
 
-/// Has a child make the namespaces and its first mounts, and exit. Some hosts refuse only that late.
 pub(crate) fn blocks_namespaces() -> bool {
+    refusal_of_namespaces().is_some()
+}
+
+/// Whether the host forbids namespaces, and the caller is not root outside a container.
+pub(crate) fn may_fall_back() -> bool {
+    // Most hosts show no sign of it, and are spared the trial.
+    diagnosis::may_forbid_namespaces()
+        && (!geteuid().is_root() || diagnosis::is_in_container())
+        && refusal_of_namespaces().is_some_and(|errno| !diagnosis::are_used_up(errno))
+}
+
+/// Has a child make the namespaces and its first mounts, and exit. Some hosts refuse only that late.
+fn refusal_of_namespaces() -> Option<Errno> {
     let mut steps = namespace_steps();
     steps.extend(root::foundation(0));
-    let failure = pre_exec::run(NAMESPACES, &steps).err().map(diagnose);
-    matches!(failure, Some(StartError::NamespacesBlocked { .. } | StartError::MaskedProc))
+    let failure = pre_exec::run(NAMESPACES, &steps).err()?;
+    let errno = failure.errno();
+    matches!(diagnose(failure), StartError::NamespacesBlocked { .. } | StartError::MaskedProc)
+        .then_some(errno)
 }
 
 fn namespace_steps<'a>() -> Vec<Step<'a>> {

@@ -24,7 +24,7 @@ use super::watched::{Namespaces, Watched};
 use super::{spawn, suspend};
 use crate::backend::confinement::{Confinement, Edit, Names, OpenFor};
 use crate::backend::job::{Job, Spawned};
-use crate::backend::linux::broker::{self, Broker, Surroundings};
+use crate::backend::linux::broker::{self, Broker, Network, Surroundings};
 use crate::backend::linux::kernel::cgroup::LimitEvents;
 use crate::backend::linux::kernel::seccomp;
 use crate::backend::linux::wire::Request;
@@ -115,7 +115,7 @@ impl Supervised {
     }
 
     fn start_broker(&mut self, plan: &Plan, surroundings: Surroundings) -> io::Result<()> {
-        self.init.set_command_filter(&broker::filter(plan.brokering), true)?;
+        self.init.set_command_filter(&broker::filter(plan), true)?;
         let (root, report) =
             (self.init.open(c"/", OFlags::PATH, 0)?, Arc::clone(&self.init.reporter));
         let (broker, thread) = Broker::start(plan, surroundings, root, self.init.id, report)?;
@@ -173,10 +173,16 @@ impl Supervised {
         Ok(file)
     }
 
+    /// The broker's, where no namespace gives the sandbox one.
+    fn network(&self) -> io::Result<Option<&Network>> {
+        Ok(self.broker()?.and_then(|broker| broker.network.as_deref()))
+    }
+
     /// A TCP socket on the sandbox's own loopback.
     fn socket(&self, address: SocketAddr) -> io::Result<OwnedFd> {
         if !self.has_loopback {
-            let why = "this backend has no loopback of its own; use the native backend";
+            let why =
+                "with no broker, this backend has no loopback of its own; use the native backend";
             return Err(io::Error::new(io::ErrorKind::Unsupported, why));
         }
         let family = if address.is_ipv4() { AddressFamily::INET } else { AddressFamily::INET6 };
@@ -262,6 +268,9 @@ impl Confinement for Supervised {
     }
 
     fn listen(&self, address: SocketAddr) -> io::Result<TcpListener> {
+        if let Some(network) = self.network()? {
+            return Ok(network.listen(address, LISTEN_BACKLOG)?.into());
+        }
         let socket = self.socket(address)?;
         sockopt::set_socket_reuseaddr(&socket, true)?;
         net::bind(&socket, &address)?;
@@ -270,6 +279,9 @@ impl Confinement for Supervised {
     }
 
     fn connect(&self, address: SocketAddr) -> io::Result<TcpStream> {
+        if let Some(network) = self.network()? {
+            return Ok(network.connect(address, CONNECT_PATIENCE)?.into());
+        }
         let socket = self.socket(address)?;
         sockopt::set_socket_timeout(&socket, Timeout::Send, Some(CONNECT_PATIENCE))?;
         net::connect(&socket, &address)?;

@@ -20,7 +20,7 @@ pub(super) fn make(request: &mut Request<'_>, name: &Name, new: &New) -> Result<
     let Ok((found, has_slash)) = request.resolver().entry(name) else {
         return Ok(Answer::Continue);
     };
-    let Some(place) = brokered(request, &found) else { return Ok(Answer::Continue) };
+    let Some(place) = request.place(&found) else { return Ok(Answer::Continue) };
     let node = match new {
         New::Directory { .. } => Node::Directory,
         New::Symlink(text) => Node::Symlink(text),
@@ -53,7 +53,7 @@ pub(super) fn make(request: &mut Request<'_>, name: &Name, new: &New) -> Result<
             with_mode(request, *mode, &|mode| fs::mknodat(&directory, last, kind, mode, 0))
         }
         New::Symlink(text) => fs::symlinkat(text, &directory, last),
-        New::Socket(socket) => socket::bind(request, *socket, name, &place),
+        New::Socket(socket) => socket::bind(request, socket, name, &place),
     })?;
     Ok(Answer::Done)
 }
@@ -62,7 +62,7 @@ pub(super) fn remove(request: &mut Request<'_>, name: &Name, flags: AtFlags) -> 
     let Ok((found, has_slash)) = request.resolver().entry(name) else {
         return Ok(Answer::Continue);
     };
-    let Some(place) = brokered(request, &found) else { return Ok(Answer::Continue) };
+    let Some(place) = request.place(&found) else { return Ok(Answer::Continue) };
     let is_directory = found.file.as_ref().map_err(|errno| *errno)?.kind().is_dir();
     let (directory, last) = place.entry()?;
     // Programs try one and then the other, which is no attempt on a protected file.
@@ -137,7 +137,7 @@ pub(super) fn link(request: &mut Request<'_>, from: &Name, to: &Name) -> Result<
     let (Ok(from), Ok((to, has_slash))) = (resolver.file(from), resolver.entry(to)) else {
         return Ok(Answer::Continue);
     };
-    if brokered(request, &from).or_else(|| brokered(request, &to)).is_none() {
+    if request.place(&from).or_else(|| request.place(&to)).is_none() {
         return Ok(Answer::Continue);
     }
     let seen = from.file.as_ref().map_err(|errno| *errno)?;
@@ -153,7 +153,7 @@ pub(super) fn link(request: &mut Request<'_>, from: &Name, to: &Name) -> Result<
 
     // Of the files with no name, the kernel links only one that was made with `O_TMPFILE`.
     if !from.is_at_path && seen.stat.stx_nlink == 0 {
-        let target = brokered(request, &to).ok_or(Errno::XDEV)?;
+        let target = request.place(&to).ok_or(Errno::XDEV)?;
         let cleared = request.clear_one(&target, |path| Change::Create(path, Node::File))?;
         cleared.make(|| link(&seen.magic_link(), &target))?;
         return Ok(Answer::Done);
@@ -167,18 +167,13 @@ pub(super) fn link(request: &mut Request<'_>, from: &Name, to: &Name) -> Result<
     Ok(Answer::Done)
 }
 
-/// Its place, unless commands can change that themselves.
-fn brokered<'a>(request: &Request<'a>, found: &'a Found) -> Option<Place<'a>> {
-    request.place(found).filter(|place| !place.is_private())
-}
-
-/// `None` if neither is brokered. Nothing crosses the edge of a tree, as it would not a mount's.
+/// `None` if neither is in one. Nothing crosses the edge of a tree, as it would not a mount's.
 fn in_one_tree<'a>(
     request: &Request<'a>,
     from: &'a Found,
     to: &'a Found,
 ) -> Result<Option<(Place<'a>, Place<'a>)>> {
-    match (brokered(request, from), brokered(request, to)) {
+    match (request.place(from), request.place(to)) {
         (None, None) => Ok(None),
         (Some(from), Some(to)) if from.is_in_same_tree(&to) => Ok(Some((from, to))),
         _ => Err(Errno::XDEV),

@@ -10,6 +10,7 @@ mod read;
 mod request;
 mod socket;
 mod state;
+mod terminals;
 mod umask;
 
 use rustix::fs::OFlags;

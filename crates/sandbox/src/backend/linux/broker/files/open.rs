@@ -50,7 +50,12 @@ fn attempt(request: &mut Request<'_>, name: &Name, flags: OFlags, mode: u32) -> 
         found => found?,
     };
     let writes = flags & OFlags::RWMODE != OFlags::RDONLY || flags.contains(OFlags::TRUNC);
-    let place = request.place(&found).filter(|place| must_perform || !place.is_private());
+    if !request.files.has_mounts
+        && let Some(answer) = request.pending.terminals.open(&found, flags)
+    {
+        return answer;
+    }
+    let place = request.place(&found);
     match (&found.file, place) {
         (_, None) if !must_perform => Ok(Answer::Continue),
         (Ok(_), _) if flags.contains(EXCLUSIVE) => Err(Errno::EXIST),

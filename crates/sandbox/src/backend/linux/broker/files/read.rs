@@ -54,6 +54,7 @@ fn reading(request: &Request<'_>, found: &Found) -> Result<Reading> {
         match files.trees.rules.reading(path, file.kind().is_dir()) {
             Reading::Itself => {}
             Reading::Denied if own_terminal(request).is_ok_and(|own| own == path) => {}
+            Reading::Denied if files.trees.shared_place(path, false).is_some() => {}
             other => return Ok(other),
         }
     }

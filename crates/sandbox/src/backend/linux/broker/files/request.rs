@@ -11,6 +11,7 @@ use crate::backend::linux::broker::listener::Call;
 use crate::backend::linux::broker::pinned::Pinned;
 use crate::backend::linux::broker::process::Process;
 use crate::backend::linux::broker::resolve::{Found, Resolver};
+use crate::backend::linux::broker::shared::Shared;
 use crate::backend::linux::broker::trees::Place;
 use crate::guard::{Change, Denial, Ruling};
 
@@ -28,6 +29,7 @@ pub(in crate::backend::linux::broker) struct Request<'a> {
 pub(super) struct Cleared<'a> {
     change: Change<'a>,
     guard: Option<&'a dyn crate::guard::Guard>,
+    shared: &'a Shared,
 }
 
 impl<'a> Request<'a> {
@@ -45,7 +47,9 @@ impl<'a> Request<'a> {
     where
         'a: 'p,
     {
-        self.files.trees.place(&found.path).filter(|_| found.is_at_path)
+        let (trees, is_absent) = (&self.files.trees, matches!(found.file, Err(Errno::NOENT)));
+        let place = trees.place(&found.path).or_else(|| trees.shared_place(&found.path, is_absent));
+        place.filter(|_| found.is_at_path)
     }
 
     pub(super) fn umask(&self) -> Result<u32> {
@@ -69,7 +73,9 @@ impl<'a> Request<'a> {
         match (rules.refusal(inside).or_else(by_host_path), &self.files.guard) {
             (Some(denial), _) => Ruling::Refuse(denial),
             (None, Some(guard)) if !place.is_private() => guard.judge(on_host),
-            (None, _) => Ruling::Allow,
+            (None, _) => {
+                self.files.trees.shared.refusal(inside).map_or(Ruling::Allow, Ruling::Refuse)
+            }
         }
     }
 
@@ -97,7 +103,7 @@ impl<'a> Request<'a> {
             Ruling::Refuse(denial) => return Err(self.refuse(denial)),
         }
         let guard = self.files.guard.as_deref().filter(|_| !place.is_private());
-        Ok(Cleared { change, guard })
+        Ok(Cleared { change, guard, shared: &self.files.trees.shared })
     }
 
     /// Judges and clears a change to one path.
@@ -141,7 +147,9 @@ impl<'a> Request<'a> {
 
 impl Cleared<'_> {
     pub fn make<T>(self, call: impl FnOnce() -> Result<T>) -> Result<T> {
-        let Some(guard) = self.guard else { return call() };
+        let Some(guard) = self.guard else {
+            return call().inspect(|_| self.shared.record(self.change));
+        };
         guard.before(self.change);
         let result = call();
         guard.after(self.change, result.is_ok());

@@ -1,7 +1,8 @@
 //! Binding a command's unix socket to a name in a tree.
 
-use std::os::fd::{AsFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
+use std::sync::Arc;
 use std::{io, path};
 
 use landlock::{AccessFs, BitFlags};
@@ -10,7 +11,7 @@ use rustix::io::{Errno, Result};
 use rustix::net::SocketAddrUnix;
 
 use super::request::Request;
-use crate::backend::linux::broker::operation::Name;
+use crate::backend::linux::broker::operation::{Name, Socket};
 use crate::backend::linux::broker::trees::Place;
 use crate::backend::linux::kernel::landlock::Ruleset;
 use crate::backend::linux::pre_exec::{self, Step};
@@ -18,12 +19,15 @@ use crate::backend::linux::pre_exec::{self, Step};
 /// `bind` takes no directory, so a child makes the call from a working directory of its own.
 pub(super) fn bind(
     request: &Request<'_>,
-    socket: RawFd,
+    socket: &Socket,
     name: &Name,
     place: &Place<'_>,
 ) -> Result<()> {
     let process = request.process().ok_or(Errno::BADF)?;
-    let socket = process.duplicate(socket)?;
+    let socket = match socket {
+        Socket::Theirs(descriptor) => Arc::new(process.duplicate(*descriptor)?),
+        Socket::Held(socket) => Arc::clone(socket),
+    };
     let (directory, last) = place.entry()?;
     let written = name.path.as_deref().ok_or(Errno::INVAL)?;
     let start = process.directory(name.directory)?;

@@ -10,6 +10,8 @@ use rustix::fs::OFlags;
 use rustix::process::{Pid, getpid};
 
 use super::fifos::Fifos;
+use super::terminals::Terminals;
+use crate::backend::linux::broker::SharedDirectory;
 use crate::backend::linux::broker::process::Process;
 use crate::backend::linux::broker::trees::Trees;
 use crate::guard::{Brokering, Guard};
@@ -23,6 +25,7 @@ const MOST_REPORTED: usize = 1024;
 pub(crate) struct Surroundings {
     /// Files that commands can read and directories that they can write, which stand in for the plan's.
     pub own: Vec<PathBuf>,
+    pub shared: Vec<SharedDirectory>,
     /// A directory of the backend's that no command may change, though a grant holds it.
     pub off_limits: Option<PathBuf>,
     /// The user and group that commands run as, if that stands for the caller.
@@ -49,6 +52,7 @@ pub(in crate::backend::linux::broker) struct Files {
 pub(in crate::backend::linux::broker) struct Pending {
     pub(super) held: Vec<Held>,
     pub fifos: Fifos,
+    pub(super) terminals: Terminals,
 }
 
 /// A new file that a command writes, and that has no name until it is judged.
@@ -87,6 +91,9 @@ impl Files {
         }
         for path in &surroundings.own {
             trees.add_own(path)?;
+        }
+        for directory in surroundings.shared {
+            trees.add_shared(directory)?;
         }
         let init = init.ok_or_else(|| io::Error::other("it cannot see the sandbox's processes"))?;
         Ok(Self {

@@ -12,7 +12,9 @@ use seccompiler::BpfProgram;
 
 pub(crate) use self::range_tree::{Action, compile as compile_table};
 pub(crate) use self::refusal::{Condition, OPENS, Refusal, compile};
-pub(crate) use self::refused_arguments::{F_SETSIG, SYS_FCHMODAT2};
+pub(crate) use self::refused_arguments::{
+    F_SETSIG, SIGNALS_BY_ID, SOCKET_TYPE_MASK, SYS_FCHMODAT2,
+};
 
 /// What every sandbox loads. The strictest answer applies, and of two errors the later filter's.
 pub(crate) fn filters() -> Vec<BpfProgram> {

@@ -29,10 +29,14 @@ const NUMBERS: usize = 512;
 pub(crate) enum Action {
     Allow,
     Fail(c_int),
+    /// It fails with the last number, if the argument has any of these bits.
+    FailIfAny(u8, c_int, c_int),
     /// It returns 0 and does nothing, if the argument has this value.
     SkipIf(u8, c_int),
     /// It goes to the broker.
     Trap,
+    /// The same, if the argument has this value.
+    TrapIf(u8, c_int),
     /// The same, if the argument has any of these bits.
     TrapIfAny(u8, c_int),
     /// The same, if it has none of them.
@@ -91,8 +95,12 @@ fn leaf(action: Action) -> BpfProgram {
     match action {
         Action::Allow => vec![answer(ALLOW)],
         Action::Fail(errno) => vec![answer(SECCOMP_RET_ERRNO | errno as u32)],
+        Action::FailIfAny(index, bits, errno) => {
+            choose(index, BPF_JSET, bits, SECCOMP_RET_ERRNO | errno as u32, ALLOW)
+        }
         Action::SkipIf(index, value) => choose(index, BPF_JEQ, value, SECCOMP_RET_ERRNO, ALLOW),
         Action::Trap => vec![answer(TRAP)],
+        Action::TrapIf(index, value) => choose(index, BPF_JEQ, value, TRAP, ALLOW),
         Action::TrapIfAny(index, bits) => choose(index, BPF_JSET, bits, TRAP, ALLOW),
         Action::TrapUnless(index, bits) => choose(index, BPF_JSET, bits, ALLOW, TRAP),
     }

@@ -10,7 +10,9 @@ pub(crate) const SYS_FCHMODAT2: c_long = 452;
 const CLONE_NEWTIME: c_int = 0x80;
 /// The bit that `O_TMPFILE` adds to `O_DIRECTORY`.
 const UNNAMED_FILE: c_int = O_TMPFILE & !O_DIRECTORY;
-const SOCKET_TYPE_MASK: u32 = 0xf;
+pub(crate) const SOCKET_TYPE_MASK: u32 = 0xf;
+pub(crate) const SIGNALS_BY_ID: [c_long; 5] =
+    [SYS_kill, SYS_tkill, SYS_tgkill, SYS_rt_sigqueueinfo, SYS_rt_tgsigqueueinfo];
 
 const NAMESPACES: [c_int; 7] = [
     CLONE_NEWUSER,
