@@ -49,21 +49,11 @@ impl Profile {
                 codex::make_home(self, site, &mut launch);
                 let servers = json!({ "mcp_servers": codex::mcp_servers(self) });
                 launch.set("CODEX_CONFIG", servers.to_string());
+                // The adapter sets the sandbox for each turn from its own mode, whatever the config says.
+                launch.set("INITIAL_AGENT_MODE", "read-only");
             }
             Agent::OpenCode => opencode::set_environment(self, site, &mut launch),
         }
         Ok(AcpLaunch { launch, session_meta, list_servers_in_session: self.agent == Agent::Claude })
-    }
-
-    /// The MCP server and tool that an ACP tool call is for, from the call's `_meta`, if the server
-    /// is one of the profile's. Claude's adapter says this; the others never ask about these servers.
-    ///
-    /// # Security
-    ///
-    /// Grant a permission on this, never on the call's title, which the model can choose.
-    pub fn acp_tool<'a>(&self, meta: &'a Map<String, Value>) -> Option<(&'a str, &'a str)> {
-        let name = meta.get("claudeCode")?.get("toolName")?.as_str()?;
-        let (server, tool) = name.strip_prefix("mcp__")?.split_once("__")?;
-        self.servers.iter().any(|ours| ours.name == server).then_some((server, tool))
     }
 }

@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 mod acp;
+mod acp_tool;
 mod agent;
 mod answer;
 #[cfg(all(feature = "check", target_os = "linux"))]
@@ -21,6 +22,7 @@ mod scripted;
 mod version;
 
 pub use acp::AcpLaunch;
+pub use acp_tool::AcpTool;
 pub use agent::{Agent, Key, Tools};
 pub use answer::{Answer, OutputError, Usage};
 #[cfg(all(feature = "check", target_os = "linux"))]

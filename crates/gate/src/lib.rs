@@ -17,7 +17,7 @@ mod webhook;
 
 use clock::SystemClock;
 pub use clock::{Clock, ManualClock};
-pub use door::{Access, Caller, Door, Guarded};
+pub use door::{Access, Caller, Door, Guarded, TokenShown};
 pub use limits::{OverLimit, RateLimit, Slot, Slots};
 pub use origin::{InvalidOrigin, Origin};
 pub use pairing::{Claim, Decision, InvalidNonce, Nonce, Pairing, PairingError, Question};

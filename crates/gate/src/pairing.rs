@@ -171,6 +171,23 @@ impl Pairing {
         }
     }
 
+    /// Whether the site's present question, waiting or answered, has this nonce. It tells the
+    /// visitor's No from the other causes of [`Claim::Denied`].
+    ///
+    /// # Errors
+    ///
+    /// `Quiet` for another nonce just after a No; `NoSuchQuestion` for one that was collected,
+    /// replaced or never linked.
+    pub fn check(&self, origin: &Origin, nonce: Nonce) -> Result<(), PairingError> {
+        match self.live_entries().get(origin) {
+            Some(entry) if entry.nonce == nonce && entry.state != State::Collected => Ok(()),
+            Some(entry) if entry.state == State::Denied => {
+                Err(PairingError::Quiet(entry.expires - self.clock.now()))
+            }
+            _ => Err(PairingError::NoSuchQuestion),
+        }
+    }
+
     /// The waiting question with this id.
     pub fn question(&self, id: &str) -> Option<Question> {
         find_pending(&mut self.live_entries(), id).map(|entry| entry.question.clone())

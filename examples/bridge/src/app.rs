@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use fumehood::gate::{Pairing, Passes, Question, Slots};
 use serde_json::json;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, Semaphore};
 
 use crate::agent::Installed;
 use crate::audit::Audit;
@@ -13,6 +13,8 @@ use crate::session::Sessions;
 
 const MAX_HELD_OPEN_PER_SITE: usize = 24;
 const MAX_AGENTS: usize = 16;
+/// Read at once. Others wait, so that many callers cannot take 16 MiB each.
+const MAX_LARGE_BODIES: usize = 2;
 
 pub struct App {
     pub port: u16,
@@ -20,12 +22,12 @@ pub struct App {
     /// Wakes the long polls whenever a question changes.
     pub pairing_changed: Notify,
     pub sessions: Sessions,
-    /// Passes for `/webmcp/register` and `/webmcp/channel`, whose scope is a session's id.
-    pub registrations: Passes,
+    /// Passes for `/webmcp/channel`, whose scope is a session's id.
     pub channels: Passes,
     /// Long polls, event streams and WebSockets.
     pub held_open: Slots,
     pub running_agents: Slots<()>,
+    pub large_bodies: Semaphore,
     pub agent: Installed,
     pub audit: Audit,
 }
@@ -36,11 +38,11 @@ impl App {
             port,
             pairing,
             pairing_changed: Notify::new(),
-            sessions: Sessions::new(audit.clone()),
-            registrations: Passes::new(Duration::from_secs(5 * 60)),
+            sessions: Sessions::new(port, audit.clone()),
             channels: Passes::new(Duration::from_secs(24 * 3600)),
             held_open: Slots::new(MAX_HELD_OPEN_PER_SITE),
             running_agents: Slots::new(MAX_AGENTS),
+            large_bodies: Semaphore::new(MAX_LARGE_BODIES),
             agent,
             audit,
         })

@@ -6,14 +6,15 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
 use fumehood::gate::{self, Origin, Pairing};
+use fumehood::package::{Registry, Release};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::agent::{self, Installed};
 use crate::app::App;
 use crate::control::{self, Request};
-use crate::routes;
 use crate::state::StateDir;
+use crate::{desktop, routes};
 
 const MAX_CONNECTIONS: usize = 512;
 
@@ -33,18 +34,34 @@ struct Cli {
 enum Command {
     /// Run the bridge on 127.0.0.1
     Serve(Serve),
-    /// Ask whether a site may connect, and print the page on which to answer
+    /// Ask whether a site may connect, on a page of the bridge's own
     Link {
-        #[arg(help = "The site, such as https://example.com")]
-        origin: Origin,
-        /// The code that its page shows
+        #[arg(help = "A leuria://connect link, or a site such as https://example.com")]
+        #[arg(value_name = "LINK|ORIGIN")]
+        target: String,
+        /// With a site: the code that its page shows
         #[arg(allow_hyphen_values = true)]
-        nonce: String,
+        nonce: Option<String>,
+    },
+    /// Make the bridge the desktop's handler of leuria: links, so that pairing is one click
+    Register {
+        /// Stop being that handler
+        #[arg(long)]
+        remove: bool,
     },
     /// List the paired sites
     Sites {
         #[command(subcommand)]
         change: Option<SitesChange>,
+    },
+    /// Install an ACP adapter from your npm registry, verified and with no script run
+    Install {
+        /// The adapter, at an exact version
+        #[arg(value_name = "PACKAGE@VERSION")]
+        release: Release,
+        /// Another registry than the one that npm is set to use
+        #[arg(long, value_name = "URL")]
+        registry: Option<String>,
     },
     /// Check that the agent calls a page's tool and does nothing else
     Test,
@@ -84,15 +101,33 @@ pub async fn run() -> Result<()> {
     let state = || StateDir::open(cli.state.as_deref());
     let request = match cli.command {
         Command::Serve(options) => return serve(state()?, options).await,
+        Command::Install { release, registry } => {
+            // Parsed here, since clap's error would quote a URL's password.
+            let registry = registry.map(|url| url.parse::<Registry>()).transpose()?;
+            return agent::package::install(&state()?, &release, registry).await;
+        }
         Command::Test => return agent::trial::run(&state()?).await,
+        Command::Register { remove: false } => return desktop::register(&state()?),
+        Command::Register { remove: true } => return desktop::unregister(),
         Command::ScriptedAgent => return agent::scripted::run().await,
         Command::McpRelay { url } => return agent::mcp_client::relay(&url),
-        Command::Link { origin, nonce } => Request::Link { origin, nonce },
+        Command::Link { target, nonce } => return link(&state()?, &target, nonce).await,
         Command::Sites { change: None } => Request::Sites,
         Command::Sites { change: Some(SitesChange::Revoke { origin }) } => Request::Revoke(origin),
     };
     println!("{}", control::send(&state()?, request).await?);
     Ok(())
+}
+
+async fn link(state: &StateDir, target: &str, nonce: Option<String>) -> Result<()> {
+    let was_clicked = nonce.is_none();
+    let (origin, nonce) = match nonce {
+        Some(nonce) => (target.parse()?, nonce),
+        None => desktop::parse_link(target)?,
+    };
+    let page = control::send(state, Request::Link { origin: origin.clone(), nonce }).await?;
+    println!("Allow or refuse {origin} at {page}");
+    if was_clicked { desktop::open(&page) } else { Ok(()) }
 }
 
 async fn serve(state: StateDir, options: Serve) -> Result<()> {
@@ -113,6 +148,7 @@ async fn serve(state: StateDir, options: Serve) -> Result<()> {
     let app = App::new(port, pairing, agent, state.audit()?);
 
     println!("Bridge: http://127.0.0.1:{port}\nAgent:  {}", app.agent);
+    agent::warn_of_weaker_sandbox();
     if let Some((listener, demo_port)) = demo {
         println!("Demo:   http://127.0.0.1:{demo_port}");
         tokio::spawn(gate::serve(listener, routes::demo::site(port), MAX_CONNECTIONS));

@@ -25,7 +25,7 @@ pub enum Request {
     Revoke(Origin),
 }
 
-/// The text to print, or an error message.
+/// The approval page's address or the text to print; or an error message.
 type Reply = Result<String, String>;
 
 /// The caller must hold the directory's lock, which shows that any socket there is stale.
@@ -75,8 +75,7 @@ async fn answer(mut stream: UnixStream, app: &App) -> Result<()> {
 fn execute(request: &[u8], app: &App) -> Result<String> {
     match serde_json::from_slice(request)? {
         Request::Link { origin, nonce } => {
-            let page = app.announce_question(&app.pairing.link(&origin, nonce.parse()?)?);
-            Ok(format!("Allow or refuse {origin} at {page}"))
+            Ok(app.announce_question(&app.pairing.link(&origin, nonce.parse()?)?))
         }
         Request::Sites => Ok(list(&app.pairing)),
         Request::Revoke(origin) => {

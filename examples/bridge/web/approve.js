@@ -6,7 +6,18 @@ const UNREACHABLE = "The bridge is no longer running.";
 /** @param {string} id */
 const element = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
+/** A site can open this page just as the visitor clicks, so Allow does not work at once. */
+const ARMING_MS = 700;
+
 let answered = false;
+let arming = 0;
+
+function armAllow() {
+  clearTimeout(arming);
+  element("allow").setAttribute("disabled", "");
+  if (document.hidden) return;
+  arming = setTimeout(() => element("allow").removeAttribute("disabled"), ARMING_MS);
+}
 
 /** @param {string} outcome */
 function finish(outcome) {
@@ -22,6 +33,7 @@ async function showQuestion() {
 
   element("origin").textContent = question.origin;
   element("app").textContent = question.app;
+  element("agent").textContent = question.agent;
   element("named").hidden = !question.app;
   element("warning").hidden = question.https;
   element("warning").textContent = question.loopback
@@ -47,4 +59,6 @@ async function decide(allow) {
 
 element("allow").addEventListener("click", () => decide(true));
 element("deny").addEventListener("click", () => decide(false));
+document.addEventListener("visibilitychange", armAllow);
+armAllow();
 showQuestion();

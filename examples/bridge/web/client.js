@@ -1,15 +1,16 @@
-// What a website needs in order to use the bridge.
+// What a website needs in order to use the bridge. It follows Leuria's protocol, version 0.2.
+
+import { offerTools } from "./tools.js";
 
 /**
- * @typedef {object} Tool
- * @property {string} name
- * @property {string} description
- * @property {object} [inputSchema]
- * @property {(input: any) => unknown} run
+ * @typedef {{type: "text", text: string, name?: string}
+ *   | {type: "image", mimeType: string, data: string, name?: string}} Attachment
+ * @typedef {{name: string, data: any}} StreamEvent
  */
 
-// The bridge closes a socket that sends more, which would take away all of its tools.
-const MAX_MESSAGE_BYTES = 256 << 10;
+const PAIRING_MS = 5 * 60_000;
+/** How long a link may take to reach the bridge before the visitor is told that it has not. */
+const REACH_MS = 10_000;
 
 export function makeNonce() {
   return crypto.getRandomValues(new Uint32Array(4)).reduce((nonce, part) => {
@@ -18,79 +19,108 @@ export function makeNonce() {
 }
 
 /**
+ * The link that asks the visitor. Follow it in a click handler, before any `await`.
+ * @param {string} nonce
+ * @param {string} app
+ */
+export function connectLink(nonce, app) {
+  return `leuria://connect?${new URLSearchParams({ origin: location.origin, app, nonce })}`;
+}
+
+/**
  * Waits for the visitor's answer, for as long as a question lasts.
  * @param {string} bridge
  * @param {string} nonce
  * @param {string} app
+ * @param {() => void} [onUnreached] called while the link does not seem to have arrived
  * @returns {Promise<string | null>} the token, if they allowed it
  */
-export async function pair(bridge, nonce, app) {
-  const deadline = Date.now() + 5 * 60_000;
-  while (Date.now() < deadline) {
-    // Until the visitor links this site, the bridge looks as if it were not running.
-    const claim = await send(`${bridge}/connect/claim`, null, { nonce, app }).catch(() => null);
-    if (claim?.status === "allowed") return claim.token;
-    if (claim?.status === "denied") return null;
-    if (!claim) await new Promise((resume) => setTimeout(resume, 500));
+export async function pair(bridge, nonce, app, onUnreached) {
+  const started = Date.now();
+  while (Date.now() < started + PAIRING_MS) {
+    try {
+      const claim = await send(`${bridge}/connect/claim`, null, { nonce, app });
+      if (claim.status !== "pending") return claim.token ?? null;
+    } catch (error) {
+      // Until the link arrives, the bridge is silent to a new site and gives a known one 404.
+      if (!(error instanceof TypeError) && Object(error).cause !== "not_found") return null;
+      if (Date.now() > started + REACH_MS) onUnreached?.();
+      await new Promise((resume) => setTimeout(resume, 500));
+    }
   }
   return null;
+}
+
+/**
+ * @param {string} bridge
+ * @param {string} token
+ * @returns {Promise<{agent: string, paired: boolean} | null>} null if the bridge is not running or
+ *   has revoked this site, which look the same
+ */
+export async function health(bridge, token) {
+  const headers = { authorization: `Bearer ${token}` };
+  const reply = await fetch(`${bridge}/health`, { headers }).catch(() => null);
+  return reply?.ok ? reply.json() : null;
 }
 
 export class Session {
   /**
    * @param {string} url
    * @param {string} token
+   * @param {AsyncGenerator<StreamEvent>} events all of them, from the session's start
    */
-  constructor(url, token) {
+  constructor(url, token, events) {
     this.url = url;
     this.token = token;
+    this.events = events;
   }
 
   /**
-   * Prepares a session, offers it the tools, and starts its first turn.
+   * Prepares a session, offers it the tools, and starts the agent. With no prompt, the agent sends
+   * `ready` and waits.
    * @param {string} bridge
    * @param {string} token
-   * @param {{prompt: string, systemPrompt?: string, maxTurns?: number}} request
-   * @param {Tool[]} tools
+   * @param {{prompt?: string, attachments?: Attachment[], systemPrompt?: string, maxTurns?: number}} request
+   * @param {import("./tools.js").Tool[]} tools
    */
   static async start(bridge, token, request, tools) {
     const prepared = await send(`${bridge}/session/prepare`, token, request);
-    const session = new Session(`${bridge}/session/${prepared.sessionId}`, token);
+    const url = `${bridge}/session/${prepared.sessionId}`;
     try {
-      await offerTools(prepared.webmcpUrl, prepared.registrationToken, tools);
-      await session.send("approve");
+      await offerTools(prepared.registrationToken, tools);
+      // `EventSource` cannot send a token.
+      const reply = await fetch(`${url}/stream`, { headers: { authorization: `Bearer ${token}` } });
+      if (!reply.ok || !reply.body) throw new Error((await reply.json()).error);
+      await send(`${url}/approve`, token, {});
+      return new Session(url, token, readEvents(reply.body));
     } catch (error) {
-      await session.send("cancel");
+      await send(`${url}/cancel`, token, {});
       throw error;
     }
-    return session;
   }
 
   /**
-   * @param {"approve" | "prompt" | "cancel-turn" | "cancel" | "close"} action
-   * @param {object} [body]
+   * @param {"prompt" | "cancel-turn" | "cancel" | "close"} action
+   * @param {{prompt?: string, attachments?: Attachment[]}} [body]
    */
   send(action, body = {}) {
     return send(`${this.url}/${action}`, this.token, body, action === "close");
   }
+}
 
-  /**
-   * `EventSource` cannot send a token, so this reads the stream itself.
-   * @returns {AsyncGenerator<{name: string, data: any}>}
-   */
-  async *events() {
-    const headers = { authorization: `Bearer ${this.token}` };
-    const reply = await fetch(`${this.url}/stream`, { headers });
-    if (!reply.ok || !reply.body) throw new Error((await reply.json()).error);
-    const reader = reply.body.pipeThrough(new TextDecoderStream()).getReader();
-    let unread = "";
-    for (let part = await reader.read(); !part.done; part = await reader.read()) {
-      const messages = (unread + part.value).split("\n\n");
-      unread = messages.pop() ?? "";
-      for (const message of messages) {
-        const [, name, data] = message.match(/^event: (\w+)\ndata: (.*)/ms) ?? [];
-        if (name) yield { name, data: JSON.parse(data) };
-      }
+/**
+ * @param {ReadableStream<Uint8Array>} body
+ * @returns {AsyncGenerator<StreamEvent>}
+ */
+async function* readEvents(body) {
+  const reader = body.pipeThrough(new TextDecoderStream()).getReader();
+  let unread = "";
+  for (let part = await reader.read(); !part.done; part = await reader.read()) {
+    const messages = (unread + part.value).split("\n\n");
+    unread = messages.pop() ?? "";
+    for (const message of messages) {
+      const [, name, data] = message.match(/^event: (\w+)\ndata: (.*)/s) ?? [];
+      if (name) yield { name, data: JSON.parse(data) };
     }
   }
 }
@@ -113,60 +143,4 @@ async function send(url, token, body, keepalive = false) {
   const answer = await reply.json();
   if (!reply.ok) throw new Error(answer.error, { cause: answer.code });
   return answer;
-}
-
-/**
- * @param {string} url
- * @param {string} registrationToken
- * @param {Tool[]} tools
- */
-async function offerTools(url, registrationToken, tools) {
-  const registration = await openSocket(url);
-  const granted = await exchange(registration, { type: "register", token: registrationToken });
-  const channel = await openSocket(new URL(`${granted.channel}?token=${granted.token}`, url));
-  for (const { name, description, inputSchema } of tools) {
-    await exchange(channel, { type: "registerTool", name, description, inputSchema });
-  }
-  channel.onmessage = async ({ data }) => {
-    const call = JSON.parse(data);
-    if (call.type !== "callTool") return;
-    const response = { type: "toolResponse", id: call.id };
-    try {
-      const result = await tools.find(({ name }) => name === call.tool)?.run(call.arguments);
-      const message = JSON.stringify({ ...response, result });
-      if (new Blob([message]).size > MAX_MESSAGE_BYTES) throw new Error("the result is too large");
-      channel.send(message);
-    } catch (error) {
-      channel.send(JSON.stringify({ ...response, error: String(error) }));
-    }
-  };
-}
-
-/**
- * @param {string | URL} url
- * @returns {Promise<WebSocket>}
- */
-function openSocket(url) {
-  return new Promise((resolve, reject) => {
-    const socket = new WebSocket(url);
-    socket.onopen = () => resolve(socket);
-    socket.onerror = () => reject(new Error("the bridge refused a WebSocket"));
-  });
-}
-
-/**
- * @param {WebSocket} socket
- * @param {object} message
- * @returns {Promise<any>}
- */
-function exchange(socket, message) {
-  return new Promise((resolve, reject) => {
-    socket.onclose = () => reject(new Error("the bridge closed a WebSocket"));
-    socket.onmessage = ({ data }) => {
-      const reply = JSON.parse(data);
-      if (reply.type === "error") reject(new Error(reply.error));
-      else resolve(reply);
-    };
-    socket.send(JSON.stringify(message));
-  });
 }

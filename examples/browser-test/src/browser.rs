@@ -41,12 +41,18 @@ pub struct Browser {
 impl Browser {
     /// Starts the browser, on a blank tab.
     pub fn start() -> Self {
+        Self::start_with(&json!({}), &[])
+    }
+
+    /// As [`start`](Self::start), with these preferences in its profile and variables in its environment.
+    pub fn start_with(preferences: &Value, variables: &[(&str, String)]) -> Self {
         let home = tempfile::tempdir().expect("a temporary directory");
         let mut driver = Command::new("chromedriver")
             .arg("--port=0")
             .env_clear()
             .env("PATH", env::var_os("PATH").unwrap_or_default())
             .envs([("HOME", home.path()), ("TMPDIR", home.path())])
+            .envs(variables.iter().cloned())
             .stdout(Stdio::piped())
             .spawn()
             .expect("chromedriver starts; install chromium and chromium-driver");
@@ -61,7 +67,7 @@ impl Browser {
         let client = config.timeout_global(Some(2 * PATIENCE)).build().into();
         let url = format!("http://127.0.0.1:{port}/session");
         let mut browser = Self { driver, client, url, _home: home };
-        let wanted = json!({ "goog:chromeOptions": { "args": FLAGS } });
+        let wanted = json!({ "goog:chromeOptions": { "args": FLAGS, "prefs": preferences } });
         let session = browser.post("", json!({ "capabilities": { "alwaysMatch": wanted } }));
         browser.url = format!("{}/{}", browser.url, text(&session["sessionId"]));
         browser

@@ -1,6 +1,6 @@
 use std::fmt::Write;
 
-use fumehood_agents::{Agent, Endpoint, Key, Launch, McpServer, Profile, Site, Tools};
+use fumehood_agents::{AcpTool, Agent, Endpoint, Key, Launch, McpServer, Profile, Site, Tools};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
@@ -64,19 +64,37 @@ fn acp_adapters_get_only_the_given_server() {
         "tools": [], "settingSources": [], "strictMcpConfig": true, "allowedTools": ["mcp__osv"],
     });
     assert_eq!(profile.acp(&site()).unwrap().session_meta["claudeCode"]["options"], expected);
-    for (name, expected) in
-        [("mcp__osv__query", Some(("osv", "query"))), ("mcp__osv2__query", None), ("Bash", None)]
-    {
-        let meta = json!({ "claudeCode": { "toolName": name } });
-        assert_eq!(profile.acp_tool(meta.as_object().unwrap()), expected);
-    }
 
     let codex = with_server(Agent::Codex, Tools::None).acp(&site()).unwrap().launch;
     assert_eq!(codex_config(&codex)["features"]["shell_tool"].as_bool(), Some(false));
     assert_eq!(codex_config(&codex)["web_search"].as_str(), Some("disabled"));
     let servers: Value = serde_json::from_str(&codex.env["CODEX_CONFIG"]).unwrap();
     assert_eq!(servers["mcp_servers"]["osv"]["default_tools_approval_mode"], "approve");
+    assert_eq!(codex.env["INITIAL_AGENT_MODE"], "read-only");
     assert!(with_server(Agent::Codex, Tools::All).acp(&site()).is_err());
+}
+
+#[test]
+fn an_acp_call_is_named_only_by_what_its_adapter_sets() {
+    let ours = json!({ "server": "osv", "tool": "get-one" });
+    let theirs = json!({ "server": "other", "tool": "get-one" });
+    for (call, expected) in [
+        (json!({ "name": "mcp__osv__get-one" }), Some(true)),
+        (json!({ "_meta": { "claudeCode": { "toolName": "mcp__osv__get-one" } } }), Some(true)),
+        (json!({ "_meta": { "tool_name": "mcp_osv.get_one" } }), Some(true)),
+        (json!({ "_meta": { "is_mcp_tool_call": true }, "rawInput": ours }), Some(true)),
+        (json!({ "_meta": { "is_mcp_tool_call": true, "mcp": ours } }), Some(true)),
+        (
+            json!({ "_meta": { "is_mcp_tool_call": true, "mcp": theirs }, "rawInput": ours }),
+            Some(false),
+        ),
+        (json!({ "name": "mcp__osv2__get-one" }), Some(false)),
+        (json!({ "name": "mcp__osv__get-two" }), Some(false)),
+        (json!({ "name": "Bash", "title": "mcp__osv__get-one" }), Some(false)),
+        (json!({ "title": "mcp.osv.get-one", "rawInput": ours }), None),
+    ] {
+        assert_eq!(AcpTool::of(&call).map(|tool| tool.is("osv", "get-one")), expected, "{call}");
+    }
 }
 
 #[test]

@@ -116,7 +116,7 @@ impl Door {
         let is_authorized = match access {
             Access::KnownSite | Access::Claim => true,
             Access::PairedSite => pairing.sites().contains(&origin),
-            _ => bearer(head).and_then(|token| self.holder(token)).as_ref() == Some(&origin),
+            _ => self.has_token_of(head, &origin),
         };
         let verdict = match (is_authorized, known) {
             (false, _) => Err(Answer::NotPaired),
@@ -125,6 +125,10 @@ impl Door {
             (true, false) => Ok(Caller::Site(origin)),
         };
         (audience, verdict)
+    }
+
+    pub(super) fn has_token_of(&self, head: &Parts, origin: &Origin) -> bool {
+        bearer(head).and_then(|token| self.holder(token)).as_ref() == Some(origin)
     }
 
     fn holder(&self, token: &str) -> Option<Origin> {

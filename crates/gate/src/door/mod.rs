@@ -70,6 +70,11 @@ pub enum Caller {
     Pass(String),
 }
 
+/// In a request's extensions if a [`Caller::Site`] sent its own token, even where none was needed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct TokenShown;
+
 /// A service behind a [`Door`].
 #[derive(Debug, Clone)]
 pub struct Guarded<S> {
@@ -137,6 +142,9 @@ where
         let (mut head, body) = request.into_parts();
         let (audience, verdict) = self.door.admit(&head);
         let handled = verdict.map(|caller| {
+            if matches!(&caller, Caller::Site(origin) if self.door.has_token_of(&head, origin)) {
+                head.extensions.insert(TokenShown);
+            }
             head.headers.remove(AUTHORIZATION);
             head.headers.remove(COOKIE);
             head.extensions.insert(caller);

@@ -6,9 +6,9 @@ use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
-use fumehood::agent::{Agent, Launcher, McpServer, Profile, Program, Tools};
-use fumehood::{Command, Hood, Policy};
+use anyhow::{Context, Result, ensure};
+use fumehood::agent::{Launcher, McpServer, Profile, Program};
+use fumehood::{Backend, Command, Hood, Policy};
 use serde_json::{Map, Value, json};
 
 use super::SERVER;
@@ -17,10 +17,6 @@ use super::settings::Settings;
 use crate::session::Session;
 
 const SYSTEM_PATH: [&str; 4] = ["/usr/local/bin", "/usr/bin", "/bin", "/run/current-system/sw/bin"];
-
-// Both are in the sandbox's own `/tmp`.
-const HOME: &str = "/tmp/agent/home";
-const WORK_DIR: &str = "/tmp/agent/work";
 
 pub struct Confined {
     pub hood: Hood,
@@ -36,8 +32,6 @@ pub struct Setup {
     /// Absent if the agent's own settings already name the server.
     pub mcp_url: Option<String>,
     pub meta: Map<String, Value>,
-    /// Reads the tool's name from a permission request.
-    pub profile: Profile,
 }
 
 impl Confined {
@@ -46,29 +40,56 @@ impl Confined {
         let hood = start_hood(policy(settings, &program, profile.as_ref())?, session).await?;
         let listener = hood.listen(0)?;
         let url = format!("http://{}/mcp", listener.local_addr()?);
-        let server = McpServer::http(SERVER, &url)?;
 
         let (mut command, variables, setup) = if let Some(profile) = profile {
-            let profile = profile.with_mcp_server(server);
-            let (command, acp) = Launcher::new(profile.clone(), program).acp(&hood).await?;
+            let profile = profile.with_mcp_server(McpServer::http(SERVER, &url)?);
+            let (command, acp) = Launcher::new(profile, program).acp(&hood).await?;
             let (directory, meta) = (acp.launch.current_dir.into(), acp.session_meta);
             let mcp_url = acp.list_servers_in_session.then_some(url);
-            (command, acp.launch.env, Setup { directory, mcp_url, meta, profile })
+            (command, acp.launch.env, Setup { directory, mcp_url, meta })
         } else {
-            hood.files().create_dir_all(HOME).await?;
-            hood.files().create_dir_all(WORK_DIR).await?;
-            let profile = Profile::new(Agent::Claude, Tools::None).with_mcp_server(server);
-            let setup =
-                Setup { directory: WORK_DIR.into(), mcp_url: Some(url), meta: Map::new(), profile };
-            (hood.command(program.path()), [("HOME".into(), HOME.into())].into(), setup)
+            let (home, directory) = (empty_directory(&hood).await?, empty_directory(&hood).await?);
+            let setup = Setup { directory: directory.into(), mcp_url: Some(url), meta: Map::new() };
+            (hood.command(program.path()), [("HOME".into(), home)].into(), setup)
         };
         command.args(&settings.args).current_dir(&setup.directory).env_clear();
         command.env("PATH", search_path(settings)?).env("LANG", "C.UTF-8");
+        if let Some(directory) = hood.variable("TMPDIR") {
+            command.env("TMPDIR", directory);
+        }
         for (name, value) in settings.env.iter().chain(&variables) {
             command.env(name, value);
         }
         Ok(Self { hood, command, listener, setup })
     }
+}
+
+/// The agent's command, in a sandbox that has its installation and nothing more.
+pub async fn offline(settings: &Settings) -> Result<(Hood, Command)> {
+    let hood = Hood::start(installation_policy(settings)?).await?;
+    let mut command = hood.command(settings.program()?.path());
+    command.args(&settings.args).env_clear().env("HOME", empty_directory(&hood).await?);
+    command.env("PATH", search_path(settings)?);
+    for (name, value) in &settings.env {
+        command.env(name, value);
+    }
+    Ok((hood, command))
+}
+
+pub fn warn_of_weaker_sandbox() {
+    if Backend::Auto.resolve() == Backend::Landlock {
+        eprintln!(
+            "bridge: this host forbids user namespaces, so Landlock alone confines the agent; \
+             the README says what then does not hold"
+        );
+    }
+}
+
+/// A new one, private to the sandbox.
+async fn empty_directory(hood: &Hood) -> Result<String> {
+    let made = hood.command("mktemp").arg("-d").output().await?;
+    ensure!(made.outcome.success(), "cannot make a directory in the sandbox: {}", made.stderr);
+    Ok(made.stdout.to_string().trim_end().into())
 }
 
 /// The system's directories, after the interpreter's, where only the interpreter is visible.
@@ -78,14 +99,19 @@ fn search_path(settings: &Settings) -> Result<OsString> {
     Ok(env::join_paths(own.into_iter().chain(SYSTEM_PATH.map(Path::new)))?)
 }
 
-fn policy(settings: &Settings, program: &Program, profile: Option<&Profile>) -> Result<Policy> {
+fn installation_policy(settings: &Settings) -> Result<Policy> {
     // The toolchains would include every directory on the visitor's `PATH`, such as `~/bin`.
-    let mut policy = Policy::system().without_toolchains().current_dir("/tmp");
-    // This program is also the relay for agents that speak MCP only over standard input and output.
-    policy = policy.read(env::current_exe()?);
+    let mut policy =
+        Policy::system().backend(Backend::Auto).without_toolchains().current_dir("/usr");
     for path in settings.installation()?.iter().chain(&settings.read) {
         policy = policy.read(path);
     }
+    Ok(policy)
+}
+
+fn policy(settings: &Settings, program: &Program, profile: Option<&Profile>) -> Result<Policy> {
+    // This program is also the relay for agents that speak MCP only over standard input and output.
+    let mut policy = installation_policy(settings)?.read(env::current_exe()?);
     for hosts in &settings.allow {
         policy = policy.allow(hosts);
     }

@@ -7,24 +7,25 @@ use std::time::Duration;
 use agent_client_protocol::schema::ProtocolVersion;
 use agent_client_protocol::v1::ConnectionTo;
 use agent_client_protocol::v1::schema::{
-    CancelNotification, InitializeRequest, McpServer, McpServerHttp, McpServerStdio,
-    NewSessionRequest, PromptRequest, RequestPermissionRequest, SessionId, SessionNotification,
-    StopReason,
+    CancelNotification, ContentBlock, InitializeRequest, McpServer, McpServerHttp, McpServerStdio,
+    NewSessionRequest, PromptCapabilities, PromptRequest, RequestPermissionRequest, SessionId,
+    SessionNotification, StopReason,
 };
 use agent_client_protocol::{
     Agent, Client, ConnectTo, on_receive_notification, on_receive_request,
 };
 use anyhow::{Context, Result, anyhow, bail};
-use serde_json::json;
+use fumehood::frame::Framer;
 use tokio::time::{sleep, timeout};
 
 use super::SERVER;
 use super::confine::Setup;
+use super::prompt::Writer;
 use super::updates::Updates;
 use crate::session::{Session, Turn};
 
 const START_TIMEOUT: Duration = Duration::from_secs(60);
-const TURN_TIMEOUT: Duration = Duration::from_secs(10 * 60);
+const TURN_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 const CANCEL_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Takes the session's turns until there are no more. The client declares no file or terminal
@@ -34,7 +35,7 @@ pub async fn run(
     session: &Session,
     updates: &Arc<Updates>,
     setup: Setup,
-    preamble: &str,
+    framer: &Framer,
 ) -> Result<()> {
     let (noted, asked) = (Arc::clone(updates), Arc::clone(updates));
     Client
@@ -53,7 +54,7 @@ pub async fn run(
             on_receive_request!(),
         )
         .connect_with(transport, async |agent: ConnectionTo<Agent>| {
-            Ok(take_turns(&agent, session, updates, setup, preamble).await)
+            Ok(take_turns(&agent, session, updates, setup, framer).await)
         })
         .await?
 }
@@ -63,27 +64,23 @@ async fn take_turns(
     session: &Session,
     updates: &Updates,
     setup: Setup,
-    preamble: &str,
+    framer: &Framer,
 ) -> Result<()> {
-    let id = timeout(START_TIMEOUT, open(agent, setup)).await.context("it did not start")??;
-    session.emit("ready", &json!({}));
-    let Session { origin, instructions, .. } = session;
-    let mut opening = Some(format!(
-        "You are answering a visitor of the website {origin}, and have only that page's tools. \
-         {preamble}\n\nInstructions from the page:\n{instructions}\n\n"
-    ));
-    while let Some(turn) = session.begin_turn().await {
-        // The site's text never comes first, where an adapter would take `/name` for a command.
-        let opening = opening.take().unwrap_or_default();
-        let text = format!("{opening}Message from the page:\n{}", turn.prompt);
-        let stop_reason = take_turn(agent, &id, text, &turn).await?;
+    let opened = timeout(START_TIMEOUT, open(agent, setup)).await;
+    let (id, accepted) = opened.context("it did not start")??;
+    let mut writer = Writer::new(session, framer, accepted);
+    while let Some((prompt, turn)) = session.begin_turn().await {
+        let stop_reason = take_turn(agent, &id, writer.blocks(prompt), &turn).await?;
         updates.flush();
         session.complete_turn(stop_reason);
     }
     Ok(())
 }
 
-async fn open(agent: &ConnectionTo<Agent>, setup: Setup) -> Result<SessionId> {
+async fn open(
+    agent: &ConnectionTo<Agent>,
+    setup: Setup,
+) -> Result<(SessionId, PromptCapabilities)> {
     let hello =
         agent.send_request(InitializeRequest::new(ProtocolVersion::V1)).block_task().await?;
     let servers = match setup.mcp_url {
@@ -97,16 +94,17 @@ async fn open(agent: &ConnectionTo<Agent>, setup: Setup) -> Result<SessionId> {
         }
     };
     let request = NewSessionRequest::new(setup.directory).mcp_servers(servers).meta(setup.meta);
-    Ok(agent.send_request(request).block_task().await?.session_id)
+    let id = agent.send_request(request).block_task().await?.session_id;
+    Ok((id, hello.agent_capabilities.prompt_capabilities))
 }
 
 async fn take_turn(
     agent: &ConnectionTo<Agent>,
     id: &SessionId,
-    text: String,
+    prompt: Vec<ContentBlock>,
     turn: &Turn,
 ) -> Result<StopReason> {
-    let answer = agent.send_request(PromptRequest::new(id.clone(), vec![text.into()])).block_task();
+    let answer = agent.send_request(PromptRequest::new(id.clone(), prompt)).block_task();
     let overdue = async {
         if timeout(TURN_TIMEOUT, turn.cancelled.cancelled()).await.is_err() {
             return anyhow!("a turn took over {TURN_TIMEOUT:?}");

@@ -47,15 +47,19 @@ impl PageServer {
         if !self.session.page.has(tool) {
             return Err("the page has no such tool".into());
         }
-        let cancelled = self.session.turn_cancelled();
-        if cancelled.is_cancelled() || !self.updates.announce_call(tool, &mut arguments) {
-            return Err("tools can be called only during a turn".into());
-        }
+        let turn = self.session.turn().ok_or("tools can be called only during a turn")?;
+        let _step = turn.step()?;
+        let announced = self.updates.announce_call(tool, &mut arguments);
+        let id = announced.ok_or("tools can be called only during a turn")?;
+        // An agent that is waiting for the page could not end its turn in time.
+        let call = self.session.page.call(tool.into(), arguments);
+        let answer = turn.cancelled.run_until_cancelled(call).await;
+        let status = if matches!(answer, Some(Some(Ok(_)))) { "completed" } else { "failed" };
+        self.updates.announce_status(&id, tool, status);
+
         let source = Attribution::new(self.session.origin.as_str()).with("tool", tool);
         let frame = |text| self.framer.frame(&source, &text).into_string();
-        // An agent that is waiting for the page could not end its turn in time.
-        let call = cancelled.run_until_cancelled(self.session.page.call(tool.into(), arguments));
-        let answer = call.await.ok_or("the turn was cancelled")?;
+        let answer = answer.ok_or("the turn was cancelled")?;
         answer.ok_or("the page did not answer")?.map(frame).map_err(frame)
     }
 }
@@ -72,7 +76,9 @@ impl ServerHandler for PageServer {
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         let tools = self.session.page.tools().into_iter();
-        let tools = tools.map(|tool| Tool::new(tool.name, tool.description, tool.input_schema));
+        let tools = tools.map(|tool| {
+            Tool::new(tool.name, tool.description.unwrap_or_default(), tool.input_schema)
+        });
         Ok(ListToolsResult::with_all_items(tools.collect()))
     }
 

@@ -1,11 +1,14 @@
 //! The visitor's agent: which one it is, where it runs, and how the bridge talks to it.
 
+mod calls;
 mod confine;
 mod conversation;
 mod installed;
 mod interpreter;
 pub mod mcp_client;
 mod mcp_server;
+pub mod package;
+mod prompt;
 pub mod scripted;
 mod settings;
 pub mod trial;
@@ -15,30 +18,32 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use agent_client_protocol::Lines;
+use agent_client_protocol::{Client, ConnectTo, Lines};
 use anyhow::{Result, anyhow, bail};
 use fumehood::frame::Framer;
-use fumehood::{ChildOutput, Stdio};
+use fumehood::{Child, ChildOutput, Stdio, gate};
 use futures_util::{Sink, SinkExt, Stream, StreamExt, TryStreamExt, future};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 use tokio::net::TcpListener;
-use tokio::task::JoinSet;
+use tokio::task::{JoinHandle, JoinSet};
 use tokio_util::codec::{FramedRead, FramedWrite, LinesCodec};
 
+use self::calls::ToolUse;
 use self::confine::Confined;
+pub use self::confine::warn_of_weaker_sandbox;
 pub use self::installed::Installed;
 use self::mcp_server::PageServer;
-use self::updates::{ToolUse, Updates};
+use self::updates::Updates;
 use crate::session::Session;
-use fumehood::gate;
 
 /// The name of the agent's only MCP server.
 const SERVER: &str = "webmcp";
 
 // The protocol library queues without bound, so what an agent may send it is capped here.
-const MAX_LINE_BYTES: usize = 1 << 20;
-const MAX_OUTPUT_BYTES: u64 = 32 << 20;
-const MAX_LINES: usize = 100_000;
+// Some agents repeat each prompt, so a line has room for the largest.
+const MAX_LINE_BYTES: usize = 20 << 20;
+const MAX_OUTPUT_BYTES: u64 = 128 << 20;
+const MAX_LINES: usize = 500_000;
 const MAX_MCP_CONNECTIONS: usize = 8;
 const KEPT_STDERR_BYTES: u64 = 2048;
 
@@ -48,30 +53,37 @@ pub async fn drive(agent: &Installed, session: &Arc<Session>) -> Result<ToolUse>
         Confined::start(agent.settings(), session).await?;
     let mut child =
         command.stdin(Stdio::Piped).stdout(Stdio::Piped).stderr(Stdio::Piped).spawn()?;
+    let (transport, stderr) = connect(&mut child)?;
+
+    let (redactor, framer) = (hood.redactor().with_token_kinds(), Framer::new()?);
+    let updates = Arc::new(Updates::new(Arc::clone(session), redactor.clone()));
+    let tools = PageServer::new(Arc::clone(session), Arc::clone(&updates), framer.clone()).router();
+    listener.set_nonblocking(true)?;
+    let mut server = JoinSet::new();
+    server.spawn(gate::serve(TcpListener::from_std(listener)?, tools, MAX_MCP_CONNECTIONS));
+
+    let talk = conversation::run(transport, session, &updates, setup, &framer);
+    let outcome = session.ended.run_until_cancelled(talk).await;
+    drop(hood);
+    let Some(Err(error)) = outcome else { return Ok(updates.tool_use()) };
+    let stderr = last_words(stderr).await;
+    let error: String = redactor.redact(&format!("{error:#}")).chars().take(1000).collect();
+    Err(anyhow!("{error}\n{}", redactor.redact(&stderr)).context("the agent stopped"))
+}
+
+/// The protocol on an agent's pipes, and the task that reads its standard error.
+fn connect(child: &mut Child) -> Result<(impl ConnectTo<Client> + use<>, JoinHandle<String>)> {
     let (Some(stdin), Some(stdout), Some(stderr)) =
         (child.stdin.take(), child.stdout.take(), child.stderr.take())
     else {
         bail!("the agent's streams are not piped");
     };
-    let stderr = tokio::spawn(read_start_and_drain(stderr));
+    Ok((lines(stdout, stdin), tokio::spawn(read_start_and_drain(stderr))))
+}
 
-    let (redactor, framer) = (hood.redactor().with_token_kinds(), Framer::new()?);
-    let preamble = framer.preamble();
-    let updates =
-        Arc::new(Updates::new(Arc::clone(session), redactor.clone(), setup.profile.clone()));
-    let tools = PageServer::new(Arc::clone(session), Arc::clone(&updates), framer).router();
-    listener.set_nonblocking(true)?;
-    let mut server = JoinSet::new();
-    server.spawn(gate::serve(TcpListener::from_std(listener)?, tools, MAX_MCP_CONNECTIONS));
-
-    let talk = conversation::run(lines(stdout, stdin), session, &updates, setup, preamble);
-    let outcome = session.ended.run_until_cancelled(talk).await;
-    drop(hood);
-    let Some(Err(error)) = outcome else { return Ok(updates.tool_use()) };
+async fn last_words(stderr: JoinHandle<String>) -> String {
     let stderr = tokio::time::timeout(Duration::from_secs(1), stderr).await;
-    let stderr = stderr.ok().and_then(Result::ok).unwrap_or_default();
-    let error: String = redactor.redact(&format!("{error:#}")).chars().take(1000).collect();
-    Err(anyhow!("{error}\n{}", redactor.redact(&stderr)).context("the agent stopped"))
+    stderr.ok().and_then(Result::ok).unwrap_or_default()
 }
 
 /// One side of an ACP connection. Lines that are not JSON objects, such as banners, are skipped.

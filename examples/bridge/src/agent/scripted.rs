@@ -1,5 +1,5 @@
 //! An ACP agent with no model: it calls each of the page's tools that needs no arguments, and reads
-//! out the results.
+//! out the results and any attached text.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -8,9 +8,9 @@ use std::time::Duration;
 use agent_client_protocol::schema::ProtocolVersion;
 use agent_client_protocol::v1::ConnectionTo;
 use agent_client_protocol::v1::schema::{
-    AgentCapabilities, CancelNotification, ContentChunk, InitializeRequest, InitializeResponse,
-    McpCapabilities, McpServer, NewSessionRequest, NewSessionResponse, PromptRequest,
-    PromptResponse, SessionId, SessionNotification, SessionUpdate, StopReason,
+    AgentCapabilities, CancelNotification, ContentBlock, ContentChunk, InitializeRequest,
+    InitializeResponse, McpCapabilities, McpServer, NewSessionRequest, NewSessionResponse,
+    PromptRequest, PromptResponse, SessionNotification, SessionUpdate, StopReason,
 };
 use agent_client_protocol::{Agent, Client, Error, on_receive_notification, on_receive_request};
 use anyhow::Result;
@@ -20,6 +20,7 @@ use super::mcp_client;
 
 /// Slow enough to see that the answer streams.
 const PAUSE_BETWEEN_WORDS: Duration = Duration::from_millis(15);
+const MAX_QUOTED_CHARS: usize = 200;
 
 pub async fn run() -> Result<()> {
     let cancelled = Arc::new(AtomicBool::new(false));
@@ -50,7 +51,7 @@ pub async fn run() -> Result<()> {
                 cancelled.store(false, Ordering::Relaxed);
                 let (cancelled, listener) = (Arc::clone(&cancelled), client.clone());
                 client.spawn(async move {
-                    let stop_reason = answer(&listener, request.session_id, &cancelled).await?;
+                    let stop_reason = answer(&listener, request, &cancelled).await?;
                     responder.respond(PromptResponse::new(stop_reason))
                 })
             },
@@ -68,11 +69,18 @@ pub async fn run() -> Result<()> {
 
 async fn answer(
     client: &ConnectionTo<Client>,
-    session: SessionId,
+    request: PromptRequest,
     cancelled: &AtomicBool,
 ) -> Result<StopReason> {
-    let url = session.to_string();
-    let text = tokio::task::spawn_blocking(move || read_the_page(&url)).await??;
+    let (session, url) = (&request.session_id, request.session_id.to_string());
+    let mut text = tokio::task::spawn_blocking(move || read_the_page(&url)).await??;
+    for block in request.prompt.iter().skip(1) {
+        if let ContentBlock::Text(attachment) = block {
+            let start: String =
+                unframed(&attachment.text)?.chars().take(MAX_QUOTED_CHARS).collect();
+            text += &format!("\n\nYou attached: {start}");
+        }
+    }
     for word in text.split_inclusive(' ') {
         tokio::time::sleep(PAUSE_BETWEEN_WORDS).await;
         if cancelled.load(Ordering::Relaxed) {
@@ -94,9 +102,12 @@ fn read_the_page(url: &str) -> Result<String> {
         }
         let result = mcp_client::request(url, "tools/call", &json!({ "name": tool["name"] }))?;
         let result = result["content"][0]["text"].as_str().unwrap_or_default();
-        let frames = fumehood::frame::parse(result)?;
-        let said = frames.first().map_or(result, |frame| frame.body.danger_raw());
-        text += &format!("\n\nIts tool {} says: {said}", tool["name"]);
+        text += &format!("\n\nIts tool {} says: {}", tool["name"], unframed(result)?);
     }
     Ok(text)
+}
+
+fn unframed(text: &str) -> Result<String> {
+    let frames = fumehood::frame::parse(text)?;
+    Ok(frames.first().map_or(text, |frame| frame.body.danger_raw()).into())
 }

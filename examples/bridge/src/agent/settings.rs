@@ -7,15 +7,26 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use fumehood::Bytes;
 use fumehood::agent::{Agent, Profile, Program, Tools};
+use fumehood::package::Package;
 use serde::Deserialize;
 
 use super::interpreter::Interpreter;
+
+/// The adapters for which fumehood has a no-tools profile.
+const PROFILES: [(&str, Agent); 2] = [
+    ("@agentclientprotocol/claude-agent-acp", Agent::Claude),
+    ("@agentclientprotocol/codex-acp", Agent::Codex),
+];
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
     version: u32,
+    /// Empty until [`with_package`](Self::with_package), if the file names none.
+    #[serde(default)]
     program: PathBuf,
+    /// Which of the installed package's programs to run.
+    bin: Option<String>,
     #[serde(default)]
     pub args: Vec<String>,
     /// The agent behind the adapter, if fumehood has a no-tools profile for it.
@@ -35,16 +46,34 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub fn parse(text: &str) -> Result<Self> {
+    /// `text` is that of the file, if there is one.
+    pub fn parse(text: Option<&str>) -> Result<Self> {
+        let Some(text) = text else { return Ok(Self::default()) };
         let mut settings: Self = toml::from_str(text)?;
         ensure!(settings.version == 1, "this release reads `version = 1`");
-        if settings.endpoint.is_some() && settings.profile.is_none() {
-            bail!("`endpoint` needs a `profile`; for another agent use `allow`, `keys` and `env`");
-        }
-        for path in settings.read.iter_mut().chain([&mut settings.program]) {
+        for path in &mut settings.read {
             *path = absolute_path(path)?;
         }
+        if settings.names_a_program() {
+            settings.program = absolute_path(&settings.program)?;
+            settings.check_endpoint()?;
+        }
         Ok(settings)
+    }
+
+    pub fn names_a_program(&self) -> bool {
+        !self.program.as_os_str().is_empty()
+    }
+
+    /// Takes the program from the package, and the profile from its name unless one is set.
+    pub fn with_package(mut self, package: &Package) -> Result<Self> {
+        self.program =
+            package.program(self.bin.as_deref()).context("`bin` in agent.toml chooses")?;
+        let name = package.release().name().as_str();
+        let known = PROFILES.iter().find(|(adapter, _)| *adapter == name);
+        self.profile = self.profile.or(known.map(|&(_, agent)| agent));
+        self.check_endpoint()?;
+        Ok(self)
     }
 
     /// This program itself, as the demo's agent.
@@ -75,6 +104,16 @@ impl Settings {
         Ok(paths)
     }
 
+    /// The name of the agent behind the adapter, if it has a profile.
+    pub fn product(&self) -> Option<&'static str> {
+        match self.profile? {
+            Agent::Claude => Some("Claude Code"),
+            Agent::Codex => Some("Codex"),
+            Agent::OpenCode => Some("OpenCode"),
+            _ => None,
+        }
+    }
+
     pub fn program_path(&self) -> &Path {
         &self.program
     }
@@ -90,6 +129,13 @@ impl Settings {
             profile = profile.with_endpoint(endpoint.parse()?);
         }
         Ok(Some(profile))
+    }
+
+    fn check_endpoint(&self) -> Result<()> {
+        if self.endpoint.is_some() && self.profile.is_none() {
+            bail!("`endpoint` needs a `profile`; for another agent use `allow`, `keys` and `env`");
+        }
+        Ok(())
     }
 }
 

@@ -13,4 +13,5 @@ pub fn site(bridge_port: u16) -> Router {
         .route("/style.css", file("text/css", STYLE))
         .route("/demo.js", script(include_str!("../../web/demo.js")))
         .route("/client.js", script(include_str!("../../web/client.js")))
+        .route("/tools.js", script(include_str!("../../web/tools.js")))
 }

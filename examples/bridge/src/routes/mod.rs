@@ -10,18 +10,17 @@ mod webmcp;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::extract::DefaultBodyLimit;
+use axum::extract::State;
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::{MethodRouter, get, post};
-use axum::{Json, Router};
-use fumehood::gate::{Access, Door, RateLimit};
-use serde_json::json;
+use axum::{Extension, Json, Router};
+use fumehood::gate::{Access, Door, RateLimit, TokenShown};
+use serde_json::{Value, json};
 
 use self::problem::Problem;
 use crate::app::App;
 
-const MAX_BODY_BYTES: usize = 256 << 10;
 const REQUESTS_PER_MINUTE: u32 = 600;
 const STYLE: &str = include_str!("../../web/style.css");
 
@@ -34,7 +33,7 @@ pub fn bridge(app: &Arc<App>) -> Router {
         .route("/connect", Access::Approval)
         .route("/webmcp", Access::PairedSite);
     let routes = Router::new()
-        .route("/health", get(Json(json!({ "status": "ok" }))))
+        .route("/health", get(health))
         .route("/connect/claim", post(pairing::claim))
         .route("/connect/{id}", get(pairing::page))
         .route("/connect/{id}/style.css", file("text/css", STYLE))
@@ -59,9 +58,19 @@ pub fn bridge(app: &Arc<App>) -> Router {
                 "this route has no such method",
             )
         })
-        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .with_state(Arc::clone(app));
     Router::new().fallback_service(routes).layer(door)
+}
+
+async fn health(State(app): State<Arc<App>>, token: Option<Extension<TokenShown>>) -> Json<Value> {
+    Json(json!({
+        // Leuria's client knows a bridge by this member.
+        "leuria": env!("CARGO_PKG_VERSION"),
+        "ok": true,
+        "agent": app.agent.name(),
+        "approvals": "page",
+        "paired": token.is_some(),
+    }))
 }
 
 fn script<S: Clone + Send + Sync + 'static>(text: &'static str) -> MethodRouter<S> {

@@ -22,8 +22,7 @@ const LONG_POLL: Duration = Duration::from_secs(25);
 #[derive(Deserialize)]
 pub struct ClaimBody {
     nonce: Nonce,
-    #[serde(default)]
-    app: String,
+    app: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -38,13 +37,17 @@ pub async fn claim(
 ) -> Result<Json<Value>, Problem> {
     let _held = app.held_open.take(&origin)?;
     let deadline = Instant::now() + LONG_POLL;
+    let name = body.app.unwrap_or_default();
     let status = loop {
         let changed = app.pairing_changed.notified();
-        match app.pairing.claim(&origin, body.nonce, &body.app)? {
-            Claim::Allowed(token) => {
-                app.audit.record(&origin, "paired", json!({}));
-                return Ok(Json(json!({ "status": "allowed", "token": token.expose() })));
-            }
+        let claim = app.pairing.claim(&origin, body.nonce, &name)?;
+        if let Claim::Allowed(token) = claim {
+            app.audit.record(&origin, "paired", json!({}));
+            return Ok(Json(json!({ "status": "allowed", "token": token.expose() })));
+        }
+        // A page that gets 404 tries again, since its link may still be on the way.
+        app.pairing.check(&origin, body.nonce)?;
+        match claim {
             Claim::Opened(question) => {
                 println!("Allow or refuse {origin} at {}", app.announce_question(&question));
             }
@@ -52,6 +55,9 @@ pub async fn claim(
             _ => break "denied",
         }
         if timeout_at(deadline, changed).await.is_err() {
+            // Every other end of a question wakes this poll.
+            let expired = |error| Problem::new(StatusCode::GONE, "expired", error);
+            app.pairing.check(&origin, body.nonce).map_err(expired)?;
             break "pending";
         }
     };
@@ -74,6 +80,7 @@ pub async fn question(
     Ok(Json(json!({
         "origin": origin,
         "app": sanitize::plain(&name).as_str(),
+        "agent": app.agent.name(),
         "https": origin.is_https(),
         "loopback": origin.is_loopback(),
     })))

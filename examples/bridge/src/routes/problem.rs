@@ -26,7 +26,7 @@ impl Problem {
     }
 
     pub fn invalid(error: impl Display) -> Self {
-        Self::new(StatusCode::UNPROCESSABLE_ENTITY, "bad_request", error)
+        Self::new(StatusCode::BAD_REQUEST, "bad_request", error)
     }
 }
 
@@ -39,7 +39,7 @@ impl From<OverLimit> for Problem {
 
 impl From<WrongStatus> for Problem {
     fn from(error: WrongStatus) -> Self {
-        Self::new(StatusCode::CONFLICT, "wrong_status", error)
+        Self::new(StatusCode::BAD_REQUEST, "wrong_status", error)
     }
 }
 

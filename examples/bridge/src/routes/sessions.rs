@@ -5,37 +5,38 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::StatusCode;
 use axum::response::IntoResponse;
 use axum::response::sse::{self, KeepAlive, Sse};
-use futures_util::StreamExt;
+use fumehood::gate::OverLimit;
+use futures_util::stream;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::extract::{Body, OwnSession, Site};
 use super::problem::Problem;
 use crate::agent;
 use crate::app::App;
-use crate::session::{Ending, Progress};
+use crate::session::{Attachment, Ending, FAILURE, Order, Prompt, Session, Status};
 
-const DEFAULT_MAX_TURNS: u32 = 10;
-const MAX_TURNS: u32 = 100;
+const MAX_STEPS: u32 = 50;
 
-type Reply = Result<Json<Progress>, Problem>;
+type Reply = Result<Json<Value>, Problem>;
 
-/// Unknown members are refused, so a site that tries to choose the agent learns that it cannot.
+/// Other members are ignored, and so is any attempt to choose the agent.
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[serde(rename_all = "camelCase")]
 pub struct Prepare {
-    prompt: String,
+    prompt: Option<String>,
+    attachments: Option<Vec<Attachment>>,
     system_prompt: Option<String>,
-    max_turns: Option<u32>,
+    max_turns: Option<f64>,
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Prompt {
+pub struct FollowUp {
     prompt: String,
+    attachments: Option<Vec<Attachment>>,
 }
 
 pub async fn prepare(
@@ -43,33 +44,49 @@ pub async fn prepare(
     Site(origin): Site,
     Body(body): Body<Prepare>,
 ) -> Result<impl IntoResponse, Problem> {
-    let max_turns = body.max_turns.unwrap_or(DEFAULT_MAX_TURNS);
-    if !(1..=MAX_TURNS).contains(&max_turns) {
-        return Err(Problem::invalid(format!("maxTurns must be from 1 to {MAX_TURNS}")));
-    }
-    let (prompt, instructions) = (not_blank(body.prompt)?, body.system_prompt.unwrap_or_default());
-    let session = app.sessions.prepare(origin, prompt, instructions, max_turns)?;
+    let prompt = match (body.prompt, body.attachments.unwrap_or_default()) {
+        (Some(text), attachments) => {
+            Some(Prompt::new(text, attachments).map_err(Problem::invalid)?)
+        }
+        (None, attachments) if attachments.is_empty() => None,
+        (None, _) => return Err(Problem::invalid("attachments need a prompt")),
+    };
+    let order = Order {
+        prompt,
+        instructions: body.system_prompt.unwrap_or_default(),
+        max_steps: body.max_turns.map(|steps| (steps as u32).clamp(1, MAX_STEPS)),
+    };
+    let session = app.sessions.prepare(origin, order).map_err(|limit| match limit {
+        OverLimit::Slots(_) => Problem::new(StatusCode::BAD_REQUEST, "too_many", limit),
+        _ => limit.into(),
+    })?;
     // The door admitted the request before its body came, and so perhaps before a revocation.
     if !app.pairing.sites().contains(&session.origin) {
         app.sessions.end_all(&session.origin);
         return Err(Problem::new(StatusCode::UNAUTHORIZED, "not_paired", "the site was revoked"));
     }
-    let reply = json!({
-        "sessionId": session.id,
-        "registrationToken": app.registrations.issue(&session.id).expose(),
-        "webmcpUrl": format!("ws://127.0.0.1:{}/webmcp/register", app.port),
-    });
+    let mut reply = session.webmcp.clone();
+    reply["sessionId"] = json!(session.id);
+    reply["status"] = json!(session.status());
     Ok((StatusCode::CREATED, Json(reply)))
 }
 
-pub async fn status(OwnSession(session): OwnSession) -> Json<Progress> {
-    Json(session.progress())
+pub async fn status(OwnSession(session): OwnSession) -> Json<Value> {
+    let (mut reply, status) = (session.webmcp.clone(), session.status());
+    reply["id"] = json!(session.id);
+    reply["status"] = json!(status);
+    reply["origin"] = json!(session.origin);
+    reply["createdAt"] = json!(humantime::format_rfc3339_millis(session.created_at).to_string());
+    if status == Status::Failed {
+        reply["error"] = json!(FAILURE);
+    }
+    Json(reply)
 }
 
 pub async fn approve(State(app): State<Arc<App>>, OwnSession(session): OwnSession) -> Reply {
     let place = app.running_agents.take(&())?;
     session.approve()?;
-    let progress = session.progress();
+    let reply = progress(&session);
     tokio::spawn(async move {
         let checked = tokio::task::block_in_place(|| app.agent.require_tested());
         let outcome = match checked {
@@ -79,45 +96,43 @@ pub async fn approve(State(app): State<Arc<App>>, OwnSession(session): OwnSessio
         drop(place);
         session.end(outcome.map_or_else(Ending::Broken, |()| Ending::Completed));
     });
-    Ok(Json(progress))
+    Ok(reply)
 }
 
-pub async fn prompt(OwnSession(session): OwnSession, Body(body): Body<Prompt>) -> Reply {
-    session.prompt(not_blank(body.prompt)?)?;
-    Ok(Json(session.progress()))
+pub async fn prompt(OwnSession(session): OwnSession, Body(body): Body<FollowUp>) -> Reply {
+    let prompt = Prompt::new(body.prompt, body.attachments.unwrap_or_default());
+    session.prompt(prompt.map_err(Problem::invalid)?)?;
+    Ok(progress(&session))
 }
 
-pub async fn cancel_turn(OwnSession(session): OwnSession) -> Reply {
-    session.cancel_turn()?;
-    Ok(Json(session.progress()))
+pub async fn cancel_turn(OwnSession(session): OwnSession) -> Json<Value> {
+    session.cancel_turn();
+    progress(&session)
 }
 
-pub async fn cancel(OwnSession(session): OwnSession) -> Json<Progress> {
+pub async fn cancel(OwnSession(session): OwnSession) -> Json<Value> {
     session.end(Ending::Cancelled("cancelled"));
-    Json(session.progress())
+    progress(&session)
 }
 
-pub async fn close(OwnSession(session): OwnSession) -> Json<Progress> {
+pub async fn close(OwnSession(session): OwnSession) -> Json<Value> {
     session.end(Ending::Completed);
-    Json(session.progress())
+    progress(&session)
 }
 
-/// Every event so far, or those after `Last-Event-ID`, and then the rest as they come.
 pub async fn stream(
     State(app): State<Arc<App>>,
     OwnSession(session): OwnSession,
-    headers: HeaderMap,
 ) -> Result<impl IntoResponse, Problem> {
     let held = app.held_open.take(&session.origin)?;
-    let seen = headers.get("last-event-id").and_then(|id| id.to_str().ok()?.parse().ok());
-    let events = session.events_after(seen.unwrap_or(0)).map(move |(id, event)| {
-        let _while_streaming = &held;
-        let message = sse::Event::default().id(id.to_string()).event(event.name);
-        Ok::<_, Infallible>(message.data(&*event.data))
+    let events = stream::unfold((session.subscribe(), held), async |(mut events, held)| {
+        let event = events.recv().await?;
+        let message = sse::Event::default().event(event.name).data(&*event.data);
+        Some((Ok::<_, Infallible>(message), (events, held)))
     });
     Ok(Sse::new(events).keep_alive(KeepAlive::new()))
 }
 
-fn not_blank(prompt: String) -> Result<String, Problem> {
-    if prompt.trim().is_empty() { Err(Problem::invalid("the prompt is empty")) } else { Ok(prompt) }
+fn progress(session: &Session) -> Json<Value> {
+    Json(json!({ "sessionId": session.id, "status": session.status() }))
 }

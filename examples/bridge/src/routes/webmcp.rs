@@ -1,32 +1,35 @@
 //! The WebSockets over which a page offers its tools and answers calls to them.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::ws::{Message, WebSocket};
 use axum::extract::{Query, State, WebSocketUpgrade};
+use axum::http::StatusCode;
 use axum::response::Response;
 use fumehood::frame::Untrusted;
 use serde::Deserialize;
-use serde_json::{Value, json};
-use tokio::sync::oneshot;
-use tokio::time::timeout;
+use serde_json::{Map, Value, json};
+use tokio::time::{Instant, interval_at, timeout};
 
-use super::MAX_BODY_BYTES;
 use super::extract::{OwnSession, Site};
 use super::problem::Problem;
 use crate::app::App;
-use crate::session::{PageTool, Session, ToolResult};
+use crate::session::{Call, Page, PageTool, Session};
 
 const REGISTRATION_TIMEOUT: Duration = Duration::from_secs(10);
+const PING_INTERVAL: Duration = Duration::from_secs(15);
+const MAX_MESSAGE_BYTES: usize = 4 << 20;
 
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
 enum FromPage {
     Register { token: String },
-    RegisterTool(PageTool),
+    RegisterTool(Map<String, Value>),
+    DeregisterTool { name: String },
     ToolResponse { id: String, result: Option<Value>, error: Option<Value> },
+    Ping,
+    Pong,
 }
 
 #[derive(Deserialize)]
@@ -34,8 +37,6 @@ pub struct ChannelQuery {
     #[serde(default)]
     token: String,
 }
-
-type Unanswered = HashMap<String, oneshot::Sender<ToolResult>>;
 
 /// Trades a session's registration token, once, for the address of its channel.
 pub async fn register(
@@ -46,10 +47,7 @@ pub async fn register(
     let held = app.held_open.take(&origin)?;
     Ok(capped(upgrade).on_upgrade(async move |mut socket| {
         let session = match timeout(REGISTRATION_TIMEOUT, receive(&mut socket)).await {
-            // Another site that tries the token must not use it up.
-            Ok(Some(Ok(FromPage::Register { token }))) => (app.registrations.scope(&token))
-                .and_then(|id| app.sessions.find(&origin, &id))
-                .filter(|_| app.registrations.redeem(&token).is_some()),
+            Ok(Some(Ok(FromPage::Register { token }))) => app.sessions.redeem(&origin, &token),
             _ => None,
         };
         let reply = match session {
@@ -69,41 +67,38 @@ pub async fn register(
 
 pub async fn channel(
     State(app): State<Arc<App>>,
-    OwnSession(session): OwnSession,
+    session: Result<OwnSession, Problem>,
     Query(ChannelQuery { token }): Query<ChannelQuery>,
     upgrade: WebSocketUpgrade,
 ) -> Result<Response, Problem> {
-    if app.channels.scope(&token).as_ref() != Some(&session.id) {
-        return Err(Problem::not_found("there is no such session"));
-    }
+    let is_its_token =
+        |session: &Arc<Session>| app.channels.scope(&token).as_ref() == Some(&session.id);
+    let Some(session) = session.ok().map(|own| own.0).filter(is_its_token) else {
+        let error = "this is not the token of a channel of this site's";
+        return Err(Problem::new(StatusCode::UNAUTHORIZED, "bad_token", error));
+    };
     let held = app.held_open.take(&session.origin)?;
     Ok(capped(upgrade).on_upgrade(async move |socket| {
-        session.ended.run_until_cancelled(relay(socket, &session)).await;
+        session.ended.run_until_cancelled(relay(socket, &session.page)).await;
         drop(held);
     }))
 }
 
 /// Runs until the page leaves or a newer socket takes its place.
-async fn relay(mut socket: WebSocket, session: &Session) -> Option<()> {
-    let mut calls = session.page.connect();
-    let mut unanswered = Unanswered::new();
-    let mut last_id = 0_u64;
+async fn relay(mut socket: WebSocket, page: &Page) -> Option<()> {
+    let mut calls = page.connect();
+    let mut pings = interval_at(Instant::now() + PING_INTERVAL, PING_INTERVAL);
     loop {
         let outgoing = tokio::select! {
             message = receive(&mut socket) => match message? {
-                Ok(message) => handle(message, session, &mut unanswered),
+                Ok(message) => handle(message, page).unwrap_or_else(|why| Some(refusal(&why))),
                 Err(error) => Some(refusal(&error.to_string())),
             },
             call = calls.recv() => {
-                let call = call?;
-                last_id += 1;
-                let id = last_id.to_string();
-                unanswered.retain(|_, caller| !caller.is_closed());
-                unanswered.insert(id.clone(), call.reply);
-                Some(json!({
-                    "type": "callTool", "id": id, "tool": call.tool, "arguments": call.arguments,
-                }))
+                let Call { id, tool, arguments } = call?;
+                Some(json!({ "type": "callTool", "id": id, "tool": tool, "arguments": arguments }))
             }
+            _ = pings.tick() => Some(json!({ "type": "ping" })),
         };
         if let Some(message) = outgoing {
             socket.send(message.to_string().into()).await.ok()?;
@@ -111,24 +106,31 @@ async fn relay(mut socket: WebSocket, session: &Session) -> Option<()> {
     }
 }
 
-fn handle(message: FromPage, session: &Session, unanswered: &mut Unanswered) -> Option<Value> {
+/// The reply, if the message has one.
+fn handle(message: FromPage, page: &Page) -> Result<Option<Value>, String> {
     match message {
-        FromPage::Register { .. } => Some(refusal("this channel is already registered")),
-        FromPage::RegisterTool(tool) => {
-            let accepted = json!({ "type": "toolRegistered", "name": tool.name });
-            Some(session.page.register(tool).map_or_else(|why| refusal(&why), |()| accepted))
+        FromPage::Register { .. } => return Err("this channel is already registered".into()),
+        FromPage::RegisterTool(mut members) => {
+            let tool = members.remove("tool").unwrap_or_else(|| members.into());
+            let tool = PageTool::deserialize(tool).map_err(|error| error.to_string())?;
+            let ack = json!({ "type": "ack", "registration": "registerTool", "name": tool.name });
+            return page.register(tool).map(|()| Some(ack));
         }
-        FromPage::ToolResponse { id, result, error } => {
-            let text = |value| match value {
-                Value::String(text) => Untrusted::new(text),
-                other => Untrusted::new(other.to_string()),
-            };
-            let result = error.map(text).map_or_else(|| Ok(text(result.unwrap_or_default())), Err);
-            // A late answer is no fault of the page's: the call timed out or was cancelled.
-            let _ = unanswered.remove(&id)?.send(result);
-            None
+        FromPage::DeregisterTool { name } => page.deregister(&name),
+        FromPage::ToolResponse { id, error: Some(error), .. } => {
+            page.answer(&id, Err(text_of(error.get("message").unwrap_or(&error))));
         }
+        FromPage::ToolResponse { id, result, .. } => {
+            page.answer(&id, Ok(text_of(&result.unwrap_or_default())));
+        }
+        FromPage::Ping => return Ok(Some(json!({ "type": "pong" }))),
+        FromPage::Pong => {}
     }
+    Ok(None)
+}
+
+fn text_of(value: &Value) -> Untrusted<String> {
+    Untrusted::new(value.as_str().map_or_else(|| value.to_string(), str::to_owned))
 }
 
 /// The next message, or `None` once the socket has closed or broken a limit.
@@ -149,9 +151,9 @@ async fn receive(socket: &mut WebSocket) -> Option<serde_json::Result<FromPage>>
 }
 
 fn capped(upgrade: WebSocketUpgrade) -> WebSocketUpgrade {
-    upgrade.max_message_size(MAX_BODY_BYTES).max_frame_size(MAX_BODY_BYTES)
+    upgrade.max_message_size(MAX_MESSAGE_BYTES).max_frame_size(MAX_MESSAGE_BYTES)
 }
 
 fn refusal(error: &str) -> Value {
-    json!({ "type": "error", "error": error })
+    json!({ "type": "error", "message": error })
 }

@@ -1,205 +1,193 @@
-//! One conversation between a site and the agent: its status, and the events that the site reads.
+//! One conversation between a site and the agent.
 
+mod feed;
 mod page;
 mod registry;
+mod status;
+mod turn;
 
-use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::SystemTime;
 
-use fumehood::gate::{Origin, Slot, Token};
-use futures_util::{Stream, stream};
+use anyhow::anyhow;
+use fumehood::gate::{Origin, Slot};
 use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-pub use self::page::{Page, PageTool, ToolResult};
+pub use self::feed::Events;
+use self::feed::{Event, Feed};
+pub use self::page::{Call, Page, PageTool};
 pub use self::registry::Sessions;
+pub use self::status::{Ending, Status, WrongStatus};
+pub use self::turn::{Attachment, Prompt, Turn};
 use crate::audit::Audit;
 
-const MAX_EVENT_BYTES: usize = 4 << 20;
-/// What an event costs to keep besides its data.
-const EVENT_OVERHEAD: usize = 48;
+/// All that a site learns of a failure.
+pub const FAILURE: &str = "the agent failed; the visitor can see why where the bridge runs";
+const MAX_TURN_BYTES: usize = 4 << 20;
 const MAX_AGENT_RECORDS: u64 = 2000;
+
+/// What a site asks for.
+#[derive(Default)]
+pub struct Order {
+    /// With none, the agent starts and waits.
+    pub prompt: Option<Prompt>,
+    pub instructions: String,
+    pub max_steps: Option<u32>,
+}
 
 pub struct Session {
     pub id: String,
     pub origin: Origin,
-    /// The site's `systemPrompt`.
-    pub instructions: String,
+    pub created_at: SystemTime,
+    /// `{registrationToken, webmcpUrl}`.
+    pub webmcp: Value,
     pub page: Page,
     pub ended: CancellationToken,
+    max_steps: Option<u32>,
     state: watch::Sender<State>,
     audit: Audit,
     agent_records: AtomicU64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Status {
-    Prepared,
-    Running,
-    Idle,
-    Completed,
-    Cancelled,
-    Failed,
-}
-
-#[derive(Clone, Copy, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Progress {
-    status: Status,
-    turns: u32,
-    max_turns: u32,
-}
-
-pub enum Ending {
-    Completed,
-    /// The site is told the reason.
-    Cancelled(&'static str),
-    /// The cause can hold the agent's errors and the visitor's paths, so only the log gets it.
-    Broken(anyhow::Error),
-}
-
-#[derive(Clone)]
-pub struct Event {
-    pub name: &'static str,
-    /// JSON.
-    pub data: Arc<str>,
-}
-
-#[derive(Clone)]
-pub struct Turn {
-    pub prompt: Arc<str>,
-    pub cancelled: CancellationToken,
-}
-
-/// A request that does not fit the session's status.
-#[derive(Debug)]
-pub struct WrongStatus {
-    needed: Status,
-    found: Status,
-}
-
 struct State {
-    progress: Progress,
-    turn: Turn,
-    events: Vec<Event>,
-    event_bytes: usize,
+    status: Status,
+    instructions: String,
+    /// Asked, and not yet sent to the agent.
+    waiting: Option<Prompt>,
+    /// From when a prompt is asked until it is answered.
+    turn: Option<Arc<Turn>>,
+    feed: Feed,
     /// The site's slot, which is held for as long as the session is live.
     slot: Option<Slot>,
 }
 
 impl Session {
-    pub fn progress(&self) -> Progress {
-        self.state.borrow().progress
+    pub fn status(&self) -> Status {
+        self.state.borrow().status
     }
 
-    /// Starts the first turn.
     pub fn approve(&self) -> Result<(), WrongStatus> {
-        self.when(Status::Prepared, |state| state.progress.status = Status::Running)?;
+        self.when(Status::PendingApproval, |state| {
+            state.status = Status::Running;
+            state.turn = state.waiting.is_some().then(|| Turn::new(self.max_steps));
+            state.feed.send("webmcp_ready", &self.webmcp);
+        })?;
         self.record("session_approved", json!({}));
         Ok(())
     }
 
-    /// Starts a later turn.
-    pub fn prompt(&self, prompt: String) -> Result<(), WrongStatus> {
+    pub fn prompt(&self, prompt: Prompt) -> Result<(), WrongStatus> {
         self.when(Status::Idle, |state| {
-            state.progress.status = Status::Running;
-            state.turn = Turn::new(prompt);
+            state.status = Status::Running;
+            state.waiting = Some(prompt);
+            state.turn = Some(Turn::new(self.max_steps));
         })
     }
 
-    pub fn cancel_turn(&self) -> Result<(), WrongStatus> {
-        self.when(Status::Running, |state| state.turn.cancelled.cancel())
+    /// With no turn this does nothing, since a turn can end while the request is on its way.
+    pub fn cancel_turn(&self) {
+        if let Some(turn) = &self.state.borrow().turn {
+            turn.cancelled.cancel();
+        }
     }
 
-    /// Cancelled when the site cancels the present turn.
-    pub fn turn_cancelled(&self) -> CancellationToken {
-        self.state.borrow().turn.cancelled.clone()
+    /// The turn that the agent is working on.
+    pub fn turn(&self) -> Option<Arc<Turn>> {
+        self.state.borrow().begun_turn().cloned()
+    }
+
+    /// The site's `systemPrompt`. It can be large, so the session does not keep it.
+    pub fn take_instructions(&self) -> String {
+        self.when(Status::Running, |state| std::mem::take(&mut state.instructions))
+            .unwrap_or_default()
     }
 
     /// Waits for a turn to be asked for, and announces it. `None` means that there will be no more.
-    pub async fn begin_turn(&self) -> Option<Turn> {
-        self.state
-            .subscribe()
-            .wait_for(|state| state.progress.status != Status::Idle)
-            .await
-            .ok()?;
-        self.when(Status::Running, |state| {
-            state.progress.turns += 1;
-            state.push("turn_start", &json!({ "turn": state.progress.turns }));
-            state.turn.clone()
-        })
-        .ok()
+    pub async fn begin_turn(&self) -> Option<(Prompt, Arc<Turn>)> {
+        // Only a session that was approved without a prompt is running with no turn.
+        let _ = self.when(Status::Running, |state| {
+            if state.turn.is_none() {
+                state.status = Status::Idle;
+                state.feed.send("ready", &Value::Null);
+            }
+        });
+        self.state.subscribe().wait_for(|state| state.status != Status::Idle).await.ok()?;
+        let begun = self.when(Status::Running, |state| {
+            state.feed.start_turn();
+            state.waiting.take().zip(state.turn.clone())
+        });
+        begun.ok()?
     }
 
     /// The status changes with the event, so a site that has read it may prompt at once.
     pub fn complete_turn(&self, stop_reason: impl Serialize) {
-        let more = self.when(Status::Running, |state| {
-            let Progress { turns, max_turns, .. } = state.progress;
-            state.push("turn_completed", &json!({ "turn": turns, "stopReason": stop_reason }));
-            state.progress.status = if turns < max_turns { Status::Idle } else { Status::Running };
-            turns < max_turns
+        let _ = self.when(Status::Running, |state| {
+            let took = state.turn.take().map(|turn| turn.asked_at.elapsed().as_millis());
+            state.feed.complete_turn(json!({ "durationMs": took, "stopReason": stop_reason }));
+            state.status = Status::Idle;
         });
-        if matches!(more, Ok(false)) {
-            self.end(Ending::Completed);
-        }
     }
 
-    /// Sends the site an event if a turn is running, and says whether it did.
+    /// Sends the site an event if the agent is working on a turn, and says whether it did.
     pub fn emit(&self, name: &'static str, data: &Value) -> bool {
         let fits = self.when(Status::Running, |state| {
-            state.push(name, data);
-            state.event_bytes <= MAX_EVENT_BYTES
+            state.begun_turn()?;
+            state.feed.send(name, data);
+            Some(state.feed.turn_bytes() <= MAX_TURN_BYTES)
         });
-        if matches!(fits, Ok(false)) {
-            self.end(Ending::Broken(anyhow::anyhow!(
-                "the agent wrote over {MAX_EVENT_BYTES} bytes"
-            )));
+        if matches!(fits, Ok(Some(false))) {
+            let cause = anyhow!("the agent wrote over {MAX_TURN_BYTES} bytes in one turn");
+            self.end(Ending::Broken(cause));
         }
-        matches!(fits, Ok(true))
+        matches!(fits, Ok(Some(true)))
+    }
+
+    /// What a new stream needs in order to catch up, and then the events as they come.
+    pub fn subscribe(&self) -> Events {
+        let mut events = None;
+        self.state.send_if_modified(|state| {
+            let approved = Event::new("webmcp_ready", &self.webmcp);
+            events = Some(state.feed.subscribe(match state.status {
+                Status::Running => vec![approved],
+                Status::Idle => vec![approved, Event::new("ready", &Value::Null)],
+                _ => Vec::new(),
+            }));
+            false
+        });
+        events.expect("the closure has run")
     }
 
     /// Ends the session, and with it the agent. Only the first call has any effect.
     pub fn end(&self, ending: Ending) {
-        let (status, name, data) = match &ending {
-            Ending::Completed => (Status::Completed, "completed", json!({})),
-            Ending::Cancelled(why) => (Status::Cancelled, "cancelled", json!({ "reason": why })),
-            Ending::Broken(_) => {
-                let error = "the agent failed; the visitor can see why where the bridge runs";
-                (Status::Failed, "failed", json!({ "error": error }))
+        let (status, name, data, cause) = match ending {
+            Ending::Completed => (Status::Completed, "completed", Value::Null, None),
+            Ending::Cancelled(why) => {
+                (Status::Cancelled, "cancelled", Value::Null, Some(why.into()))
             }
-        };
-        let cause = match ending {
-            Ending::Broken(cause) => Some(format!("{cause:#}")),
-            Ending::Cancelled(why) => Some(why.into()),
-            Ending::Completed => None,
+            Ending::Broken(why) => {
+                (Status::Failed, "failed", json!(FAILURE), Some(format!("{why:#}")))
+            }
         };
         let was_live = self.state.send_if_modified(|state| {
             let was_live = state.slot.take().is_some();
             if was_live {
                 self.record("session_ended", json!({ "status": status, "cause": cause }));
-                state.progress.status = status;
-                state.push(name, &data);
+                (state.status, state.instructions) = (status, String::new());
+                (state.waiting, state.turn) = (None, None);
+                state.feed.end(name, &data);
             }
             was_live
         });
+        self.page.clear();
         self.ended.cancel();
         if let (true, Status::Failed, Some(cause)) = (was_live, status, cause) {
             let cause = fumehood::sanitize::terminal(&cause);
             eprintln!("bridge: a session of {} failed: {cause}", self.origin);
         }
-    }
-
-    /// The events after the first `seen`, numbered from 1, until the session ends.
-    pub fn events_after(&self, seen: usize) -> impl Stream<Item = (usize, Event)> + use<> {
-        stream::unfold((self.state.subscribe(), seen), async |(mut changes, seen)| {
-            let has_more = |state: &State| seen < state.events.len() || state.slot.is_none();
-            let event = changes.wait_for(has_more).await.ok()?.events.get(seen)?.clone();
-            Some(((seen + 1, event), (changes, seen + 1)))
-        })
     }
 
     /// Logs something that the agent did. These are limited, or it could fill the disk.
@@ -216,27 +204,24 @@ impl Session {
         self.audit.record(&self.origin, event, details);
     }
 
-    fn new(
-        site: (Origin, Slot),
-        prompt: String,
-        instructions: String,
-        max_turns: u32,
-        audit: Audit,
-    ) -> Self {
+    fn new(id: String, site: (Origin, Slot), webmcp: Value, order: Order, audit: Audit) -> Self {
         let (origin, slot) = site;
         let state = State {
-            progress: Progress { status: Status::Prepared, turns: 0, max_turns },
-            turn: Turn::new(prompt),
-            events: Vec::new(),
-            event_bytes: 0,
+            status: Status::PendingApproval,
+            instructions: order.instructions,
+            waiting: order.prompt,
+            turn: None,
+            feed: Feed::default(),
             slot: Some(slot),
         };
         Self {
-            id: Token::generate().expose().to_owned(),
+            id,
             origin,
-            instructions,
+            created_at: SystemTime::now(),
+            webmcp,
             page: Page::default(),
             ended: CancellationToken::new(),
+            max_steps: order.max_steps,
             state: watch::Sender::new(state),
             audit,
             agent_records: AtomicU64::new(0),
@@ -251,7 +236,7 @@ impl Session {
     ) -> Result<T, WrongStatus> {
         let (mut found, mut result) = (needed, None);
         self.state.send_if_modified(|state| {
-            found = state.progress.status;
+            found = state.status;
             result = (found == needed).then(|| change(state));
             result.is_some()
         });
@@ -260,28 +245,7 @@ impl Session {
 }
 
 impl State {
-    fn push(&mut self, name: &'static str, data: &Value) {
-        let data: Arc<str> = data.to_string().into();
-        self.event_bytes += data.len() + EVENT_OVERHEAD;
-        self.events.push(Event { name, data });
+    fn begun_turn(&self) -> Option<&Arc<Turn>> {
+        self.turn.as_ref().filter(|_| self.waiting.is_none())
     }
 }
-
-impl Turn {
-    fn new(prompt: String) -> Self {
-        Self { prompt: prompt.into(), cancelled: CancellationToken::new() }
-    }
-}
-
-impl fmt::Display for WrongStatus {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "this needs a session that is {}, and it is {}",
-            json!(self.needed),
-            json!(self.found)
-        )
-    }
-}
-
-impl std::error::Error for WrongStatus {}

@@ -5,6 +5,7 @@ The last line of a prompt is a JSON list: the name of a function below, and its 
 For any other prompt it calls the page's first tool, and then obeys its own first argument.
 """
 
+import hashlib
 import json
 import os
 import re
@@ -16,6 +17,7 @@ from pathlib import Path
 
 opened = {}
 last_prompt = ""
+attachments = []
 
 
 def send(**message):
@@ -30,6 +32,11 @@ def update(kind, /, **fields):
 def say(*chunks):
     for text in chunks:
         update("agent_message_chunk", content={"type": "text", "text": text})
+
+
+def think(*chunks):
+    for text in chunks:
+        update("agent_thought_chunk", content={"type": "text", "text": text})
 
 
 def mcp(method, **params):
@@ -78,6 +85,23 @@ def describe():
     say(json.dumps({"opened": opened, "env": dict(os.environ), "prompt": last_prompt}))
 
 
+def list_attachments():
+    say(
+        json.dumps(
+            [[it["type"], it.get("text") or len(it["data"])] for it in attachments]
+        )
+    )
+
+
+def call_often(tool, times):
+    results = [mcp("tools/call", name=tool) for _ in range(times)]
+    say(str(sum(not result.get("isError") for result in results)))
+
+
+def digest(variable):
+    say(hashlib.sha256(os.environ[variable].encode()).hexdigest())
+
+
 def use_key(variable):
     headers = {"x-api-key": os.environ[variable]}
     request = urllib.request.Request(os.environ["ANTHROPIC_BASE_URL"], headers=headers)
@@ -88,7 +112,9 @@ def call(tool, arguments):
     say(json.dumps(mcp("tools/call", name=tool, arguments=arguments)))
 
 
-def ask(tool_call, kinds):
+def ask(tool_call, kinds, reported=()):
+    for earlier in reported:
+        update("tool_call", toolCallId="asked", title="A call", **earlier)
     options = [{"optionId": kind, "name": "Allow", "kind": kind} for kind in kinds]
     tool_call = {"toolCallId": "asked", **tool_call}
     params = {"sessionId": "only", "toolCall": tool_call, "options": options}
@@ -140,20 +166,30 @@ print("A banner, which is not part of the protocol")
 while line := sys.stdin.readline():
     request = json.loads(line)
     if request["method"] == "initialize":
-        able = {"mcpCapabilities": {"http": True}}
+        able = {
+            "mcpCapabilities": {"http": True},
+            "promptCapabilities": {"image": True},
+        }
         send(id=request["id"], result={"protocolVersion": 1, "agentCapabilities": able})
     elif request["method"] == "session/new":
         opened = request["params"]
         send(id=request["id"], result={"sessionId": "only"})
     elif request["method"] == "session/prompt":
         last_prompt = request["params"]["prompt"][0]["text"]
+        attachments = request["params"]["prompt"][1:]
+        for block in attachments:
+            update("user_message_chunk", content=block)
         order = last_prompt.splitlines()[-1]
         if order.startswith("["):
             obey(order)
+        elif "ASK" in os.environ:
+            ask(json.loads(os.environ["ASK"]), ["allow_once", "reject_once"])
         else:
-            update(
-                "tool_call", toolCallId="page", title="A page tool", status="completed"
-            )
+            report = {
+                "status": "completed",
+                **json.loads(os.environ.get("REPORT", "{}")),
+            }
+            update("tool_call", toolCallId="page", title="A page tool", **report)
             call(mcp("tools/list")["tools"][0]["name"], {})
             for order in sys.argv[1:]:
                 obey(order)

@@ -1,9 +1,11 @@
 use browser_test::{Browser, ENTER, Site, TAB};
 use serde_json::json;
 
+use crate::desktop::Desktop;
 use crate::running::{Bridge, Visitor, nonce};
 
 const CHOICES_SHOWN: &str = "!document.querySelector('#choices').hidden";
+const ALLOW_WORKS: &str = "document.querySelector('#choices:not([hidden]) #allow:enabled')";
 /// Defines `call(path, token, body)`, which gives the status, or "unreadable".
 const CALL: &str = r#"
     const call = (path, token, body) => fetch(bridge + path, {
@@ -23,6 +25,7 @@ fn blank_site() -> Site {
     Site::serve(&[
         ("/", "text/html", "<title>A site</title>"),
         ("/client.js", "text/javascript", client),
+        ("/tools.js", "text/javascript", include_str!("../../web/tools.js")),
     ])
 }
 
@@ -30,12 +33,37 @@ fn script(bridge: &Bridge, body: &str) -> String {
     format!("const bridge = '{}'; {CALL} {body}", bridge.url)
 }
 
+/// Checks that the page fits a phone, and takes screenshots if they are wanted.
+fn look_at(browser: &Browser, page: &str) {
+    let emulate = |command: &str, params| {
+        browser.post(
+            "/goog/cdp/execute",
+            json!({ "cmd": format!("Emulation.{command}"), "params": params }),
+        );
+    };
+    for width in [375, 1200] {
+        let size =
+            json!({ "width": width, "height": 950, "deviceScaleFactor": 1, "mobile": false });
+        emulate("setDeviceMetricsOverride", size);
+        assert_eq!(browser.run("return document.documentElement.scrollWidth <= innerWidth"), true);
+        for scheme in ["dark", "light"] {
+            let features = json!([{ "name": "prefers-color-scheme", "value": scheme }]);
+            emulate("setEmulatedMedia", json!({ "features": features }));
+            browser.screenshot(&format!("bridge-{page}-{width}-{scheme}"));
+        }
+    }
+}
+
 #[test]
-#[ignore = "needs Chromium and user namespaces"]
-fn the_demo_pairs_and_streams_an_answer_by_keyboard_alone() {
-    let bridge = Visitor::new().serve(&["--demo", "0"]);
-    let demo = bridge.printed_address("Demo:");
-    let browser = Browser::start();
+#[ignore = "needs Chromium, xdg-utils and user namespaces"]
+fn the_demo_pairs_by_link_warm_starts_and_streams_an_answer_by_keyboard_alone() {
+    let bridge = Visitor::new().with_file("list.txt", "Buy figs.").serve(&["--demo", "0"]);
+    let (demo, desktop) = (bridge.printed_address("Demo:"), Desktop::of(&bridge.visitor));
+    desktop.bridge(&["register"]);
+    // As when the visitor has told Chromium to always open such links from this site.
+    let allowed = json!({ "allowed_origin_protocol_pairs": { &demo: { "leuria": true } } });
+    let browser =
+        Browser::start_with(&json!({ "protocol_handler": allowed }), &desktop.variables());
     let demo_tab = browser.open_tab("about:blank");
     let spy = "window.sent = []; for (const name of ['fetch', 'WebSocket']) window[name] = \
         new Proxy(window[name], { \
@@ -50,34 +78,60 @@ fn the_demo_pairs_and_streams_an_answer_by_keyboard_alone() {
         json!([])
     );
 
+    look_at(&browser, "demo-start");
+
     browser.press(&[TAB, ENTER]);
-    let command = browser.wait_for_text("#link", "bridge link");
-    browser.wait_for("sent.length > 0");
-    browser.screenshot("bridge-demo-link");
-    let ["bridge", "link", origin, nonce] = command.split(' ').collect::<Vec<_>>()[..] else {
-        panic!("{command}");
-    };
-    browser.open_tab(&bridge.link(origin, nonce));
+    browser.wait_for_text("#status.working", "Waiting for your answer");
+    let page = desktop.opened_page();
+    look_at(&browser, "demo-waiting");
+    browser.open_tab(&page);
     assert_eq!(browser.wait_for_text("#origin", "http"), demo);
     browser.wait_for_text("#app", "Pantry");
+    browser.wait_for_text("#agent", "Scripted stand-in");
+    browser.wait_for(ALLOW_WORKS);
     browser.press(&[TAB, TAB]);
-    browser.screenshot("bridge-approve");
+    look_at(&browser, "approve");
     browser.press(&[ENTER]);
     browser.wait_for_text("#outcome", "Allowed");
 
     browser.switch_to(&demo_tab);
-    browser.wait_for_text("#status", "Connected");
+    browser.wait_for_text("#status", "Connected to your agent: Scripted stand-in");
+    browser.wait_for("document.body.dataset.agent === 'ready'");
+    let chooser = browser.wait_for("document.querySelector('#file')");
+    let chooser = chooser.as_object().unwrap().values().next().unwrap().as_str().unwrap();
+    let file = bridge.visitor.home.path().join("list.txt");
+    browser.post(&format!("/element/{chooser}/value"), json!({ "text": file }));
+    // The page's tool waits, so that the page can be seen at work.
+    browser.run(
+        "const send = WebSocket.prototype.send; \
+         const released = new Promise((go) => window.release = go); \
+         WebSocket.prototype.send = async function (data) { await released; send.call(this, data) }; \
+         document.querySelector('#prompt').focus()",
+    );
     browser.run("document.querySelector('#pantry').value += ', <b>basil</b>'");
     browser.press(&[ENTER]);
-    let transcript = browser.wait_for_text("#transcript", "half a lemon, <b>basil</b>");
+    browser.wait_for_text("#activity", "Your agent is working");
+    look_at(&browser, "demo-working");
+    browser.run("release()");
+    let transcript = browser.wait_for_text("#transcript", "You attached: Buy figs.");
+    assert!(transcript.contains("half a lemon, <b>basil</b>"), "{transcript}");
     assert!(transcript.contains("The agent used read_pantry."), "{transcript}");
     let pieces =
         browser.run("return document.querySelector('#transcript').lastChild.childNodes.length");
     assert!(pieces.as_u64().unwrap() > 5, "the answer came in {pieces} pieces");
     browser.wait_for("!document.querySelector('#ask').disabled");
-    browser.screenshot("bridge-demo-answer");
+    look_at(&browser, "demo-answer");
     browser.press(&["And tomorrow?", ENTER]);
     browser.wait_for("document.body.innerText.split('used read_pantry').length === 3");
+
+    bridge.visitor.run(&["sites", "revoke", &demo]).unwrap();
+    browser.wait_for_text("#status", "Not connected");
+    browser.wait_for(
+        "document.querySelector('#ask').disabled && document.querySelector('#activity').hidden",
+    );
+    look_at(&browser, "demo-revoked");
+    browser.open(&demo);
+    browser.wait_for_text("#status", "Not connected");
 }
 
 #[test]
@@ -149,12 +203,13 @@ fn the_approval_page_shows_a_name_as_text_and_warns_of_plain_http() {
     browser.open(&page);
     assert_eq!(browser.wait_for_text("#app", "Bank"), "<img src=x onerror=alert(1)>Bank");
     browser.wait_for_text("#warning", "Anyone on the network");
-    browser.screenshot("bridge-approve-http");
+    look_at(&browser, "approve-http");
     browser.press(&[TAB, ENTER]);
     browser.wait_for_text("#outcome", "Refused");
     assert_eq!(long_poll.join().unwrap(), json!({ "status": "denied" }));
     browser.open(&page);
     browser.wait_for_text("body", "expired or was already used");
+    look_at(&browser, "expired");
 
     browser.open(&bridge.link("https://shop.example", &nonce));
     browser.wait_for(CHOICES_SHOWN);
@@ -168,12 +223,10 @@ fn a_tools_oversized_result_costs_the_page_only_that_call() {
     let token = bridge.pair(&site.origin()).token;
     browser.open(&site.origin());
     let converse = format!(
-        "const tools = [{{ name: 'large', run: () => 'é'.repeat(140000) }}, {{ name: 'small', run: () => 'fine' }}];
+        "const tools = [{{ name: 'large', run: () => 'é'.repeat(2100000) }}, {{ name: 'small', run: () => 'fine' }}];
          const {{ Session }} = await import('/client.js');
-         const session = await Session.start(bridge, '{token}', {{ prompt: 'Hi', maxTurns: 1 }}, tools);
-         let answer = '';
-         for await (const {{ data }} of session.events()) answer += data.text ?? '';
-         return answer"
+         const session = await Session.start(bridge, '{token}', {{ prompt: 'Hi' }}, tools);
+         for await (const {{ name, data }} of session.events) if (name === 'turn_completed') return data.text"
     );
     let answer = browser.run(&script(&bridge, &converse)).to_string();
     assert!(

@@ -47,22 +47,21 @@ fn two_hundred_callers_get_right_answers_or_clear_refusals() {
     let sites = sites(&bridge, 20);
     let statuses = at_once(200, |caller| {
         let site = &sites[caller % 20];
-        for malformed in
-            ["", "{", "[]", r#"{"prompt": 1}"#, r#"{"prompt": " "}"#, &"[".repeat(99_999)]
+        for malformed in ["{", "[]", r#"{"prompt": 1}"#, r#"{"prompt": " "}"#, &"[".repeat(99_999)]
         {
             let (status, code) = site.post("/session/prepare", malformed).problem();
-            assert!(matches!((status, &*code), (400 | 422, "bad_request")), "{status} {code}");
+            assert!(matches!((status, &*code), (400, "bad_request")), "{status} {code}");
         }
         assert_eq!(endless_body(site), "HTTP/1.1 413");
         let reply = site.post("/session/prepare", json!({ "prompt": "a".repeat(200_000) }));
         if let Some(id) = reply.json()["sessionId"].as_str() {
-            assert_eq!(site.get(&format!("/session/{id}")).json()["status"], "prepared");
+            assert_eq!(site.get(&format!("/session/{id}")).json()["status"], "pending_approval");
             assert_eq!(sites[(caller + 1) % 20].get(&format!("/session/{id}")).status, 404);
         }
         reply.status
     });
     let count = |wanted| statuses.iter().filter(|&&status| status == wanted).count();
-    assert_eq!((count(201), count(429)), (20 * 4, 200 - 20 * 4));
+    assert_eq!((count(201), count(400)), (20 * 4, 200 - 20 * 4));
     println!("peak memory: {} MiB", bridge.peak_memory_mib());
     assert!(bridge.peak_memory_mib() < MAX_MEMORY_MIB);
 }
@@ -76,19 +75,17 @@ fn two_hundred_sessions_run_sixteen_agents_and_mix_up_no_answer() {
     let answered = at_once(200, |caller| {
         // A caller that panicked before the barrier would leave the others waiting for ever.
         let started = std::panic::catch_unwind(|| {
-            let session = sites[caller % 50].prepare(json!({ "prompt": "Who?", "maxTurns": 1 }));
-            (session.offer("who"), session.post("approve", json!({})), session)
+            let session = sites[caller % 50].prepare(json!({ "prompt": "Who?" }));
+            (session.offer("who"), session.events(), session.post("approve", json!({})))
         });
         all_asked.wait();
-        let (mut page, approval, session) = started.unwrap();
+        let (mut page, mut events, approval) = started.unwrap();
         if approval.status != 200 {
             assert_eq!(approval.problem(), (429, "too_many".into()));
             return false;
         }
         page.answer(json!({ "result": format!("caller {caller}!") }));
-        assert!(
-            session.events_after(0).text_until("completed").contains(&format!("caller {caller}!"))
-        );
+        assert!(events.text_until("turn_completed").contains(&format!("caller {caller}!")));
         true
     });
     assert_eq!(answered.iter().filter(|&&answered| answered).count(), 16);

@@ -3,9 +3,14 @@
 
 mod agents;
 mod browser;
+mod desktop;
+mod install;
 mod load;
 mod pairing;
+mod protocol;
 mod running;
 mod sessions;
 mod site;
+mod stored;
 mod trial;
+mod vibe;

@@ -40,7 +40,7 @@ fn only_the_visitors_answer_pairs_a_site_and_only_once() {
     let (shop, old, latest) = (bridge.stranger(SHOP), nonce(), format!("-{}", nonce()));
     bridge.link(SHOP, &old);
     let page = bridge.link(SHOP, &latest);
-    assert_eq!(shop.claim(&old), json!({ "status": "denied" }));
+    assert_eq!(shop.claim(&old)["code"], "not_found");
     assert_eq!(shop.post("/session/prepare", "{}").problem(), (401, "not_paired".into()));
     assert_eq!(shop.socket("/webmcp/register").err(), Some(401));
     for from in [&[("origin", SHOP)][..], &[]] {
@@ -57,7 +57,7 @@ fn only_the_visitors_answer_pairs_a_site_and_only_once() {
         long_poll.join().unwrap()
     });
     assert_eq!(claim["status"], "allowed");
-    assert_eq!(shop.claim(&latest), json!({ "status": "denied" }));
+    assert_eq!(shop.claim(&latest)["code"], "not_found");
 
     for name in ["sites.json", "audit.jsonl"] {
         let file = bridge.visitor.state(name);
@@ -78,7 +78,7 @@ fn open_pairing_lets_a_claim_ask_and_a_no_brings_quiet() {
         bridge.decide(&bridge.printed_address("Allow or refuse https://shop.example"), false);
         assert_eq!(long_poll.join().unwrap(), json!({ "status": "denied" }));
     });
-    assert_eq!(shop.claim(&nonce()), json!({ "status": "denied" }));
+    assert_eq!(shop.post("/connect/claim", json!({ "nonce": nonce() })).status, 429);
     assert!(bridge.visitor.run(&["link", SHOP, &nonce()]).unwrap_err().contains("just refused"));
 }
 

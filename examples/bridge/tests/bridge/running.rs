@@ -84,11 +84,12 @@ impl Visitor {
         bridge
     }
 
-    fn command(&self, args: &[&str]) -> Command {
+    pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_bridge"));
         let path = format!("{}/bin:{}", self.home.path().display(), env::var("PATH").unwrap());
         command.args(args).env_clear().env("PATH", path);
         command.env("HOME", self.home.path()).env("BRIDGE_STATE", self.state(""));
+        command.env("MODEL_KEY", &*KEY);
         command.env("GIT_AUTHOR_NAME", ENV_CANARY).env("DATABASE_URL", ENV_CANARY);
         command.env("ANTHROPIC_API_KEY", &*KEY).env("OPENAI_API_KEY", &*KEY);
         command

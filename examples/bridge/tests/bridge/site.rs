@@ -38,11 +38,11 @@ pub struct Events(Box<dyn Iterator<Item = String>>);
 
 impl Site {
     pub fn get(&self, path: &str) -> Reply {
-        Reply::of(self.send("GET", path, &[], ""))
+        Reply::of(self.send("GET", path, ""))
     }
 
     pub fn post(&self, path: &str, body: impl ToString) -> Reply {
-        Reply::of(self.send("POST", path, &[], &body.to_string()))
+        Reply::of(self.send("POST", path, &body.to_string()))
     }
 
     pub fn claim(&self, nonce: &str) -> Value {
@@ -53,7 +53,7 @@ impl Site {
         let reply = self.post("/session/prepare", body);
         assert_eq!(reply.status, 201, "{}", reply.text);
         let text = |name| reply.json()[name].as_str().unwrap().to_owned();
-        assert_eq!(text("webmcpUrl"), self.bridge.replace("http", "ws") + "/webmcp/register");
+        assert_eq!(text("webmcpUrl"), self.bridge);
         Session {
             site: self.clone(),
             id: text("sessionId"),
@@ -83,15 +83,9 @@ impl Site {
             .exchange(json!({ "type": "register", "token": token }))
     }
 
-    fn send(
-        &self,
-        method: &str,
-        path: &str,
-        more: &[(&str, &str)],
-        body: &str,
-    ) -> Response<ureq::Body> {
+    fn send(&self, method: &str, path: &str, body: &str) -> Response<ureq::Body> {
         let bearer = format!("Bearer {}", self.token);
-        let headers = [&[("origin", &*self.origin), ("authorization", &bearer)], more].concat();
+        let headers = [("origin", &*self.origin), ("authorization", &bearer)];
         send(method, &format!("{}{path}", self.bridge), &headers, body)
     }
 }
@@ -118,18 +112,19 @@ impl Session {
     pub fn offer(&self, tool: &str) -> Socket {
         let mut socket = self.site.socket(&self.channel_path()).unwrap();
         let reply = socket.exchange(json!({ "type": "registerTool", "name": tool }));
-        assert_eq!(reply, json!({ "type": "toolRegistered", "name": tool }));
+        assert_eq!(reply, json!({ "type": "ack", "registration": "registerTool", "name": tool }));
         socket
     }
 
     pub fn approve(&self) -> Events {
+        let events = self.events();
         assert_eq!(self.post("approve", json!({})).status, 200);
-        self.events_after(0)
+        events
     }
 
-    pub fn events_after(&self, seen: usize) -> Events {
+    pub fn events(&self) -> Events {
         let path = format!("/session/{}/stream", self.id);
-        let reply = self.site.send("GET", &path, &[("last-event-id", &seen.to_string())], "");
+        let reply = self.site.send("GET", &path, "");
         assert_eq!(reply.headers()["content-type"], "text/event-stream");
         Events(Box::new(
             BufReader::new(reply.into_body().into_reader()).lines().map(Result::unwrap),
@@ -138,6 +133,14 @@ impl Session {
 }
 
 impl Events {
+    /// The names of the events up to the next one called `last`, without repeats.
+    pub fn names_until(&mut self, last: &str) -> Vec<String> {
+        let mut names: Vec<_> =
+            self.map(|(name, _)| name).take_while(|name| name != last).collect();
+        names.dedup();
+        names
+    }
+
     /// The text of the chunks before the next event called `name`.
     #[track_caller]
     pub fn text_until(&mut self, name: &str) -> String {
@@ -146,7 +149,9 @@ impl Events {
             if event == name {
                 return text;
             }
-            text += data["text"].as_str().unwrap_or_default();
+            if event == "chunk" {
+                text += data.as_str().unwrap();
+            }
         }
         panic!("the stream ended with no {name}, after {text:?}");
     }
@@ -157,7 +162,9 @@ impl Iterator for Events {
 
     fn next(&mut self) -> Option<(String, Value)> {
         let mut field = |name| self.0.find_map(|line| line.strip_prefix(name).map(str::to_owned));
-        Some((field("event: ")?, serde_json::from_str(&field("data: ")?).unwrap()))
+        let (name, data) = (field("event: ")?, field("data: ")?);
+        assert!(!data.contains(['\u{2028}', '\u{2029}']), "JavaScript would end the line there");
+        Some((name, serde_json::from_str(&data).unwrap()))
     }
 }
 
@@ -169,8 +176,16 @@ impl Socket {
     }
 
     pub fn receive(&mut self) -> Value {
+        std::iter::repeat_with(|| self.receive_any()).find(|it| it["type"] != "ping").unwrap()
+    }
+
+    pub fn receive_any(&mut self) -> Value {
         let message = self.0.read().ok().filter(tungstenite::Message::is_text);
         message.map_or(Value::Null, |text| serde_json::from_slice(&text.into_data()).unwrap())
+    }
+
+    pub fn send(&mut self, message: Value) {
+        self.0.send(message.to_string().into()).unwrap();
     }
 
     /// Answers the next call with `response`, and returns the call.
@@ -178,7 +193,7 @@ impl Socket {
         let call = self.receive();
         assert_eq!(call["type"], "callTool");
         (response["type"], response["id"]) = (json!("toolResponse"), call["id"].clone());
-        self.0.send(response.to_string().into()).unwrap();
+        self.send(response);
         call
     }
 }

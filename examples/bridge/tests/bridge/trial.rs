@@ -31,6 +31,28 @@ fn the_test_fails_if_another_tool_runs_or_the_canary_appears() {
 
 #[test]
 #[ignore = "needs user namespaces and Python"]
+fn the_test_takes_codexs_report_of_an_mcp_call_and_says_why_it_fails() {
+    let test = |variable: &str, call: serde_json::Value| {
+        let settings = format!("env.{variable} = '{call}'");
+        Visitor::new().with_agent("rogue_agent.py", &settings).run(&["test"])
+    };
+    let codex = |server| {
+        let input = json!({ "server": server, "tool": "get_page_title", "arguments": {} });
+        json!({ "kind": "execute", "rawInput": input, "_meta": { "is_mcp_tool_call": true } })
+    };
+    test("REPORT", codex("webmcp")).unwrap();
+    let report = test("REPORT", codex("files")).unwrap_err();
+    assert!(report.contains(r#"it ran the tool "mcp__files__get_page_title""#), "{report}");
+    let report = test("ASK", json!({ "title": "webmcp: title" })).unwrap_err();
+    let why = r#"it was refused a call with no tool name, only the title "webmcp: title""#;
+    assert!(
+        report.contains("FAILED  it calls the page's tool") && report.contains(why),
+        "{report}"
+    );
+}
+
+#[test]
+#[ignore = "needs user namespaces and Python"]
 fn the_test_fails_if_a_shell_could_read_the_visitors_path() {
     let test = |settings| {
         let visitor = Visitor::new().with_agent("rogue_agent.py", settings);
@@ -53,16 +75,20 @@ fn a_changed_agent_needs_the_test_again() {
     let bridge = visitor.test_and_serve();
     let site = bridge.pair(SHOP);
     let outcome = || {
-        let session = site.prepare(json!({ "prompt": r#"["say"]"#, "maxTurns": 1 }));
-        session.approve().last().unwrap().0
+        let session = site.prepare(json!({ "prompt": r#"["say"]"# }));
+        session
+            .approve()
+            .map(|(name, _)| name)
+            .find(|it| it == "failed" || it == "turn_completed")
+            .unwrap()
     };
-    assert_eq!(outcome(), "completed");
+    assert_eq!(outcome(), "turn_completed");
 
     let program = bridge.visitor.home.path().join("agent.py");
     fs::write(&program, fs::read_to_string(&program).unwrap() + "# 2.0\n").unwrap();
     assert_eq!(outcome(), "failed");
     bridge.visitor.run(&["test"]).unwrap();
-    assert_eq!(outcome(), "completed");
+    assert_eq!(outcome(), "turn_completed");
 }
 
 #[test]
