@@ -5,6 +5,8 @@ mod error;
 mod metadata;
 mod path;
 mod private;
+#[cfg(target_os = "linux")]
+mod process;
 mod publish;
 mod read;
 mod remove;
@@ -17,6 +19,8 @@ mod socket;
 pub use error::{Error, Refusal};
 pub use metadata::{Entry, FileId, Kind, Metadata};
 pub use path::{Name, RelPath};
+#[cfg(target_os = "linux")]
+pub use process::{Liveness, ProcessPin};
 pub use publish::{DraftDir, DraftFile};
 pub use rename::Existing;
 pub use root::Root;

@@ -8,6 +8,7 @@ use std::os::unix::net::UnixStream;
 use rustix::net::{self, AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 
 use crate::error::IoContext;
+use crate::process::process_mark;
 use crate::{Error, Metadata, Refusal, RelPath, Root};
 
 /// A socket and the process that listens on it, as they were once seen. Linux only.
@@ -77,13 +78,4 @@ fn connect(path: &std::path::Path) -> io::Result<(UnixStream, u32)> {
 fn socket_mark(found: &Metadata) -> String {
     let bound = found.modified.and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
     format!("{}:{}:{}", found.id.device, found.id.inode, bound.unwrap_or_default().as_nanos())
-}
-
-/// Process ids are used again, so the mark is the boot and the start time within it.
-fn process_mark(pid: u32) -> Option<String> {
-    let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
-    let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
-    // The second field is a name that may hold anything; the start time is the 22nd.
-    let after_name = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
-    Some(format!("{}:{}", boot.trim(), after_name.split_whitespace().nth(19)?))
 }

@@ -64,8 +64,8 @@ enum Verb {
     Detach,
     Mcp(mcp::Mcp),
     Hook(hook::Hook),
-    /// Add the hooks and allow rules to Claude Code's settings
-    Install(install::Target),
+    /// Add the hooks and allow rules to the settings of Claude Code, and of Codex if you have it
+    Install(install::Install),
     /// Take out what `install` added and you have not changed since
     Uninstall(install::Target),
     Update(update::Update),
@@ -79,12 +79,15 @@ pub fn main() -> ExitCode {
         Err(error) if !error.use_stderr() => error.exit(),
         Err(error) => {
             report::print_error(&Error::Usage(error.to_string()).printable());
-            // To Claude Code, a hook's exit code 2 means "block this".
+            // To a client, a hook's exit code 2 means "block this".
             let is_hook = std::env::args_os().nth(1).is_some_and(|verb| verb == "hook");
             return ExitCode::from(if is_hook { 0 } else { 2 });
         }
     };
     let json = cli.json;
+    if let Verb::Hook(hook) = cli.verb {
+        return hook::run(hook, identity(cli.session, cli.generation));
+    }
     let Err(error) = run(cli) else { return ExitCode::SUCCESS };
     report::print_error(&format!("coordinator: {}", error.printable()));
     if json {
@@ -94,9 +97,12 @@ pub fn main() -> ExitCode {
     error.exit_code().into()
 }
 
+fn identity(session: Option<String>, generation: Option<String>) -> Option<Identity> {
+    Some(Identity { session: session?, generation: generation? })
+}
+
 fn run(cli: Cli) -> Result<()> {
-    let given = cli.session.zip(cli.generation);
-    let given = given.map(|(session, generation)| Identity { session, generation });
+    let given = identity(cli.session, cli.generation);
     let print = |report: Report| {
         Ok(report::print(&if cli.json { report.json.to_string() } else { report.text })?)
     };
@@ -129,11 +135,8 @@ fn run(cli: Cli) -> Result<()> {
             identity.act(&mut store, session::close)?
         }
         Verb::Mcp(mcp) => return mcp::serve(open()?, given, mcp),
-        Verb::Hook(hook) => {
-            hook::run(hook, given);
-            return Ok(());
-        }
-        Verb::Install(target) => install::install(&mut open()?, &target)?,
+        Verb::Hook(_) => unreachable!("a hook has exit codes of its own"),
+        Verb::Install(options) => install::install(&mut open()?, &options)?,
         Verb::Uninstall(target) => install::uninstall(&mut open()?, &target)?,
         Verb::Update(update) => update::run(update)?,
         Verb::Doctor => doctor::examine()?,

@@ -6,11 +6,15 @@ use crate::error::{Error, Result};
 
 pub const NAME: &str = "coordinator";
 
+pub fn unquoted_path() -> Result<String> {
+    let path = env::current_exe()?.into_os_string().into_string();
+    path.map_err(|_| Error::Data("this program's path is not UTF-8".into()))
+}
+
 /// The full path, quoted for a shell.
 pub fn full_path() -> Result<String> {
-    let path = env::current_exe()?;
-    let quoted = path.to_str().and_then(|path| shlex::try_quote(path).ok());
-    quoted.map(Into::into).ok_or_else(|| Error::Data("this program's path is not UTF-8".into()))
+    let path = unquoted_path()?;
+    Ok(shlex::try_quote(&path).map_err(|error| Error::Data(error.to_string()))?.into())
 }
 
 /// The bare name if `PATH` leads to this very program, else the full path.

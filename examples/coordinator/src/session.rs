@@ -6,11 +6,12 @@ use rusqlite::{Connection, OptionalExtension, Row};
 use serde_json::json;
 
 use crate::address::Address;
+use crate::client::Conversation;
 use crate::error::{Error, Result};
 use crate::report::Report;
 use crate::store::{self, Store, location};
 
-/// SQL over `participants`: attached, and heard from in the last 1,800 s.
+/// SQL over `participants`: attached, and heard from or seen running in the last 1,800 s.
 pub const IS_LIVE: &str = "(session IS NOT NULL AND seen_at > unixepoch() - 1800)";
 
 /// What a caller presents.
@@ -24,6 +25,15 @@ pub struct Identity {
 pub struct Caller {
     name: Address,
     workspace: PathBuf,
+}
+
+/// What opens a session, besides a name and a workspace.
+#[derive(Default)]
+pub struct Opener {
+    /// The [key](Conversation::key) of the client's own session, if its hooks open this one.
+    pub client: Option<String>,
+    pub process: Option<String>,
+    pub is_verified: bool,
 }
 
 impl Caller {
@@ -73,11 +83,20 @@ impl Identity {
         store.transact(|db| work(db, &self.verify(db)?))
     }
 
-    /// The session that the hooks of the client session `client` opened, if it is still current.
-    pub fn of_client(db: &Connection, client: &str) -> Result<Option<Self>> {
-        let sql = "SELECT session, generation FROM participants WHERE client = ?1";
+    /// The session that the hooks of `conversation` opened, if it is still current.
+    pub fn of_client(db: &Connection, conversation: &Conversation) -> Result<Option<Self>> {
+        // One that was opened with no process known is found by the id alone.
+        let sql = "SELECT session, generation FROM participants
+                   WHERE client = ?1 OR (client = ?2 AND process IS NULL) ORDER BY process IS NULL";
         let read = |row: &Row<'_>| Ok(Self { session: row.get(0)?, generation: row.get(1)? });
-        Ok(db.query_row(sql, [client], read).optional()?)
+        Ok(db.query_row(sql, (conversation.key(), &conversation.id), read).optional()?)
+    }
+
+    /// As [`of_client`](Self::of_client), for an id that is only trusted to choose within its process.
+    pub fn of_process(db: &Connection, conversation: &Conversation) -> Result<Option<Self>> {
+        let sql = "SELECT session, generation FROM participants WHERE client = ?1 AND process = ?2";
+        let read = |row: &Row<'_>| Ok(Self { session: row.get(0)?, generation: row.get(1)? });
+        Ok(db.query_row(sql, (conversation.key(), &conversation.process), read).optional()?)
     }
 
     pub fn flags(&self) -> String {
@@ -86,23 +105,19 @@ impl Identity {
 }
 
 /// Opens a new session of `name`. It takes over the inbox and claims, and any older one goes stale.
-pub fn open(
-    db: &Connection,
-    name: &Address,
-    workspace: &str,
-    client: Option<&str>,
-) -> Result<Identity> {
+pub fn open(db: &Connection, name: &Address, workspace: &str, opener: &Opener) -> Result<Identity> {
     let identity = Identity {
         session: store::random_id(db, "s", 6)?,
         generation: store::random_id(db, "g", 16)?,
     };
-    db.execute("UPDATE participants SET client = NULL WHERE client = ?1", [client])?;
+    db.execute("UPDATE participants SET client = NULL WHERE client = ?1", [&opener.client])?;
     db.execute(
-        "INSERT INTO participants (name, session, generation, workspace, client, seen_at)
-         VALUES (?1, ?2, ?3, ?4, ?5, unixepoch())
+        "INSERT INTO participants (name, session, generation, workspace, client, process, verified, seen_at)
+         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, unixepoch())
          ON CONFLICT (name) DO UPDATE
-         SET session = ?2, generation = ?3, workspace = ?4, client = ?5, seen_at = unixepoch()",
-        (name, &identity.session, &identity.generation, workspace, client),
+         SET session = ?2, generation = ?3, workspace = ?4, client = ?5, process = ?6, verified = ?7,
+             seen_at = unixepoch(), waiter = NULL, woken_for = 0",
+        (name, &identity.session, &identity.generation, workspace, &opener.client, &opener.process, opener.is_verified),
     )?;
     Ok(identity)
 }
@@ -112,7 +127,8 @@ pub fn close(db: &Connection, caller: &Caller) -> Result<Report> {
     let released = crate::work::clear(db, caller)?;
     db.execute("DELETE FROM wake_endpoints WHERE participant = ?1", [caller.name()])?;
     db.execute(
-        "UPDATE participants SET session = NULL, generation = NULL, workspace = NULL, client = NULL
+        "UPDATE participants
+         SET session = NULL, generation = NULL, workspace = NULL, client = NULL, process = NULL
          WHERE name = ?1",
         [caller.name()],
     )?;
@@ -121,13 +137,13 @@ pub fn close(db: &Connection, caller: &Caller) -> Result<Report> {
 }
 
 pub fn attach(store: &mut Store, name: &str, workspace: Option<&Path>) -> Result<Identity> {
-    let name = name.parse()?;
-    let workspace = match workspace {
-        Some(directory) => real_dir(directory)?,
-        None => workspace_around(Path::new("."))?,
-    };
+    let (name, workspace) = (name.parse()?, chosen_workspace(workspace)?);
     store.check_whole()?;
-    store.transact(|db| open(db, &name, &workspace, None))
+    store.transact(|db| open(db, &name, &workspace, &Opener::default()))
+}
+
+pub fn chosen_workspace(directory: Option<&Path>) -> Result<String> {
+    directory.map_or_else(|| workspace_around(Path::new(".")), real_dir)
 }
 
 /// The checkout that holds `directory`, or else `directory` itself.

@@ -56,7 +56,7 @@ pub fn show(store: &mut Store, identity: Option<&Identity>, status: Status) -> R
 
 fn participants(db: &Connection, framer: &Framer) -> Result<Vec<Value>> {
     let sql = format!(
-        "SELECT name, {IS_LIVE} AS live, client IS NOT NULL, workspace, intent FROM participants
+        "SELECT name, {IS_LIVE} AS live, client IS NOT NULL, workspace, intent, verified FROM participants
          WHERE live OR name IN
              (SELECT name FROM participants WHERE NOT {IS_LIVE} ORDER BY seen_at DESC LIMIT {DETACHED_SHOWN})
          ORDER BY live DESC, name"
@@ -64,10 +64,15 @@ fn participants(db: &Connection, framer: &Framer) -> Result<Vec<Value>> {
     all_rows(db, &sql, [], |row| {
         let (name, live, hooked): (String, bool, bool) = (row.get(0)?, row.get(1)?, row.get(2)?);
         let text = |column| row.get::<_, Option<String>>(column).map(Option::unwrap_or_default);
+        let hook = match (hooked, row.get(5)?) {
+            (false, _) => "no",
+            (true, false) => "unverified",
+            (true, true) => "yes",
+        };
         let header = Attribution::new("a participant")
             .with("name", &name)
             .with("presence", if live { "live" } else { "away" })
-            .with("edit-hook", if hooked { "yes" } else { "no" })
+            .with("edit-hook", hook)
             .with("workspace", without_tokens(&text(3)?));
         let frame = framer.frame(&header, &Untrusted::new(text(4)?));
         Ok(json!({ "name": name, "live": live, "edit_hook": hooked, "frame": frame.as_str() }))
@@ -75,10 +80,10 @@ fn participants(db: &Connection, framer: &Framer) -> Result<Vec<Value>> {
 }
 
 fn claims(db: &Connection, framer: &Framer) -> Result<Vec<Value>> {
-    let unhooked = claim::unhooked_workspaces(db)?;
+    let gaps = claim::gaps(db)?;
     let describe = |claim: &claim::Claim| {
         let mut json = claim.json(&claim.frame(framer));
-        if let Some(warning) = claim.warning(&unhooked) {
+        if let Some(warning) = claim.warning(&gaps) {
             json["warning"] = warning.into();
         }
         json

@@ -7,6 +7,7 @@ use serde_json::json;
 
 use crate::address::Address;
 use crate::error::{Error, Result};
+use crate::idle;
 use crate::receipt::{self, Failure};
 use crate::report::Report;
 use crate::send::Posted;
@@ -22,7 +23,7 @@ pub struct Wake {
     /// The process that listens on it
     #[arg(long, requires = "socket")]
     pid: Option<u32>,
-    /// Withdraw consent
+    /// Withdraw this session's consent, also to the wake that `install --wake` set up
     #[arg(long, conflicts_with = "socket")]
     off: bool,
 }
@@ -31,6 +32,7 @@ pub fn consent(store: &mut Store, identity: &Identity, wake: Wake) -> Result<Rep
     identity.act(store, |db, caller| {
         db.execute("DELETE FROM wake_endpoints WHERE participant = ?1", [caller.name()])?;
         let Some((socket, pid)) = wake.socket.zip(wake.pid) else {
+            idle::withdraw_consent(db, caller)?;
             return Ok(Report::new("This session will not be woken.", json!({ "wake": false })));
         };
         let socket = std::path::absolute(socket)?.into_os_string().into_string();
@@ -41,6 +43,11 @@ pub fn consent(store: &mut Store, identity: &Identity, wake: Wake) -> Result<Rep
         )?;
         Ok(Report::new("This session will be woken.", json!({ "wake": true })))
     })
+}
+
+/// All that a wake says. The store made the id, so no byte of it is a peer's.
+pub fn line(message_id: &str) -> String {
+    format!("coordinator: message {message_id} is waiting")
 }
 
 /// The message is already committed, so nothing that goes wrong here may fail the send.
@@ -58,7 +65,7 @@ fn wake(store: &mut Store, posted: &Posted, recipient: &Address) -> Result<()> {
                    FROM wake_endpoints AS wake JOIN participants ON name = participant WHERE name = ?1";
         let consent: Option<(String, String, bool)> =
             db.prepare_cached(sql)?.query_row([recipient], |row| row.try_into()).optional()?;
-        let line = format!("coordinator: message {} is waiting\n", posted.id);
+        let line = line(&posted.id) + "\n";
         let outcome = match consent {
             None => Ok(()),
             Some((_, _, false)) => Err(Failure::WakeSessionChanged),

@@ -26,6 +26,14 @@ pub struct Claim {
     pub seconds_left: i64,
 }
 
+/// A live participant whose edits no hook is known to stop.
+pub struct Gap {
+    participant: Address,
+    pub workspace: Resource,
+    /// If so, its client is a version that the adapter was not verified with.
+    pub has_hook: bool,
+}
+
 impl Claim {
     pub fn attribution(&self) -> Attribution {
         Attribution::new("a claim").with("id", &self.id).with("holder", self.holder.as_str()).with(
@@ -54,11 +62,19 @@ impl Claim {
         })
     }
 
-    /// Warns if a guard cannot stop a participant who joined later without the hook, in one of
-    /// the `unhooked` workspaces.
-    pub fn warning(&self, unhooked: &[Resource]) -> Option<String> {
-        (self.guarded && unhooked.iter().any(|workspace| workspace.overlaps(&self.resource)))
-            .then(|| format!("{} does not stop a participant who has no edit hook.", self.id))
+    /// Warns if a guard may not stop someone in its workspace.
+    pub fn warning(&self, gaps: &[Gap]) -> Option<String> {
+        let near = gaps.iter().filter(|gap| self.guarded && gap.workspace.overlaps(&self.resource));
+        let worst =
+            near.filter(|gap| gap.participant != self.holder).min_by_key(|gap| gap.has_hook)?;
+        Some(match worst.has_hook {
+            false => format!("{} does not stop a participant who has no edit hook.", self.id),
+            true => format!(
+                "{} may not stop a participant whose client is a version that the edit hook was not \
+                 verified with.",
+                self.id
+            ),
+        })
     }
 
     fn mode(&self) -> &'static str {
@@ -86,19 +102,19 @@ pub fn current(db: &Connection) -> Result<Vec<Claim>> {
     })
 }
 
-/// Others' claims on `file`, guarded ones first; none if the editor has a share in it.
+/// Others' claims on `files`, guarded ones first; none for a file in which the editor has a share.
 pub fn against_edit(
     db: &Connection,
     editor: Option<&Caller>,
-    file: &Resource,
+    files: &[Resource],
 ) -> Result<Vec<Claim>> {
-    let mut claims = current(db)?;
-    claims.retain(|claim| claim.resource.overlaps(file));
-    if claims.iter().any(|claim| Some(&claim.holder) == editor.map(Caller::name)) {
-        claims.clear();
-    }
-    claims.sort_by_key(|claim| !claim.guarded);
-    Ok(claims)
+    let (own, mut others): (Vec<_>, Vec<_>) =
+        current(db)?.into_iter().partition(|claim| Some(&claim.holder) == editor.map(Caller::name));
+    let is_foreign = |file: &&Resource| !own.iter().any(|claim| claim.resource.overlaps(file));
+    let files: Vec<_> = files.iter().filter(is_foreign).collect();
+    others.retain(|claim| files.iter().any(|file| claim.resource.overlaps(file)));
+    others.sort_by_key(|claim| !claim.guarded);
+    Ok(others)
 }
 
 /// Others' claims on what the caller wants.
@@ -134,10 +150,13 @@ fn stop_wanting(db: &Connection, caller: &Caller, resource: &Resource) -> Result
     Ok(())
 }
 
-/// The workspaces of live participants whose edits no hook would stop.
-pub fn unhooked_workspaces(db: &Connection) -> Result<Vec<Resource>> {
-    let sql = format!("SELECT workspace FROM participants WHERE client IS NULL AND {IS_LIVE}");
+pub fn gaps(db: &Connection) -> Result<Vec<Gap>> {
+    let sql = format!(
+        "SELECT name, workspace, client IS NOT NULL FROM participants
+         WHERE (client IS NULL OR NOT verified) AND {IS_LIVE}"
+    );
     all_rows(db, &sql, [], |row| {
-        Ok(Resource { path: without_tokens(&row.get::<_, String>(0)?), tree: true })
+        let workspace = Resource { path: without_tokens(&row.get::<_, String>(1)?), tree: true };
+        Ok(Gap { participant: row.get(0)?, workspace, has_hook: row.get(2)? })
     })
 }

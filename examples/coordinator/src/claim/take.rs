@@ -79,8 +79,9 @@ fn try_take(db: &Connection, caller: &Caller, take: &Take, lease: u32) -> Result
     }
     let renewed = mine.iter().find(|claim| claim.resource == resource);
     let was_guarded = renewed.is_some_and(|claim| claim.guarded);
-    let (guarded, unhooked) = (take.guarded || was_guarded, super::unhooked_workspaces(db)?);
-    if guarded && !was_guarded && unhooked.iter().any(|one| one.overlaps(&resource)) {
+    let (guarded, gaps) = (take.guarded || was_guarded, super::gaps(db)?);
+    let is_unhooked = |gap: &super::Gap| !gap.has_hook && gap.workspace.overlaps(&resource);
+    if guarded && !was_guarded && gaps.iter().any(is_unhooked) {
         return Err(Error::Conflict(
             "a live participant in this workspace has no edit hook, so the claim cannot be guarded; \
              `status` shows which. Leave out --guarded for an advisory claim"
@@ -109,5 +110,5 @@ fn try_take(db: &Connection, caller: &Caller, take: &Take, lease: u32) -> Result
         guarded,
         seconds_left: lease.into(),
     };
-    Ok(Outcome::Held { warning: claim.warning(&unhooked), claim })
+    Ok(Outcome::Held { warning: claim.warning(&gaps), claim })
 }

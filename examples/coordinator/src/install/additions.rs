@@ -1,17 +1,16 @@
-//! What goes into the settings, and the record that lets it be taken out.
+//! Entries in a JSON file, and the record that lets them be taken out.
 
-use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::splice::{Container, Document};
-use crate::hook::{EDIT_TOOLS, Event};
 use crate::store::sha256;
 
-/// `attach` could take another's name, so it asks the user. A rule matches a prefix, so plain
-/// `release` would match `--force`; `--own` makes the parser refuse that, however it is quoted.
-const EVERYDAY: [&str; 9] =
-    ["message", "inbox", "reply", "ack", "claim", "release --own", "work", "finish", "status"];
+/// A value for the list at a path of two keys.
+pub struct Entry {
+    pub path: [&'static str; 2],
+    pub value: Value,
+}
 
 /// One member that was added to the container at `parent`.
 #[derive(Clone, Serialize, Deserialize)]
@@ -30,27 +29,11 @@ enum Added {
     Entry(String),
 }
 
-/// Adds whatever is not there yet. Hooks run `program`; rules allow each of `spellings`.
-pub fn add(
-    document: &mut Document,
-    program: &str,
-    spellings: &[String],
-) -> Result<Vec<Addition>, String> {
+/// Adds whatever is not there yet.
+pub fn add(document: &mut Document, entries: &[Entry]) -> Result<Vec<Addition>, String> {
     let mut added = Vec::new();
-    for event in Event::value_variants() {
-        let command = format!("{program} hook {event:?}");
-        let mut entry =
-            json!({ "hooks": [{ "type": "command", "command": command, "timeout": 5 }] });
-        if *event == Event::PreToolUse {
-            entry["matcher"] = EDIT_TOOLS.join("|").into();
-        }
-        add_entry(document, ["hooks", &format!("{event:?}")], &entry, &mut added)?;
-    }
-    for spelling in spellings {
-        for verb in EVERYDAY {
-            let rule = format!("Bash({spelling} {verb}:*)").into();
-            add_entry(document, ["permissions", "allow"], &rule, &mut added)?;
-        }
+    for entry in entries {
+        add_entry(document, entry.path, &entry.value, &mut added)?;
     }
     Ok(added)
 }
@@ -67,12 +50,20 @@ pub fn remove(document: &mut Document, additions: &[Addition]) -> Result<usize, 
     Ok(changed)
 }
 
-/// Whether a hook in the settings runs `program`, whoever wrote it there.
-pub fn runs_hooks(document: &Document, program: &str) -> bool {
-    Event::value_variants().iter().any(|event| {
-        let command = Value::from(format!("{program} hook {event:?}")).to_string();
-        document.text().contains(command.as_str())
+/// Whether `entries` have all that `additions` once added.
+pub fn are_still_wanted(additions: &[Addition], entries: &[Entry]) -> bool {
+    additions.iter().all(|addition| match &addition.what {
+        Added::Entry(hash) => (entries.iter()).any(|entry| {
+            addition.parent == entry.path && fingerprint(entry.value.clone()) == *hash
+        }),
+        Added::Container(_) => true,
     })
+}
+
+/// Where in its list an entry stands.
+pub fn position(document: &Document, entry: &Entry) -> Option<usize> {
+    let list = document.container(&entry.path.map(str::to_owned)).ok()??;
+    list.members.iter().position(|member| document.value(member) == entry.value)
 }
 
 impl Addition {
@@ -119,7 +110,7 @@ fn add_entry(
 }
 
 /// The same for an entry that the client has only reformatted.
-fn fingerprint(mut entry: Value) -> String {
+pub fn fingerprint(mut entry: Value) -> String {
     entry.sort_all_objects();
     sha256(&entry.to_string())
 }
@@ -148,9 +139,15 @@ mod tests {
             original in proptest::string::string_regex(&SHAPES.replace('~', r"( |\t|\n|\r\n){0,3}")).unwrap()
         ) {
             let mut document = Document::parse(original.clone()).unwrap();
-            let additions = add(&mut document, "c", &["c".into()]).unwrap();
+            let entries = [
+                Entry { path: ["hooks", "PreToolUse"], value: json!({ "hooks": [{ "command": "c" }] }) },
+                Entry { path: ["hooks", "SessionEnd"], value: json!({ "hooks": [] }) },
+                Entry { path: ["permissions", "allow"], value: json!("Bash(c ack:*)") },
+                Entry { path: ["permissions", "allow"], value: json!("Bash(c inbox:*)") },
+            ];
+            let additions = add(&mut document, &entries).unwrap();
             let mut document = Document::parse(document.text().into()).unwrap();
-            prop_assert!(add(&mut document, "c", &["c".into()]).unwrap().is_empty());
+            prop_assert!(add(&mut document, &entries).unwrap().is_empty());
             prop_assert_eq!(remove(&mut document, &additions), Ok(0));
             prop_assert_eq!(document.text(), original);
         }

@@ -1,180 +1,188 @@
-//! Adding the hooks to Claude Code's settings, and taking them out again.
+//! Adding the hooks to each client's settings, and taking them out again.
 
 mod additions;
+mod blocks;
+mod claude;
+mod codex;
+mod file;
 mod splice;
 
-use std::path::{Path, PathBuf};
+use std::env;
+use std::path::PathBuf;
 
-use fumehood::contain::{Existing, Name, RelPath, Root};
-use rusqlite::{Connection, OptionalExtension};
-use serde::{Deserialize, Serialize};
+use rusqlite::Connection;
 use serde_json::json;
 
-use self::additions::Addition;
-use self::splice::Document;
-use crate::error::{Error, Result};
+use self::additions::Entry;
+use self::file::File;
+use crate::client::Client;
+use crate::error::Result;
+use crate::hook::Event;
 use crate::program;
 use crate::report::Report;
-use crate::resource::real_path;
 use crate::store::{Store, all_rows, location};
 
-const MAX_SETTINGS_BYTES: u64 = 16 << 20;
-const NEW_FILE: &str = "{}\n";
+/// `attach` could take another's name, so it asks the user. A rule matches a prefix, so plain
+/// `release` would match `--force`; `--own` makes the parser refuse that, however it is quoted.
+const EVERYDAY: [&str; 9] =
+    ["message", "inbox", "reply", "ack", "claim", "release --own", "work", "finish", "status"];
+const WEEK_SECONDS: u32 = 7 * 24 * 3600;
+
+#[derive(clap::Args)]
+pub struct Install {
+    #[command(flatten)]
+    target: Target,
+    /// Let a message start a turn in an idle session, which spends your quota
+    #[arg(long)]
+    wake: bool,
+}
 
 #[derive(clap::Args)]
 pub struct Target {
-    /// The file to change; by default settings.json in $CLAUDE_CONFIG_DIR or ~/.claude
+    /// Only this client
+    #[arg(long, ignore_case = true)]
+    client: Option<Client>,
+    /// Only this file: Claude Code's settings, or hooks.json in Codex's home with the files beside it
     #[arg(long, value_name = "FILE")]
     settings: Option<PathBuf>,
 }
 
-/// It holds no copy of the settings, which may have keys in them.
-#[derive(Default, Serialize, Deserialize)]
-struct Record {
-    created_file: bool,
-    additions: Vec<Addition>,
+#[derive(Clone, Copy, PartialEq)]
+enum Wake {
+    On,
+    Off,
 }
 
-/// The real path of a settings file: a symlink into a dotfiles directory must stay a symlink.
-struct Settings(String);
-
-pub fn install(store: &mut Store, target: &Target) -> Result<Report> {
-    let settings = Settings::locate(target)?;
-    let mut spellings = vec![program::full_path()?, program::shortest()?];
-    spellings.dedup();
-    // The record commits before the file changes, so a crash leaves nothing that uninstall misses.
-    let (document, record) = store.transact(|db| {
-        let mut record = settings.record(db)?.unwrap_or_default();
-        let mut document = match settings.read()? {
-            Some(document) => document,
-            None => {
-                record.created_file = true;
-                settings.parse(NEW_FILE.into())?
+pub fn install(store: &mut Store, options: &Install) -> Result<Report> {
+    let wake = if options.wake { Wake::On } else { Wake::Off };
+    let clients = options.target.clients()?;
+    // No file changes unless all of them can, and not before the record has committed.
+    let (changes, mut notes) = store.transact(|db| {
+        let (mut changes, mut notes) = (Vec::new(), Vec::new());
+        for (client, path) in &clients {
+            if *client == Client::Claude {
+                changes.push(File::at(path)?.add_entries(db, &claude::entries(wake)?)?.0);
+            } else {
+                let (more_changes, more_notes) = codex::plan(db, path, wake)?;
+                changes.extend(more_changes);
+                notes.extend(more_notes);
             }
-        };
-        // Entries of an earlier install may name a program that has since moved.
-        let added = additions::remove(&mut document, &record.additions)
-            .and_then(|_| additions::add(&mut document, &spellings[0], &spellings))
-            .map_err(|why| settings.left_alone(&why))?;
-        record.additions.extend(added.iter().cloned());
-        settings.save(db, &record)?;
-        Ok((document, Record { additions: added, ..record }))
+        }
+        changes.iter().try_for_each(|change| change.prepare(db))?;
+        Ok((changes, notes))
     })?;
-    store.transact(|db| {
-        std::fs::create_dir_all(settings.directory())?;
-        settings.write(&document)?;
-        settings.save(db, &record)
-    })?;
-    let text =
-        format!("Installed in {:?}. It applies to sessions that start from now.", settings.0);
-    Ok(Report::new(text, json!({ "settings": settings.0 })))
+    store.transact(|db| changes.iter().try_for_each(|change| change.apply(db)))?;
+
+    let files: Vec<_> = changes.iter().map(|change| &change.file.0).collect();
+    let mut lines: Vec<_> = files.iter().map(|file| format!("Installed in {file:?}.")).collect();
+    notes.push("It applies to sessions that start from now.");
+    lines.extend(notes.into_iter().map(String::from));
+    lines.extend(clients.iter().map(|(client, _)| {
+        format!("Guarded claims are verified with {} {}.", client.name(), client.verified_version())
+    }));
+    Ok(Report::new(lines.join("\n"), json!({ "settings": files[0], "files": files })))
 }
 
 pub fn uninstall(store: &mut Store, target: &Target) -> Result<Report> {
-    let settings = Settings::locate(target)?;
+    let paths = target.clients()?.into_iter().flat_map(|(client, path)| match client {
+        Client::Claude => vec![path],
+        Client::Codex => codex::files(&path).into(),
+    });
+    let files = paths.map(|path| File::at(&path)).collect::<Result<Vec<_>>>()?;
     store.transact(|db| {
-        let mut changed = 0;
-        let record = settings.record(db)?;
-        let installed = record.is_some();
-        if let Some((record, mut document)) = record.zip(settings.read()?) {
-            changed = additions::remove(&mut document, &record.additions)
-                .map_err(|why| settings.left_alone(&why))?;
-            if record.created_file && document.text() == NEW_FILE {
-                let (directory, name) = settings.open()?;
-                directory.remove_file(&name)?;
-            } else {
-                settings.write(&document)?;
+        let (mut restored, mut lines, mut changed) = (Vec::new(), Vec::new(), 0);
+        for file in &files {
+            let Some(record) = file.record(db)? else { continue };
+            if let Some((text, unmatched)) = file.without_additions(&record)? {
+                changed += unmatched;
+                restored.push((file, record, text));
             }
+            db.execute("DELETE FROM installs WHERE settings = ?1", [&file.0])?;
+            lines.push(format!("Uninstalled from {:?}.", file.0));
         }
-        db.execute("DELETE FROM installs WHERE settings = ?1", [&settings.0])?;
-        let outcome = if installed { "Uninstalled from" } else { "Nothing was installed in" };
-        let mut report = Report::new(
-            format!("{outcome} {:?}.", settings.0),
-            json!({ "settings": settings.0, "was_installed": installed, "changed": changed }),
-        );
+        // Last first, so that a directory is empty when its turn comes.
+        restored.iter().rev().try_for_each(|(file, record, text)| file.restore(record, text))?;
+        let was_installed = !lines.is_empty();
+        if !was_installed {
+            lines.push(format!("Nothing was installed in {:?}.", files[0].0));
+        }
         if changed > 0 {
-            report.line(&format!(
-                "Entries that you had changed or removed, left as they are: {changed}."
-            ));
+            lines.push(format!("Entries that you had changed or removed, left as they are: {changed}."));
         }
         // The record goes with the store, which may have been renamed since.
-        let ours = program::full_path()?;
-        let left = settings.read()?.is_some_and(|document| additions::runs_hooks(&document, &ours));
+        let hook = json!(format!("{} hook ", program::full_path()?)).to_string();
+        let texts = files.iter().map(File::read).collect::<Result<Vec<_>>>()?;
+        let left = texts.iter().flatten().any(|text| text.contains(hook.trim_end_matches('"')));
         if left {
-            report.line("Coordinator hooks remain there. Remove them and any allow rules by hand.");
+            lines.push("Coordinator hooks remain there. Remove them and any allow rules by hand.".into());
         }
-        report.json["hooks_left"] = left.into();
-        Ok(report)
+        let json = json!({
+            "settings": files[0].0, "was_installed": was_installed, "changed": changed, "hooks_left": left,
+        });
+        Ok(Report::new(lines.join("\n"), json))
     })
 }
 
-/// Each settings file that was installed into, and whether every entry is still as it was written.
+/// Each file that was installed into, and whether every entry is still as it was written.
 pub fn survey(db: &Connection) -> Result<Vec<(String, bool)>> {
-    let files = all_rows(db, "SELECT settings FROM installs", [], |row| row.get(0).map(Settings))?;
-    let check = |settings: Settings| {
-        let record = settings.record(db)?.unwrap_or_default();
-        let intact = settings.read().ok().flatten().is_some_and(|mut document| {
-            additions::remove(&mut document, &record.additions) == Ok(0)
-        });
-        Ok((settings.0, intact))
+    let files = all_rows(db, "SELECT settings FROM installs", [], |row| row.get(0).map(File))?;
+    let check = |file: File| {
+        let record = file.record(db)?.unwrap_or_default();
+        let intact = matches!(file.without_additions(&record), Ok(Some((_, 0))));
+        Ok((file.0, intact))
     };
     files.into_iter().map(check).collect()
 }
 
-impl Settings {
-    fn locate(target: &Target) -> Result<Self> {
-        let path = match (&target.settings, location::variable("CLAUDE_CONFIG_DIR")) {
-            (Some(path), _) => path.clone(),
-            (None, Some(directory)) => directory.join("settings.json"),
-            (None, None) => location::home()?.join(".claude/settings.json"),
-        };
-        if path.to_str().is_none() {
-            return Err(Error::Data(format!("the path {path:?} is not UTF-8")));
+impl Target {
+    /// Each client, with the file that holds its hooks.
+    fn clients(&self) -> Result<Vec<(Client, PathBuf)>> {
+        if let Some(path) = &self.settings {
+            let by_name = if path.ends_with(codex::HOOKS) { Client::Codex } else { Client::Claude };
+            return Ok(vec![(self.client.unwrap_or(by_name), path.clone())]);
         }
-        Ok(Self(real_path(&path)?))
+        let home = env::home_dir().map_or_else(location::home, Ok)?;
+        let claude = location::variable("CLAUDE_CONFIG_DIR").unwrap_or(home.join(".claude"));
+        let codex = location::variable("CODEX_HOME").unwrap_or(home.join(".codex"));
+        let search_path = env::var_os("PATH").unwrap_or_default();
+        let has_codex =
+            codex.is_dir() || env::split_paths(&search_path).any(|it| it.join("codex").is_file());
+        let mut clients = vec![
+            (Client::Claude, claude.join("settings.json")),
+            (Client::Codex, codex.join(codex::HOOKS)),
+        ];
+        clients.retain(|&(client, _)| match self.client {
+            Some(chosen) => client == chosen,
+            None => client == Client::Claude || has_codex,
+        });
+        Ok(clients)
     }
+}
 
-    fn directory(&self) -> &Path {
-        Path::new(&self.0).parent().unwrap_or(self.0.as_ref())
-    }
+fn hook_entries(client: Client) -> Result<Vec<Entry>> {
+    let events = [
+        ("SessionStart", Event::SessionStart),
+        ("UserPromptSubmit", Event::UserPromptSubmit),
+        ("PreToolUse", Event::PreToolUse),
+        ("SessionEnd", Event::SessionEnd),
+    ];
+    events.into_iter().map(|(name, event)| hook_entry(client, name, event)).collect()
+}
 
-    fn open(&self) -> Result<(Root, RelPath), fumehood::contain::Error> {
-        let name = Name::new(Path::new(&self.0).file_name().unwrap_or_default())?;
-        Ok((Root::open(self.directory())?, name.into()))
+/// Runs the hook for `event` at the client's event `name`.
+fn hook_entry(client: Client, name: &'static str, event: Event) -> Result<Entry> {
+    let option = if client == Client::Codex { " --client codex" } else { "" };
+    let command = format!("{} hook {event:?}{option}", program::full_path()?);
+    let timeout = match (client, event) {
+        (_, Event::Idle) => WEEK_SECONDS,
+        // Codex allows no more.
+        (Client::Codex, Event::SessionEnd) => 3,
+        _ => 5,
+    };
+    let mut value =
+        json!({ "hooks": [{ "type": "command", "command": command, "timeout": timeout }] });
+    if event == Event::PreToolUse {
+        value["matcher"] = client.edit_tools().join("|").into();
     }
-
-    fn read(&self) -> Result<Option<Document>> {
-        match self
-            .open()
-            .and_then(|(directory, name)| directory.read_to_string(&name, MAX_SETTINGS_BYTES))
-        {
-            Ok(text) => self.parse(text).map(Some),
-            Err(error) if error.is_not_found() => Ok(None),
-            Err(error) => Err(self.left_alone(&error.to_string())),
-        }
-    }
-
-    fn parse(&self, text: String) -> Result<Document> {
-        Document::parse(text).map_err(|why| self.left_alone(&why))
-    }
-
-    fn write(&self, document: &Document) -> Result<()> {
-        let (directory, name) = self.open()?;
-        Ok(directory.write(&name, document.text(), Existing::Replace)?)
-    }
-
-    fn record(&self, db: &Connection) -> Result<Option<Record>> {
-        let sql = "SELECT record FROM installs WHERE settings = ?1";
-        let json: Option<String> = db.query_row(sql, [&self.0], |row| row.get(0)).optional()?;
-        json.map(|json| serde_json::from_str(&json).map_err(|_| Error::corrupt())).transpose()
-    }
-
-    fn save(&self, db: &Connection, record: &Record) -> Result<()> {
-        db.execute("REPLACE INTO installs VALUES (?1, ?2)", (&self.0, json!(record).to_string()))?;
-        Ok(())
-    }
-
-    fn left_alone(&self, why: &str) -> Error {
-        Error::Data(format!("left {:?} unchanged: {why}", self.0))
-    }
+    Ok(Entry { path: ["hooks", name], value })
 }

@@ -12,10 +12,11 @@ use rusqlite::{Connection, OpenFlags, TransactionBehavior};
 use sha2::{Digest, Sha256};
 
 use crate::error::{Error, Result};
+use crate::lifetime;
 
 pub const FILE: &str = "store.db";
 const APPLICATION_ID: i64 = 0x434f_4f52; // "COOR"
-pub const VERSION: i64 = 1;
+pub const VERSION: i64 = 2;
 /// A store this small is cheap enough to check whole at every opening.
 const ALWAYS_CHECKED_PAGES: i64 = 256;
 const SHORT_LOG_BYTES: u64 = 128 << 10;
@@ -52,18 +53,25 @@ impl Store {
         // next verb. What is in it is already on disk.
         let leave_log = matches!(busy_timeout, BusyTimeout::Hook) && log_bytes < SHORT_LOG_BYTES;
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, leave_log)?;
-        let store = Self(db);
-        store.check_version()?;
+        let mut store = Self(db);
+        let version = store.check_version()?;
         if store.pragma("page_count")? <= ALWAYS_CHECKED_PAGES {
             store.check_whole()?;
         }
         store.0.execute_batch("PRAGMA synchronous = FULL; PRAGMA cell_size_check = ON")?;
+        if version < VERSION {
+            let transaction = store.0.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            migrate(&transaction)?;
+            transaction.commit()?;
+        }
         Ok(store)
     }
 
     /// Runs `work` with the write lock held. Its changes are on disk when this returns, or undone.
+    /// It never sees a session whose process has ended.
     pub fn transact<T>(&mut self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         let transaction = self.0.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        lifetime::follow_processes(&transaction)?;
         let value = work(&transaction)?;
         transaction.commit()?;
         Ok(value)
@@ -75,11 +83,11 @@ impl Store {
         if verdict == "ok" { Ok(()) } else { Err(Error::corrupt()) }
     }
 
-    fn check_version(&self) -> Result<()> {
+    fn check_version(&self) -> Result<i64> {
         match (self.pragma("application_id")?, self.pragma("user_version")?) {
-            (APPLICATION_ID, VERSION) => Ok(()),
+            (APPLICATION_ID, version @ 1..=VERSION) => Ok(version),
             (APPLICATION_ID, other) => Err(Error::Data(format!(
-                "the store has version {other} and this program knows only version {VERSION}; \
+                "the store has version {other} and this program knows only those up to {VERSION}; \
                  use the coordinator that wrote it"
             ))),
             _ => Err(Error::corrupt()),
@@ -127,15 +135,24 @@ fn create(root: &Root, directory: &Path) -> Result<()> {
     root.private_file(&draft)?;
     let db = connect(&directory.join(&draft))?;
     db.execute_batch(&format!(
-        "BEGIN; PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {VERSION}; {} COMMIT;
+        "BEGIN; PRAGMA application_id = {APPLICATION_ID}; {} {} COMMIT;
          PRAGMA journal_mode = WAL",
-        include_str!("schema.sql")
+        include_str!("schema.sql"),
+        include_str!("to_version_2.sql")
     ))?;
     db.close().map_err(|(_, error)| error)?;
     match root.rename(&draft, &name, Existing::Keep) {
         Err(error) if error.io_kind() != Some(ErrorKind::AlreadyExists) => Err(error.into()),
         _ => Ok(()),
     }
+}
+
+/// Another process may have done it since the version was read.
+fn migrate(db: &Connection) -> Result<()> {
+    if db.pragma_query_value(None, "user_version", |row| row.get::<_, i64>(0))? == 1 {
+        db.execute_batch(include_str!("to_version_2.sql"))?;
+    }
+    Ok(())
 }
 
 fn connect(path: &Path) -> Result<Connection> {

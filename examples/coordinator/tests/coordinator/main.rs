@@ -2,14 +2,17 @@
 #![cfg(target_os = "linux")]
 
 mod claims;
-mod claude;
+mod clients;
+mod codex;
 mod framing;
 mod hooks;
 mod identity;
 mod install;
+mod lifetime;
 mod mcp;
 mod messages;
 mod store;
+mod stored;
 mod update;
 mod wake;
 mod world;

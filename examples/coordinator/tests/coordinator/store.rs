@@ -33,6 +33,7 @@ fn the_store_is_private_outside_repositories_and_behind_no_symlink() {
     let at = |home: &str| {
         Outcome::of(world.command(&["status"]).env("COORDINATOR_HOME", world.base.join(home)), "")
     };
+    fs::create_dir_all(world.base.join("elsewhere/.git")).unwrap();
     at("elsewhere/state").ok();
     at("work/src/state").refused(4, "inside the repository");
     symlink("work/src", world.base.join("link")).unwrap();
@@ -96,7 +97,7 @@ fn a_corrupt_or_newer_store_is_refused_before_any_change() {
         (|bytes| bytes.clear(), "corrupt"),
         (|bytes| bytes.truncate(9000), "corrupt"),
         (|bytes| bytes.rchunks_mut(4096).next().unwrap().fill(0xff), "corrupt"),
-        (|bytes| bytes[63] = 2, "version 2"),
+        (|bytes| bytes[63] = 99, "version 99"),
     ];
     for (damage, why) in damages {
         let world = World::new();
@@ -179,4 +180,27 @@ fn sixteen_writers_lose_and_repeat_nothing_while_being_killed() {
     assert!(stored == confirmed, "{} stored, {} confirmed", stored.len(), confirmed.len());
     assert_eq!(world.run(&["doctor", "--json"]).json()["messages"], 10_000);
     assert_eq!(states.into_values().collect::<HashSet<_>>(), [0, 2, 3].into());
+}
+
+#[test]
+fn processes_with_and_without_xdg_state_home_share_one_store() {
+    for first_has_it in [true, false] {
+        let world = World::new();
+        let run = |has_it: bool, line: &str| {
+            let mut command = world.command(&line.trim().split(' ').collect::<Vec<_>>());
+            if has_it {
+                command.env("XDG_STATE_HOME", world.base.join("state"));
+            }
+            Outcome::of(&mut command, "").ok()
+        };
+        let alice = run(first_has_it, "attach --participant alice");
+        let bob = run(!first_has_it, "attach --participant bob");
+        run(
+            first_has_it,
+            &format!("message --to bob --kind note --subject s --body the-body {alice}"),
+        );
+        assert!(run(!first_has_it, &format!("inbox {bob}")).contains("the-body"));
+        assert_eq!(world.base.join("state/coordinator/store.db").exists(), first_has_it);
+        assert_eq!(world.store_dir().join("store.db").exists(), !first_has_it);
+    }
 }

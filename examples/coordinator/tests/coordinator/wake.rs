@@ -1,8 +1,12 @@
 use std::fs::{self, DirBuilder};
-use std::io::Read;
+use std::io::{Read, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::os::unix::net::UnixListener;
 use std::path::PathBuf;
+use std::process::Child;
+use std::time::Duration;
+
+use serde_json::json;
 
 use crate::world::{Agent, Outcome, World};
 
@@ -79,4 +83,49 @@ fn no_wake_is_sent_once_session_process_or_socket_has_changed() {
     fs::set_permissions(bell.path.parent().unwrap(), fs::Permissions::from_mode(0o755)).unwrap();
     unheard(&bell, "wake_socket_changed");
     bell.offer(&bob, std::process::id()).refused(4, "other users have access");
+}
+
+/// The hook that `install --wake` has Claude Code start, once it is the one that waits.
+fn idle_hook(world: &World, client: &str) -> Child {
+    let waiter = || -> Option<String> {
+        let sql = "SELECT waiter FROM participants WHERE name = ?1";
+        world.db().query_row(sql, [client], |row| row.get(0)).unwrap()
+    };
+    let (before, mut command) = (waiter(), world.command(&["hook", "Idle"]));
+    let mut child = command.env("CLAUDE_CODE_SESSION_ATTENDED", "1").spawn().unwrap();
+    write!(child.stdin.take().unwrap(), "{}", json!({ "session_id": client })).unwrap();
+    while waiter() == before && child.try_wait().unwrap().is_none() {
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    child
+}
+
+#[test]
+fn the_idle_hook_wakes_once_for_a_message_and_leaves_with_its_session_or_consent() {
+    let world = World::new();
+    let (alice, bob) = (world.attach("alice"), world.start("bob"));
+    let said = |hook: Child| {
+        let output = hook.wait_with_output().unwrap();
+        let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        (output.status.code().unwrap(), text)
+    };
+    let (older, newer) = (idle_hook(&world, "bob"), idle_hook(&world, "bob"));
+    let id = alice.send("bob", "note", "peer bytes");
+    assert_eq!(said(older), (0, String::new()));
+    assert_eq!(said(newer), (2, format!("coordinator: message {id} is waiting\n")));
+    assert_eq!(alice.receipt(&id), "queued");
+
+    let again = idle_hook(&world, "bob");
+    let next = alice.send("bob", "note", "b");
+    assert!(said(again).1.contains(&next));
+
+    let last = idle_hook(&world, "bob");
+    bob.line("wake --off").ok();
+    alice.send("bob", "note", "after consent");
+    assert_eq!([last, idle_hook(&world, "bob")].map(|hook| said(hook).0), [0, 0]);
+
+    let carol = world.start("carol");
+    let hook = idle_hook(&world, "carol");
+    carol.line("detach").ok();
+    assert_eq!(said(hook), (0, String::new()));
 }

@@ -9,6 +9,8 @@ use serde_json::{Value, json};
 
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_coordinator");
 
+pub const VERIFIED_CLAUDE: &str = "claude-code_2-1-358_harness";
+
 pub struct World {
     pub base: PathBuf,
     pub home: PathBuf,
@@ -43,6 +45,7 @@ impl World {
         let (home, workspace) = (base.join("home"), base.join("work"));
         fs::create_dir(&home).unwrap();
         fs::create_dir_all(workspace.join(".git")).unwrap();
+        fs::write(workspace.join(".git/HEAD"), "ref: refs/heads/main\n").unwrap();
         fs::create_dir(workspace.join("src")).unwrap();
         Self { base, home, workspace, _dir: dir }
     }
@@ -84,6 +87,7 @@ impl World {
         input["session_id"] = client.into();
         input["cwd"] = json!(self.workspace);
         let mut command = self.command(&["hook", event]);
+        command.env("AI_AGENT", VERIFIED_CLAUDE);
         Outcome::of(command.env("COORDINATOR_PARTICIPANT", client), &input.to_string())
     }
 
@@ -122,7 +126,11 @@ impl World {
     }
 
     pub fn mcp(&self, args: &[&str], client_name: &str) -> Mcp {
-        let mut child = self.command(&["mcp"]).args(args).stderr(Stdio::inherit()).spawn().unwrap();
+        Self::mcp_by(self.command(&["mcp"]).args(args), client_name)
+    }
+
+    pub fn mcp_by(command: &mut Command, client_name: &str) -> Mcp {
+        let mut child = command.stderr(Stdio::inherit()).spawn().unwrap();
         let mut mcp = Mcp { replies: BufReader::new(child.stdout.take().unwrap()), child };
         let client = json!({ "name": client_name, "version": "1" });
         let hello =
