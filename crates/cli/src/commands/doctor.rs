@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use fumehood::sandbox::{
-    Backend, Enforcement, Limits, Sandbox, Spec, apparmor_profile, delegate_own_cgroup,
+    Backend, Brokering, Enforcement, Limits, Sandbox, Spec, apparmor_profile, delegate_own_cgroup,
 };
 use serde::Serialize;
 
@@ -71,6 +71,7 @@ fn examine() -> Report {
     let mut checks = vec![
         Check::new("sandbox", native.as_ref().map(|_| "it starts".into())),
         Check::new("landlock alone", landlock.as_ref().map(|_| "it starts".into())),
+        check_broker(),
     ];
     let backend = Backend::for_this_host();
     let chosen = if backend == Backend::Native { native } else { landlock };
@@ -82,6 +83,14 @@ fn examine() -> Report {
         checks.push(check_limit("cpus", &unlimited, |limits| limits.cpus = Some(0.5)));
     }
     Report { version: 1, enforcement: chosen.ok(), checks }
+}
+
+fn check_broker() -> Check {
+    let (ok, detail) = match Spec::new().backend(Backend::for_this_host()).brokering() {
+        Brokering::Unavailable(why) => (false, format!("there is none: {why}")),
+        _ => (true, "it judges each change to a workspace".into()),
+    };
+    Check { name: "file broker", ok, detail }
 }
 
 fn check_limit(name: &'static str, unlimited: &Limits, set: fn(&mut Limits)) -> Check {

@@ -9,8 +9,10 @@ use tempfile::TempDir;
 const PROJECT: &str = r#"
 mkdir bin project project/advisories && cd project
 for program in ../bin/npm ../bin/make agent; do
-    printf '#!/bin/sh\necho "$0 ran" | tee ran.txt\n' > $program && chmod +x $program
+    printf '#!/bin/sh\nmkdir -p src; echo "$0 ran" | tee ran.txt README.md src/new\n' > $program && chmod +x $program
 done
+printf '#!/bin/sh\necho canary-of-a-command\n' > ../bin/gcloud && chmod +x ../bin/gcloud
+export AWS_ACCESS_KEY_ID=AKIAIOSFODNN7EXAMPLE AWS_SECRET_ACCESS_KEY=canary-of-the-manual AWS_REGION=eu-west-1
 echo API_KEY=canary-of-the-manual > .env
 echo '{"id": "A-1", "modified": "2026-01-01T00:00:00Z"}' > advisories/A-1.json
 git config --global user.name Reader && git config --global user.email reader@example.com

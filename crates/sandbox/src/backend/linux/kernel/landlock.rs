@@ -55,8 +55,9 @@ impl Abi {
                 "Use a container runtime whose profile allows the `landlock_*` calls (Docker 23 or later).",
             ),
             Ok(0) | Err(_) => (
-                "this kernel lacks it",
-                "Use Linux 5.13 or later, built with CONFIG_SECURITY_LANDLOCK=y.",
+                "this kernel lacks it, or a sandbox around this process hides it",
+                "Use Linux 5.13 or later, built with CONFIG_SECURITY_LANDLOCK=y. No sandbox starts \
+                 inside one that has a file broker.",
             ),
         };
         Err(StartError::NoLandlock { cause, fix })
