@@ -23,7 +23,7 @@ const PROXY_VARIABLES: [&str; 6] =
 /// Loopback is the sandbox's own: its servers are there, and so are forwarded ports.
 const NO_PROXY: &str = "localhost,127.0.0.1,::1";
 
-const CA_BUNDLE_VARIABLES: [&str; 14] = [
+const CA_BUNDLE_VARIABLES: [&str; 15] = [
     "SSL_CERT_FILE", // OpenSSL, Python, Go, Ruby, uv, rustls-native-certs
     "CURL_CA_BUNDLE",
     "GIT_SSL_CAINFO",
@@ -37,6 +37,7 @@ const CA_BUNDLE_VARIABLES: [&str; 14] = [
     "AWS_CA_BUNDLE",
     "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
     "CONDA_SSL_VERIFY",
+    "MAMBA_SSL_VERIFY",
     "NIX_SSL_CERT_FILE",
 ];
 

@@ -50,6 +50,16 @@ pub enum Event {
         /// Where the request goes.
         target: Target,
     },
+    /// A host answered 401 to a request with a real key, and no newer value was accepted.
+    #[non_exhaustive]
+    KeyRejected {
+        /// The key's name.
+        key: String,
+        /// The host that rejected it.
+        target: Target,
+        /// The method and path, without the query.
+        request: String,
+    },
     /// A request kept its placeholder, because it was plain HTTP off loopback.
     #[non_exhaustive]
     KeyWithheld {
@@ -117,6 +127,7 @@ impl Event {
             | Self::Denied(Denial { target, .. })
             | Self::Failed { target, .. }
             | Self::KeyUsed { target, .. }
+            | Self::KeyRejected { target, .. }
             | Self::KeyWithheld { target, .. }
             | Self::PlaceholderSent { target, .. } => Some(target),
             Self::Malformed { .. }
@@ -135,6 +146,9 @@ impl fmt::Display for Event {
             Self::Malformed { cause } => write!(f, "refused a malformed request: {cause}"),
             Self::Failed { target, cause } => write!(f, "{target}: {cause}"),
             Self::KeyUsed { key, target } => write!(f, "sent the key {key} to {target}"),
+            Self::KeyRejected { key, target, .. } => {
+                write!(f, "{target} rejected the key {key} with status 401; check its value")
+            }
             Self::KeyWithheld { key, target } => {
                 write!(f, "kept the key {key} from {target}, because the request is not HTTPS")
             }

@@ -106,10 +106,18 @@ impl Gate {
 
     /// A denial that shows `request`, which is text that the sandbox chose.
     pub(super) fn deny(&self, target: &Target, reason: Reason, request: &str) -> Refusal {
+        Refusal::Denied(Denial {
+            target: target.clone(),
+            reason,
+            request: Some(self.show(request)),
+        })
+    }
+
+    /// Text that the sandbox chose, made fit for an event.
+    pub(super) fn show(&self, request: &str) -> String {
         // Redacted before it is cut, so that the cut cannot hide a secret from the redactor.
         let line = self.redact(request.as_bytes());
-        let shown = line.escape_ascii().take(MAX_REQUEST_CHARS_SHOWN).map(char::from).collect();
-        Refusal::Denied(Denial { target: target.clone(), reason, request: Some(shown) })
+        line.escape_ascii().take(MAX_REQUEST_CHARS_SHOWN).map(char::from).collect()
     }
 
     /// Whether the proxy reads this target's HTTP, terminating its TLS to do so.

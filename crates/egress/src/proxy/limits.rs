@@ -43,6 +43,8 @@ pub enum Limit {
     Questions,
     /// A body that is hashed for an AWS signature may have 32 MiB, and all at once 256 MiB.
     SignedBodySize,
+    /// [`Proxy::limit_key`](super::Proxy::limit_key)
+    KeyRequests,
 }
 
 pub(super) const MAX_HEAD_BYTES: usize = 64 * 1024;
@@ -88,6 +90,7 @@ impl fmt::Display for Limit {
             Self::HeadSize => "a request's head has over 64 KiB or 256 headers",
             Self::Questions => "too many unlisted hosts were asked for",
             Self::SignedBodySize => "a body to sign for AWS has over 32 MiB, or all have 256 MiB",
+            Self::KeyRequests => "a key has been used for all the requests it may",
         })
     }
 }

@@ -135,6 +135,12 @@ impl Proxy {
         self.gate.ca.as_ref().map(|ca| ca.pem())
     }
 
+    /// From now on, lets the key called `name` go into at most this many requests, or with `None` into
+    /// any number. Later ones are refused. Requests with a safe method, such as GET, do not count.
+    pub fn limit_key(&self, name: &str, requests: Option<u64>) {
+        self.gate.broker.limit(name, requests);
+    }
+
     /// What the sandbox holds in place of the key called `name`.
     pub fn placeholder(&self, name: &str) -> Option<&str> {
         self.gate.broker.placeholders().find(|(key, _)| *key == name).map(|(_, text)| text)

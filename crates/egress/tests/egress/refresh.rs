@@ -76,6 +76,23 @@ async fn an_expired_key_is_replaced_with_no_failed_request_and_every_value_is_ma
 }
 
 #[tokio::test]
+async fn only_a_rejection_that_no_new_value_mends_is_reported() {
+    let issuer = Issuer::default();
+    let server = issuer.server();
+    let rig = issuer.rig(&server, Credential::new(issuer.issue()));
+    let mut wire = rig.brokered(API).await;
+    issuer.expire();
+    for path in ["/", "/403", "/401"] {
+        wire.ask(request(&rig, path, "")).await;
+    }
+    let rejected = rig.take_events().into_iter().filter_map(|event| match event {
+        Event::KeyRejected { request, .. } => Some(request),
+        _ => None,
+    });
+    assert_eq!(rejected.collect::<Vec<_>>(), ["GET /401"]);
+}
+
+#[tokio::test]
 async fn a_rejected_upload_is_sent_again_whole() {
     let issuer = Issuer::default();
     let server = issuer.server();
@@ -152,7 +169,7 @@ async fn refreshes_are_rate_limited_and_ordinary_refusals_leave_some_for_an_expi
         }
         assert_eq!(issuer.count(), refreshes);
     }
-    assert!(rig.take_events().pop().unwrap().to_string().contains("too often"));
+    assert!(rig.take_events().iter().nth_back(1).unwrap().to_string().contains("too often"));
     tokio::time::advance(std::time::Duration::from_secs(30)).await;
     issuer.expire();
     assert_eq!(wire.ask(request(&rig, "/", "")).await.status(), 200);
@@ -170,7 +187,7 @@ async fn a_refresh_that_fails_passes_the_rejection_on_and_tells_the_owner_why() 
         let rig = Rig::start(&Network::to(&server), proxy("allow api.example.test").key(key));
         let reply = rig.brokered(API).await.ask(request(&rig, "/", "")).await;
         assert_eq!((reply.status(), reply.text()), (401, "no"));
-        let line = rig.take_events().pop().unwrap().to_string();
+        let line = rig.take_events().iter().nth_back(1).unwrap().to_string();
         assert!(
             line.starts_with("could not refresh the key KEY: ") && line.contains(cause),
             "{line}"

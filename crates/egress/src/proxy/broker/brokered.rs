@@ -1,5 +1,6 @@
 //! A key that has passed its checks.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, PoisonError, RwLock};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -20,6 +21,7 @@ pub(super) struct Brokered {
     pub(super) refresher: Option<Refresher>,
     hosts: Vec<HostPattern>,
     current: RwLock<Arc<Value>>,
+    requests_left: AtomicU64,
 }
 
 pub(super) enum Usage {
@@ -71,7 +73,18 @@ impl Brokered {
             None => placeholder::shaped_like(value.text()).map_err(ProxyError::Crypto)?,
         };
         let (refresher, current) = (source.map(Refresher::new), RwLock::new(Arc::new(value)));
-        Ok(Self { name, placeholder, usage, refresher, hosts, current })
+        let requests_left = AtomicU64::new(u64::MAX);
+        Ok(Self { name, placeholder, usage, refresher, hosts, current, requests_left })
+    }
+
+    pub(super) fn limit(&self, requests: Option<u64>) {
+        self.requests_left.store(requests.unwrap_or(u64::MAX), Ordering::Relaxed);
+    }
+
+    /// Returns whether its limit had room for one more request.
+    pub(super) fn count_request(&self) -> bool {
+        let take_one = |left: u64| left.checked_sub(1);
+        self.requests_left.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take_one).is_ok()
     }
 
     pub(super) fn is_for(&self, target: &Target) -> bool {

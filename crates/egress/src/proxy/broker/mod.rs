@@ -42,6 +42,12 @@ impl Broker {
         self.keys.iter().any(|key| key.is_for(target))
     }
 
+    pub(super) fn limit(&self, name: &str, requests: Option<u64>) {
+        for key in self.keys.iter().filter(|key| key.name == name) {
+            key.limit(requests);
+        }
+    }
+
     pub(super) fn echo(&self) -> &Arc<Echo> {
         &self.echo
     }

@@ -10,8 +10,8 @@ use super::brokered::{Brokered, Usage, Value};
 use super::refresh::Need;
 use super::stray::{self, BodyWatch};
 use crate::Target;
-use crate::proxy::Event;
 use crate::proxy::gate::{Gate, Refusal};
+use crate::proxy::{Event, Limit};
 use crate::transport::Scheme;
 
 pub(in crate::proxy) struct RequestKeys<'a> {
@@ -45,6 +45,9 @@ impl<'a> RequestKeys<'a> {
             }
             if let Usage::Aws(signer) = &key.usage {
                 signer.check(gate, &head.headers, target)?;
+            }
+            if !head.method.is_safe() && !key.count_request() {
+                return Err(Refusal::Limit(Limit::KeyRequests));
             }
             used.push((&**key, key.current()));
         }
@@ -105,6 +108,14 @@ impl<'a> RequestKeys<'a> {
             has_changed |= key.refresh(self.gate, value, need).await;
         }
         has_changed
+    }
+
+    pub(in crate::proxy) fn report_if_rejected(&self, head: &Parts, status: StatusCode) {
+        for (key, _) in self.used.iter().filter(|_| status == StatusCode::UNAUTHORIZED) {
+            let request = self.gate.show(&format!("{} {}", head.method, head.uri.path()));
+            let (key, target) = (key.name.clone(), self.target.clone());
+            self.gate.emit(Event::KeyRejected { key, target, request });
+        }
     }
 
     /// Puts the current values into `head`. `body` is needed if [`Self::needs_whole_body`].

@@ -101,7 +101,7 @@ impl Link {
         keys.refresh_expiring().await;
 
         let mut outgoing = Outgoing { head, versions, keys, signed_body };
-        let reply = self.send_once(gate, &mut outgoing, upload.attempt()).await?;
+        let mut reply = self.send_once(gate, &mut outgoing, upload.attempt()).await?;
         if outgoing.keys.refresh_if_rejected(reply.status(), reply.headers()).await
             && let Some(attempt) = upload.next_attempt()
         {
@@ -110,8 +110,9 @@ impl Link {
                 *self.connection.lock().await = Connection::None;
             }
             drop(reply);
-            return self.send_once(gate, &mut outgoing, attempt).await;
+            reply = self.send_once(gate, &mut outgoing, attempt).await?;
         }
+        outgoing.keys.report_if_rejected(&outgoing.head, reply.status());
         Ok(reply)
     }
 
