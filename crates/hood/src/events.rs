@@ -12,6 +12,9 @@ use fumehood_redact::Redactor;
 use fumehood_sandbox::Denial;
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
+use tokio::sync::broadcast;
+
+use crate::subscription::{self, Subscription};
 
 const MAX_QUEUED: usize = 1024;
 
@@ -78,6 +81,7 @@ pub(crate) type Callback = Box<dyn Fn(&Event) + Send + Sync>;
 pub(crate) struct Journal {
     queue: Mutex<Queue>,
     callback: Option<Callback>,
+    subscribers: broadcast::Sender<Event>,
     audit: Mutex<Option<File>>,
     redactor: Redactor,
 }
@@ -198,7 +202,12 @@ impl Queue {
 
 impl Journal {
     pub fn new(callback: Option<Callback>, audit: Option<File>, redactor: Redactor) -> Self {
-        Self { queue: Mutex::default(), callback, audit: Mutex::new(audit), redactor }
+        let subscribers = broadcast::Sender::new(subscription::CAPACITY);
+        Self { queue: Mutex::default(), callback, subscribers, audit: Mutex::new(audit), redactor }
+    }
+
+    pub fn subscribe(&self) -> Subscription {
+        Subscription(self.subscribers.subscribe())
     }
 
     pub fn record(&self, event: Event) {
@@ -207,6 +216,7 @@ impl Journal {
             callback(&event);
         }
         if !event.is_routine() {
+            let _ = self.subscribers.send(event.clone());
             self.queue.lock().unwrap_or_else(PoisonError::into_inner).push(event);
         }
     }

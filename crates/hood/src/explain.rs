@@ -22,6 +22,6 @@ impl Policy {
     /// Says whether a command may do this on this host, and by which rule, without starting a
     /// sandbox.
     pub fn explain(&self, intent: Intent, path: impl AsRef<Path>) -> Result<Verdict, Error> {
-        os::explain(self, intent, path.as_ref())
+        os::explain(&os::with_optional_paths(self.clone())?, intent, path.as_ref())
     }
 }

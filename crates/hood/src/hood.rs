@@ -15,7 +15,7 @@ use fumehood_sanitize::publish::{self, Publishable};
 use fumehood_untrusted_frame::Untrusted;
 
 use crate::events::Journal;
-use crate::{Command, Error, Events, Files, HoodBuilder, Policy, os};
+use crate::{Command, Error, Events, Files, HoodBuilder, Policy, Subscription, os};
 
 const LAST_BYTES_PATIENCE: Duration = Duration::from_secs(2);
 
@@ -56,6 +56,8 @@ pub(crate) struct Shared {
     /// For what goes in: each secret becomes its placeholder, or a marker if it has none.
     pub swap: Redactor,
     pub network_env: Vec<(String, OsString)>,
+    /// The user's home, if the sandbox has a private one in its place.
+    pub private_home: Option<std::path::PathBuf>,
 }
 
 impl Hood {
@@ -124,6 +126,12 @@ impl Hood {
         self.proxy.placeholder(name)
     }
 
+    /// From now on, lets commands use the brokered secret `name` in at most this many requests, or
+    /// with `None` in any number. Requests with a safe method, such as GET, do not count.
+    pub fn limit_secret(&self, name: &str, requests: Option<u64>) {
+        self.proxy.limit_key(name, requests);
+    }
+
     /// A variable as commands get it.
     pub fn variable(&self, name: impl AsRef<OsStr>) -> Option<&OsStr> {
         self.shared.sandbox.variable(name)
@@ -148,6 +156,11 @@ impl Hood {
     /// Takes the denials, limits and other events since the last call.
     pub fn events(&self) -> Events {
         self.shared.journal.take()
+    }
+
+    /// Follows the same events from now on, and takes none from [`Self::events`].
+    pub fn subscribe(&self) -> Subscription {
+        self.shared.journal.subscribe()
     }
 
     /// Ends every process as dropping does, but leaves [`Self::events`] to be read.

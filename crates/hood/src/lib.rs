@@ -14,6 +14,7 @@ mod hood;
 #[cfg(target_os = "linux")]
 mod linux;
 mod policy;
+mod subscription;
 #[cfg(not(target_os = "linux"))]
 mod unsupported;
 
@@ -28,7 +29,8 @@ pub use hood::{Fetched, Hood};
 #[cfg(target_os = "linux")]
 use linux as os;
 #[cfg(target_os = "linux")]
-pub use linux::EndingSignals;
-pub use policy::{Bytes, Policy, PolicyError, Preset, Time, Upstream};
+pub use linux::{CacheStore, EndingSignals, KeptCaches, UserDirectories};
+pub use policy::{Bytes, Policy, PolicyError, Preset, Published, Time, Upstream, dotenv};
+pub use subscription::Subscription;
 #[cfg(not(target_os = "linux"))]
 use unsupported as os;

@@ -22,6 +22,10 @@ pub(crate) fn explain(_: &Policy, _: Intent, _: &Path) -> Result<Verdict, Error>
     Err(Error::Unsupported)
 }
 
+pub(crate) fn with_optional_paths(policy: Policy) -> Result<Policy, Error> {
+    Ok(policy)
+}
+
 pub(crate) fn find_workspace(_: &Policy) -> Result<Option<PathBuf>, Error> {
     Err(Error::Unsupported)
 }

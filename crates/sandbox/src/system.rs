@@ -59,6 +59,9 @@ const PUBLIC_CONFIGURATION: &[&str] = &[
     "ssh/ssh_known_hosts",
     "ssl/cert.pem",
     "ssl/certs",
+    // On NixOS these are symlinks through `/etc/static`, which naming them grants.
+    "ssl/certs/ca-bundle.crt",
+    "ssl/certs/ca-certificates.crt",
     "ssl/openssl.cnf",
     "terminfo",
     "texmf",

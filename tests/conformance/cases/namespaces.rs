@@ -238,12 +238,13 @@ fn kernel_that_cannot_list_children_is_named(lab: &Lab) {
     assert_has(lab.failure(&scene), "CONFIG_PROC_CHILDREN");
 }
 
-/// The mask is then somewhere else, where nobody would see it vanish.
+/// The mask is then somewhere else, where nobody would see it vanish. Above a workspace, only a tool's
+/// directory in the home can be moved.
 fn guard_that_cannot_be_checked_ends_the_sandbox(lab: &Lab) {
-    lab.host("mkdir -p ~/code/project; echo $CANARY > ~/code/project/.env");
-    let session = lab.start(Policy::workspace("~/code/project"));
+    lab.host("mkdir -p ~/.code/project; echo $CANARY > ~/.code/project/.env");
+    let session = lab.start(Policy::workspace("~/.code/project"));
     session.ok("mkdir ~/other; mv ~/other ~/moved");
-    session.run("mv ~/code ~/moved");
+    session.run("mv ~/.code ~/moved");
     eventually("a report", || session.events().contains("the sandbox was ended"));
 }
 

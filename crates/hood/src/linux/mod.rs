@@ -1,27 +1,34 @@
 //! All that a hood needs of the operating system. `unsupported` has the same names for the others.
 
+mod env_files;
 mod foreground;
 mod guards;
 mod keyboard;
 mod late_keys;
 mod network;
+mod optional;
 mod preset;
 mod relay;
+mod rescue;
 mod secrets;
 mod signals;
 mod spawn;
 mod start;
+mod user_directories;
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 use fumehood_redact::Redactor;
+pub use fumehood_workspace::settings::caches::{CacheStore, KeptCaches};
 
 pub(crate) use self::foreground::foreground;
 pub(crate) use self::guards::{Guards, explain, find_workspace};
+pub(crate) use self::optional::with_optional_paths;
 pub use self::signals::EndingSignals;
 pub(crate) use self::spawn::Connections;
 pub(crate) use self::start::start;
+pub use self::user_directories::UserDirectories;
 
 /// Swaps each secret in an argument or a variable for its placeholder.
 pub(crate) fn withhold(swap: &Redactor, text: &OsStr) -> OsString {

@@ -14,7 +14,7 @@ use fumehood_workspace::git;
 
 use crate::hood::blocking;
 use crate::linux::preset::Places;
-use crate::{Error, Policy, Upstream};
+use crate::{Error, Policy, Published, Upstream};
 
 /// Above the ephemeral range, and far from the ports that people's servers use.
 const FIRST_PROXY_PORT: u16 = 61080;
@@ -22,12 +22,6 @@ const FIRST_PROXY_PORT: u16 = 61080;
 const INIT: &str = "FUMEHOOD_INIT";
 const CA_BUNDLE: &str = "/.fumehood/ca.pem";
 const JAVA_TRUST_STORE: &str = "/.fumehood/ca.jks";
-const SYSTEM_BUNDLES: &[&str] = &[
-    "/etc/ssl/certs/ca-certificates.crt",
-    "/etc/pki/tls/certs/ca-bundle.crt",
-    "/etc/ssl/ca-bundle.pem",
-    "/etc/ssl/cert.pem",
-];
 
 /// What the sandbox needs in order to use the proxy.
 pub(super) struct Route {
@@ -73,7 +67,8 @@ impl Route {
     pub fn new(proxy: &Proxy, policy: &Policy, places: &Places, extra_cas: &[u8]) -> Self {
         let forwarded = policy.network_rules().loopback_ports();
         let is_free = |port: &u16| {
-            !policy.network.publish.contains(port) && forwarded.iter().all(|at| at.port() != *port)
+            policy.network.publish.iter().all(|published| published.inside != *port)
+                && forwarded.iter().all(|at| at.port() != *port)
         };
         let port = (FIRST_PROXY_PORT..=u16::MAX).find(is_free).unwrap_or(FIRST_PROXY_PORT);
         let address = SocketAddr::from((Ipv4Addr::LOCALHOST, port));
@@ -100,6 +95,9 @@ impl Route {
             inside = inside.ca_bundle(CA_BUNDLE);
         }
         let mut env = proxy.environment(&inside);
+        if policy.context.explains_denials && policy.network_rules() == Rules::new() {
+            env = only_for_denials(env);
+        }
         env.extend((!has_mounts).then(|| (INIT.into(), Spec::OWN_PROGRAM.into())));
         Self { address, rules, env }
     }
@@ -150,19 +148,33 @@ pub(super) fn needs_route(policy: &Policy, asks: bool) -> Result<bool, Error> {
     let rules = policy.network_rules();
     let grants = asks || !rules.allow.is_empty() || !rules.allow_private.is_empty();
     match policy.capabilities().loopback {
-        true => Ok(grants || rules != Rules::new()),
+        true => Ok(grants || rules != Rules::new() || explains_denials(policy)),
         false if grants => Err(crate::PolicyError::NeedsLoopback.into()),
         false => Ok(false),
     }
 }
 
+fn explains_denials(policy: &Policy) -> bool {
+    policy.context.explains_denials && !policy.capabilities().image
+}
+
+/// With nothing to reach, a program must run as it does with no proxy. The JVM and Node would each
+/// print a line about their variables, and test suites call their own servers by many names.
+fn only_for_denials(mut env: Vec<(String, OsString)>) -> Vec<(String, OsString)> {
+    env.retain(|(name, _)| !["JAVA_TOOL_OPTIONS", "NODE_USE_ENV_PROXY"].contains(&name.as_str()));
+    for (_, hosts) in env.iter_mut().filter(|(name, _)| name.eq_ignore_ascii_case("no_proxy")) {
+        hosts.push(",0.0.0.0,127.0.0.0/8,.localhost,fumehood");
+    }
+    env
+}
+
 pub(super) fn publish(proxy: &Proxy, policy: &Policy, sandbox: &Arc<Sandbox>) -> Result<(), Error> {
-    for &port in BTreeSet::from_iter(&policy.network.publish) {
+    for &Published { host: port, inside } in BTreeSet::from_iter(&policy.network.publish) {
         // The proxy must not keep the sandbox alive.
         let sandbox = Arc::downgrade(sandbox);
         let connect = move || {
             let sandbox = Weak::clone(&sandbox);
-            blocking(move || connect_inside(&sandbox, port))
+            blocking(move || connect_inside(&sandbox, inside))
         };
         TcpListener::bind((Ipv4Addr::LOCALHOST, port))
             .and_then(|listener| proxy.publish(listener, connect))
@@ -180,7 +192,7 @@ fn connect_inside(sandbox: &Weak<Sandbox>, port: u16) -> io::Result<TcpStream> {
 
 /// The CAs of the `named` bundle or else the system's, and then our `own`.
 fn trusted_cas(named: Option<PathBuf>, own: &[Vec<u8>]) -> Vec<u8> {
-    let mut system = named.into_iter().chain(SYSTEM_BUNDLES.iter().map(PathBuf::from));
+    let mut system = named.into_iter().chain(openssl_probe::probe().cert_file);
     let system = system.find_map(|path| git::read(&path, git::MAX_TEXT_BYTES)).unwrap_or_default();
     ca_bundle([&system].into_iter().chain(own)).into()
 }

@@ -26,7 +26,7 @@ use crate::{Error, Event, Hood, HoodBuilder, Policy};
 pub(crate) fn start(builder: HoodBuilder) -> Result<Hood, Error> {
     let HoodBuilder {
         policy,
-        secrets,
+        mut secrets,
         mut redactor,
         sanitizer,
         transport,
@@ -34,7 +34,8 @@ pub(crate) fn start(builder: HoodBuilder) -> Result<Hood, Error> {
         asks,
         callback,
     } = builder;
-    let places = Places::new(&policy)?;
+    let policy = super::optional::settle(policy, &mut secrets)?;
+    let mut places = Places::new(&policy)?;
 
     // The secrets, and the record of events.
     if policy.output.redact {
@@ -57,9 +58,11 @@ pub(crate) fn start(builder: HoodBuilder) -> Result<Hood, Error> {
         .on_event(move |event| proxy_journal.record(Event::Network(event)))
         .build()?;
     let swap = secrets.incoming(&proxy);
+    places.learn_keys(&policy, &proxy, &swap);
+    preset::make_kept_caches(&policy, &places);
 
     // The plan.
-    let Resolved { mut spec, env, gaps, guard, survey } = preset::resolve(&policy, &places)?;
+    let Resolved { mut spec, env, gaps, guard, survey, .. } = preset::resolve(&policy, &places)?;
     let env = without_secrets(env, &swap);
     let has_network = network::needs_route(&policy, asks)?;
     let mut route = has_network.then(|| Route::new(&proxy, &policy, &places, &extra_cas));
@@ -109,6 +112,7 @@ pub(crate) fn start(builder: HoodBuilder) -> Result<Hood, Error> {
         redactor,
         swap,
         network_env,
+        private_home: places.private_home(&policy),
     });
     Ok(Hood { shared, proxy, enforcement, sanitizer })
 }

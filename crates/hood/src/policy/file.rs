@@ -89,7 +89,10 @@ impl From<Version> for i64 {
 impl Policy {
     /// Reads a policy file of at most 4 MiB, which a sandbox then cannot change.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, PolicyError> {
-        let path = path.as_ref();
+        Ok(Self::load_with_text(path.as_ref())?.0)
+    }
+
+    pub(super) fn load_with_text(path: &Path) -> Result<(Self, String), PolicyError> {
         let read = || {
             let mut text = String::new();
             File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_string(&mut text)?;
@@ -101,9 +104,8 @@ impl Policy {
         let (text, source) =
             read().map_err(|cause| PolicyError::Read { path: path.into(), cause })?;
         let in_file = |cause| PolicyError::InFile { path: path.into(), cause: Box::new(cause) };
-        Ok(Self::from_toml(&text)
-            .map_err(in_file)?
-            .with(|policy| policy.context.source = Some(source)))
+        let policy = Self::from_toml(&text).map_err(in_file)?;
+        Ok((policy.with(|policy| policy.context.sources = vec![source]), text))
     }
 
     /// Parses a policy. An unknown key is an error that shows its line.

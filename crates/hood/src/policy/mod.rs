@@ -1,7 +1,11 @@
 //! What a sandbox is granted. A policy holds names and hosts, never a secret's value.
 
 mod backend;
+pub mod dotenv;
+mod everyday;
 mod file;
+mod layers;
+mod port;
 mod secrets;
 mod sections;
 mod units;
@@ -10,16 +14,17 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use fumehood_egress::{ParseError, Rules};
-use fumehood_sandbox::Backend;
+use fumehood_sandbox::{Backend, Gap};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::file::PolicyError;
 pub(crate) use self::file::fix_for;
+pub use self::port::Published;
 pub(crate) use self::secrets::{
     AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_SESSION_TOKEN, SecretUse,
 };
-pub(crate) use self::sections::{Docker, Env, Files, Limits, Network, Output};
+pub(crate) use self::sections::{Docker, Env, Files, Limits, Network, Optional, Output};
 pub use self::sections::{Preset, Upstream};
 pub use self::units::{Bytes, Time};
 
@@ -78,6 +83,8 @@ pub struct Policy {
     pub(crate) output: Output,
     #[serde(default, skip_serializing_if = "sections::is_default")]
     pub(crate) docker: Docker,
+    #[serde(default, skip_serializing_if = "sections::is_default")]
+    pub(crate) optional: Optional,
     #[serde(skip)]
     pub(crate) context: Context,
 }
@@ -85,7 +92,13 @@ pub struct Policy {
 /// What belongs to one use of a policy, and not to its file.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Context {
-    pub source: Option<PathBuf>,
+    /// The files that it was read from.
+    pub sources: Vec<PathBuf>,
+    pub explains_denials: bool,
+    /// The user's own hooks and instructions.
+    pub read_without_keys: Vec<PathBuf>,
+    /// What the start went without, for the report.
+    pub gaps: Vec<Gap>,
     pub start_here: bool,
     pub falls_back: bool,
     pub landlock_cap: Option<u32>,
@@ -213,6 +226,11 @@ impl Policy {
 
     /// Puts a port of the sandbox's loopback on the host's.
     pub fn publish(self, port: u16) -> Self {
+        self.publish_as(port.into())
+    }
+
+    /// Like [`Self::publish`], where the host's port may be another.
+    pub fn publish_as(self, port: Published) -> Self {
         self.with(|policy| policy.network.publish.push(port))
     }
 
@@ -318,13 +336,16 @@ impl Policy {
         if self.preset != Preset::Workspace && self.workspace.is_some() {
             return Err(PolicyError::NeedsWorkspacePreset);
         }
+        let published = || self.network.publish.iter().chain(&self.optional.publish);
         for allowed in self.network_rules().loopback_ports() {
-            if self.network.publish.contains(&allowed.port()) {
+            if published().any(|port| [port.host, port.inside].contains(&allowed.port())) {
                 return Err(PolicyError::PublishedAndAllowed(allowed.port()));
             }
         }
         let Files { read, write, hide, protect, sockets, .. } = &self.files;
-        let mut paths = [read, write, hide, protect, sockets].into_iter().flatten();
+        let Optional { read: may_read, write: may_write, .. } = &self.optional;
+        let mut paths =
+            [read, write, hide, protect, sockets, may_read, may_write].into_iter().flatten();
         let is_empty = |path: &PathBuf| path == Path::new("");
         let conflict = if paths.any(is_empty)
             || self.workspace.iter().chain(&self.home).chain(&self.stage).any(is_empty)
@@ -336,8 +357,10 @@ impl Policy {
             "only the `workspace` preset has a workspace to stage"
         } else if self.limits.cpus.is_some_and(|cores| !cores.is_finite()) {
             "`cpus` is a number of cores, such as 1.5"
-        } else if self.network.publish.contains(&0) {
+        } else if published().any(|port| port.host == 0 || port.inside == 0) {
             "port 0 cannot be published; name the port that the server inside listens on"
+        } else if self.optional.secrets.iter().any(|name| !self.secrets.contains_key(name)) {
+            "`optional.secrets` names a secret that has no table; give it its hosts under `secrets`"
         } else if self.env.pass.iter().any(|name| name.is_empty() || name.contains(['=', '\0'])) {
             "`env.pass` takes names alone; put a value under `env.set`"
         } else {

@@ -10,7 +10,7 @@ use serde::de::IntoDeserializer;
 use serde::de::value::Error;
 use serde::{Deserialize, Serialize};
 
-use super::{Bytes, Time};
+use super::{Bytes, Published, Time};
 
 /// The grants that a policy starts from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -85,6 +85,34 @@ pub(crate) struct Files {
     /// Whether the preset grants the toolchains on `PATH` and their caches. The default is true.
     #[serde(skip_serializing_if = "is_default")]
     pub toolchains: Option<bool>,
+    /// Whether the project's package and build caches are kept between runs, in the user's cache
+    /// directory. The default is true on the command line, and false in the library.
+    #[serde(skip_serializing_if = "is_default")]
+    pub caches: Option<bool>,
+}
+
+/// Rules that apply where they can, and do not stop a run where they cannot.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Optional {
+    /// Like `files.read`, for paths that exist.
+    #[serde(skip_serializing_if = "is_default")]
+    pub read: Vec<PathBuf>,
+    /// Like `files.write`, for paths that exist.
+    #[serde(skip_serializing_if = "is_default")]
+    pub write: Vec<PathBuf>,
+    /// Like `files.sockets`, for paths that exist.
+    #[serde(skip_serializing_if = "is_default")]
+    pub sockets: Vec<PathBuf>,
+    /// Like `env.files`, for paths that exist.
+    #[serde(skip_serializing_if = "is_default")]
+    pub env_files: Vec<PathBuf>,
+    /// Like `network.publish`, for ports that are free.
+    #[serde(skip_serializing_if = "is_default")]
+    pub publish: Vec<Published>,
+    /// The names of the `secrets` that are left out when they have no value.
+    #[serde(skip_serializing_if = "is_default")]
+    pub secrets: Vec<String>,
 }
 
 /// Variables beyond the preset's.
@@ -97,6 +125,10 @@ pub(crate) struct Env {
     /// Variables to set.
     #[serde(skip_serializing_if = "is_default")]
     pub set: BTreeMap<String, String>,
+    /// Dotenv files. Their settings are set, and their secrets are left out unless `secrets` or
+    /// `env.pass` names them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub files: Vec<PathBuf>,
 }
 
 /// What can be reached. An empty list allows nothing.
@@ -115,9 +147,9 @@ pub(crate) struct Network {
     /// The only methods and paths that the hosts named here may receive.
     #[serde(skip_serializing_if = "is_default")]
     pub requests: Vec<RequestRule>,
-    /// Ports of the sandbox's loopback to put on the host's.
+    /// Ports of the sandbox's loopback to put on the host's, each as `PORT` or `"HOST_PORT:PORT"`.
     #[serde(skip_serializing_if = "is_default")]
-    pub publish: Vec<u16>,
+    pub publish: Vec<Published>,
     #[serde(skip_serializing_if = "is_default")]
     pub upstream: Upstream,
     /// PEM files with more CAs to trust.

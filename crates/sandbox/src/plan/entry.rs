@@ -25,6 +25,7 @@ pub(crate) enum Kind {
     Write(Identity),
     Socket(Identity),
     Private,
+    Empty,
     Mapped { from: PathBuf, identity: Identity },
     CopyOnWrite { identity: Identity, keep_in: Option<PathBuf> },
     Generated(Arc<[u8]>),

@@ -79,6 +79,7 @@ impl Plan {
             (Kind::Protect(_), _) => (intent == Intent::Read, "protected"),
             (Kind::Write(_) | Kind::Terminals, _) => (true, "writable"),
             (Kind::CopyOnWrite { .. }, _) => (true, "copy-on-write: the host's stays as it is"),
+            (Kind::Empty, _) => (false, "not granted"),
             (Kind::Private, Intent::Read) if at != path => {
                 (false, "in a private directory, which starts with none of the host's files")
             }

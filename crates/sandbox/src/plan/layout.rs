@@ -114,6 +114,7 @@ impl Draft<'_> {
             Access::Write => Kind::Write(not_a_socket(&path, identity?)?),
             Access::Socket => Kind::Socket(socket(&path, identity?)?),
             Access::Private => Kind::Private,
+            Access::Empty => Kind::Empty,
             Access::Generated(bytes) => Kind::Generated(bytes.into()),
             Access::Mapped(from) => {
                 let Resolved { path: from, identity, .. } = self.resolve_grant(&from)?;

@@ -34,6 +34,7 @@ fn rank(entry: &Entry) -> (bool, u8) {
         Kind::Protect(_) => 4,
         Kind::Write(_) | Kind::Mapped { .. } | Kind::Socket(_) => 3,
         Kind::Private | Kind::CopyOnWrite { .. } | Kind::Generated(_) => 2,
+        Kind::Empty => 0,
         _ => 1,
     };
     (entry.origin == Origin::User, strength)
@@ -52,7 +53,7 @@ fn gives_way(inner: &Entry, outer: &Entry) -> bool {
         (Kind::CopyOnWrite { .. }, Kind::Read(_)) => !by_user,
         (Kind::CopyOnWrite { .. }, Kind::Write(_)) => outer_by_user,
         (Kind::CopyOnWrite { .. }, Kind::CopyOnWrite { .. }) => outer_by_user && !by_user,
-        (outer, Kind::Symlink(_)) => outer.shows_host(),
+        (outer, Kind::Symlink(_) | Kind::Empty) => outer.shows_host(),
         (outer, Kind::Generated(_)) => outer.shows_host() && !by_user,
         _ => false,
     }

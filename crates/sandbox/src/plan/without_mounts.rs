@@ -92,7 +92,7 @@ pub(super) fn adapt(plan: &mut Plan) -> Result<(), PlanError> {
                     _ => continue,
                 }
             }
-            Kind::Symlink(_) => continue,
+            Kind::Symlink(_) | Kind::Empty => continue,
             Kind::Write(_) | Kind::Socket(_) | Kind::Hide(_) | Kind::Proc => kind.clone(),
         };
         if !matches!(kept.get(path), Some(Entry { kind: Kind::Write(_), .. })) {

@@ -30,6 +30,9 @@ pub enum Access {
     Socket,
     /// An empty, writable directory that ends with the sandbox.
     Private,
+    /// A read-only directory that holds only the grants beneath it. In a private directory, it makes
+    /// a write beside those grants fail, where that would be lost. Anywhere else it changes nothing.
+    Empty,
     /// This other directory of the host's, writable.
     Mapped(PathBuf),
     /// The host's directory, which the sandbox can change without changing the host's.

@@ -22,10 +22,15 @@ const PROGRAM_VARIABLES: &[&str] = &[
     "PATH", "SHELL", "EDITOR", "VISUAL", "PAGER",
     "CARGO_HOME", "RUSTUP_HOME", "RUSTUP_TOOLCHAIN", "PYENV_ROOT", "PYENV_VERSION", "VIRTUAL_ENV",
     "CONDA_PREFIX", "NVM_DIR", "VOLTA_HOME", "ASDF_DATA_DIR", "RBENV_ROOT", "GOROOT", "GOPATH",
-    "GOMODCACHE", "JAVA_HOME", "LOCALE_ARCHIVE",
+    "GOMODCACHE", "JAVA_HOME", "LOCALE_ARCHIVE", "GRADLE_USER_HOME", "MISE_DATA_DIR", "FNM_DIR",
+    "SDKMAN_DIR", "UV_PYTHON_INSTALL_DIR", "CONDA_DEFAULT_ENV", "CONDA_EXE", "MAMBA_EXE",
+    "MAMBA_ROOT_PREFIX",
 ];
-const GIT_IDENTITY: [&str; 4] =
-    ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"];
+#[rustfmt::skip]
+const GIT_IDENTITY: [&str; 7] = [
+    "GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE", "GIT_COMMITTER_NAME",
+    "GIT_COMMITTER_EMAIL", "GIT_COMMITTER_DATE", "EMAIL",
+];
 
 /// The process that starts a sandbox.
 #[derive(Clone)]
@@ -69,9 +74,32 @@ impl Caller {
         self.config_dir.join("fumehood/policy.toml")
     }
 
+    /// The directory of the policies that `--profile` names.
+    pub fn profiles(&self) -> PathBuf {
+        self.config_dir.join("fumehood/profiles")
+    }
+
+    /// The directory of the policies that are saved for projects.
+    pub fn saved_policies(&self) -> PathBuf {
+        self.config_dir.join("fumehood/projects")
+    }
+
     /// The directory of what fumehood keeps between runs, besides caches.
     pub fn state_directory(&self) -> PathBuf {
         self.directory("XDG_STATE_HOME", ".local/state").join("fumehood")
+    }
+
+    /// The real path of a program on its `PATH`.
+    pub(crate) fn program(&self, name: &str) -> Option<PathBuf> {
+        let directories = env::split_paths(self.variable("PATH")?);
+        let mut paths = directories.filter(|it| it.is_absolute()).map(|it| it.join(name));
+        paths.find(|path| path.is_file())?.canonicalize().ok()
+    }
+
+    /// All of its variables that are text, and not empty.
+    pub(crate) fn text_variables(&self) -> impl Iterator<Item = (&str, &str)> {
+        let all = self.variables.iter().filter(|(_, value)| !value.is_empty());
+        all.filter_map(|(name, value)| name.to_str().zip(value.to_str()))
     }
 
     /// Its variables that say nothing secret and name no program.

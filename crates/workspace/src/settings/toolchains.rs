@@ -9,10 +9,8 @@ use std::{env, fs};
 use fumehood_sandbox::{Access, Capabilities, Rule};
 
 use super::caller::Caller;
-use crate::git;
 
 const TOOLCHAIN: &str = "a toolchain on PATH";
-const CACHE: &str = "a package cache";
 
 /// Version managers whose shims need their whole directory: its variable, and its default in the home.
 const MANAGERS: &[(&str, &str)] = &[
@@ -28,11 +26,16 @@ const BESIDE_LOCAL_BIN: &[&str] = &["lib", "share/uv/python", "share/uv/tools", 
 /// What a program in `PREFIX/bin` may need of `PREFIX`, which never includes `etc`.
 const BESIDE_BIN: &[&str] = &["include", "lib", "lib64", "libexec", "pyvenv.cfg", "share"];
 /// A marker in `PREFIX`, and what more that kind of toolchain needs.
+#[rustfmt::skip]
 const KINDS: &[(&str, &[&str])] = &[
     ("pkg/tool", &["VERSION", "api", "go.env", "pkg", "src"]),
     ("bin/java", &["conf", "jmods", "release"]),
+    ("bin/mvn", &["boot", "conf/logging"]),
+    ("conda-meta", &[
+        "aarch64-conda-linux-gnu", "compiler_compat", "condabin", "etc/fonts", "etc/profile.d", "go", "sbin",
+        "ssl/cacert.pem", "ssl/cert.pem", "ssl/certs", "ssl/openssl.cnf", "x86_64-conda-linux-gnu",
+    ]),
 ];
-const CARGO_KEYS_WITH_SECRETS: &[&str] = &["token", "secret-key", "env", "proxy"];
 
 /// The caller's toolchains, as one sandbox gets them.
 #[derive(Debug)]
@@ -72,24 +75,6 @@ impl Toolchains<'_> {
         let is_needed = !self.capabilities.mounts && self.kept_home.is_some();
         let rustup = self.caller.directory("RUSTUP_HOME", ".rustup");
         (is_needed && rustup.is_dir()).then(|| ("RUSTUP_HOME".into(), rustup.into())).into_iter()
-    }
-
-    /// Rules for the package caches, whose changes stay in the sandbox.
-    pub fn caches(&self) -> Vec<Rule> {
-        let (mut rules, cargo) = (Vec::new(), self.caller.directory("CARGO_HOME", ".cargo"));
-        if cargo.is_dir() {
-            // Cargo takes a lock in its home.
-            if !cargo.starts_with(&self.caller.home) {
-                rules.push(Rule::preset(Access::Private, &cargo, CACHE));
-            }
-            rules.extend(cargo_config(&cargo, self.capabilities));
-            rules.extend(self.cache(cargo.join("registry"), "cargo-registry", Some("src")));
-            rules.extend(self.cache(cargo.join("git"), "cargo-git", Some("checkouts")));
-        }
-        let go = self.caller.variable("GOMODCACHE").map(PathBuf::from);
-        let go = go.unwrap_or_else(|| self.caller.directory("GOPATH", "go").join("pkg/mod"));
-        rules.extend(self.cache(go, "go-modules", None));
-        rules
     }
 
     /// `bins` gets the real directories that the programs are in.
@@ -140,7 +125,7 @@ impl Toolchains<'_> {
     }
 
     /// For a directory `PREFIX/bin`, adds what its programs need of `PREFIX`.
-    fn add_prefix(&self, bin: &Path, paths: &mut BTreeSet<PathBuf>) {
+    pub(super) fn add_prefix(&self, bin: &Path, paths: &mut BTreeSet<PathBuf>) {
         let Some(prefix) = bin.parent() else { return };
         if !bin.ends_with("bin")
             || prefix.starts_with("/usr")
@@ -165,62 +150,11 @@ impl Toolchains<'_> {
     }
 
     /// The real path, unless it is, or is named from, somewhere that commands write.
-    fn trusted(&self, path: &Path) -> Option<PathBuf> {
+    pub(super) fn trusted(&self, path: &Path) -> Option<PathBuf> {
         let real = path.canonicalize().ok()?;
         let is_writable =
             self.writable.iter().any(|tree| real.starts_with(tree) || path.starts_with(tree));
         (!is_writable && !self.caller.home.starts_with(&real) && real != Path::new("/tmp"))
             .then_some(real)
     }
-
-    /// An overlay cannot change another user's files. There, only `unpacked` becomes writable.
-    fn cache(&self, directory: PathBuf, name: &str, unpacked: Option<&str>) -> Vec<Rule> {
-        let Ok(metadata) = directory.metadata() else { return Vec::new() };
-        if !self.capabilities.mounts && unpacked.is_some() {
-            // The stand-in for cargo's home has symlinks to these, and has room to unpack beside them.
-            let mut rules = Vec::new();
-            for entry in fs::read_dir(&directory).into_iter().flatten().flatten() {
-                let is_unpacked = unpacked.is_some_and(|name| entry.file_name() == name);
-                if !is_unpacked && entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                    rules.push(Rule::preset(Access::Read, entry.path(), CACHE));
-                }
-            }
-            return rules;
-        }
-        if metadata.uid() == rustix::process::geteuid().as_raw() {
-            let keep_in = self.kept_home.map(|home| home.join(".cache/fumehood").join(name));
-            return vec![Rule::preset(Access::CopyOnWrite { keep_in }, directory, CACHE)];
-        }
-        let unpacked = unpacked.map(|name| directory.join(name)).filter(|path| path.is_dir());
-        let unpacked = unpacked.map(|path| Rule::preset(Access::Private, path, CACHE));
-        unpacked.into_iter().chain([Rule::preset(Access::Read, directory, CACHE)]).collect()
-    }
-}
-
-fn cargo_config(cargo: &Path, capabilities: Capabilities) -> Option<Rule> {
-    let path = cargo.join("config.toml");
-    let mut config: toml::Table = toml::from_slice(&git::read(&path, git::MAX_TEXT_BYTES)?).ok()?;
-    let (written, because) = (config.clone(), "cargo's settings, without its tokens");
-    remove_secrets(&mut config);
-    // Cargo also finds the host's file from a workspace in the home, and stops if it cannot read it.
-    if !capabilities.mounts && config == written {
-        return Some(Rule::preset(Access::Read, path, because));
-    }
-    Some(Rule::preset(Access::Generated(toml::to_string(&config).ok()?.into()), path, because))
-}
-
-fn remove_secrets(table: &mut toml::Table) {
-    table.retain(|key, value| {
-        if let toml::Value::Table(inner) = value {
-            remove_secrets(inner);
-        }
-        !CARGO_KEYS_WITH_SECRETS.contains(&key) && !value.as_str().is_some_and(has_credentials)
-    });
-}
-
-/// Whether a URL names any user but `git`. A token can stand in a user's place.
-fn has_credentials(url: &str) -> bool {
-    let Some((_, rest)) = url.split_once("://") else { return false };
-    let authority = rest.split('/').next().unwrap_or(rest);
-    authority.rsplit_once('@').is_some_and(|(user, _)| user != "git")
 }

@@ -31,6 +31,8 @@ pub struct Survey {
     pub key_files: Vec<Rule>,
     /// Every directory, symlink or file that is called `.git`.
     pub dot_gits: HashSet<PathBuf>,
+    /// What may be Python's virtual environments.
+    pub environments: Vec<PathBuf>,
     pub(crate) start_up_files: HashSet<PathBuf>,
     /// The paths that `rules` protect, whether or not they exist.
     pub(crate) protected: Vec<PathBuf>,
@@ -108,6 +110,7 @@ impl Survey {
             rules,
             key_files: found.key_files.iter().map(|(path, danger)| rule(path, *danger)).collect(),
             dot_gits,
+            environments: found.environments,
             protected,
             start_up_files: found.start_up_files.into_iter().map(|(path, _)| path).collect(),
             git_dirs,

@@ -42,6 +42,8 @@ pub(crate) struct Found {
     pub dot_gits: Vec<PathBuf>,
     /// Directories that git would take for a bare repository, and read a config from.
     pub bare: Vec<PathBuf>,
+    /// What may be Python's virtual environments.
+    pub environments: Vec<PathBuf>,
     /// Directories that could not be listed.
     pub unlisted: Vec<(PathBuf, Errno)>,
 }
@@ -199,6 +201,11 @@ impl Search {
         let parent = directory.file_name().unwrap_or_default();
         if let Some(danger) = classify::start_up(parent, name, kind) {
             found.start_up_files.push((path(), danger));
+        }
+        if name == ".venv" || name == "venv" {
+            found.environments.push(path());
+        } else if name == "pyvenv.cfg" {
+            found.environments.push(self.absolute(directory));
         }
         let mut key = classify::key(name, kind);
         // A rule for a symlink applies to its target, so the target's kind decides.

@@ -1,6 +1,9 @@
 //! Turns a policy and its preset into the sandbox's rules, for this host and this moment.
 
 mod places;
+mod runtimes;
+mod settings;
+mod surroundings;
 #[cfg(test)]
 mod tests;
 
@@ -15,12 +18,14 @@ use fumehood_workspace::git::config::ConfigError;
 use fumehood_workspace::git::layout;
 use fumehood_workspace::globs;
 use fumehood_workspace::guard::WorkspaceGuard;
+use fumehood_workspace::settings::carry::Carried;
 use fumehood_workspace::settings::git::{GitSettings, user_config};
 use fumehood_workspace::settings::toolchains::Toolchains;
 use fumehood_workspace::survey::{self, Survey, SurveyError};
 
 pub(crate) use self::places::Places;
 use self::places::Workspace;
+pub(crate) use self::settings::make_kept_caches;
 use crate::{Error, Policy, Preset};
 
 /// A policy with its paths found.
@@ -32,6 +37,8 @@ pub(crate) struct Resolved {
     /// A workspace has a guard, or else its survey is left for the quarantine.
     pub guard: Option<Arc<WorkspaceGuard>>,
     pub survey: Option<Survey>,
+    /// The user's settings, until they join the rest.
+    carried: Carried,
 }
 
 /// What every step of [`resolve`] starts from.
@@ -55,6 +62,7 @@ pub(crate) fn resolve(policy: &Policy, places: &Places) -> Result<Resolved, Erro
         gaps: Vec::new(),
         guard: None,
         survey: None,
+        carried: Carried::default(),
     };
     if policy.preset != Preset::Empty {
         resolver.add_system(&mut resolved);
@@ -64,7 +72,12 @@ pub(crate) fn resolve(policy: &Policy, places: &Places) -> Result<Resolved, Erro
         Some(workspace) => resolver.add_workspace(&mut resolved, workspace, hidden)?,
         None => resolved.spec.extend(hidden),
     }
+    resolver.add_carried(&mut resolved);
     resolver.add_user_grants(&mut resolved)?;
+    if policy.preset != Preset::Empty && !resolver.capabilities.image {
+        runtimes::add_limits(&policy.limits, &mut resolved.env);
+    }
+    resolved.spec.extend(resolver.other_runs_files());
     resolved.spec.extend(resolver.own_files());
     Ok(resolved)
 }
@@ -104,7 +117,7 @@ impl<'a> Resolver<'a> {
     }
 
     /// What the `system` and `workspace` presets share.
-    fn add_system(&self, Resolved { spec, env, .. }: &mut Resolved) {
+    fn add_system(&self, Resolved { spec, env, carried, .. }: &mut Resolved) {
         let caller = &self.places.caller;
         *spec = mem::take(spec).system(&caller.home);
         if let Some(toolchains) = self.toolchains() {
@@ -117,7 +130,9 @@ impl<'a> Resolver<'a> {
             &caller.home,
             "the sandbox has a home of its own",
         )]);
-        spec.extend(survey::home_rules(&caller.home, &self.granted));
+        let mut in_home = survey::home_rules(&caller.home, &self.granted);
+        self.carrier().show_settings_in(&mut in_home, carried);
+        spec.extend(in_home);
         env.extend(caller.harmless_variables());
         env.insert("HOME".into(), caller.home.clone().into());
     }
@@ -129,14 +144,12 @@ impl<'a> Resolver<'a> {
         workspace: &Workspace,
         mut hidden: Vec<Rule>,
     ) -> Result<(), Error> {
-        let Resolved { spec, env, gaps, .. } = resolved;
+        let Resolved { spec, env, gaps, carried, .. } = resolved;
         let caller = &self.places.caller;
         let top = &workspace.real;
         gaps.extend(check_owner(top)?);
         spec.extend(self.workspace_grants(workspace));
-        if let Some(toolchains) = self.toolchains() {
-            spec.extend(toolchains.caches());
-        }
+        spec.extend(self.directories_above(top));
 
         let depth = self.policy.files.search_depth.unwrap_or(survey::DEFAULT_DEPTH);
         let mut survey = match Survey::new(top, depth, &caller.home, &user_config(caller)?) {
@@ -156,7 +169,7 @@ impl<'a> Resolver<'a> {
             None => spec.brokering(),
         };
         let git =
-            GitSettings::new(caller, top, self.capabilities, brokering, hidden, &survey.dot_gits)?;
+            GitSettings::new(&self.carrier(), carried, top, brokering, hidden, &survey.dot_gits)?;
         rules.extend(git.rules);
         env.extend(git.variables);
         env.extend(caller.git_identity());
@@ -165,7 +178,9 @@ impl<'a> Resolver<'a> {
             env.insert("GIT_OPTIONAL_LOCKS".into(), "0".into());
         }
         gaps.extend(git.gaps);
+        self.add_tools(resolved, top, &survey.environments);
 
+        let Resolved { spec, gaps, .. } = resolved;
         let grants = self.places.grants(self.policy);
         if let Brokering::Unavailable(why) = brokering {
             // The plan lifts a rule for a path that exists.
@@ -239,10 +254,13 @@ impl<'a> Resolver<'a> {
             }
         };
         let mut rules = Vec::new();
-        if let Some(file) = &self.policy.context.source {
+        for file in &self.policy.context.sources {
             rules.push(protect(file.clone(), "it is the policy file"));
         }
         rules.push(protect(self.places.caller.default_policy(), "it is the policy file"));
+        for directory in [self.places.caller.profiles(), self.places.caller.saved_policies()] {
+            rules.push(protect(directory, "it holds policy files"));
+        }
         if let Some(file) = &self.policy.output.audit {
             rules.push(protect(self.places.locate(file), "it is the audit log"));
         }

@@ -6,11 +6,14 @@ use std::{env, io};
 use fumehood_workspace::git::layout;
 use fumehood_workspace::guard::Grants;
 use fumehood_workspace::settings::caller::Caller;
+use fumehood_workspace::settings::keys::Keys;
 
 use crate::{Error, Policy, Preset};
 
 pub(crate) struct Places {
     pub caller: Caller,
+    /// The secrets that the user's settings may refer to. None, until a proxy has placeholders for them.
+    pub(super) keys: Keys,
     pub(super) working_directory: PathBuf,
     pub(super) workspace: Option<Workspace>,
 }
@@ -36,18 +39,22 @@ impl Places {
     ) -> Result<Self, Error> {
         policy.validate()?;
         policy.check_backend()?;
+        let keys = Keys::default();
         let named = match &policy.workspace {
             Some(named) => caller.locate(&working_directory, named),
             None if policy.preset == Preset::Workspace => {
                 default_workspace(&working_directory, &caller.home)?
             }
-            None => return Ok(Self { caller, working_directory, workspace: None }),
+            None => return Ok(Self { caller, keys, working_directory, workspace: None }),
         };
         // The dot makes this fail for what is not a directory.
         match named.join(".").canonicalize() {
-            Ok(real) => {
-                Ok(Self { caller, working_directory, workspace: Some(Workspace { named, real }) })
-            }
+            Ok(real) => Ok(Self {
+                caller,
+                keys,
+                working_directory,
+                workspace: Some(Workspace { named, real }),
+            }),
             Err(cause) => Err(Error::Workspace { path: named, cause }),
         }
     }

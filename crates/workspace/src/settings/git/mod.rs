@@ -4,6 +4,8 @@
 //! `commit -a` would commit the secret. So hidden files are ignored, and a filter gives git the
 //! contents that it already has for those that it tracks.
 
+mod carried;
+mod signing;
 mod user;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
@@ -11,10 +13,10 @@ use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use fumehood_sandbox::{Access, Brokering, Capabilities, Gap, Origin, Rule};
+use fumehood_sandbox::{Access, Brokering, Gap, Origin, Rule};
 
 pub use self::user::user_config;
-use super::caller::Caller;
+use super::carry::{Carried, Carrier};
 use crate::classify;
 use crate::git::config::{self, Config, ConfigError, PLAIN_INCLUDES, Setting};
 use crate::git::index::{self, Tracked};
@@ -22,7 +24,7 @@ use crate::git::{self, layout};
 
 const CONFIG_FILE: &str = "/.fumehood/git/config";
 const SYSTEM_CONFIG: &str = "/etc/gitconfig";
-const BECAUSE: &str = "git's settings, without credentials or programs";
+const BECAUSE: &str = "git's settings, without credentials";
 
 /// What a sandbox needs so that git works in it, and knows of its hidden files.
 #[derive(Debug, Default)]
@@ -37,6 +39,8 @@ pub struct GitSettings {
     settings: Vec<Setting>,
     /// The contents of the user's global ignore file.
     user_ignores: Vec<u8>,
+    /// Those of the global attributes file.
+    user_attributes: Vec<u8>,
 }
 
 /// A rule that hides a file, with the file's real path.
@@ -54,18 +58,22 @@ impl GitSettings {
     /// `hidden` are the rules that hide files. They are among the result's rules, except those of the
     /// preset's for files whose contents git holds anyway. `dot_gits` are the workspace's.
     pub fn new(
-        caller: &Caller,
+        carrier: &Carrier<'_>,
+        carried: &mut Carried,
         workspace: &Path,
-        capabilities: Capabilities,
         brokering: Brokering,
         hidden: Vec<Rule>,
         dot_gits: &HashSet<PathBuf>,
     ) -> Result<Self, ConfigError> {
-        let user_config = user::config_in(caller, workspace)?;
+        let user_config = user::config_in(carrier.caller, workspace)?;
+        let global = |key, name| {
+            user::contents(&user::global_file(carrier.caller, &user_config, key, name), workspace)
+        };
         let mut this = Self {
             variables: vec![("GIT_CONFIG_SYSTEM".into(), CONFIG_FILE.into())],
-            settings: user::carried_settings(&user_config),
-            user_ignores: user::ignores(caller, &user_config, workspace),
+            settings: carrier.git_settings(&user_config, carried),
+            user_ignores: global("excludesfile", "ignore"),
+            user_attributes: global("attributesfile", "attributes"),
             ..Self::default()
         };
         // The repository's other worktrees are out of sight, not gone.
@@ -78,7 +86,7 @@ impl GitSettings {
         }
 
         let hidden = hidden.into_iter().map(|rule| (real_path(&rule.path), rule)).collect();
-        if capabilities.mounts {
+        if carrier.capabilities.mounts {
             this.hide_with_mounts(hidden, dot_gits, workspace)?;
         } else {
             let no_repositories = HashSet::new();
@@ -86,6 +94,7 @@ impl GitSettings {
             this.hide_without_mounts(hidden, dot_gits, workspace)?;
         }
         this.generate("config", config::write(&this.settings));
+        carrier.show_settings_in(&mut this.rules, carried);
         Ok(this)
     }
 
@@ -113,6 +122,7 @@ impl GitSettings {
             let Lines { ignores, attributes } = self.hide_in_repository(&top, &git_dir, hidden)?;
             let ignores = [self.user_ignores.clone(), ignores].concat();
             let ignores = self.generate(&format!("{number}.ignore"), ignores);
+            let attributes = [&self.user_attributes[..], b"\n", &attributes].concat();
             let attributes = self.generate(&format!("{number}.attributes"), attributes);
             let mut settings = filter();
             settings.push(Setting::new("core", None, "excludesfile", ignores));
@@ -144,6 +154,9 @@ impl GitSettings {
             attributes.extend(lines.attributes);
             // In any other repository the attributes name a filter that does not exist, and do nothing.
             self.include_for(&git_dir, &format!("{number}.config"), &filter());
+        }
+        if !attributes.is_empty() {
+            attributes = [&self.user_attributes[..], b"\n", &attributes].concat();
         }
         let is_include = |setting: &mut Setting| setting.section == "includeif";
         let mut files: Vec<_> = self.settings.extract_if(.., is_include).collect();

@@ -5,17 +5,9 @@ use std::path::{Path, PathBuf};
 use globset::GlobBuilder;
 
 use super::SYSTEM_CONFIG;
-use crate::git::config::{Applies, Config, ConfigError, EVERY_INCLUDE, Setting};
+use crate::git::config::{Applies, Config, ConfigError, EVERY_INCLUDE, PLAIN_INCLUDES};
 use crate::git::{self, layout};
 use crate::settings::caller::Caller;
-
-/// What is taken from the user's own config.
-#[rustfmt::skip]
-const CARRIED: &[(&str, &str)] = &[
-    ("user", "name"), ("user", "email"), ("init", "defaultbranch"), ("core", "autocrlf"),
-    ("core", "eol"), ("merge", "conflictstyle"), ("pull", "ff"), ("pull", "rebase"),
-    ("push", "default"), ("rebase", "autostash"), ("safe", "directory"),
-];
 
 /// The user's system and global config, with every conditional include.
 pub fn user_config(caller: &Caller) -> Result<Config, ConfigError> {
@@ -25,34 +17,39 @@ pub fn user_config(caller: &Caller) -> Result<Config, ConfigError> {
 /// The user's config as git would read it in `workspace`.
 pub(super) fn config_in(caller: &Caller, workspace: &Path) -> Result<Config, ConfigError> {
     let git_dir = layout::git_dir(&workspace.join(".git"));
+    let Some(git_dir) = git_dir else { return read(caller, PLAIN_INCLUDES) };
     read(caller, &|condition, file| {
-        git_dir
-            .as_ref()
-            .is_some_and(|git_dir| matches_git_dir(condition, file, &caller.home, git_dir))
+        let text = String::from_utf8_lossy(condition);
+        if let Some(pattern) = text.strip_prefix("onbranch:") {
+            is_on_branch(pattern, &git_dir)
+        } else if let Some(pattern) = text.strip_prefix("hasconfig:remote.*.url:") {
+            has_remote(pattern, &caller.home, &git_dir)
+        } else {
+            matches_git_dir(condition, file, &caller.home, &git_dir)
+        }
     })
 }
 
-pub(super) fn carried_settings(config: &Config) -> Vec<Setting> {
-    let is_carried =
-        |setting: &&Setting| CARRIED.iter().any(|(section, key)| setting.is(section, key));
-    config.settings.iter().filter(is_carried).cloned().collect()
+/// The user's global ignore or attributes file: the one that `core.KEY` names, or else `name`.
+pub(super) fn global_file(caller: &Caller, config: &Config, key: &str, name: &str) -> PathBuf {
+    match config.last("core", key) {
+        Some(setting) => setting.path(&caller.home),
+        None => caller.config_dir.join("git").join(name),
+    }
 }
 
-/// The contents of the user's global ignore file.
-pub(super) fn ignores(caller: &Caller, config: &Config, workspace: &Path) -> Vec<u8> {
-    let file = match config.last("core", "excludesfile") {
-        Some(setting) => setting.path(&caller.home),
-        None => caller.config_dir.join("git/ignore"),
-    };
+/// The contents of a [`global_file`].
+pub(super) fn contents(file: &Path, workspace: &Path) -> Vec<u8> {
     // A file in the workspace could be a symlink to anything.
     if file.is_relative() || file.starts_with(workspace) {
         return Vec::new();
     }
-    git::read(&file, git::MAX_TEXT_BYTES).unwrap_or_default()
+    git::read(file, git::MAX_TEXT_BYTES).unwrap_or_default()
 }
 
 fn read(caller: &Caller, applies: Applies<'_>) -> Result<Config, ConfigError> {
-    let mut files = vec![PathBuf::from(SYSTEM_CONFIG)];
+    let mut files =
+        vec![PathBuf::from(caller.variable("GIT_CONFIG_SYSTEM").unwrap_or(SYSTEM_CONFIG.as_ref()))];
     match caller.variable("GIT_CONFIG_GLOBAL") {
         Some(file) => files.push(file.into()),
         None => {
@@ -66,6 +63,21 @@ fn read(caller: &Caller, applies: Applies<'_>) -> Result<Config, ConfigError> {
     Ok(config)
 }
 
+fn is_on_branch(pattern: &str, git_dir: &Path) -> bool {
+    let head = git::read(&git_dir.join("HEAD"), git::MAX_TEXT_BYTES).unwrap_or_default();
+    let head = String::from_utf8_lossy(&head);
+    let branch = head.trim_end().strip_prefix("ref: refs/heads/");
+    branch.is_some_and(|branch| matches(pattern.to_owned(), false, branch.as_ref()))
+}
+
+fn has_remote(pattern: &str, home: &Path, git_dir: &Path) -> bool {
+    let mut config = Config::default();
+    // One that cannot be read has already refused the run.
+    let _ = config.add(&layout::common_dir(git_dir).join("config"), home, PLAIN_INCLUDES);
+    let mut urls = config.settings.iter().filter(|it| it.section == "remote" && it.key == "url");
+    urls.any(|url| matches(pattern.to_owned(), false, layout::path_of(&url.value)))
+}
+
 /// The `gitdir:` conditions, with which people keep a work and a private identity.
 fn matches_git_dir(condition: &[u8], file: &Path, home: &Path, git_dir: &Path) -> bool {
     let condition = String::from_utf8_lossy(condition);
@@ -75,18 +87,20 @@ fn matches_git_dir(condition: &[u8], file: &Path, home: &Path, git_dir: &Path) -
     let beneath = |directory: &Path, rest: &str| {
         format!("{}/{rest}", globset::escape(&directory.to_string_lossy()))
     };
-    let mut pattern = match pattern.split_once('/') {
+    let pattern = match pattern.split_once('/') {
         Some(("~", rest)) => beneath(home, rest),
         Some((".", rest)) => beneath(file.parent().unwrap_or(file), rest),
         Some(("", _)) => pattern.to_owned(),
         _ => format!("**/{pattern}"),
     };
+    matches(pattern, kind == "gitdir/i", git_dir)
+}
+
+fn matches(mut pattern: String, ignores_case: bool, text: &Path) -> bool {
     if pattern.ends_with('/') {
         pattern.push_str("**");
     }
-    let glob = GlobBuilder::new(&pattern)
-        .literal_separator(true)
-        .case_insensitive(kind == "gitdir/i")
-        .build();
-    glob.is_ok_and(|glob| glob.compile_matcher().is_match(git_dir))
+    let glob =
+        GlobBuilder::new(&pattern).literal_separator(true).case_insensitive(ignores_case).build();
+    glob.is_ok_and(|glob| glob.compile_matcher().is_match(text))
 }

@@ -35,7 +35,10 @@ impl StandIns {
             let is_named = plan.env.values().any(|value| value == path || quotes(value, path));
             let apart = || scratch.join(this.places.len().to_string());
             let (place, rights) = match (kind, inside) {
-                (Kind::Mapped { from, .. }, _) => (from.clone(), None),
+                (Kind::Mapped { from, .. }, inside) => {
+                    inside.map_or(Ok(()), |place| symlink(from, place))?;
+                    (from.clone(), None)
+                }
                 (Kind::Private, inside) => {
                     let place = inside.unwrap_or_else(apart);
                     fs::create_dir(&place)?;
@@ -47,6 +50,10 @@ impl StandIns {
                     (place, Some(landlock::READ))
                 }
                 (Kind::Hide(_), _) | (_, None) => continue,
+                (Kind::Symlink(_), Some(place)) => {
+                    symlink(this.target_of(plan, path).as_deref().unwrap_or(path), place)?;
+                    continue;
+                }
                 (_, Some(place)) => {
                     symlink(path, place)?;
                     continue;
@@ -65,6 +72,12 @@ impl StandIns {
             this.places.insert(Spec::OWN_PROGRAM.into(), place);
         }
         Ok(this)
+    }
+
+    /// Where a symlink leads in a stand-in, if it stays in its private directory, as those to dotfiles do.
+    fn target_of(&self, plan: &Plan, symlink: &Path) -> Option<PathBuf> {
+        let (outer, _) = plan.displaced.above(symlink)?;
+        Some(self.places.get(outer)?.join(symlink.canonicalize().ok()?.strip_prefix(outer).ok()?))
     }
 
     pub fn point_at(&self, env: &mut BTreeMap<OsString, OsString>, current_dir: &mut PathBuf) {

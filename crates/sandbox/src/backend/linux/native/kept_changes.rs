@@ -2,9 +2,11 @@
 
 use std::fs::{File, TryLockError};
 use std::io;
+use std::os::fd::AsRawFd;
 use std::path::Path;
 
 use crate::backend::linux::pre_exec::{HostFile, identify, make_without_symlinks};
+use crate::backend::linux::scratch;
 use crate::error::StartError;
 use crate::spec::Origin;
 
@@ -25,7 +27,12 @@ pub(super) fn open_layers(
     let both = || {
         let ((upper, _), (work, lock)) = (layer("upper")?, layer("work")?);
         match lock.try_lock() {
-            Ok(()) => Ok(Some(([upper, work], Lock(lock)))),
+            Ok(()) => {
+                if origin != Origin::User {
+                    forget_last_mount(&lock);
+                }
+                Ok(Some(([upper, work], Lock(lock))))
+            }
             Err(TryLockError::WouldBlock) if origin == Origin::User => {
                 Err(io::Error::new(io::ErrorKind::ResourceBusy, "another sandbox is using it"))
             }
@@ -37,6 +44,11 @@ pub(super) fn open_layers(
         step: format!("keep changes in {directory:?}"),
         cause,
     })
+}
+
+/// A preset's overlay is volatile. That leaves a mark in the work directory, which refuses the next.
+fn forget_last_mount(work: &File) {
+    scratch::remove_tree(format!("/proc/self/fd/{}/work", work.as_raw_fd()).as_ref());
 }
 
 impl Drop for Lock {

@@ -164,6 +164,7 @@ impl<'a> Compiler<'a, '_> {
                 let empty = self.root.scratch(mount_point(true));
                 self.grant(Source::Inside(empty, None), path, INERT, landlock::WRITE_TREE);
             }
+            Kind::Empty => self.root.mount_empty_directory(path),
             Kind::Generated(contents) => {
                 let file =
                     self.root.scratch(Node::File { contents: contents.clone(), mode: 0o444 });

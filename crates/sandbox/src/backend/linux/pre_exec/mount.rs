@@ -35,7 +35,7 @@ pub(super) fn detached(root: BorrowedFd<'_>, source: &Source) -> Result<Detached
         }
         Source::Overlay { lower, layers, may_fall_back } => {
             let lower = open_on_host(lower)?;
-            match overlay(root, &lower, layers) {
+            match overlay(root, &lower, layers, *may_fall_back) {
                 Err(_) if *may_fall_back => {
                     return Ok(Detached { tree: clone_tree(&lower)?, fell_back: true });
                 }
@@ -69,7 +69,13 @@ fn clone_tree(top: &OwnedFd) -> Result<OwnedFd> {
     mount::open_tree(top, c"", CLONE | OpenTreeFlags::AT_RECURSIVE)
 }
 
-fn overlay(root: BorrowedFd<'_>, lower: &OwnedFd, layers: &Layers) -> Result<OwnedFd> {
+/// Unless its changes are `expendable`, unmounting it syncs the whole file system that holds them.
+fn overlay(
+    root: BorrowedFd<'_>,
+    lower: &OwnedFd,
+    layers: &Layers,
+    expendable: bool,
+) -> Result<OwnedFd> {
     let open = |layer: &Layer| match layer {
         Layer::Host(file) => open_on_host(file),
         Layer::Inside(place) => open_without_symlinks(root, place.path.as_c_str()),
@@ -88,6 +94,9 @@ fn overlay(root: BorrowedFd<'_>, lower: &OwnedFd, layers: &Layers) -> Result<Own
             let (upper, work) = (open(upper)?, open(work)?);
             new_file_system(c"overlay", |options| {
                 mount::fsconfig_set_flag(options, c"userxattr")?;
+                if expendable {
+                    mount::fsconfig_set_flag(options, c"volatile")?;
+                }
                 set_layers(options, c"lowerdir", &[lower])?;
                 set_layers(options, c"upperdir", &[&upper])?;
                 set_layers(options, c"workdir", &[&work])

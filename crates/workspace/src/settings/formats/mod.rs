@@ -1,0 +1,55 @@
+//! The formats of tools' settings. Each passes every value through a filter, and drops the comments,
+//! where people keep old tokens.
+
+mod lines;
+#[cfg(test)]
+mod tests;
+mod tree;
+mod xml;
+
+use super::filter::Filter;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Format {
+    /// `KEY=VALUE`, as npm and Go write it.
+    Assignments,
+    /// `KEY VALUE`, as Yarn 1 writes it.
+    Words,
+    /// Java's.
+    Properties,
+    /// Python's.
+    Ini,
+    Netrc,
+    Toml,
+    Yaml,
+    Xml,
+    /// Code, which is carried whole or not at all.
+    Script,
+}
+
+/// A script that has one of these may hold a password that no redactor would know.
+const SCRIPT_WORDS: [&str; 5] = ["passw", "token", "secret", "credentials", "authorization"];
+
+impl Format {
+    /// The file that the sandbox gets, or `None` if it cannot be made.
+    pub fn filter(self, bytes: &[u8], filter: &mut Filter<'_>) -> Option<String> {
+        let text = String::from_utf8_lossy(bytes);
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        match self {
+            _ if text.contains('\0') => None,
+            Self::Assignments | Self::Words | Self::Properties => {
+                Some(lines::filter(self, &text, filter))
+            }
+            Self::Ini => lines::filter_ini(text, filter),
+            Self::Netrc => Some(lines::filter_netrc(&text, filter)),
+            Self::Toml => tree::filter_toml(&text, filter),
+            Self::Yaml => tree::filter_yaml(&text, filter),
+            Self::Xml => xml::filter(&text, filter),
+            Self::Script => {
+                let lower = text.to_lowercase();
+                let may_hold_one = SCRIPT_WORDS.iter().any(|word| lower.contains(word));
+                filter.script(&text).filter(|_| !may_hold_one)
+            }
+        }
+    }
+}

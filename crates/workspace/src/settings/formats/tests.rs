@@ -1,0 +1,50 @@
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::Format;
+use crate::settings::filter::{Filter, KeyLists};
+use crate::settings::keys::Keys;
+
+const LISTS: KeyLists = KeyLists { carried: "*registry", free: "", ignored: "" };
+
+/// Each has a setting to carry, with `SECRET` in its URL, in a credential, in an unknown key and in a comment.
+#[rustfmt::skip]
+const FILES: [(Format, &str); 7] = [
+    (Format::Assignments, "registry=https://u:SECRET@a.test/x\n_authToken=SECRET\nother=SECRET\n# SECRET\nSECRET"),
+    (Format::Words, "registry \"https://SECRET@a.test/x\"\n_authToken SECRET\nother SECRET\n# SECRET"),
+    (Format::Properties, "registry=https://u:SECRET@a.test/x\npassword: \\\n  SECRET\nother SECRET\n! SECRET"),
+    (Format::Ini, "[a]\nregistry =\n  https://u:SECRET@a.test/x\ntoken: SECRET\nother = SECRET\n; SECRET"),
+    (Format::Toml, "registry = 'https://u:SECRET@a.test/x' # SECRET\n[a]\ntoken = 'SECRET'\nother = ['SECRET']"),
+    (Format::Yaml, "registry: https://u:SECRET@a.test/x # SECRET\na:\n  token: SECRET\n  other: [SECRET]"),
+    (Format::Xml, "<a b='SECRET'>\n<registry>https://u:SECRET@a.test/x</registry><!-- SECRET -->\n<other>SECRET</other></a>"),
+];
+
+fn filtered(format: Format, text: &str) -> Option<String> {
+    format.filter(text.as_bytes(), &mut Filter::new(&Keys::default(), &LISTS))
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 64, ..Default::default()
+    })]
+
+    #[test]
+    fn a_setting_is_carried_without_its_secret_however_the_file_is_saved(secret in "Z[A-Za-z0-9]{3,40}") {
+        for (format, text) in FILES {
+            let text = text.replace("SECRET", &secret);
+            let clean = filtered(format, &text).unwrap();
+            prop_assert!(clean.contains("https://a.test/x") && !clean.contains(&secret), "{}", clean);
+            let saved = format!("\u{feff}\n{text}\n\n").replace('\n', "\r\n");
+            prop_assert_eq!(filtered(format, &saved), Some(clean));
+        }
+    }
+
+    #[test]
+    fn a_damaged_file_causes_no_panic(at in 0..80_usize, noise in r#"(\PC|[\\\n"'=:@/<>\[\]#]){0,6}"#) {
+        for (format, text) in FILES {
+            let (before, after) = text.split_at(at.min(text.len()));
+            let damaged = filtered(format, &[before, &noise, after].concat());
+            prop_assert!(damaged.is_none_or(|text| !text.contains('\0')));
+        }
+    }
+}
