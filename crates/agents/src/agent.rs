@@ -48,6 +48,8 @@ pub enum Tools {
 pub enum Key {
     /// `ANTHROPIC_API_KEY`.
     Anthropic,
+    /// `ANTHROPIC_AUTH_TOKEN`, which gateways take as a bearer token.
+    AnthropicBearer,
     /// `CLAUDE_CODE_OAUTH_TOKEN`, which `claude setup-token` makes for a subscription.
     ClaudeSubscription,
     /// `CODEX_API_KEY`.
@@ -72,7 +74,7 @@ impl Agent {
     /// The keys that it can use, the default first.
     pub fn keys(self) -> &'static [Key] {
         match self {
-            Self::Claude => &[Key::Anthropic, Key::ClaudeSubscription],
+            Self::Claude => &[Key::Anthropic, Key::AnthropicBearer, Key::ClaudeSubscription],
             Self::Codex => &[Key::OpenAi, Key::Codex],
             Self::OpenCode => &[Key::Anthropic, Key::OpenAi],
         }
@@ -95,6 +97,7 @@ impl Key {
     pub fn variable(self) -> &'static str {
         match self {
             Self::Anthropic => "ANTHROPIC_API_KEY",
+            Self::AnthropicBearer => "ANTHROPIC_AUTH_TOKEN",
             Self::ClaudeSubscription => "CLAUDE_CODE_OAUTH_TOKEN",
             Self::Codex => "CODEX_API_KEY",
             Self::OpenAi => "OPENAI_API_KEY",
@@ -107,7 +110,7 @@ impl Key {
     }
 
     pub(crate) fn is_anthropic(self) -> bool {
-        matches!(self, Self::Anthropic | Self::ClaudeSubscription)
+        matches!(self, Self::Anthropic | Self::AnthropicBearer | Self::ClaudeSubscription)
     }
 }
 

@@ -20,12 +20,18 @@ pub struct Profile {
     pub(crate) model: Option<String>,
     pub(crate) schema: Option<Value>,
     pub(crate) servers: Vec<McpServer>,
-    pub(crate) resumes: bool,
+    pub(crate) resumes: Option<Conversation>,
     pub(crate) codex_features: Vec<String>,
     key: Option<Key>,
     endpoint: Option<Endpoint>,
     max_turns: Option<u32>,
     extra_args: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Conversation {
+    Latest,
+    Id(String),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,7 +49,7 @@ impl Profile {
             model: None,
             schema: None,
             servers: Vec::new(),
-            resumes: false,
+            resumes: None,
             codex_features: Vec::new(),
             key: None,
             endpoint: None,
@@ -83,8 +89,9 @@ impl Profile {
         self
     }
 
-    /// Caps the requests to the model: 200 by default, and no cap with [`Tools::All`]. Codex and an
-    /// interactive Claude Code have no such setting, so give every run a timeout too.
+    /// Caps the requests to the model: 200 by default, and no cap with [`Tools::All`]. Claude Code counts
+    /// them itself. The others have no such setting, so `Session::ask` counts theirs at the proxy. A
+    /// conversation has no cap.
     pub fn with_max_turns(mut self, turns: u32) -> Self {
         self.max_turns = Some(turns);
         self
@@ -92,7 +99,13 @@ impl Profile {
 
     /// Continues the latest conversation in this workspace. Only [`Tools::All`] keeps any.
     pub fn resuming(mut self) -> Self {
-        self.resumes = true;
+        self.resumes = Some(Conversation::Latest);
+        self
+    }
+
+    /// Continues the conversation with this id, which the agent gave it.
+    pub fn resuming_id(mut self, id: impl Into<String>) -> Self {
+        self.resumes = Some(Conversation::Id(id.into()));
         self
     }
 
@@ -198,7 +211,7 @@ impl Profile {
         if !self.usable_keys().contains(&self.key()) {
             return Err(ProfileError::WrongKey(self.agent, self.key()));
         }
-        if let Some(model) = self.model.as_ref().filter(|model| !is_model_name(model)) {
+        if let Some(model) = self.model.as_ref().filter(|model| !is_plain_name(model)) {
             return Err(ProfileError::Model(model.clone()));
         }
         if let Some(schema) = &self.schema {
@@ -214,7 +227,10 @@ impl Profile {
                 return Err(ProfileError::McpServer(server.name.clone(), "is given twice"));
             }
         }
-        if self.resumes && self.tools != Tools::All {
+        if matches!(&self.resumes, Some(Conversation::Id(id)) if !is_plain_name(id)) {
+            return Err(ProfileError::Conflict("that is not the id of a conversation"));
+        }
+        if self.resumes.is_some() && self.tools != Tools::All {
             return Err(ProfileError::Conflict("only a run with all tools can be resumed"));
         }
         Ok(())
@@ -251,7 +267,7 @@ impl Profile {
 }
 
 // A model's name often comes from a repository's configuration.
-fn is_model_name(name: &str) -> bool {
+fn is_plain_name(name: &str) -> bool {
     name.len() <= MAX_MODEL_BYTES
         && name.starts_with(|first: char| first.is_ascii_alphanumeric())
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-:/@[]".contains(&byte))

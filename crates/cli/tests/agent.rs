@@ -16,6 +16,7 @@ use serde_json::json;
 use tempfile::TempDir;
 
 const KEY: &str = "a-dummy-key-that-only-the-scripted-model-takes";
+const NOTES: &str = "the user's own notes";
 /// Codex's interface looks for them at every start.
 const CODEX_ANNOUNCEMENTS: &str = "fumehood: denied raw.githubusercontent.com";
 
@@ -25,10 +26,12 @@ struct User(TempDir);
 impl User {
     fn new() -> Self {
         let user = Self(TempDir::new().unwrap());
-        for directory in ["project", "other", "home/.claude"] {
+        for directory in ["project", "other", "home/.claude", "home/.codex"] {
             fs::create_dir_all(user.path(directory)).unwrap();
         }
-        fs::write(user.path("home/.claude/CLAUDE.md"), "the user's own notes").unwrap();
+        for notes in ["home/.claude/CLAUDE.md", "home/.codex/AGENTS.md"] {
+            fs::write(user.path(notes), NOTES).unwrap();
+        }
         user
     }
 
@@ -111,11 +114,14 @@ impl Screen {
         });
     }
 
-    fn leave(mut self) {
+    /// Returns what fumehood said, none of it before the end.
+    fn leave(mut self) -> Vec<String> {
+        assert!(!self.text().contains("fumehood: "), "{}", self.text());
         self.enter("/exit", |screen| screen.child.try_wait().unwrap().is_some());
         assert!(self.child.wait().unwrap().success(), "{}", self.text());
+        self.wait_until("end", |screen| Arc::strong_count(&screen.shown) == 1);
         let text = self.text().replace(CODEX_ANNOUNCEMENTS, "");
-        assert_eq!(text.split("fumehood: ").nth(1).and_then(|said| said.lines().next()), None);
+        text.split("fumehood: ").skip(1).map(str::to_owned).collect()
     }
 }
 
@@ -137,14 +143,20 @@ fn edits_runs_and_resumes(agent: Agent, instructions: &str) {
     let script = Script::new()
         .write(user.path("project/note.txt"), "written by the agent\n")
         .shell("tr a-z A-Z < note.txt > loud.txt; env")
+        .shell("curl -s https://unlisted.test; echo more | tee -a ~/.claude/CLAUDE.md ~/.codex/AGENTS.md")
+        .mcp("fumehood", "denials", json!({}))
         .say("Finished-one.");
     let first = ScriptedModel::start(agent, script).unwrap();
     let mut screen = user.converse(agent, &first, &["--tools", "all", "The word is marmalade."]);
     screen.wait_for("Finished-one.");
-    screen.leave();
+    let said = screen.leave();
+    assert!(matches!(&said[..], [line] if line.contains("--allow unlisted.test")), "{said:?}");
+    let denials = first.result_of(3).unwrap();
+    assert!(denials.contains("--allow unlisted.test") && denials.contains("ask your user"));
+    assert!(first.result_of(2).unwrap().contains("Read-only file system"));
     let loud = fs::read_to_string(user.path("project/loud.txt")).unwrap();
     assert_eq!(loud, "WRITTEN BY THE AGENT\n");
-    assert!(first.saw("the project's rules") && !first.saw("the user's own notes"));
+    assert!(first.saw("the project's rules") && first.saw(NOTES));
     assert!(first.result_of(1).unwrap().contains("HOME=") && !first.saw(KEY));
     assert!(first.requests().iter().all(|request| request.key.as_deref() == Some(KEY)));
 
@@ -153,10 +165,13 @@ fn edits_runs_and_resumes(agent: Agent, instructions: &str) {
     screen.wait_for("Finished-one.");
     screen.enter("What was the word?", |_| second.saw("What was the word?"));
     screen.wait_for("Finished-two.");
-    screen.leave();
+    assert_eq!(screen.leave(), [""; 0]);
     assert!(second.saw("marmalade"));
 
     assert_eq!(fs::read_dir(user.path("home/.claude")).unwrap().count(), 1);
+    for notes in ["home/.claude/CLAUDE.md", "home/.codex/AGENTS.md"] {
+        assert_eq!(fs::read_to_string(user.path(notes)).unwrap(), NOTES);
+    }
     assert_eq!(fs::read_dir(user.path("project")).unwrap().count(), 3);
 }
 
@@ -170,6 +185,44 @@ fn claude_in_a_terminal_edits_runs_a_command_and_resumes() {
 #[ignore = "needs the sandbox, setsid and Codex"]
 fn codex_in_a_terminal_edits_runs_a_command_and_resumes() {
     edits_runs_and_resumes(Agent::Codex, "AGENTS.md");
+}
+
+#[test]
+#[ignore = "needs the sandbox, setsid, Claude Code and Codex"]
+fn a_conversation_is_resumed_by_its_id_and_arguments_reach_the_agent() {
+    for (agent, variable) in
+        [(Agent::Claude, "CLAUDE_CODE_SESSION_ID"), (Agent::Codex, "CODEX_THREAD_ID")]
+    {
+        let user = User::new();
+        let run = |script, args: &[&str]| {
+            let model = ScriptedModel::start(agent, script).unwrap();
+            let mut command = user.ask(agent, &model, &["--tools", "all"]);
+            let (status, _, message) = printed(command.args(args).output().unwrap());
+            assert_eq!(status, Some(0), "{message}");
+            model
+        };
+        run(Script::new().shell(format!("printenv {variable} > id")), &["marmalade"]);
+        run(Script::new(), &["custard"]);
+        let id = fs::read_to_string(user.path("project/id")).unwrap();
+        let resume = format!("--resume={}", id.trim());
+        let model = run(Script::new(), &[&resume, "Which?", "--", "--model", "by-argument"]);
+        assert!(model.saw("marmalade") && !model.saw("custard"));
+        assert!(model.saw(r#""model":"by-argument""#));
+    }
+}
+
+#[test]
+#[ignore = "needs the sandbox, setsid and Codex"]
+fn the_proxy_counts_the_turns_of_an_agent_that_does_not() {
+    let user = User::new();
+    let run = |turns| {
+        let script = Script::new().read(user.path("project/a")).read(user.path("project/b"));
+        let model = ScriptedModel::start(Agent::Codex, script).unwrap();
+        let mut command = user.ask(Agent::Codex, &model, &["--max-turns", turns, "Go."]);
+        let (status, _, message) = printed(command.output().unwrap());
+        (status, model.requests().len(), message.contains("no answer after its 2 turns"))
+    };
+    assert_eq!(["3", "2"].map(run), [(Some(0), 3, false), (Some(1), 2, true)]);
 }
 
 #[test]
@@ -237,13 +290,15 @@ fn check_needs_no_key_and_prints_what_ran_was_read_and_leaked() {
 #[test]
 fn mistakes_are_named_before_any_agent_starts() {
     let user = User::new();
-    let cases: [(&[&str], bool, &str); 7] = [
+    let cases: [(&[&str], bool, &str); 9] = [
         (&["gemini"], true, "use claude, codex or opencode"),
         (&["claude", "hi"], true, "claude is not on PATH"),
         (&["claude", "--program=/bin/sh", "hi"], false, "or CLAUDE_CODE_OAUTH_TOKEN"),
         (&["claude", "--program=/bin/sh"], true, "there is no prompt"),
         (&["claude", "--program=/bin/sh", "--resume", "hi"], true, "only a run with all tools"),
         (&["claude", "--program=/bin/sh", "--schema=gone.json", "hi"], true, "gone.json"),
+        (&["claude", "--program=/bin/sh", "hi", "--", "--bare"], true, "they need --tools all"),
+        (&["claude", "--program=/bin/sh", "--tools=all", "--resume=-x", "hi"], true, "not the id"),
         (&["claude", "--check", "--timeout=1s"], true, "cannot be used with"),
     ];
     let model = ScriptedModel::start(Agent::Claude, Script::new()).unwrap();

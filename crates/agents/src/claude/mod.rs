@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 pub(crate) use self::output::parse;
 use crate::mcp::Transport;
-use crate::profile::Mode;
+use crate::profile::{Conversation, Mode};
 use crate::{ConfigFile, Key, Launch, Profile, Site, Tools};
 
 pub(crate) const HIDDEN: &[&str] =
@@ -40,8 +40,10 @@ pub(crate) fn configure(profile: &Profile, mode: Mode, site: &Site, launch: &mut
     }
     launch.args.extend(profile.model.iter().map(|model| format!("--model={model}")));
     launch.args.extend(profile.schema.iter().map(|schema| format!("--json-schema={schema}")));
-    if profile.resumes {
-        launch.arg("--continue");
+    match &profile.resumes {
+        Some(Conversation::Latest) => launch.arg("--continue"),
+        Some(Conversation::Id(id)) => launch.arg(format!("--resume={id}")),
+        None => {}
     }
 }
 

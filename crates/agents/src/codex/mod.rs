@@ -8,7 +8,7 @@ use toml::{Table, Value, toml};
 pub(crate) use self::features::enabled_features;
 pub(crate) use self::output::parse;
 use crate::mcp::Transport;
-use crate::profile::Mode;
+use crate::profile::{Conversation, Mode};
 use crate::{ConfigFile, Launch, Profile, Site, Tools};
 
 pub(crate) const HIDDEN: &[&str] =
@@ -19,8 +19,10 @@ pub(crate) fn configure(profile: &Profile, mode: Mode, site: &Site, launch: &mut
     if mode == Mode::Batch {
         launch.arg("exec");
     }
-    if profile.resumes {
-        launch.args(["resume", "--last"]);
+    match &profile.resumes {
+        Some(Conversation::Latest) => launch.args(["resume", "--last"]),
+        Some(Conversation::Id(id)) => launch.args(["resume", id]),
+        None => {}
     }
     if mode == Mode::Batch {
         launch.args(["--json", "--skip-git-repo-check"]);
@@ -79,6 +81,10 @@ fn connection(profile: &Profile) -> Table {
         base_url = url
         env_key = variable
         wire_api = "responses"
+
+        [model_providers.fumehood.env_http_headers]
+        "OpenAI-Organization" = "OPENAI_ORGANIZATION"
+        "OpenAI-Project" = "OPENAI_PROJECT"
     };
     settings.extend(profile.model.clone().map(|model| ("model".into(), model.into())));
     if !profile.servers.is_empty() {

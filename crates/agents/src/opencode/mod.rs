@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 pub(crate) use self::output::parse;
 use crate::mcp::Transport;
-use crate::profile::Mode;
+use crate::profile::{Conversation, Mode};
 use crate::{Launch, Profile, Site, Tools};
 
 /// Its switches alone still run a repository's plugins and read its nested instructions. Hiding
@@ -31,13 +31,16 @@ const OFF_WITHOUT_ALL_TOOLS: &[&str] =
 pub(crate) fn configure(profile: &Profile, mode: Mode, site: &Site, launch: &mut Launch) {
     set_environment(profile, site, launch);
     if mode == Mode::Batch {
-        launch.args(["run", "--format", "json"]);
+        // With no title it asks the model for one, and so sends the prompt twice.
+        launch.args(["run", "--format", "json", "--title", "fumehood"]);
     }
     if profile.tools != Tools::All {
         launch.arg("--pure");
     }
-    if profile.resumes {
-        launch.arg("--continue");
+    match &profile.resumes {
+        Some(Conversation::Latest) => launch.arg("--continue"),
+        Some(Conversation::Id(id)) => launch.arg(format!("--session={id}")),
+        None => {}
     }
 }
 
@@ -85,6 +88,7 @@ fn config(profile: &Profile, site: &Site) -> Value {
         config["provider"][provider]["models"] = json!({ name: {} });
     }
     if let Some(turns) = profile.max_turns() {
+        // This only reminds the model to finish.
         config["agent"] = json!({ "build": { "steps": turns } });
     }
     if profile.tools != Tools::All {

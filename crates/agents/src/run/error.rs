@@ -44,6 +44,29 @@ pub enum RunError {
         /// The last 1,000 characters of its standard error.
         stderr: String,
     },
+    /// The user's variables choose a provider that fumehood cannot sign in to.
+    #[error(
+        "{variable} is set, but that provider is not supported, and the prompt would go elsewhere; unset it to use a key and a base URL"
+    )]
+    #[non_exhaustive]
+    OtherProvider {
+        /// The variable that chooses it.
+        variable: &'static str,
+    },
+    /// The model's host answered 401. The agent was ended, since it would try again for minutes.
+    #[error(
+        "{host} rejected the key in {variable} with status 401; check the key and the base URL"
+    )]
+    #[non_exhaustive]
+    KeyRejected {
+        /// The key's variable.
+        variable: &'static str,
+        /// The model's host and port.
+        host: String,
+    },
+    /// The agent had no answer after this many requests to its model, and was ended.
+    #[error("the agent had no answer after its {0} turns")]
+    OutOfTurns(u32),
     /// The agent reported a failure, or printed no answer.
     #[error(transparent)]
     Output(#[from] OutputError),

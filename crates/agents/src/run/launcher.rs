@@ -8,9 +8,10 @@ use fumehood_osv_tool::{Osv, Server as OsvServer};
 use sha2::{Digest, Sha256};
 use tokio::task::JoinSet;
 
+use super::denials::{self, Denials};
 use super::read_tools::{self, ReadTools};
 use super::session::{Session, ended};
-use super::{Program, RunError};
+use super::{Program, RunError, http, user_settings};
 use fumehood_hood::{Command, FileError, Hood, Policy, Preset};
 
 const DEFAULT_OUTPUT_CAP: usize = 8 << 20;
@@ -24,12 +25,24 @@ pub struct Launcher {
     pub(super) output_cap: usize,
     osv: Option<Osv>,
     state: Option<PathBuf>,
+    has_user_settings: bool,
 }
 
 impl Launcher {
     /// Runs `program` as the profile's agent.
     pub fn new(profile: Profile, program: Program) -> Self {
-        Self { profile, program, output_cap: DEFAULT_OUTPUT_CAP, osv: None, state: None }
+        let output_cap = DEFAULT_OUTPUT_CAP;
+        Self { profile, program, output_cap, osv: None, state: None, has_user_settings: false }
+    }
+
+    /// Gives the agent the model and account that this process's variables choose, and the machine's
+    /// managed settings. With [`Tools::All`] it also reads its user's own instructions and skills.
+    ///
+    /// # Security
+    ///
+    /// The files are read-only, and one that may hold a key is withheld and reported as a gap.
+    pub fn user_settings(self) -> Self {
+        Self { has_user_settings: true, ..self }
     }
 
     /// Gives the agent the MCP server `osv`. It runs in this process, so the sandbox needs no host for it.
@@ -67,6 +80,9 @@ impl Launcher {
             .grant_installation(policy)
             .allow(endpoint.authority())
             .secret(self.key_variable(), [endpoint.authority()]);
+        if self.has_user_settings {
+            policy = user_settings::add(&self.profile, policy)?;
+        }
         match (self.profile.tools(), policy.requested_preset()) {
             (Tools::All, _) => self.with_kept_home(policy),
             (_, Preset::Workspace) => {
@@ -103,7 +119,11 @@ impl Launcher {
         }
         if self.profile.needs_read_tools() {
             let listener = launcher.listen_as(hood, read_tools::SERVER)?;
-            servers.spawn(ReadTools::new(hood, project)?.serve(listener));
+            servers.spawn(http::serve(ReadTools::new(hood, project)?, listener));
+        }
+        if self.profile.tools() == Tools::All {
+            let listener = launcher.listen_as(hood, denials::SERVER)?;
+            servers.spawn(http::serve(Denials::new(hood), listener));
         }
         Ok(Session { hood, launcher, site, version, _servers: servers })
     }

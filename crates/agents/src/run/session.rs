@@ -2,14 +2,17 @@
 
 use std::io;
 
-use crate::{Answer, OutputError, Site, Unverified};
+use crate::{Agent, Answer, OutputError, Site, Unverified};
 use tokio::io::AsyncWriteExt;
 use tokio::task::JoinSet;
 
 use super::{Launcher, RunError};
-use fumehood_hood::{Command, Hood, Outcome, Output, Stdio};
+use fumehood_egress::proxy::{Event as Network, Limit};
+use fumehood_hood::{Command, Event, Hood, Outcome, Output, Stdio, Subscription};
 
 const MAX_STDERR_CHARS: usize = 1000;
+/// How the paths of the model APIs end. A 401 from another path need not mean that the key is wrong.
+const MODEL_PATHS: [&str; 3] = ["/messages", "/responses", "/chat/completions"];
 
 /// An agent in its hood, from [`Launcher::start`]. Its MCP servers run until this is dropped.
 #[derive(Debug)]
@@ -31,7 +34,8 @@ impl Session<'_> {
         self.version.clone()
     }
 
-    /// Runs the agent on `prompt`, under the policy's timeout. Dropping the future kills it.
+    /// Runs the agent on `prompt`, under the policy's timeout. Dropping the future kills it. Turns
+    /// that the proxy counts are shared by the questions that one hood answers at once.
     ///
     /// # Security
     ///
@@ -45,7 +49,14 @@ impl Session<'_> {
         let (profile, redactor) = (&self.launcher.profile, self.hood.redactor());
         let launch = profile.launch(&self.site, &redactor.redact(prompt))?;
         let mut command = self.launcher.command(self.hood, &launch).await?;
-        let output = output_for(&mut command, &launch.input.unwrap_or_default()).await?;
+        let input = launch.input.unwrap_or_default();
+        let turns = profile.max_turns().filter(|_| profile.agent() != Agent::Claude);
+        self.hood.limit_secret(self.launcher.key_variable(), turns.map(u64::from));
+        let output = tokio::select! {
+            biased;
+            error = self.cause_to_stop(self.hood.subscribe()) => return Err(error),
+            output = output_for(&mut command, &input) => output?,
+        };
 
         // JSON escapes could have carried a secret past the redactor, so it sees the decoded text too.
         match (output.outcome, profile.parse(&output.stdout.to_vec())) {
@@ -71,7 +82,27 @@ impl Session<'_> {
     /// Unless the profile has all tools and no schema; and if its settings cannot be written.
     pub async fn interactive(&self, prompt: Option<&str>) -> Result<Command, RunError> {
         let launch = self.launcher.profile.interactive(&self.site, prompt)?;
+        self.hood.limit_secret(self.launcher.key_variable(), None);
         self.launcher.command(self.hood, &launch).await
+    }
+
+    /// Waits for a refusal that the agent would only keep trying against.
+    async fn cause_to_stop(&self, mut events: Subscription) -> RunError {
+        let (profile, variable) = (&self.launcher.profile, self.launcher.key_variable());
+        while let Some(event) = events.next().await {
+            match event {
+                Event::Network(Network::KeyRejected { key, target, request, .. })
+                    if key == variable && MODEL_PATHS.iter().any(|end| request.ends_with(end)) =>
+                {
+                    return RunError::KeyRejected { variable, host: target.to_string() };
+                }
+                Event::Network(Network::LimitHit { limit: Limit::KeyRequests, .. }) => {
+                    return RunError::OutOfTurns(profile.max_turns().unwrap_or_default());
+                }
+                _ => {}
+            }
+        }
+        std::future::pending().await
     }
 }
 

@@ -6,13 +6,13 @@ use std::process::ExitCode;
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
-use etcetera::base_strategy::{BaseStrategy, Xdg};
 use fumehood::agent::{self, Agent, Key, Launcher, Profile, Program, RunError, Session, Tools};
 use fumehood::frame::{Attribution, Framer, Untrusted};
 use fumehood::osv::{Database, Osv};
-use fumehood::{EndingSignals, Outcome, Policy, sanitize};
+use fumehood::{EndingSignals, Outcome, Policy, UserDirectories, sanitize};
 use tokio::io::AsyncWriteExt;
 
+use super::notices::When;
 use super::options::Options;
 use super::session;
 use crate::say;
@@ -26,17 +26,21 @@ const FAILURE: Outcome = Outcome::Exited(1);
 /// With `--tools all` and a terminal, the agent's own interface opens. Otherwise it answers once, and
 /// the exit status is 0 for an answer, 1 for none and 124 for a timeout.
 #[derive(clap::Args)]
+#[command(mut_args = conflict_with_check)]
 pub struct Args {
     /// claude, codex or opencode
     #[arg(value_name = "NAME")]
     agent: Agent,
     /// What to ask; standard input is added to it as untrusted text, or stands in for it
     prompt: Option<String>,
+    /// With --tools all, more arguments for the agent
+    #[arg(last = true, value_name = "ARGS")]
+    arguments: Vec<String>,
     /// read-only or none, for a repository that you do not trust; or all, for everyday work
     #[arg(long, default_value_t)]
     tools: Tools,
     /// Test the installed agent against a scripted model in a booby-trapped repository
-    #[arg(long, conflicts_with_all = ["prompt", "Choices", "Options"])]
+    #[arg(long)]
     check: bool,
     /// The agent's executable [default: NAME, on PATH]
     #[arg(long, value_name = "PATH")]
@@ -58,12 +62,13 @@ struct Choices {
     /// Print a JSON answer of this JSON Schema
     #[arg(long, value_name = "FILE")]
     schema: Option<PathBuf>,
-    /// Cap the requests to the model; Codex has no such setting
+    /// Cap the requests to the model [default: 200, or none with --tools all]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     max_turns: Option<u32>,
-    /// Continue this project's latest conversation
-    #[arg(long, visible_alias = "continue")]
-    resume: bool,
+    /// Continue this project's latest conversation, or the one with this id
+    #[arg(long, visible_alias = "continue", value_name = "ID", require_equals = true)]
+    #[allow(clippy::option_option, reason = "it is how clap spells an optional value")]
+    resume: Option<Option<String>>,
     /// Answer once, even in a terminal
     #[arg(long)]
     print: bool,
@@ -98,12 +103,21 @@ async fn check(args: &Args) -> Result<Outcome> {
 }
 
 async fn launch(args: &Args) -> Result<Outcome> {
-    let policy = args.options.policy()?;
+    args.agent.check_provider()?;
+    let policy = match args.tools {
+        Tools::All => args.options.everyday_policy()?,
+        _ => args.options.policy()?,
+    };
     let launcher = args.launcher(&policy)?;
     let policy = launcher.confine(policy)?;
     let question = if args.is_conversation() { None } else { Some(args.question()?) };
+    let when = if question.is_some() { When::AtOnce } else { When::AtTheEnd };
 
-    session::with_hood(&policy, async |hood, signals| {
+    session::with_hood(&policy, when, async |hood, signals| {
+        for name in args.agent.variables_not_carried().filter(|name| hood.variable(name).is_none())
+        {
+            say(format_args!("your {name} does not apply inside"));
+        }
         let agent = match signals.race(launcher.start(hood)).await {
             Ok(started) => started?,
             Err(signalled) => return Ok(signalled),
@@ -141,7 +155,10 @@ async fn answer(agent: &Session<'_>, question: &str) -> Result<Outcome> {
     };
     let outcome = match &error {
         RunError::Ended { outcome: Outcome::TimedOut, .. } => Outcome::TimedOut,
-        RunError::Ended { .. } | RunError::Output(_) => FAILURE,
+        RunError::Ended { .. }
+        | RunError::Output(_)
+        | RunError::KeyRejected { .. }
+        | RunError::OutOfTurns(_) => FAILURE,
         _ => return Err(error.into()),
     };
     say(error);
@@ -162,10 +179,9 @@ impl Args {
         } else {
             self.host_program()?
         };
-        let mut launcher = Launcher::new(self.profile()?, program);
-        if let Some(directory) = state_directory() {
-            launcher = launcher.keep_state_in(directory);
-        }
+        let homes = UserDirectories::current().state().join("agents");
+        let mut launcher =
+            Launcher::new(self.profile()?, program).keep_state_in(homes).user_settings();
         if let Some(path) = &self.choices.osv_db {
             launcher = launcher.osv(Osv::offline(Database::open(path)?));
         }
@@ -191,16 +207,20 @@ impl Args {
             profile = profile.with_schema(schema);
         }
         if let Some(turns) = choices.max_turns {
-            ensure!(
-                self.agent != Agent::Codex && !self.is_conversation(),
-                "neither Codex nor a conversation can cap its turns; use --timeout"
-            );
+            ensure!(!self.is_conversation(), "a conversation cannot cap its turns; use --timeout");
             profile = profile.with_max_turns(turns);
         }
-        if choices.resume {
-            profile = profile.resuming();
-        }
-        Ok(profile.with_key(key).danger_with_args(&choices.danger_arg))
+        profile = match &choices.resume {
+            Some(Some(id)) => profile.resuming_id(id),
+            Some(None) => profile.resuming(),
+            None => profile,
+        };
+        ensure!(
+            self.arguments.is_empty() || self.tools == Tools::All,
+            "arguments after -- go to the agent and could undo its profile, so they need --tools all; \
+             give a prompt before them, or on standard input"
+        );
+        Ok(profile.with_key(key).danger_with_args(choices.danger_arg.iter().chain(&self.arguments)))
     }
 
     fn is_conversation(&self) -> bool {
@@ -233,15 +253,19 @@ impl Args {
     }
 }
 
+/// `--check` uses a policy and a model of its own.
+fn conflict_with_check(argument: clap::Arg) -> clap::Arg {
+    let applies = ["agent", "tools", "check", "program"].contains(&argument.get_id().as_str());
+    if applies { argument } else { argument.conflicts_with("check") }
+}
+
 fn first_set(keys: &[Key]) -> Option<Key> {
-    keys.iter().copied().find(|key| env::var_os(key.variable()).is_some_and(|it| !it.is_empty()))
+    let is_set = |key: &Key| env::var_os(key.variable()).is_some_and(|it| !it.is_empty());
+    // Claude Code prefers a gateway's token to an API key.
+    keys.iter().copied().filter(is_set).min_by_key(|key| *key != Key::AnthropicBearer)
 }
 
 fn read_json(path: &Path) -> Result<serde_json::Value> {
     let text = fs::read_to_string(path)?;
     Ok(serde_json::from_str(text.trim_start_matches('\u{feff}'))?)
-}
-
-fn state_directory() -> Option<PathBuf> {
-    Some(Xdg::new().ok()?.state_dir()?.join("fumehood/agents"))
 }

@@ -29,7 +29,7 @@ enum Action {
 }
 
 pub fn run(Args { options, action, target }: Args) -> anyhow::Result<ExitCode> {
-    let policy = options.policy()?;
+    let policy = options.everyday_policy()?;
     let host = target.to_str().filter(|text| {
         !text.starts_with(['/', '.']) && (text.contains("://") || !text.contains('/'))
     });

@@ -2,6 +2,10 @@
 
 #[cfg(target_os = "linux")]
 mod agent;
+#[cfg(target_os = "linux")]
+mod allow;
+#[cfg(target_os = "linux")]
+mod cache;
 mod completions;
 #[cfg(target_os = "linux")]
 mod doctor;
@@ -9,10 +13,17 @@ mod doctor;
 mod explain;
 mod frame;
 mod man;
+#[cfg(target_os = "linux")]
+mod not_found;
+#[cfg(target_os = "linux")]
+mod notices;
 mod options;
 mod osv;
 mod policy;
+mod policy_files;
 mod redact;
+#[cfg(target_os = "linux")]
+mod rescue;
 #[cfg(target_os = "linux")]
 mod restore;
 #[cfg(target_os = "linux")]
@@ -29,17 +40,21 @@ use std::process::ExitCode;
 #[derive(clap::Subcommand)]
 pub enum Command {
     #[cfg(target_os = "linux")]
-    Run(run::Args),
+    Run(Box<run::Args>),
     #[cfg(target_os = "linux")]
-    Agent(agent::Args),
+    Agent(Box<agent::Args>),
     #[cfg(target_os = "linux")]
     Doctor(doctor::Args),
     #[cfg(target_os = "linux")]
-    Explain(explain::Args),
+    Explain(Box<explain::Args>),
     #[cfg(target_os = "linux")]
     Stage(stage::Args),
     #[cfg(target_os = "linux")]
     Restore(restore::Args),
+    #[cfg(target_os = "linux")]
+    Allow(allow::Args),
+    #[cfg(target_os = "linux")]
+    Cache(cache::Args),
     Policy(policy::Args),
     Redact(redact::Args),
     Sanitize(sanitize::Args),
@@ -53,17 +68,21 @@ impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             #[cfg(target_os = "linux")]
-            Self::Run(args) => run::run(args),
+            Self::Run(args) => run::run(*args),
             #[cfg(target_os = "linux")]
-            Self::Agent(args) => agent::run(args),
+            Self::Agent(args) => agent::run(*args),
             #[cfg(target_os = "linux")]
             Self::Doctor(args) => doctor::run(args),
             #[cfg(target_os = "linux")]
-            Self::Explain(args) => explain::run(args),
+            Self::Explain(args) => explain::run(*args),
             #[cfg(target_os = "linux")]
             Self::Stage(args) => stage::run(args),
             #[cfg(target_os = "linux")]
             Self::Restore(args) => restore::run(args),
+            #[cfg(target_os = "linux")]
+            Self::Allow(args) => allow::run(args),
+            #[cfg(target_os = "linux")]
+            Self::Cache(args) => cache::run(args),
             Self::Policy(args) => policy::run(args),
             Self::Redact(args) => redact::run(args),
             Self::Sanitize(args) => sanitize::run(args),

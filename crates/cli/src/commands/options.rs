@@ -4,9 +4,9 @@ use std::io;
 use std::path::{self, Path, PathBuf};
 
 use anyhow::Result;
-use etcetera::base_strategy::{BaseStrategy, Xdg};
-use fumehood::{Backend, Bytes, Policy, Preset, Time, Upstream};
+use fumehood::{Backend, Bytes, Policy, Preset, Published, Time, Upstream};
 
+use super::policy_files;
 use super::secret_options::SecretOptions;
 
 const BACKEND: &str = "Backend";
@@ -21,6 +21,9 @@ pub struct Options {
     /// The policy file [default: fumehood/policy.toml in your config directory, if it exists]
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
+    /// Add the policy file fumehood/profiles/NAME.toml in your config directory (repeatable)
+    #[arg(long, value_name = "NAME")]
+    profile: Vec<String>,
     /// The grants to start from: workspace, system or empty [default: workspace]
     #[arg(long, value_name = "NAME")]
     preset: Option<Preset>,
@@ -44,7 +47,7 @@ pub struct Options {
     /// The writable directory [default: this git repository, or else this directory]
     #[arg(long, value_name = "DIR", help_heading = FILES)]
     workspace: Option<PathBuf>,
-    /// Keep the sandbox's home and package caches here between runs
+    /// Keep the sandbox's whole home here between runs
     #[arg(long, value_name = "DIR", help_heading = FILES)]
     home: Option<PathBuf>,
     /// Keep changes to the workspace here, for `fumehood stage` to show, apply or discard
@@ -71,10 +74,16 @@ pub struct Options {
     /// Grant only the system's programs, and not the toolchains on PATH or their caches
     #[arg(long, help_heading = FILES)]
     no_toolchains: bool,
+    /// Do not use or add to this project's kept package and build caches
+    #[arg(long, help_heading = FILES)]
+    fresh: bool,
 
     /// Pass a variable on, or set it
     #[arg(long, value_name = "NAME[=VALUE]", help_heading = ENVIRONMENT)]
     env: Vec<String>,
+    /// Set the variables of a dotenv file, without the secrets that --secret or --env does not name
+    #[arg(long, value_name = "FILE", help_heading = ENVIRONMENT)]
+    env_file: Vec<PathBuf>,
     #[command(flatten)]
     secrets: SecretOptions,
 
@@ -88,8 +97,8 @@ pub struct Options {
     #[arg(long, value_name = "HOST[:PORT]", help_heading = NETWORK)]
     deny: Vec<String>,
     /// Put a port of the sandbox on this machine's loopback
-    #[arg(long, value_name = "PORT", help_heading = NETWORK)]
-    publish: Vec<u16>,
+    #[arg(long, value_name = "[HOST_PORT:]PORT", help_heading = NETWORK)]
+    publish: Vec<Published>,
     /// A company proxy: environment, none or danger-resolving [default: environment]
     #[arg(long, value_name = "MODE", help_heading = NETWORK)]
     upstream: Option<Upstream>,
@@ -132,15 +141,32 @@ pub struct Options {
 }
 
 impl Options {
+    /// The policy of these options alone.
     pub fn policy(&self) -> Result<Policy> {
-        let mut policy = match self.policy.clone().or_else(default_file) {
-            Some(file) => Policy::load(file)?,
-            None => Policy::default(),
-        };
+        self.policy_with(None)
+    }
+
+    /// With what is saved for the project too, unless `--policy` names a whole one. It is for the
+    /// user's own work, and not for a sandbox that is meant to have less.
+    pub fn everyday_policy(&self) -> Result<Policy> {
+        let policy = self.policy()?;
+        match self.policy.is_none().then(|| policy_files::saved(&policy)).flatten() {
+            Some(saved) => self.policy_with(Some(saved)),
+            None => Ok(policy),
+        }
+    }
+
+    fn policy_with(&self, saved: Option<PathBuf>) -> Result<Policy> {
+        let mut files = Vec::from_iter(self.policy.clone().or_else(policy_files::default));
+        files.extend(saved);
+        for name in &self.profile {
+            files.push(policy_files::profile(name)?);
+        }
+        let mut policy = Policy::load_all(files)?;
         policy = policy.start_here().fall_back();
         policy = self.add_backend(policy);
         policy = self.add_files(policy)?;
-        policy = self.add_environment(policy);
+        policy = self.add_environment(policy)?;
         policy = self.add_network(policy)?;
         policy = self.add_limits(policy)?;
         policy = self.add_output(policy)?;
@@ -204,17 +230,23 @@ impl Options {
         if self.no_toolchains {
             policy = policy.without_toolchains();
         }
+        if self.fresh {
+            policy = policy.fresh();
+        }
         Ok(policy)
     }
 
-    fn add_environment(&self, mut policy: Policy) -> Policy {
+    fn add_environment(&self, mut policy: Policy) -> Result<Policy> {
+        for path in &self.env_file {
+            policy = policy.env_file(absolute(path)?);
+        }
         for variable in &self.env {
             policy = match variable.split_once('=') {
                 Some((name, value)) => policy.env(name, value),
                 None => policy.pass_env(variable),
             };
         }
-        self.secrets.add_to(policy)
+        Ok(self.secrets.add_to(policy))
     }
 
     fn add_network(&self, mut policy: Policy) -> Result<Policy> {
@@ -228,7 +260,7 @@ impl Options {
             policy = policy.deny(hosts);
         }
         for port in &self.publish {
-            policy = policy.publish(*port);
+            policy = policy.publish_as(*port);
         }
         if let Some(upstream) = self.upstream {
             policy = policy.upstream(upstream);
@@ -273,12 +305,6 @@ impl Options {
         }
         Ok(policy)
     }
-}
-
-/// Never one from the workspace: a repository must not grant itself anything.
-fn default_file() -> Option<PathBuf> {
-    let file = Xdg::new().ok()?.config_dir().join("fumehood/policy.toml");
-    (file.is_absolute() && file.symlink_metadata().is_ok()).then_some(file)
 }
 
 /// A glob starts from the workspace, unless it starts with `.` or `..`.

@@ -24,7 +24,7 @@ enum Verb {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     filter::write(&match args.verb {
-        Verb::Show(options) => options.policy()?.to_toml()?,
+        Verb::Show(options) => options.everyday_policy()?.to_toml()?,
         Verb::Schema => format!("{:#}\n", Policy::json_schema()),
     })?;
     Ok(ExitCode::SUCCESS)

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use fumehood::{Hood, Intent, Policy};
 
+use super::notices::When;
 use super::options::Options;
 use super::session;
 use crate::say;
@@ -26,8 +27,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let policy = with_input_file(args.options.policy()?);
-    session::block_on(session::with_hood(&policy, async |hood, signals| {
+    let policy = args.options.everyday_policy()?.keep_caches_by_default().explain_denials();
+    let policy = with_input_file(policy);
+    session::block_on(session::with_hood(&policy, When::AtOnce, async |hood, signals| {
         if !policy.is_quiet() {
             say_what_is_hidden(hood);
         }

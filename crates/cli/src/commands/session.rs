@@ -1,23 +1,22 @@
 //! The life of a hood, for every verb that starts one. However the work ends, by an error or a signal
 //! too, the hood is ended in the same way.
 
-use std::collections::HashSet;
 use std::env;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use fumehood::egress::proxy::Limits;
 use fumehood::{
-    Backend, Command, EndingSignals, Event, Hood, HoodBuilder, Outcome, Policy, SpawnError, sandbox,
+    Backend, Command, EndingSignals, Hood, HoodBuilder, Outcome, Policy, SpawnError, sandbox,
 };
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use crate::{advice, say};
+use super::notices::{Notices, When};
+use super::{not_found, rescue};
+use crate::say;
 
 const NOT_EXECUTABLE: Outcome = Outcome::Exited(126);
 const NOT_FOUND: Outcome = Outcome::Exited(127);
-/// A command that tries host after host, or file after file, must not fill the screen.
-const MAX_DENIAL_LINES: usize = 100;
 
 /// One thread is enough for the proxy.
 pub(super) fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
@@ -31,12 +30,16 @@ pub(super) fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
 /// Starts a hood, does `work` in it, and ends it. `work` must wait only through the signals that it is given.
 pub(super) async fn with_hood(
     policy: &Policy,
+    when: When,
     work: impl AsyncFnOnce(&Hood, &mut EndingSignals) -> Result<Outcome>,
 ) -> Result<Outcome> {
-    let hood = start(policy).await?;
+    let notices = Arc::new(Notices::new(policy, when));
+    let hood = start(policy, Arc::clone(&notices)).await?;
     // Until now no command has run, so a signal could simply kill this process.
     let mut signals = EndingSignals::catch_for(&hood)?;
     let outcome = work(&hood, &mut signals).await;
+    notices.release();
+    let rescued = rescue::home(&hood);
 
     if matches!(outcome, Ok(Outcome::TimedOut | Outcome::Signalled(_))) {
         // It is begun but not waited for, so that a peer that has not had everything is reset.
@@ -48,7 +51,7 @@ pub(super) async fn with_hood(
     } else if signals.race(hood.finish()).await != Ok(true) && !policy.is_quiet() {
         say("a connection was reset: its other end had not read all that the command sent");
     }
-    outcome
+    rescued.and(outcome)
 }
 
 /// Runs the command on the user's terminal.
@@ -65,9 +68,8 @@ pub(super) async fn foreground(
             }
             Ok(outcome)
         }
-        Err(error @ SpawnError::NotFound { .. }) => {
-            let fix = "if it is installed elsewhere, add its directory with --read";
-            say(hood.redactor().redact(&format!("{error}; {fix}")));
+        Err(SpawnError::NotFound { program }) => {
+            say(hood.redactor().redact(&not_found::advice(hood, &program).await));
             Ok(NOT_FOUND)
         }
         Err(error @ SpawnError::NotExecutable { .. }) => {
@@ -81,8 +83,8 @@ pub(super) async fn foreground(
 }
 
 /// Starts the hood, and says what it does not enforce.
-async fn start(policy: &Policy) -> Result<Hood> {
-    let hood = builder(policy)?.start().await?;
+async fn start(policy: &Policy, notices: Arc<Notices>) -> Result<Hood> {
+    let hood = builder(policy)?.on_event(move |event| notices.add(event)).start().await?;
     // Only now, so that commands keep the limit that the user has.
     let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
@@ -109,7 +111,7 @@ async fn start(policy: &Policy) -> Result<Hood> {
     Ok(hood)
 }
 
-/// Takes the policy's secrets from the caller's variables, and prints events as they happen.
+/// Takes the policy's secrets from the caller's variables.
 fn builder(policy: &Policy) -> Result<HoodBuilder> {
     let mut policy = policy.clone();
     if policy.needs_own_cgroup()
@@ -130,6 +132,7 @@ fn builder(policy: &Policy) -> Result<HoodBuilder> {
             // Only a temporary AWS key has one.
             Ok(value) if name == "AWS_SESSION_TOKEN" && value.is_empty() => {}
             Err(env::VarError::NotPresent) if name == "AWS_SESSION_TOKEN" => {}
+            Err(env::VarError::NotPresent) if policy.may_lack_secret(name) => {}
             Ok(value) => builder = builder.secret(name, value),
             Err(env::VarError::NotPresent) => {
                 bail!("the secret {name} has no value; export that variable first")
@@ -139,32 +142,7 @@ fn builder(policy: &Policy) -> Result<HoodBuilder> {
             }
         }
     }
-    Ok(builder.network_limits(network_limits()).on_event(event_printer(policy.is_quiet())))
-}
-
-/// Prints each event once.
-fn event_printer(is_quiet: bool) -> impl Fn(&Event) + Send + Sync {
-    let printed = Mutex::new(HashSet::new());
-    move |event| {
-        let is_urgent = matches!(
-            event,
-            Event::NotQuarantined { .. }
-                | Event::AuditFailed(_)
-                | Event::Sandbox(sandbox::Event::Lost(_) | sandbox::Event::Unresponsive)
-        );
-        if event.is_routine() || (is_quiet && !is_urgent) {
-            return;
-        }
-        let mut printed = printed.lock().unwrap_or_else(PoisonError::into_inner);
-        let is_denial =
-            matches!(event, Event::Network(_) | Event::Sandbox(sandbox::Event::Refused(_)));
-        if (printed.len() < MAX_DENIAL_LINES || !is_denial) && printed.insert(event.to_string()) {
-            say(advice::describe_event(event));
-            if printed.len() == MAX_DENIAL_LINES {
-                say("further denials are not shown; --audit records them all");
-            }
-        }
-    }
+    Ok(builder.network_limits(network_limits()))
 }
 
 /// As many connections as the descriptor limit will have room for, once it is raised.

@@ -135,7 +135,7 @@ fn unknown_options(call: &str) -> Vec<String> {
     let Some(help) = words.get(..2).and_then(help).or_else(|| help(&words[..1])) else {
         return vec![words[0].into()];
     };
-    let known: Vec<_> = help.split([' ', '\n']).collect();
+    let known: Vec<_> = help.split([' ', '\n', '[']).collect();
     words
         .into_iter()
         .filter(|it| it.starts_with("--") && !known.contains(it))

@@ -3,7 +3,6 @@
 mod workspace;
 
 use std::io;
-use std::net::TcpListener;
 use std::sync::Arc;
 
 use fumehood_untrusted_frame::{Attribution, Framer, Untrusted};
@@ -13,8 +12,6 @@ use rmcp::model::{
     ToolAnnotations,
 };
 use rmcp::service::RequestContext;
-use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
-use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -28,7 +25,6 @@ pub(crate) const READ: &str = "read_file";
 const LIST: &str = "list_files";
 const SEARCH: &str = "search";
 
-const MAX_MESSAGE_BYTES: usize = 64 << 10;
 /// The work is done outside the sandbox's limits, so it needs some of its own.
 const MAX_CALLS_AT_ONCE: usize = 2;
 
@@ -46,19 +42,6 @@ impl ReadTools {
             framer: Framer::new().map_err(io::Error::other)?,
             calls: Arc::new(Semaphore::new(MAX_CALLS_AT_ONCE)),
         })
-    }
-
-    pub async fn serve(self, listener: TcpListener) -> io::Result<()> {
-        listener.set_nonblocking(true)?;
-        let config = StreamableHttpServerConfig::default()
-            .with_legacy_session_mode(false)
-            .with_json_response(true)
-            .with_max_request_body_bytes(MAX_MESSAGE_BYTES)
-            .enforce_origin_validation();
-        let sessions = Arc::new(NeverSessionManager::default());
-        let service = StreamableHttpService::new(move || Ok(self.clone()), sessions, config);
-        let routes = axum::Router::new().route_service("/mcp", service);
-        axum::serve(tokio::net::TcpListener::from_std(listener)?, routes).await
     }
 
     async fn call(&self, tool: &str, arguments: Value) -> Result<String, String> {
