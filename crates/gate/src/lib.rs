@@ -11,6 +11,8 @@ mod private_file;
 mod seal;
 #[cfg(feature = "server")]
 mod server;
+#[cfg(feature = "jwt")]
+mod signing;
 mod sites;
 mod token;
 mod webhook;
@@ -27,6 +29,8 @@ pub use seal::{SealError, Sealer};
 pub use secrecy::{ExposeSecret, SecretSlice, SecretString};
 #[cfg(feature = "server")]
 pub use server::serve;
+#[cfg(feature = "jwt")]
+pub use signing::{SigningError, SigningKey};
 pub use sites::{Site, Sites};
 pub use token::{Token, TokenHash};
 pub use webhook::{Verified, WebhookError, WebhookSecret};

@@ -2,6 +2,8 @@
 #![forbid(unsafe_code)]
 
 mod bidi;
+#[cfg(all(feature = "markdown", feature = "redact"))]
+mod cleaner;
 mod draft;
 mod finding;
 mod hidden;

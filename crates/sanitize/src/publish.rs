@@ -9,6 +9,7 @@ use std::fmt;
 
 use fumehood_redact::Redactor;
 
+pub use crate::cleaner::Cleaner;
 use crate::draft::Draft;
 use crate::text::remove_all_hidden;
 use crate::{Kind, MAX_MARKDOWN_BYTES, Sanitized, Sanitizer, TooLarge, mode};

@@ -6,6 +6,8 @@ mod pairing;
 mod seal;
 #[cfg(feature = "server")]
 mod server;
+#[cfg(feature = "jwt")]
+mod signing;
 #[cfg(unix)]
 mod stores;
 mod webhook;
