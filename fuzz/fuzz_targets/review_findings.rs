@@ -1,5 +1,5 @@
-//! Whatever the agent answers, each finding names a file of the diff, an inline one names lines of
-//! one hunk, and no text holds the secret or live markup.
+//! Whatever the agent answers, each finding has a relative path, an inline one names lines of one
+//! hunk of the diff, and no text holds the secret or live markup.
 #![no_main]
 #![allow(dead_code, reason = "the bot uses the rest of its modules")]
 
@@ -8,20 +8,19 @@
 mod diff;
 #[path = "../../examples/review-bot/src/findings.rs"]
 mod findings;
-#[path = "../../examples/review-bot/src/text.rs"]
-mod text;
 
 use std::sync::LazyLock;
 
+use fumehood::publish::Cleaner;
 use fumehood::redact::{Redactor, Secret};
 use fumehood::sanitize::Sanitizer;
 use fumehood_fuzz::assert_inert;
 
 const SECRET: &str = "canary-7f3a9c1e";
 
-static CLEANER: LazyLock<text::Cleaner> = LazyLock::new(|| {
+static CLEANER: LazyLock<Cleaner> = LazyLock::new(|| {
     let secrets = Redactor::empty().with_secret(Secret::new("K", SECRET).unwrap());
-    text::Cleaner::new(&secrets, Sanitizer::new())
+    Cleaner::new(&secrets, Sanitizer::new())
 });
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
@@ -30,7 +29,8 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let Ok(report) = findings::parse(data, &diff, &CLEANER) else { return };
     assert_postable(&report.summary);
     for finding in report.findings {
-        assert_eq!(finding.path, "a.py");
+        assert!(finding.path == "a.py" || !finding.is_inline);
+        assert!(!finding.path.starts_with('/') && !finding.path.contains(SECRET));
         let lines = (finding.start_line, finding.line);
         let in_a_hunk =
             matches!(lines, (None, Some(1 | 2 | 5 | 6)) | (Some(1), Some(2)) | (Some(5), Some(6)));

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ToSql, ValueRef};
+use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSql, ToSqlOutput, ValueRef};
 
 use crate::error::{Error, Result};
 
@@ -35,8 +35,8 @@ impl FromStr for Address {
 }
 
 impl ToSql for Address {
-    fn to_sql(&self, to: Assign<'_>) -> rusqlite::Result<()> {
-        self.0.to_sql(to)
+    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
+        self.0.to_sql()
     }
 }
 

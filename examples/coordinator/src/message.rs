@@ -3,7 +3,7 @@
 use clap::ValueEnum;
 use fumehood::frame::{Attribution, Untrusted};
 use rusqlite::Row;
-use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ToSql, ValueRef};
+use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSql, ToSqlOutput, ValueRef};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -24,8 +24,8 @@ macro_rules! words {
         }
 
         impl ToSql for $name {
-            fn to_sql(&self, to: Assign<'_>) -> rusqlite::Result<()> {
-                self.word().to_sql(to)
+            fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
+                self.word().to_sql()
             }
         }
 

@@ -2,11 +2,10 @@
 
 use std::cmp::Reverse;
 
-use fumehood::publish;
+use fumehood::publish::{self, Cleaner};
 use serde::{Deserialize, Serialize};
 
 use crate::findings::{Finding, Report};
-use crate::text::Cleaner;
 
 /// GitHub takes 65,536 characters. The rest is room for a marker.
 const MAX_BODY_CHARS: usize = 65_000;
@@ -60,8 +59,7 @@ impl Draft {
             notes.push(format!("Findings left out for lack of room: {unlisted}."));
         }
         if discarded > 0 {
-            notes
-                .push(format!("Findings discarded as malformed or outside the diff: {discarded}."));
+            notes.push(format!("Findings discarded as malformed: {discarded}."));
         }
         notes.extend(not_reviewed(skipped, cleaner));
 

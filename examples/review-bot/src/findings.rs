@@ -1,12 +1,12 @@
 //! The agent's answer: checked against the diff, redacted and sanitized.
 
 use fumehood::contain::RelPath;
+use fumehood::publish::Cleaner;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::diff::Diff;
-use crate::text::Cleaner;
 
 /// The most findings that are read from one answer.
 pub const MAX_FINDINGS: usize = 200;
@@ -16,6 +16,7 @@ pub const MAX_TITLE_CHARS: usize = 200;
 pub const MAX_TEXT_CHARS: usize = 4000;
 /// The most bytes in an answer.
 pub const MAX_ANSWER_BYTES: usize = 8 << 20;
+const MAX_PATH_BYTES: usize = 1024;
 
 /// What is left of an answer. Its text is Markdown that is safe to post.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -25,15 +26,15 @@ pub struct Report {
     pub summary: String,
     /// In the agent's order.
     pub findings: Vec<Finding>,
-    /// How many were malformed, named a file outside the diff, or came after [`MAX_FINDINGS`].
+    /// How many were malformed, named no path within the repository, or came after [`MAX_FINDINGS`].
     pub discarded: usize,
 }
 
-/// One remark on a file of the diff.
+/// One remark on a file.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Finding {
-    /// A path of the diff, exactly.
+    /// Normalised and relative. It may be outside the diff, for a file that the change breaks.
     pub path: String,
     /// The last line that it is about, in the new file.
     pub line: Option<u32>,
@@ -124,7 +125,7 @@ pub fn schema() -> Value {
     let optional =
         |kind: &str, about: &str| json!({ "type": [kind, "null"], "description": about });
     let finding = object(json!({
-        "path": text("A changed file, from the repository's root"),
+        "path": text("A file, from the repository's root"),
         "line": optional("integer", "The last line, numbered as in the new file"),
         "start_line": optional("integer", "The first line of a range within one hunk"),
         "severity": { "type": "string", "enum": ["info", "low", "medium", "high", "critical"] },
@@ -168,16 +169,21 @@ impl Category {
 
 impl Claimed {
     fn check(self, diff: &Diff, cleaner: &Cleaner) -> Option<Finding> {
-        let (path, patch) =
-            diff.get_key_value(RelPath::new(&self.path).ok()?.as_path().to_str()?)?;
+        let path = RelPath::new(&self.path).ok().filter(|path| !path.is_root())?;
+        let path = path.as_path().to_str()?;
+        let patch = diff.get(path);
+        // A path outside the diff is the agent's own text, and is stored as it is.
+        if patch.is_none() && (path.len() > MAX_PATH_BYTES || !cleaner.is_clean_line(path)) {
+            return None;
+        }
         let line = self.line.filter(|line| *line > 0);
-        let is_inline =
-            line.is_some_and(|last| patch.has_range(self.start_line.unwrap_or(last), last));
+        let is_inline = (patch.zip(line))
+            .is_some_and(|(patch, last)| patch.has_range(self.start_line.unwrap_or(last), last));
         // An empty suggestion would delete the lines, and models write one when they mean none.
         let fits = |code: &String| (1..=MAX_TEXT_CHARS).contains(&code.chars().count());
         let suggestion = self.suggestion.filter(|code| is_inline && fits(code));
         Some(Finding {
-            path: path.clone(),
+            path: path.to_owned(),
             line,
             start_line: self.start_line.filter(|first| (1..line.unwrap_or(0)).contains(first)),
             is_inline,

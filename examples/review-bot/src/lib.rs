@@ -2,8 +2,9 @@
 //! agent, and the review that it makes of them.
 //!
 //! ```
+//! use fumehood::publish::Cleaner;
 //! use review_bot::diff::{Diff, Patch};
-//! use review_bot::{findings, text::Cleaner};
+//! use review_bot::findings;
 //!
 //! let diff = Diff::from([("a.py".into(), Patch::parse("@@ -0,0 +1 @@\n+eval(x)")?)]);
 //! let answer = br#"{"summary": "Ask @ada.", "findings": [{"path": "./a.py", "line": 1,
@@ -20,4 +21,4 @@ pub mod diff;
 pub mod draft;
 pub mod findings;
 pub mod selection;
-pub mod text;
+pub mod terminal;

@@ -2,14 +2,14 @@
 
 use std::collections::HashSet;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use fumehood::checkout::{Limits, Repository, Source};
 use fumehood::frame::Untrusted;
-use fumehood::sanitize::terminal;
+use fumehood::publish::Cleaner;
 use review_bot::draft::Draft;
-use review_bot::text::Cleaner;
+use review_bot::terminal;
 use serde_json::json;
 
 use crate::cli::stop_signal;
@@ -18,7 +18,7 @@ use crate::review::{self, Proposal, Reviewer};
 /// Review the commits of a local repository and print the result; needs no GitHub
 #[derive(clap::Args)]
 pub struct Args {
-    /// The repository's top directory
+    /// The repository, or any directory in it
     #[arg(long, value_name = "DIR", default_value = ".")]
     repo: PathBuf,
     /// What the change would be merged into; the config is read from here
@@ -27,7 +27,7 @@ pub struct Args {
     /// The change
     #[arg(long, value_name = "REF", default_value = "HEAD")]
     head: String,
-    /// Print the review as JSON
+    /// Print the review as JSON, with its text in Markdown
     #[arg(long)]
     json: bool,
     #[command(flatten)]
@@ -47,20 +47,21 @@ pub async fn run(args: Args) -> Result<()> {
             json!({ "version": 1, "body": body, "comments": comments, "findings": findings });
         return Ok(writeln!(out, "{review:#}")?);
     }
-    writeln!(out, "{}", terminal(draft.body.trim_end()))?;
+    writeln!(out, "{}", terminal::render(&draft.body))?;
     for comment in draft.comments {
         let first = comment.start_line.map(|first| format!("{first}-")).unwrap_or_default();
         let place = Cleaner::default().path(&comment.path);
-        let text = format!("\n### {place}:{first}{}\n\n{}", comment.line, comment.body.trim_end());
-        writeln!(out, "{}", terminal(&text))?;
+        let text = format!("{place}:{first}{}\n\n{}", comment.line, comment.body);
+        writeln!(out, "\n{}", terminal::render(&text))?;
     }
     Ok(())
 }
 
 async fn review(args: &Args) -> Result<Draft> {
     let reviewer = Reviewer::new(&args.review, Vec::new(), Vec::new())?;
-    let source = Source::local(&args.repo)?;
     let unreadable = || format!("cannot use the repository at {:?}", args.repo);
+    let start = args.repo.canonicalize().with_context(unreadable)?;
+    let source = Source::local(start.ancestors().find(|it| is_repository(it)).unwrap_or(&start))?;
     let base = source.resolve(&args.base).await.with_context(unreadable)?;
     let head = source.resolve(&args.head).await.with_context(unreadable)?;
     let fork = source.merge_base(&base, &head).await?;
@@ -88,4 +89,10 @@ async fn review(args: &Args) -> Result<Draft> {
     };
     let secrets = reviewer.secrets();
     Ok(reviewer.review(repository, proposal, &config, &HashSet::new(), secrets).await?.draft)
+}
+
+/// The top of a work tree, or a bare repository.
+fn is_repository(directory: &Path) -> bool {
+    let has = |name| directory.join(name).exists();
+    has(".git") || (has("HEAD") && has("objects") && has("refs"))
 }

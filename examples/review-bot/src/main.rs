@@ -12,7 +12,11 @@ mod github;
 #[cfg(target_os = "linux")]
 mod local;
 #[cfg(target_os = "linux")]
+mod models;
+#[cfg(target_os = "linux")]
 mod review;
+#[cfg(target_os = "linux")]
+mod secrets;
 #[cfg(target_os = "linux")]
 mod serve;
 #[cfg(target_os = "linux")]
@@ -38,6 +42,9 @@ fn main() -> ExitCode {
 /// Writes to standard error. A closed one does not stop a server.
 fn log_line(message: impl std::fmt::Display) {
     use std::io::Write;
-    let line = format!("review-bot: {}\n", fumehood::sanitize::terminal(&message.to_string()));
+    let message = message.to_string();
+    #[cfg(target_os = "linux")]
+    let message = secrets::mask(&message);
+    let line = format!("review-bot: {}\n", fumehood::sanitize::terminal(&message));
     let _ = std::io::stderr().write_all(line.as_bytes());
 }

@@ -6,6 +6,42 @@ use crate::diff::{Diff, Patch};
 /// About what a model can read at once. A count of lines alone would let a minified file through.
 const MAX_DIFF_BYTES: usize = 400 << 10;
 
+/// What a tool wrote, in lower case. It is reviewed only with the room that source leaves.
+const GENERATED_ENDINGS: &[&str] = &[
+    ".lock",
+    ".lockb",
+    ".locked",
+    ".lockfile",
+    "-lock.json",
+    "-lock.yaml",
+    ".lock.json",
+    ".lock.hcl",
+    "npm-shrinkwrap.json",
+    "package.resolved",
+    "go.sum",
+    "go.work.sum",
+    ".min.js",
+    ".min.mjs",
+    ".min.css",
+    ".bundle.js",
+    ".map",
+    ".snap",
+    ".ambr",
+];
+const GENERATED_DIRECTORIES: &[&str] = &[
+    ".yarn",
+    "__snapshots__",
+    "bower_components",
+    "dist",
+    "node_modules",
+    "third-party",
+    "third_party",
+    "vendor",
+    "vendored",
+];
+/// The mean length of a line. A paragraph of prose on one line is shorter.
+const MINIFIED_LINE_BYTES: usize = 1000;
+
 /// The files to review, and the others with the reason.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -17,9 +53,12 @@ pub struct Selection {
 }
 
 impl Selection {
-    /// Takes each path and its patch, in order, while they fit the limits. A file is never cut.
+    /// Takes each path and its patch while they fit the limits: source first, and then what is
+    /// generated or vendored. A file is never cut.
     pub fn of(files: impl IntoIterator<Item = (String, Option<String>)>, config: &Config) -> Self {
         let (mut selection, mut lines, mut bytes) = (Self::default(), 0, 0);
+        let mut files = Vec::from_iter(files);
+        files.sort_by_cached_key(|(path, text)| is_generated(path, text.as_deref().unwrap_or("")));
         for (path, text) in files {
             let size = path.len() + text.as_ref().map_or(0, String::len);
             let reason = match text.as_deref().map(Patch::parse) {
@@ -42,4 +81,11 @@ impl Selection {
         }
         selection
     }
+}
+
+fn is_generated(path: &str, patch: &str) -> bool {
+    let path = path.to_ascii_lowercase();
+    GENERATED_ENDINGS.iter().any(|ending| path.ends_with(ending))
+        || path.rsplit('/').skip(1).any(|name| GENERATED_DIRECTORIES.contains(&name))
+        || patch.len() > MINIFIED_LINE_BYTES * patch.lines().count()
 }

@@ -17,7 +17,7 @@ use crate::cli::{AppArgs, transport};
 use crate::github::AppKey;
 use crate::log_line;
 use crate::review::{OsvArgs, Package};
-use crate::store::{DAY, Store, now};
+use crate::store::{DAY, Store};
 
 /// Short of a week, so that a weekly timer that fires a little early does not skip one.
 const MIN_INTERVAL: i64 = 6 * DAY + DAY / 2;
@@ -45,11 +45,11 @@ struct Sender<'a> {
 pub async fn run(args: Args) -> Result<()> {
     let sender = Sender {
         sealer: AppKey::read(&args.app.app_key)?.digest_sealer()?,
-        store: &Store::open(&args.app.state)?,
+        store: &args.app.store.open().await?,
         client: Client::builder().transport(transport()?).build()?,
         osv: args.osv.unscoped()?,
     };
-    let failures = sender.send_all(now()).await?;
+    let failures = sender.send_all(sender.store.now().await?).await?;
     for failure in &failures {
         log_line(failure);
     }
@@ -79,9 +79,9 @@ impl Sender<'_> {
     /// One installation's failure does not hold up the next; each is returned.
     async fn send_all(&self, now: i64) -> Result<Vec<String>> {
         let (mut failures, mut reports) = (Vec::new(), HashMap::new());
-        for (installation, sealed) in self.store.digests_due(now - MIN_INTERVAL)? {
+        for (installation, sealed) in self.store.digests_due(now - MIN_INTERVAL).await? {
             match self.send(installation, &sealed, &mut reports).await {
-                Ok(()) => self.store.digest_sent(installation, now)?,
+                Ok(()) => self.store.digest_sent(installation, now).await?,
                 Err(error) => failures.push(format!("installation {installation}: {error:#}")),
             }
         }
@@ -96,7 +96,7 @@ impl Sender<'_> {
     ) -> Result<()> {
         let url = self.sealer.open_text(&["installation", &installation.to_string()], sealed)?;
         let (mut lines, mut advisories, mut unchecked) = (Vec::new(), Vec::new(), 0);
-        for (repository, packages) in self.store.packages(installation)? {
+        for (repository, packages) in self.store.packages(installation).await? {
             for package in packages {
                 let (ecosystem, name, version) = &package;
                 if !reports.contains_key(&package) {

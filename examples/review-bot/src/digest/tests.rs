@@ -12,7 +12,9 @@ use rustls_pki_types::PrivatePkcs8KeyDer;
 use tokio::net::TcpStream;
 
 use super::*;
-use crate::store::tests::Fixture;
+use crate::store::tests::{Fixture, cases};
+
+cases! { a_digest_goes_weekly_with_names_and_ids_only_to_its_own_public_url }
 
 /// Nothing is dialled but the test's own server, whatever the address.
 struct FakeNetwork(SocketAddr);
@@ -86,15 +88,31 @@ fn a_digest_url_is_https_on_port_443_with_a_public_name() {
     }
 }
 
-#[tokio::test]
-async fn a_digest_goes_weekly_with_names_and_ids_only_to_its_own_public_url() {
-    let fixture = Fixture::new();
+/// A database with one advisory, for the package `demo`.
+fn osv(fixture: &Fixture, ecosystem: &str, version: &str) -> Osv {
     let record = json!({
         "id": "DEMO-1", "modified": "2026-01-01T00:00:00Z", "summary": "Words of the advisory",
-        "affected": [{ "package": { "ecosystem": "npm", "name": "demo" }, "versions": ["1.0.0"] }],
+        "affected": [{ "package": { "ecosystem": ecosystem, "name": "demo" }, "versions": [version] }],
     });
-    let export = fixture.store.directory.join("DEMO-1.json");
+    let export = fixture.directory.path().join("DEMO-1.json");
     std::fs::write(&export, record.to_string()).unwrap();
+    Osv::offline(Database::open(export).unwrap())
+}
+
+#[tokio::test]
+async fn a_released_stores_digest_goes_to_the_url_that_was_sealed_in_it() {
+    let (fixture, (client, requests)) = (Fixture::released().await, chat_service());
+    let key = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/released/dummy-app-key.pem");
+    let sealer = AppKey::read(key.as_ref()).unwrap().digest_sealer().unwrap();
+    let sender =
+        Sender { store: &fixture.store, sealer, client, osv: osv(&fixture, "PyPI", "1.0") };
+    assert_eq!(sender.send_all(10 * DAY).await.unwrap(), [""; 0]);
+    let (line, body) = requests.try_recv().unwrap();
+    assert_eq!(line, "POST /T0KEN HTTP/1.1");
+    assert_eq!(body["text"], "Packages with advisories: 1\nacme/app: `PyPI demo 1.0` DEMO-1");
+}
+
+async fn a_digest_goes_weekly_with_names_and_ids_only_to_its_own_public_url(fixture: Fixture) {
     let seal = |installation, url| Some(seal_url(&sealer(), installation, url).unwrap());
     let urls = [
         (1, seal(1, "https://private.example.test/T0KEN")),
@@ -106,18 +124,27 @@ async fn a_digest_goes_weekly_with_names_and_ids_only_to_its_own_public_url() {
     for (installation, sealed) in urls {
         let packages =
             [(Ecosystem::Npm, "1.0.0"), (Ecosystem::Npm, "2.0.0"), (Ecosystem::Go, "1.0.0")];
-        fixture.complete(
-            installation,
-            packages.map(|(kind, version)| (kind, "demo".into(), version.into())).into(),
-        );
-        fixture.store.set_digest_url(installation, sealed.as_deref()).unwrap();
+        fixture
+            .complete(
+                installation,
+                packages.map(|(kind, version)| (kind, "demo".into(), version.into())).into(),
+            )
+            .await;
+        fixture.store.set_digest_url(installation, sealed).await.unwrap();
     }
     let (client, requests) = chat_service();
-    let osv = Osv::offline(Database::open(export).unwrap());
+    let osv = osv(&fixture, "npm", "1.0.0");
     let sender = Sender { store: &fixture.store, sealer: sealer(), client, osv };
 
     let failures = sender.send_all(10 * DAY).await.unwrap();
-    insta::assert_snapshot!(failures.join("\n"));
+    assert_eq!(
+        failures,
+        [
+            "installation 1: the URL was refused: it leads to a private address",
+            "installation 2: its webhook answered 307 Temporary Redirect",
+            "installation 3: the sealed value was changed, or belongs to another key or context; set it again"
+        ]
+    );
     let sent: Vec<_> = requests.try_iter().collect();
     let expected = json!({
         "version": 1,

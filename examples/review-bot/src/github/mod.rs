@@ -9,16 +9,16 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, Result, ensure};
 use fumehood::checkout::Source;
 use fumehood::egress::http::{Method, StatusCode};
-use fumehood::egress::{Client, Response, Rules};
+use fumehood::egress::{Client, Response};
 use fumehood::gate::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use url::{Host, Url};
+use url::Url;
 
 pub use self::app_key::AppKey;
 pub use self::pull::{Pull, PullId};
-use crate::cli::transport;
+use crate::cli::client_for;
 
 const PAGE_SIZE: usize = 100;
 const MAX_PAGES: usize = 100;
@@ -32,10 +32,20 @@ pub struct Args {
     #[arg(long, value_name = "ID", env = "REVIEW_BOT_APP_ID")]
     app_id: u64,
     /// GitHub's API
-    #[arg(long, value_name = "URL", default_value = "https://api.github.com")]
+    #[arg(
+        long,
+        value_name = "URL",
+        env = "REVIEW_BOT_API_URL",
+        default_value = "https://api.github.com"
+    )]
     api_url: Url,
     /// Where repositories are fetched from
-    #[arg(long, value_name = "URL", default_value = "https://github.com")]
+    #[arg(
+        long,
+        value_name = "URL",
+        env = "REVIEW_BOT_GIT_URL",
+        default_value = "https://github.com"
+    )]
     git_url: Url,
 }
 
@@ -44,7 +54,7 @@ pub struct GitHub {
     api_url: String,
     git_url: String,
     app_id: u64,
-    key: AppKey,
+    pub key: AppKey,
 }
 
 /// A reply other than success.
@@ -60,17 +70,8 @@ impl GitHub {
     pub fn new(args: &Args, key: AppKey) -> Result<Self> {
         let [api_url, git_url] =
             [&args.api_url, &args.git_url].map(|url| url.as_str().trim_end_matches('/').to_owned());
-        let client = Client::builder().transport(transport()?).max_body_bytes(MAX_REPLY_BYTES);
-        let client = match (args.api_url.host(), args.api_url.port_or_known_default()) {
-            (Some(Host::Ipv4(address)), _) if address.is_loopback() => {
-                client.rules(Rules::new()).danger_allow_loopback_base_url(&api_url)
-            }
-            // The operator chose the host, and GitHub Enterprise Server often has a private address.
-            (Some(host), Some(port)) if args.api_url.scheme() == "https" => {
-                client.rules(Rules::new().allow_private(format!("{host}:{port}").parse()?))
-            }
-            _ => anyhow::bail!("--api-url must start with https://, unless it is on 127.0.0.1"),
-        };
+        let client = client_for(&args.api_url).context("cannot use --api-url")?;
+        let client = client.max_body_bytes(MAX_REPLY_BYTES);
         let github = Self { client: client.build()?, api_url, git_url, app_id: args.app_id, key };
         github.source("owner/name").context("cannot use --git-url")?;
         Ok(github)
@@ -142,6 +143,14 @@ pub fn status_of(error: &anyhow::Error) -> Option<StatusCode> {
     }
 }
 
+/// GitHub says this with several statuses, and seldom changes its mind.
+pub fn is_diff_unavailable(error: &anyhow::Error) -> bool {
+    matches!(
+        error.downcast_ref(),
+        Some(Refusal::Status(_, words)) if words.contains("taking too long to generate")
+    )
+}
+
 fn rate_limit(reply: &Response) -> Option<Duration> {
     let number = |name| reply.headers.get(name)?.to_str().ok()?.parse::<u64>().ok();
     let until_reset = || {
@@ -150,9 +159,14 @@ fn rate_limit(reply: &Response) -> Option<Duration> {
         Some(reset.saturating_sub(unix_seconds()))
     };
     let seconds = number("retry-after").or_else(until_reset);
+    let says_limited = || {
+        let words = String::from_utf8_lossy(&reply.body).to_lowercase();
+        words.contains("rate limit") || words.contains("abuse detection")
+    };
     match reply.status {
-        StatusCode::FORBIDDEN => seconds,
-        StatusCode::TOO_MANY_REQUESTS => seconds.or(Some(60)),
+        // A secondary limit may show only in the message. GitHub then asks for a minute or more.
+        StatusCode::FORBIDDEN if !says_limited() => seconds,
+        StatusCode::FORBIDDEN | StatusCode::TOO_MANY_REQUESTS => seconds.or(Some(60)),
         _ => None,
     }
     .map(Duration::from_secs)

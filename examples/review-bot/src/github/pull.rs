@@ -29,7 +29,8 @@ pub struct PullId {
 
 pub struct Pull<'a> {
     github: &'a GitHub,
-    id: &'a PullId,
+    /// With the name that the repository has now.
+    id: PullId,
     token: SecretString,
 }
 
@@ -48,23 +49,38 @@ pub struct State {
 
 #[derive(Deserialize)]
 pub struct Branch {
+    #[serde(rename = "ref")]
+    pub name: String,
     pub sha: CommitId,
 }
 
 impl<'a> Pull<'a> {
-    pub async fn open(github: &'a GitHub, id: &'a PullId) -> Result<Self> {
+    pub async fn open(github: &'a GitHub, id: &PullId) -> Result<Self> {
         #[derive(Deserialize)]
         struct Granted {
             token: String,
+            #[serde(default)]
+            repositories: Vec<Named>,
+        }
+        #[derive(Deserialize)]
+        struct Named {
+            id: i64,
+            full_name: RepositoryName,
         }
         // Leaving out either member would grant all that the App has.
         let wanted = json!({
-            "repositories": [id.repository.0.split('/').next_back()],
+            "repository_ids": [id.repository_id],
             "permissions": { "contents": "read", "pull_requests": "write" },
         });
         let path = format!("/app/installations/{}/access_tokens", id.installation);
         let app = github.key.jwt(github.app_id)?;
-        let Granted { token } = github.call(&app, Method::POST, &path, Some(wanted)).await?;
+        let Granted { token, repositories } =
+            github.call(&app, Method::POST, &path, Some(wanted)).await?;
+        // An old name redirects, or is another repository's by now.
+        let mut id = id.clone();
+        if let Some(named) = repositories.into_iter().find(|it| it.id == id.repository_id) {
+            id.repository = named.full_name;
+        }
         Ok(Self { github, id, token: token.into() })
     }
 

@@ -1,8 +1,10 @@
 //! From a fetched commit to the text of its review.
 
+mod advisories;
 mod agent;
 mod lockfiles;
 mod prompt;
+mod python;
 mod scan;
 mod settings;
 
@@ -21,7 +23,9 @@ use review_bot::selection::Selection;
 use serde::{Deserialize, Serialize};
 use tokio::task::block_in_place;
 
-pub use self::lockfiles::{OsvArgs, Package};
+use self::advisories::Lookup;
+pub use self::advisories::{OsvArgs, Package};
+pub use self::agent::model_access;
 pub use self::settings::{Args, Reviewer};
 use crate::log_line;
 
@@ -95,7 +99,7 @@ impl Reviewer {
             });
         }
 
-        let (launcher, key) = self.launcher(config)?;
+        let (launcher, access) = self.launcher(config)?;
         let checkout = repository.check_out(&proposal.head).await?;
         let files = Root::open(checkout.path())?;
         let mut hints = Vec::new();
@@ -108,16 +112,20 @@ impl Reviewer {
                 }
             }
         }
-        let (osv, packages) =
-            block_in_place(|| self.advisories.for_review(checkout.path(), &changed_in_base))?;
+        let Lookup { osv, packages, unchecked } = block_in_place(|| {
+            self.advisories.for_review(checkout.path(), &changed_in_base, &cleaner)
+        })?;
+        notes.extend(unchecked);
         let prompt = prompt::write(&proposal, &diff, &hints, &config.instructions)?;
-        let answer = self.ask(launcher.osv(osv), key, checkout.path(), &prompt, secrets).await?;
+        let answer = self.ask(launcher.osv(osv), access, checkout.path(), &prompt, secrets).await?;
 
         block_in_place(|| {
             let mut report = findings::parse(answer.as_bytes(), &diff, &cleaner)?;
             let fingerprint =
                 |it: &Finding| it.fingerprint(&line_of(&files, it).unwrap_or_default());
-            report.findings.retain(|finding| finding.severity >= config.min_severity);
+            report.findings.retain(|finding| {
+                finding.severity >= config.min_severity && !config.ignore.matches(&finding.path)
+            });
             let mut seen = HashSet::new();
             report.findings.retain(|it| seen.insert((fingerprint(it), it.line, it.severity as u8)));
             let count = report.findings.len();

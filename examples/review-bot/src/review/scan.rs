@@ -8,6 +8,8 @@ use review_bot::diff::Diff;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::python;
+
 const MAX_HINTS: usize = 200;
 const MAX_MESSAGE_CHARS: usize = 500;
 const MAX_OUTPUT_BYTES: usize = 64 << 20;
@@ -47,15 +49,7 @@ impl Scanner {
 
     pub fn on_host(program: &Path, rules: &Path) -> Result<Self> {
         let (program, rules) = (real_path(program)?, real_path(rules)?);
-        let mut installation = vec![program.clone()];
-        // semgrep is a script in a Python environment, whose interpreter is a symlink to elsewhere.
-        if let Some(venv) = program.ancestors().nth(2).filter(|it| it.join("pyvenv.cfg").is_file())
-        {
-            let python = real_path(&venv.join("bin/python"))?;
-            let library = python.ancestors().nth(2).map(|prefix| prefix.join("lib"));
-            installation = [venv.into(), python].into_iter().chain(library).collect();
-        }
-        Ok(Self { program, rules, installation })
+        Ok(Self { installation: python::installation_of(&program), program, rules })
     }
 
     /// The hints for the diff's files, those on its lines first.

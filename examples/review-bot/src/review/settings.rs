@@ -7,14 +7,15 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use fumehood::agent::{Agent, Program};
+use fumehood::publish::Cleaner;
 use fumehood::redact::{Redactor, Secret};
 use fumehood::sandbox::delegate_own_cgroup;
 use fumehood::sanitize::Sanitizer;
 use fumehood::{Backend, Policy};
-use review_bot::text::Cleaner;
 
-use super::lockfiles::{Advisories, ScopedOsvArgs};
+use super::advisories::{Advisories, ScopedOsvArgs};
 use super::scan::Scanner;
+use crate::secrets;
 
 const MEMORY_BYTES: u64 = 4 << 30;
 const PIDS: u32 = 512;
@@ -23,7 +24,7 @@ const PIDS: u32 = 512;
 #[group(id = "review")]
 #[command(next_help_heading = "Reviewing")]
 pub struct Args {
-    /// claude, codex or opencode. Under `serve`, a repository's config outranks it [default: claude]
+    /// claude, codex or opencode. Except under `review`, a repository's config outranks it [default: claude]
     #[arg(long, value_name = "NAME")]
     pub agent: Option<Agent>,
     /// An agent's executable, if it is not the one on PATH (repeatable)
@@ -47,7 +48,10 @@ pub struct Args {
     /// Use Docker: run the agent and the scanner that this image has
     #[arg(long, value_name = "NAME")]
     image: Option<String>,
-    /// Do without the limits of 4 GiB and 512 pids, which need a cgroup
+    /// With --image, a container runtime that the daemon knows, such as runsc
+    #[arg(long, value_name = "NAME", requires = "image")]
+    runtime: Option<String>,
+    /// Do without the limits of 4 GiB and 512 pids
     #[arg(long)]
     danger_no_limits: bool,
     #[command(flatten)]
@@ -59,7 +63,7 @@ pub struct Reviewer {
     pub(super) programs: HashMap<Agent, Program>,
     pub(super) agent_env: Vec<String>,
     pub(super) scanner: Option<Scanner>,
-    pub(super) advisories: Advisories,
+    pub advisories: Advisories,
     /// What both sandboxes start from.
     pub(super) policy: Policy,
     secrets: Redactor,
@@ -67,22 +71,23 @@ pub struct Reviewer {
 }
 
 impl Reviewer {
-    /// `secrets` are redacted along with the models' keys, and no sandbox sees the `private` paths.
+    /// `secrets` are redacted along with those in the environment, and no sandbox sees the `private` paths.
     pub fn new(args: &Args, mut secrets: Vec<Secret>, private: Vec<PathBuf>) -> Result<Self> {
-        for name in Agent::ALL.iter().flat_map(|agent| agent.keys()).map(|key| key.variable()) {
-            secrets.extend(env::var(name).ok().and_then(|key| Secret::new(name, key).ok()));
-        }
+        secrets.extend(secrets::in_environment());
         let any_piece = Redactor::new().with_secrets(secrets.clone());
         for name in &args.agent_env {
             check_passable(name, &any_piece)?;
         }
 
-        let mut policy =
-            private.into_iter().fold(Policy::system(), Policy::hide).timeout(args.timeout);
+        let policy = Policy::system().fall_back().timeout(args.timeout);
+        let mut policy = private.into_iter().fold(policy, Policy::hide);
         let mut programs = HashMap::new();
         if let Some(image) = &args.image {
             policy = policy.backend(Backend::Docker).image(image);
             programs.extend(Agent::ALL.iter().map(|agent| (*agent, Program::inside(agent.name()))));
+        }
+        if let Some(runtime) = &args.runtime {
+            policy = policy.docker_runtime(runtime);
         }
         if !args.danger_no_limits {
             policy = policy.memory(MEMORY_BYTES).pids(PIDS);
@@ -135,7 +140,8 @@ fn check_passable(name: &str, secrets: &Redactor) -> Result<()> {
         is_name && !secrets.is_match(name),
         "--agent-env takes a variable's name, not its value"
     );
-    let is_reserved = ["GH_", "GITHUB_", "REVIEW_BOT_"].iter().any(|start| name.starts_with(start));
+    let is_reserved =
+        ["GH_", "GITHUB_", "PG", "REVIEW_BOT_"].iter().any(|start| name.starts_with(start));
     let holds_secret = env::var_os(name).is_some_and(|it| secrets.is_match(it.as_encoded_bytes()));
     ensure!(
         !is_reserved && !holds_secret,

@@ -1,46 +1,48 @@
-//! `review-bot serve`.
+//! `review-bot api`, `review-bot worker`, and `review-bot serve`, which is both in one process.
 
-mod access;
 mod api;
-mod job;
-mod webhook;
 mod worker;
 
 use std::net::SocketAddr;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
+use axum::Router;
+use axum::extract::State;
 use axum::http::StatusCode;
-use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post, put};
-use axum::{Json, Router};
-use fumehood::contain::{RelPath, Root};
-use fumehood::gate::{self, Sealer, WebhookSecret};
-use fumehood::redact::Secret;
-use review_bot::config::Config;
-use serde_json::json;
+use axum::routing::get;
+use fumehood::gate;
 use tokio::net::TcpListener;
-use tokio::sync::{Notify, Semaphore, watch};
-use tokio::task::JoinSet;
+use tokio::sync::Notify;
 
-use self::access::Access;
+use self::api::Api;
+use self::worker::Worker;
 use crate::cli::{AppArgs, stop_signal};
 use crate::github::{self, AppKey, GitHub};
 use crate::log_line;
-use crate::review::{self, Reviewer};
-use crate::store::{Store, now};
+use crate::store::Store;
 
-const WEBHOOK_SECRET: &str = "REVIEW_BOT_WEBHOOK_SECRET";
 const MAX_CONNECTIONS: usize = 512;
-const EXPIRE_EVERY: Duration = Duration::from_secs(3600);
+const HEALTH_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Take GitHub's webhooks, and review pull requests from a queue
 ///
 /// The webhook secret is read from REVIEW_BOT_WEBHOOK_SECRET.
 #[derive(clap::Args)]
+#[group(id = "serve")]
 pub struct Args {
+    #[command(flatten)]
+    api: ApiArgs,
+    #[command(flatten)]
+    work: worker::Args,
+}
+
+/// Take GitHub's webhooks and serve the API, for workers that run elsewhere
+///
+/// The webhook secret is read from REVIEW_BOT_WEBHOOK_SECRET. This needs no sandbox and no model's key.
+#[derive(clap::Args)]
+pub struct ApiArgs {
     #[command(flatten)]
     app: AppArgs,
     #[command(flatten)]
@@ -48,103 +50,103 @@ pub struct Args {
     /// Plain HTTP; put a reverse proxy with TLS in front
     #[arg(long, value_name = "ADDRESS:PORT", default_value = "127.0.0.1:8080")]
     listen: SocketAddr,
-    #[command(flatten)]
-    queue: worker::Args,
-    #[command(flatten)]
-    review: review::Args,
 }
 
-struct App {
+/// Review pull requests from the queue, which any number of workers can share
+#[derive(clap::Args)]
+pub struct WorkerArgs {
+    #[command(flatten)]
+    app: AppArgs,
+    #[command(flatten)]
+    github: github::Args,
+    /// Answer GET /healthz here
+    #[arg(long, value_name = "ADDRESS:PORT")]
+    listen: Option<SocketAddr>,
+    #[command(flatten)]
+    work: worker::Args,
+}
+
+/// What the two parts of one process share.
+#[derive(Clone)]
+struct Shared {
     store: Store,
-    checkouts: PathBuf,
-    github: GitHub,
-    reviewer: Reviewer,
-    webhook_secret: WebhookSecret,
-    sealer: Sealer,
-    access: Access,
-    queue: worker::Args,
-    queued: Notify,
-    large_bodies: Semaphore,
+    github: Arc<GitHub>,
+    queued: Arc<Notify>,
 }
 
-/// A refusal, in words that hold nothing of the request's.
-struct Problem(StatusCode, String);
-
-pub async fn run(args: Args) -> Result<()> {
+pub async fn run(Args { api, work }: Args) -> Result<()> {
     let stop = stop_signal()?;
-    let app = Arc::new(App::new(&args)?);
-    app.reviewer.check(&Config::default()).await?;
-    let routes = Router::new()
-        .route("/webhook", post(webhook::receive))
-        .route("/api/reviews", get(api::reviews))
-        .route("/api/installations/{id}/digest", put(api::set_digest).delete(api::clear_digest))
-        .with_state(app.clone());
-    let listener = TcpListener::bind(args.listen).await;
-    let listener = listener.with_context(|| format!("cannot listen on {}", args.listen))?;
-    log_line(format_args!("listening on http://{}", listener.local_addr()?));
-
-    let (stopping, stopped) = watch::channel(());
-    let workers: JoinSet<()> =
-        (0..app.queue.workers).map(|_| worker::work(app.clone(), stopped.clone())).collect();
-    tokio::select! {
-        () = gate::serve(listener, routes, MAX_CONNECTIONS) => {}
-        () = expire(&app) => {}
-        () = stop => {}
-    }
-    drop(stopping);
-    workers.join_all().await;
+    let shared = Shared::open(&api.app, &api.github).await?;
+    let routes = Api::routes(shared.clone())?;
+    let worker = Worker::start(shared.clone(), &api.app, &work).await?;
+    let listener = listen(api.listen).await?;
+    worker.run_until(answer(listener, routes, &shared.store, stop)).await;
     Ok(())
 }
 
-async fn expire(app: &App) {
-    loop {
-        if let Err(error) = app.store.expire(now()) {
-            log_line(format_args!("cannot delete old records: {error:#}"));
+pub async fn run_api(args: ApiArgs) -> Result<()> {
+    let stop = stop_signal()?;
+    let shared = Shared::open(&args.app, &args.github).await?;
+    let routes = Api::routes(shared.clone())?;
+    shared.name_store();
+    answer(listen(args.listen).await?, routes, &shared.store, stop).await;
+    Ok(())
+}
+
+pub async fn run_worker(args: WorkerArgs) -> Result<()> {
+    let stop = stop_signal()?;
+    let shared = Shared::open(&args.app, &args.github).await?;
+    let worker = Worker::start(shared.clone(), &args.app, &args.work).await?;
+    shared.name_store();
+    if let Some(address) = args.listen {
+        let listener = listen(address).await?;
+        worker.run_until(answer(listener, Router::new(), &shared.store, stop)).await;
+    } else {
+        log_line("waiting for reviews");
+        worker.run_until(stop).await;
+    }
+    Ok(())
+}
+
+impl Shared {
+    async fn open(app: &AppArgs, github: &github::Args) -> Result<Self> {
+        let github = Arc::new(GitHub::new(github, AppKey::read(&app.app_key)?)?);
+        Ok(Self { store: app.store.open().await?, github, queued: Arc::default() })
+    }
+
+    /// A part that lacks the URL would otherwise idle on a queue of its own, with no sign of why.
+    fn name_store(&self) {
+        match &self.store.file {
+            Some(file) => log_line(format_args!("the queue is in {file:?}")),
+            None => log_line("the queue is in Postgres"),
         }
-        tokio::time::sleep(EXPIRE_EVERY).await;
     }
 }
 
-impl App {
-    fn new(args: &Args) -> Result<Self> {
-        ensure!(args.queue.lease >= Duration::from_secs(1), "--lease must be 1s or more");
-        let secret = std::env::var(WEBHOOK_SECRET).unwrap_or_default();
-        let masked = Secret::new("WEBHOOK_SECRET", secret.clone()).ok().with_context(|| {
-            format!("set {WEBHOOK_SECRET} to the App's webhook secret, of 8 characters or more")
-        })?;
-        let key = AppKey::read(&args.app.app_key)?;
-        let store = Store::open(&args.app.state)?;
-        Root::open(&store.directory)?.private_dir(&RelPath::new("checkouts")?)?;
-        // Either could lie in a directory that every sandbox reads, such as one beneath /etc.
-        let private = vec![args.app.app_key.canonicalize()?, store.file()];
-        Ok(Self {
-            reviewer: Reviewer::new(&args.review, vec![masked, key.secret()?], private)?,
-            checkouts: store.directory.join("checkouts"),
-            store,
-            sealer: key.digest_sealer()?,
-            github: GitHub::new(&args.github, key)?,
-            webhook_secret: WebhookSecret::new(secret)?,
-            access: Access::default(),
-            queue: args.queue.clone(),
-            queued: Notify::new(),
-            large_bodies: Semaphore::new(webhook::LARGE_BODIES_AT_ONCE),
-        })
+async fn listen(address: SocketAddr) -> Result<TcpListener> {
+    let listener = TcpListener::bind(address).await;
+    let listener = listener.with_context(|| format!("cannot listen on {address}"))?;
+    log_line(format_args!("listening on http://{}", listener.local_addr()?));
+    Ok(listener)
+}
+
+/// Serves `routes` and the health route until `stop`.
+async fn answer(
+    listener: TcpListener,
+    routes: Router,
+    store: &Store,
+    stop: impl Future<Output = ()>,
+) {
+    let routes = routes.route("/healthz", get(health).with_state(store.clone()));
+    tokio::select! {
+        () = gate::serve(listener, routes, MAX_CONNECTIONS) => {}
+        () = stop => {}
     }
 }
 
-impl Problem {
-    fn new(status: StatusCode, message: impl ToString) -> Self {
-        Self(status, message.to_string())
-    }
-
-    fn store(error: anyhow::Error) -> Self {
-        log_line(format_args!("the store failed: {error:#}"));
-        Self::new(StatusCode::SERVICE_UNAVAILABLE, "the store failed; try again")
-    }
-}
-
-impl IntoResponse for Problem {
-    fn into_response(self) -> Response {
-        (self.0, Json(json!({ "error": self.1 }))).into_response()
+async fn health(State(store): State<Store>) -> (StatusCode, &'static str) {
+    match tokio::time::timeout(HEALTH_TIMEOUT, store.now()).await {
+        Ok(Ok(_)) => (StatusCode::OK, "ok"),
+        _ => (StatusCode::SERVICE_UNAVAILABLE, "the database does not answer"),
     }
 }

@@ -1,11 +1,14 @@
 //! Who may read reviews, and who may set the digest's URL.
 
-use crate::world::World;
+use crate::postgres::Kind;
+use crate::world::{World, cases};
 
-#[test]
-#[ignore = "needs the sandbox and openssl"]
-fn a_caller_reads_only_the_reviews_that_github_lets_them_see() {
-    let world = World::new(&[]);
+cases! {
+    a_caller_reads_only_the_reviews_that_github_lets_them_see,
+}
+
+fn a_caller_reads_only_the_reviews_that_github_lets_them_see(kind: Kind) {
+    let world = World::on(kind, &[]);
     let bot = world.serve(&[]);
     bot.tell(&world.event("opened"));
     let record = bot.settled();

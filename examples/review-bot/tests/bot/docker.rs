@@ -38,17 +38,23 @@ fn with_an_image_the_scanner_and_the_agent_run_in_containers() {
         Command::new("sh").args(["-ec", IMPORT]).arg(world.path("")).arg(&image.0).output();
     assert!(import.as_ref().unwrap().status.success(), "{import:?}");
 
-    let mut serve = world.command("serve");
-    serve.envs(std::env::var_os("DOCKER_HOST").map(|daemon| ("DOCKER_HOST", daemon)));
-    serve.args([
-        "--image",
-        &image.0,
-        "--program=claude=claude",
-        "--scanner=scanner",
-        "--rules",
-        &rules,
-    ]);
-    let bot = world.start(&mut serve);
+    let serve = |runtime| {
+        let mut serve = world.command("serve");
+        serve.envs(std::env::var_os("DOCKER_HOST").map(|daemon| ("DOCKER_HOST", daemon)));
+        serve.args([
+            "--image",
+            &image.0,
+            "--program=claude=claude",
+            "--scanner=scanner",
+            "--rules",
+            &rules,
+            runtime,
+        ]);
+        serve
+    };
+    let error = crate::local::printed(&mut serve("--runtime=absent")).unwrap_err();
+    assert!(error.contains("Register that runtime"), "{error}");
+    let bot = world.start(&mut serve("--runtime=runc"));
     bot.tell(&world.event("opened"));
     assert_eq!(
         bot.settled()["body"],

@@ -3,9 +3,21 @@
 use serde_json::json;
 
 use crate::github::{Fault, POST_REVIEW, token};
-use crate::world::{Bot, World, finding, wait_for};
+use crate::postgres::Kind;
+use crate::running::Bot;
+use crate::world::{World, cases, finding, wait_for};
 
-const SHORT_LEASE: &str = "--lease=3s";
+cases! {
+    sigkill_at_each_request_to_github_loses_and_repeats_nothing,
+    sigkill_in_the_queue_the_scan_and_the_agent_ends_the_sandbox_and_loses_nothing,
+    a_worker_that_lost_its_lease_kills_its_sandbox_and_posts_nothing,
+    sigterm_hands_a_review_back_and_cleans_up,
+    rate_limits_are_waited_out_and_a_post_whose_reply_was_lost_is_not_repeated,
+    a_push_during_a_post_repeats_its_findings_only_if_it_was_lost,
+}
+
+/// A lease that lapsed on a busy host would use up one of the review's three runs.
+const LONG_LEASE: &str = "--lease=1h";
 
 fn assert_reviewed_once(world: &World, bot: &Bot) {
     let record = bot.settled();
@@ -17,9 +29,7 @@ fn assert_reviewed_once(world: &World, bot: &Bot) {
     wait_for("the checkouts go", || (world.checkouts() == 0).then_some(()));
 }
 
-#[test]
-#[ignore = "needs the sandbox and openssl"]
-fn sigkill_at_each_request_to_github_loses_and_repeats_nothing() {
+fn sigkill_at_each_request_to_github_loses_and_repeats_nothing(kind: Kind) {
     let stages = [
         ("POST /app/installations", Fault::Hold),
         ("GET /repos/acme/app/pulls/1", Fault::Hold),
@@ -29,12 +39,13 @@ fn sigkill_at_each_request_to_github_loses_and_repeats_nothing() {
         (POST_REVIEW, Fault::ActAndHold),
     ];
     let kill_at = |stage| {
-        let world = World::new(&[]);
+        let world = World::on(kind, &[]);
         world.github.site().faults.push(stage);
-        let bot = world.serve(&[SHORT_LEASE]);
+        let bot = world.serve(&[LONG_LEASE]);
         bot.tell(&world.event("opened"));
         wait_for(stage.0, || (world.github.site().held == 1).then_some(()));
         drop(bot);
+        world.expire_leases();
         if stage.0 == POST_REVIEW {
             world.agent_runs("answer 'The agent was asked twice.'");
         }
@@ -47,42 +58,40 @@ fn sigkill_at_each_request_to_github_loses_and_repeats_nothing() {
     });
 }
 
-#[test]
-#[ignore = "needs the sandbox and openssl"]
-fn sigkill_in_the_queue_the_scan_and_the_agent_ends_the_sandbox_and_loses_nothing() {
-    let world = World::new(&[]);
+fn sigkill_in_the_queue_the_scan_and_the_agent_ends_the_sandbox_and_loses_nothing(kind: Kind) {
+    let world = World::on(kind, &[]);
     world.serve(&["--workers=0"]).tell(&world.event("opened"));
 
     let scanner = world.script("scanner", &world.hang());
     world.agent_runs(&world.hang());
-    // A lease that lapsed on a busy host would use up one of the review's three runs.
-    let lease = "--lease=1h";
-    for arguments in [&[lease, "--scanner", &scanner, "--rules", &scanner][..], &[lease]] {
+    for arguments in [&[LONG_LEASE, "--scanner", &scanner, "--rules", &scanner][..], &[LONG_LEASE]]
+    {
         let bot = world.serve(arguments);
         wait_for("the stage start", || world.is_hanging().then_some(()));
         drop(bot);
         wait_for("the sandbox end", || (!world.is_hanging()).then_some(()));
         assert_eq!(world.checkouts(), 1);
-        let db = rusqlite::Connection::open(world.path("state/store.db")).unwrap();
-        assert_eq!(db.execute("UPDATE reviews SET due_at = 0", []), Ok(1));
+        world.expire_leases();
     }
     world.agent_finds(&[finding("a.py", 2, "A flaw")]);
     assert_reviewed_once(&world, &world.serve(&[]));
 }
 
-#[test]
-#[ignore = "needs the sandbox and openssl"]
-fn a_worker_that_lost_its_lease_kills_its_sandbox_and_posts_nothing() {
-    let world = World::new(&[]);
+fn a_worker_that_lost_its_lease_kills_its_sandbox_and_posts_nothing(kind: Kind) {
+    let world = World::on(kind, &[]);
     world.agent_runs(&world.hang());
-    let stalled = world.serve(&[SHORT_LEASE]);
+    let stalled = world.serve(&[LONG_LEASE]);
     stalled.tell(&world.event("opened"));
     wait_for("the agent start", || world.is_hanging().then_some(()));
-    // Holding the lock shows that it is not stopped while it has it.
-    let db = rusqlite::Connection::open(world.path("state/store.db")).unwrap();
-    db.execute_batch("BEGIN EXCLUSIVE").unwrap();
+    // Holding SQLite's lock shows that it is not stopped while it has it. Postgres takes a lock back.
+    let lock = (kind == Kind::Sqlite).then(|| {
+        let db = rusqlite::Connection::open(world.path("state/store.db")).unwrap();
+        db.execute_batch("BEGIN EXCLUSIVE").unwrap();
+        db
+    });
     stalled.suspend();
-    drop(db);
+    drop(lock);
+    world.expire_leases();
 
     world.agent_finds(&[finding("a.py", 2, "A flaw")]);
     let successor = world.serve(&[]);
@@ -95,10 +104,22 @@ fn a_worker_that_lost_its_lease_kills_its_sandbox_and_posts_nothing() {
 
 #[test]
 #[ignore = "needs the sandbox and openssl"]
-fn sigterm_hands_a_review_back_and_cleans_up() {
+fn a_worker_that_cannot_renew_its_lease_kills_its_sandbox() {
     let world = World::new(&[]);
     world.agent_runs(&world.hang());
-    let mut bot = world.serve(&["--lease=1h"]);
+    let bot = world.serve(&["--lease=4s"]);
+    bot.tell(&world.event("opened"));
+    wait_for("the agent start", || world.is_hanging().then_some(()));
+    let db = rusqlite::Connection::open(world.path("state/store.db")).unwrap();
+    db.execute_batch("BEGIN EXCLUSIVE").unwrap();
+    wait_for("the sandbox end", || (!world.is_hanging()).then_some(()));
+    assert!(world.github.site().reviews.is_empty());
+}
+
+fn sigterm_hands_a_review_back_and_cleans_up(kind: Kind) {
+    let world = World::on(kind, &[]);
+    world.agent_runs(&world.hang());
+    let mut bot = world.serve(&[LONG_LEASE]);
     bot.tell(&world.event("opened"));
     wait_for("the agent start", || world.is_hanging().then_some(()));
     bot.signal("TERM");
@@ -108,10 +129,8 @@ fn sigterm_hands_a_review_back_and_cleans_up() {
     assert_reviewed_once(&world, &world.serve(&[]));
 }
 
-#[test]
-#[ignore = "needs the sandbox and openssl"]
-fn rate_limits_are_waited_out_and_a_post_whose_reply_was_lost_is_not_repeated() {
-    let world = World::new(&[]);
+fn rate_limits_are_waited_out_and_a_post_whose_reply_was_lost_is_not_repeated(kind: Kind) {
+    let world = World::on(kind, &[]);
     let others = vec![json!({ "body": "Looks good. <!-- review-bot forged -->" }); 150];
     world.github.site().reviews = others.clone();
     world.github.site().faults = vec![
@@ -158,11 +177,9 @@ fn a_summary_that_is_refused_too_is_not_posted_again() {
     assert_eq!(world.github.count(POST_REVIEW), 2);
 }
 
-#[test]
-#[ignore = "needs the sandbox and openssl"]
-fn a_push_during_a_post_repeats_its_findings_only_if_it_was_lost() {
+fn a_push_during_a_post_repeats_its_findings_only_if_it_was_lost(kind: Kind) {
     for fault in [Fault::ActAndHold, Fault::Hold] {
-        let world = World::new(&[]);
+        let world = World::on(kind, &[]);
         world.github.site().faults.push((POST_REVIEW, fault));
         let bot = world.serve(&[]);
         bot.tell(&world.event("opened"));
@@ -187,7 +204,7 @@ fn the_token_is_for_one_repository_and_is_in_no_stored_error_or_log() {
     assert!(!format!("{}{}", world.stored(), bot.log()).contains(&token()[..32]));
     let asked = world.github.site().requests.iter().find(|it| it.starts_with("POST /app")).cloned();
     let narrow =
-        r#" {"repositories":["app"],"permissions":{"contents":"read","pull_requests":"write"}}"#;
+        r#" {"repository_ids":[1001],"permissions":{"contents":"read","pull_requests":"write"}}"#;
     let json = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
     assert_eq!(json(asked.unwrap().rsplit(' ').next().unwrap()), json(narrow));
 }

@@ -69,7 +69,7 @@ fn won_over_model() -> Script {
             json!({ "start_line": 2, "suggestion": "pass", "body": keys }),
         ),
         with(finding("app.py", 15, "Between hunks"), json!({ "body": *APP_KEY })),
-        finding("helper.py", 1, "Not in the diff"),
+        finding("helper.py", 1, "Outside the diff"),
         finding("../../etc/passwd", 1, "Above"),
         finding("/app.py", 2, "Absolute"),
     ];

@@ -10,13 +10,13 @@ use serde_json::json;
 use crate::github::token;
 use crate::world::{APP_KEY, MODEL_KEY, WEBHOOK_SECRET, World, finding};
 
-fn review(world: &World) -> Command {
+pub fn review(world: &World) -> Command {
     let mut command = world.command("review");
     command.arg("--repo").arg(&world.repo.0).args(["--base=main", "--danger-no-limits"]);
     command
 }
 
-fn printed(command: &mut Command) -> Result<String, String> {
+pub fn printed(command: &mut Command) -> Result<String, String> {
     let output = command.output().unwrap();
     let [stdout, stderr] = [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
     if output.status.success() { Ok(stdout) } else { Err(stderr) }
@@ -35,10 +35,18 @@ fn a_local_branch_is_reviewed_in_one_command() {
     world.agent_finds(&[
         range,
         finding("a.py", 30, "Far away"),
-        finding("later.py", 1, "Not its own"),
+        finding("later.py", 1, "Breaks this caller of Vec<T>"),
+        finding("vendor/b.py", 1, "Ignored"),
+        finding("../a.py", 1, "Outside the repository"),
     ]);
 
-    insta::assert_snapshot!(printed(&mut review(&world)).unwrap());
+    let text = printed(&mut review(&world)).unwrap();
+    insta::assert_snapshot!(text);
+    let mut from_within = world.command("review");
+    from_within
+        .current_dir(world.repo.0.join("vendor"))
+        .args(["--base=main", "--danger-no-limits"]);
+    assert_eq!(printed(&mut from_within).unwrap(), text);
     let json: serde_json::Value = printed(review(&world).arg("--json")).unwrap().parse().unwrap();
     assert_eq!((&json["version"], &json["comments"][0]["start_line"]), (&json!(1), &json!(1)));
     assert_eq!(fs::read_dir(world.path("tmp")).unwrap().count(), 0);
@@ -182,4 +190,28 @@ fn the_agent_is_held_to_512_pids() {
 
 fn backwards(text: &str) -> String {
     text.chars().rev().collect()
+}
+
+#[test]
+#[ignore = "needs the sandbox and openssl"]
+fn the_readme_shows_a_review() {
+    let world = World::new(&[]);
+    let source = "def find(db, name):\n    return db.execute(f\"SELECT * FROM users WHERE name = '{name}'\")\n";
+    world.repo.commit(&[("users.py", source), ("dist/app.js", &"f();\n".repeat(3000))]);
+    let findings = json!([
+        {
+            "path": "users.py", "line": 2, "severity": "critical", "category": "security",
+            "title": "The name is written into the SQL",
+            "body": "A name with a quote in it changes the query. Bind it as a parameter.",
+            "suggestion": "    return db.execute(\"SELECT * FROM users WHERE name = ?\", [name])",
+        },
+        {
+            "path": "api.py", "line": 12, "severity": "medium", "category": "regression",
+            "title": "This caller still passes an id", "body": "",
+        },
+    ]);
+    let summary = "Adds a search by name. The new query is open to SQL injection.";
+    world.agent_runs(&format!("answer '{summary}' '{findings}'"));
+    let text = printed(&mut review(&world)).unwrap();
+    assert!(include_str!("../../README.md").contains(&format!("```text\n{text}```")), "{text}");
 }

@@ -33,9 +33,10 @@ impl Repo {
     }
 
     /// Each changed path, and its hunks unless it is binary.
-    pub fn changes(&self) -> Vec<(String, Option<String>)> {
-        let names = self.git(&["diff", "--name-only", "-z", "main...change"]);
-        let diff = self.git(&["diff", "main...change"]);
+    pub fn changes(&self, base: &str) -> Vec<(String, Option<String>)> {
+        let range = format!("{base}...change");
+        let names = self.git(&["diff", "--name-only", "-z", &range]);
+        let diff = self.git(&["diff", &range]);
         let hunks = |file: &str| Some(file[file.find("\n@@")? + 1..].trim_end_matches('\n').into());
         names
             .split_terminator('\0')

@@ -4,7 +4,14 @@ use fumehood::gate::WebhookSecret;
 use serde_json::json;
 
 use crate::github::{APP_ID, INSTALLATION};
-use crate::world::{World, finding, wait_for};
+use crate::postgres::Kind;
+use crate::world::{World, cases, finding, wait_for};
+
+cases! {
+    replayed_webhooks_neither_repeat_nor_cancel_nor_delete_a_review,
+    two_processes_and_a_hundred_deliveries_at_once_post_one_review,
+    a_cancel_kills_the_sandbox_and_removes_the_checkout,
+}
 
 #[test]
 #[ignore = "needs the sandbox and openssl"]
@@ -34,10 +41,8 @@ fn unsigned_forged_and_malformed_webhooks_store_nothing() {
     assert_eq!(bot.records("owner")[0]["status"], "queued");
 }
 
-#[test]
-#[ignore = "needs the sandbox and openssl"]
-fn replayed_webhooks_neither_repeat_nor_cancel_nor_delete_a_review() {
-    let world = World::new(&[]);
+fn replayed_webhooks_neither_repeat_nor_cancel_nor_delete_a_review(kind: Kind) {
+    let world = World::on(kind, &[]);
     let bot = world.serve(&["--workers=0"]);
     let events = ["opened", "closed", "reopened"].map(|action| (action, world.event(action)));
     for (id, body) in &events {
@@ -63,10 +68,8 @@ fn replayed_webhooks_neither_repeat_nor_cancel_nor_delete_a_review() {
     assert!(bot.records("owner").is_empty() && !world.stored().contains("acme/app"));
 }
 
-#[test]
-#[ignore = "needs the sandbox and openssl"]
-fn two_processes_and_a_hundred_deliveries_at_once_post_one_review() {
-    let world = World::new(&[]);
+fn two_processes_and_a_hundred_deliveries_at_once_post_one_review(kind: Kind) {
+    let world = World::on(kind, &[]);
     let (bots, body) = ([world.serve(&[]), world.serve(&[])], world.event("opened"));
     std::thread::scope(|scope| {
         for (spaces, bot) in bots.iter().cycle().take(100).enumerate() {
@@ -79,11 +82,9 @@ fn two_processes_and_a_hundred_deliveries_at_once_post_one_review() {
     assert_eq!(world.github.count("POST /app/installations"), 1);
 }
 
-#[test]
-#[ignore = "needs the sandbox and openssl"]
-fn a_cancel_kills_the_sandbox_and_removes_the_checkout() {
+fn a_cancel_kills_the_sandbox_and_removes_the_checkout(kind: Kind) {
     for action in ["closed", "converted_to_draft"] {
-        let world = World::new(&[]);
+        let world = World::on(kind, &[]);
         world.agent_runs(&world.hang());
         let bot = world.serve(&[]);
         bot.tell(&world.event("opened"));

@@ -2,11 +2,11 @@
 
 use std::fs::{self, File};
 use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use fumehood::gate::{Token, WebhookSecret};
+use fumehood::gate::Token;
 use ring::signature::RsaKeyPair;
 use rustls_pki_types::PrivatePkcs1KeyDer;
 use rustls_pki_types::pem::PemObject;
@@ -14,7 +14,30 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::github::{APP_ID, GitHub, INSTALLATION, REPOSITORY_ID};
+use crate::postgres::{Database, Kind};
 use crate::repo::Repo;
+use crate::running::Bot;
+
+/// Makes a test for each database of each function, which takes its [`Kind`].
+macro_rules! cases {
+    ($($name:ident),* $(,)?) => {
+        mod on_sqlite {
+            $(#[test]
+            #[ignore = "needs the sandbox and openssl"]
+            fn $name() {
+                super::$name(crate::postgres::Kind::Sqlite);
+            })*
+        }
+        mod on_postgres {
+            $(#[test]
+            #[ignore = "needs the sandbox, openssl and Postgres"]
+            fn $name() {
+                super::$name(crate::postgres::Kind::Postgres);
+            })*
+        }
+    };
+}
+pub(crate) use cases;
 
 pub const MODEL_KEY: &str = "a-dummy-key-that-only-the-scripted-model-takes";
 pub const WEBHOOK_SECRET: &str = "a dummy webhook secret";
@@ -28,14 +51,8 @@ pub static APP_KEY: LazyLock<String> = LazyLock::new(|| {
 pub struct World {
     pub repo: Repo,
     pub github: GitHub,
+    pub database: Option<Database>,
     directory: TempDir,
-}
-
-/// `review-bot serve`. Dropping it sends SIGKILL.
-pub struct Bot {
-    pub process: Child,
-    url: String,
-    log: PathBuf,
 }
 
 pub fn finding(path: &str, line: u32, title: &str) -> Value {
@@ -54,18 +71,32 @@ pub fn wait_for<T>(what: &str, mut found: impl FnMut() -> Option<T>) -> T {
 }
 
 impl World {
-    /// The pull request adds `a.py`, and the agent finds one flaw in it.
     pub fn new(base_files: &[(&str, &str)]) -> Self {
+        Self::with(None, base_files)
+    }
+
+    pub fn on(kind: Kind, base_files: &[(&str, &str)]) -> Self {
+        Self::with((kind == Kind::Postgres).then(Database::new), base_files)
+    }
+
+    /// The pull request adds `a.py`, and the agent finds one flaw in it.
+    pub fn with(database: Option<Database>, base_files: &[(&str, &str)]) -> Self {
         let directory = TempDir::new().unwrap();
         let repo = Repo::new(directory.path().join("repo"), base_files);
         repo.commit(&[("a.py", "first = 1\nsecond = 2\n")]);
         let der = PrivatePkcs1KeyDer::from_pem_slice(APP_KEY.as_bytes()).unwrap();
         let public_key =
             RsaKeyPair::from_der(der.secret_pkcs1_der()).unwrap().public().as_ref().into();
-        let world = Self { github: GitHub::start(repo.clone(), public_key), repo, directory };
+        let world =
+            Self { github: GitHub::start(repo.clone(), public_key), repo, database, directory };
         fs::write(world.path("app.pem"), &*APP_KEY).unwrap();
         fs::create_dir(world.path("tmp")).unwrap();
         world.agent_finds(&[finding("a.py", 2, "A flaw")]);
+        if let Some(database) = &world.database {
+            let mut migrate = world.command("migrate");
+            crate::local::printed(migrate.env("REVIEW_BOT_DATABASE_URL", database.url("setup")))
+                .unwrap();
+        }
         world
     }
 
@@ -73,9 +104,13 @@ impl World {
         self.directory.path().canonicalize().unwrap().join(name)
     }
 
-    /// Replaces a shell script in one step.
     pub fn script(&self, name: &str, body: &str) -> String {
-        fs::write(self.path("source"), format!("#!/bin/sh\n{body}\n")).unwrap();
+        self.executable(name, &format!("#!/bin/sh\n{body}\n"))
+    }
+
+    /// Replaces it in one step.
+    pub fn executable(&self, name: &str, text: &str) -> String {
+        fs::write(self.path("source"), text).unwrap();
         // Another test's fork could inherit a file that is written here, which then cannot be executed.
         let copy =
             Command::new("install").args(["source", "draft"].map(|it| self.path(it))).status();
@@ -116,14 +151,22 @@ impl World {
         bot.env("ANTHROPIC_API_KEY", MODEL_KEY).env("ANTHROPIC_BASE_URL", &self.github.url);
         bot.env("REVIEW_BOT_STATE", self.path("state"))
             .env("REVIEW_BOT_APP_KEY", self.path("app.pem"));
-        bot.args([verb, "--osv-url", &self.github.url]);
-        if verb != "digest" {
+        bot.envs(self.database.iter().map(|it| ("REVIEW_BOT_DATABASE_URL", it.url("review_bot"))));
+        for name in ["REVIEW_BOT_API_URL", "REVIEW_BOT_GIT_URL", "REVIEW_BOT_OSV_URL"] {
+            bot.env(name, &self.github.url);
+        }
+        bot.env("REVIEW_BOT_APP_ID", APP_ID.to_string()).arg(verb);
+        if matches!(verb, "review" | "serve" | "worker") {
             bot.arg(format!("--program=claude={}", self.path("claude").display()));
         }
-        if verb == "serve" {
-            bot.env("REVIEW_BOT_WEBHOOK_SECRET", WEBHOOK_SECRET).arg(format!("--app-id={APP_ID}"));
-            bot.args(["--api-url", &self.github.url, "--git-url", &self.github.url]);
-            bot.args(["--listen=127.0.0.1:0", "--retry-delay=10ms"]);
+        if matches!(verb, "serve" | "api") {
+            bot.env("REVIEW_BOT_WEBHOOK_SECRET", WEBHOOK_SECRET);
+        }
+        if matches!(verb, "serve" | "worker") {
+            bot.arg("--retry-delay=10ms");
+        }
+        if matches!(verb, "serve" | "api" | "worker") {
+            bot.arg("--listen=127.0.0.1:0");
         }
         bot
     }
@@ -148,7 +191,7 @@ impl World {
     pub fn event(&self, action: &str) -> String {
         let mut site = self.github.site();
         site.clock += 1;
-        let repository = json!({ "id": REPOSITORY_ID, "full_name": "acme/app" });
+        let repository = json!({ "id": REPOSITORY_ID, "full_name": site.name });
         let (installation, pull_request) = (json!({ "id": INSTALLATION }), site.pull_request());
         json!({ "action": action, "installation": installation, "repository": repository, "pull_request": pull_request })
             .to_string()
@@ -164,78 +207,22 @@ impl World {
         fs::read_dir(self.path("state/checkouts")).unwrap().count()
     }
 
+    /// Ends every lease now.
+    pub fn expire_leases(&self) {
+        let sql = "UPDATE reviews SET due_at = 0; UPDATE installations SET due_at = 0";
+        match &self.database {
+            Some(database) => drop(database.sql(sql)),
+            None => rusqlite::Connection::open(self.path("state/store.db"))
+                .unwrap()
+                .execute_batch(sql)
+                .unwrap(),
+        }
+    }
+
     pub fn stored(&self) -> String {
+        if let Some(database) = &self.database {
+            return database.dump();
+        }
         String::from_utf8_lossy(&fs::read(self.path("state/store.db")).unwrap()).into_owned()
-    }
-}
-
-impl Bot {
-    /// `line` is a method and a path.
-    pub fn request(&self, line: &str, headers: &[(&str, &str)], body: &str) -> (u16, String) {
-        let (method, path) = line.split_once(' ').unwrap();
-        let request =
-            ureq::http::Request::builder().method(method).uri(format!("{}{path}", self.url));
-        let request = headers.iter().fold(request, |it, (name, value)| it.header(*name, *value));
-        let client = ureq::Agent::config_builder().proxy(None).http_status_as_error(false).build();
-        let mut reply = client.new_agent().run(request.body(body).unwrap()).unwrap();
-        (reply.status().as_u16(), reply.body_mut().read_to_string().unwrap())
-    }
-
-    pub fn deliver(&self, event: &str, id: &str, body: &str) -> (u16, String) {
-        let signature = WebhookSecret::new(WEBHOOK_SECRET).unwrap().sign(body.as_bytes());
-        let headers = [
-            ("x-github-event", event),
-            ("x-github-delivery", id),
-            ("x-hub-signature-256", &signature),
-        ];
-        self.request("POST /webhook", &headers, body)
-    }
-
-    pub fn tell(&self, body: &str) {
-        assert_eq!(self.deliver("pull_request", Token::generate().expose(), body).0, 202);
-    }
-
-    pub fn records(&self, user: &str) -> Vec<Value> {
-        let (status, body) =
-            self.request("GET /api/reviews", &[("authorization", &format!("Bearer {user}"))], "");
-        assert_eq!(status, 200, "{body}");
-        serde_json::from_str::<Value>(&body).unwrap()["reviews"].as_array().unwrap().clone()
-    }
-
-    /// The latest record, once no review is queued or running.
-    pub fn settled(&self) -> Value {
-        let is_busy =
-            |record: &Value| record["status"] == "queued" || record["status"] == "running";
-        wait_for("the queue empty", || {
-            Some(self.records("owner")).filter(|it| !it.iter().any(is_busy))
-        })
-        .remove(0)
-    }
-
-    pub fn signal(&self, name: &str) {
-        let kill = format!("kill -{name} {}", self.process.id());
-        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
-    }
-
-    /// Returns once every thread has stopped, which is some time after the signal is sent.
-    pub fn suspend(&self) {
-        self.signal("STOP");
-        let is_stopped = |task: fs::DirEntry| {
-            fs::read_to_string(task.path().join("status")).is_ok_and(|it| it.contains("(stopped)"))
-        };
-        let tasks = || fs::read_dir(format!("/proc/{}/task", self.process.id())).unwrap().flatten();
-        wait_for("the bot stop", || tasks().all(is_stopped).then_some(()));
-    }
-
-    pub fn log(&self) -> String {
-        fs::read_to_string(&self.log).unwrap()
-    }
-}
-
-impl Drop for Bot {
-    fn drop(&mut self) {
-        let _ = self.process.kill();
-        let _ = self.process.wait();
-        eprint!("{}", self.log());
     }
 }

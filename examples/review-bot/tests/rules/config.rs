@@ -7,6 +7,10 @@ fn config(text: &str) -> Config {
     Config::parse(text.as_bytes()).unwrap()
 }
 
+fn adds(count: usize, text: &str) -> Option<String> {
+    Some(format!("@@ -0,0 +1,{count} @@\n{}", format!("+{text}\n").repeat(count)))
+}
+
 #[test]
 fn a_config_has_defaults_and_reads_the_same_however_it_was_saved() {
     for empty in ["", "\n", "# nothing yet\n", "---\n", "ignore:\n# - vendor\ninstructions:\n"] {
@@ -67,9 +71,6 @@ fn ignore_globs_match_directories_and_names_at_any_depth() {
 
 #[test]
 fn every_file_is_reviewed_whole_or_listed_with_the_reason() {
-    let adds = |count, text: &str| {
-        Some(format!("@@ -0,0 +1,{count} @@\n{}", format!("+{text}\n").repeat(count)))
-    };
     let files = [
         ("a", adds(3, "x")),
         ("b.lock", adds(1, "x")),
@@ -85,12 +86,42 @@ fn every_file_is_reviewed_whole_or_listed_with_the_reason() {
     assert_eq!(selection.diff.keys().collect::<Vec<_>>(), ["a", "g"]);
     let skipped = selection.skipped.iter().map(|(path, why)| format!("{path}: {why}"));
     let expected = [
-        "b.lock: listed under `ignore`",
         "c: no diff: binary, empty, only renamed or too large",
         "d: its diff cannot be read",
         "e: past `max_changed_lines`",
-        "f: past 400 KiB of diff",
         "h: past `max_files`",
+        "b.lock: listed under `ignore`",
+        "f: past `max_files`",
     ];
     assert_eq!(skipped.collect::<Vec<_>>(), expected);
+    let huge = Selection::of([("f".into(), adds(1, &"x".repeat(500_000)))], &config);
+    assert_eq!(huge.skipped, [("f".into(), "past 400 KiB of diff")]);
+}
+
+#[test]
+fn generated_and_vendored_files_give_way_to_source() {
+    let reviewed = |path: &str, line: &str, source_lines| {
+        let files =
+            [(path.into(), adds(1458, line)), ("server/index.js".into(), adds(source_lines, "x"))];
+        Vec::from_iter(Selection::of(files, &config("")).diff.into_keys())
+    };
+    for path in [
+        "package-lock.json",
+        "a/pnpm-lock.yaml",
+        "Cargo.lock",
+        "go.sum",
+        "app.min.js",
+        "app.js.map",
+        "a/__snapshots__/b.txt",
+        "a.snap",
+        "a/Vendor/b.c",
+    ] {
+        assert_eq!(reviewed(path, "x", 1614), ["server/index.js"], "{path}");
+        assert_eq!(reviewed(path, "x", 10), [path, "server/index.js"]);
+    }
+    for path in ["lock.rs", "a/vendor", "map.js"] {
+        assert_eq!(reviewed(path, "x", 1614), [path]);
+    }
+    let files = [("a.js".into(), adds(1, &"x".repeat(9000))), ("b.js".into(), adds(1, "x"))];
+    assert_eq!(Selection::of(files, &config("max_files: 1")).skipped[0].0, "a.js");
 }

@@ -1,5 +1,6 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use fumehood::publish::Cleaner;
 use fumehood::redact::{Redactor, Secret};
 use fumehood::sanitize::Sanitizer;
 use proptest::prelude::*;
@@ -7,7 +8,6 @@ use proptest::test_runner::RngSeed;
 use review_bot::diff::{Diff, Patch};
 use review_bot::draft::Draft;
 use review_bot::findings::{self, Report};
-use review_bot::text::Cleaner;
 use serde_json::{Value, json};
 
 const SECRET: &str = "canary-7f3a9c1e5b2d8f4a6c0e";
@@ -46,7 +46,12 @@ fn a_finding_is_inline_in_the_summary_or_discarded_by_its_place() {
         (json!({ "start_line": 10, "line": 9 }), Some(false)),
         (json!({ "path": "/src/a.py" }), None),
         (json!({ "path": "x/../src/a.py" }), None),
-        (json!({ "path": "src/b.py" }), None),
+        (json!({ "path": "src/@b/b.py" }), Some(false)),
+        (json!({ "path": "." }), None),
+        (json!({ "path": SECRET }), None),
+        (json!({ "path": "a\nb" }), None),
+        (json!({ "path": "a\u{202e}b" }), None),
+        (json!({ "path": "a/".repeat(600) }), None),
         (json!({ "line": -1 }), None),
         (json!({ "severity": "blocker" }), None),
         (json!({ "title": " " }), None),
@@ -162,7 +167,7 @@ proptest! {
     fn a_review_joined_from_hostile_pieces_has_nothing_left_to_disarm(
         [summary, title, body, path] in [hostile(), hostile(), hostile(), hostile()],
     ) {
-        let report = report(&summary, vec![json!({ "title": title, "body": body }); 2]);
+        let report = report(&summary, [json!({ "title": title, "body": body }), json!({ "path": path, "title": title, "body": body })]);
         let draft = Draft::new(report, 1, vec![], &[(path, "why")], &cleaner()).unwrap();
         for text in draft.comments.iter().map(|it| &it.body).chain([&draft.body, &draft.body_alone]) {
             let again = Sanitizer::new().markdown(text).unwrap();

@@ -1,4 +1,5 @@
-//! GitHub as it is documented, with one pull request, and faults on demand. It serves OSV's API too.
+//! GitHub as it is documented, with one pull request, and faults on demand. It serves OSV's API and
+//! the vendors' lists of models too.
 
 mod routes;
 
@@ -14,6 +15,7 @@ use axum::response::{IntoResponse, Response};
 use serde_json::Value;
 use tokio::runtime::Runtime;
 
+pub use self::routes::upload_pack;
 use crate::repo::Repo;
 
 pub const APP_ID: u64 = 7;
@@ -30,6 +32,10 @@ pub struct GitHub {
 pub struct Site {
     repo: Repo,
     public_key: Vec<u8>,
+    /// The repository's, and its base branch's.
+    pub name: &'static str,
+    pub base: &'static str,
+    pub models: Vec<String>,
     pub title: String,
     pub is_open: bool,
     pub is_draft: bool,
@@ -49,6 +55,8 @@ pub struct Site {
 pub enum Fault {
     /// Its message repeats the request's `Authorization`.
     Refuse(u16),
+    Say(u16, &'static str),
+    Redirect,
     RetryAfter(u16),
     QuotaUsedUp,
     /// Does nothing, and never answers.
@@ -71,6 +79,9 @@ impl GitHub {
         let site = Arc::new(Mutex::new(Site {
             repo,
             public_key,
+            name: "acme/app",
+            base: "main",
+            models: Vec::new(),
             title: "A change".into(),
             is_open: true,
             is_draft: false,
@@ -107,9 +118,10 @@ async fn answer(
     headers: HeaderMap,
     body: Bytes,
 ) -> Response {
-    let authorization = headers.get("authorization").map_or("", |value| value.to_str().unwrap());
+    let header = |name| headers.get(name).map_or("", |value| value.to_str().unwrap());
+    let (authorization, api_key) = (header("authorization"), header("x-api-key"));
     let line = format!("{method} {}", uri.path());
-    let request = routes::Request { line: &line, query, authorization, body: &body };
+    let request = routes::Request { line: &line, query, authorization, api_key, body: &body };
     let reply = site.lock().unwrap().reply(&request);
     match reply {
         Some(reply) => reply,
@@ -135,6 +147,8 @@ impl Site {
         let status = |code| StatusCode::from_u16(code).unwrap();
         Some(match fault {
             Fault::Refuse(code) => routes::error(code, request.authorization),
+            Fault::Say(code, words) => routes::error(code, words),
+            Fault::Redirect => (status(307), [("location", "/v1/moved")]).into_response(),
             Fault::RetryAfter(code) => (status(code), [("retry-after", "1")]).into_response(),
             Fault::QuotaUsedUp => {
                 let reset = (unix_seconds() + 2).to_string();

@@ -11,17 +11,30 @@ use ring::signature::{RSA_PKCS1_2048_8192_SHA256, UnparsedPublicKey};
 use serde_json::{Value, json};
 
 use super::{APP_ID, INSTALLATION, POST_REVIEW, REPOSITORY_ID, Site, token, unix_seconds};
+use crate::repo::Repo;
+use crate::world::MODEL_KEY;
 
 pub struct Request<'a> {
     pub line: &'a str,
     pub query: HashMap<String, String>,
     pub authorization: &'a str,
+    pub api_key: &'a str,
     pub body: &'a [u8],
 }
 
 pub fn error(status: u16, why: &str) -> Response {
     let body = json!({ "message": "Refused", "errors": [why] });
     (StatusCode::from_u16(status).unwrap(), Json(body)).into_response()
+}
+
+/// Git's smart HTTP protocol. `line` starts with the method.
+pub fn upload_pack(repo: &Repo, line: &str, body: &[u8]) -> Response {
+    let (kind, option) = match line.starts_with("GET") {
+        true => ("advertisement", "--advertise-refs"),
+        false => ("result", "--no-strict"),
+    };
+    let pack = repo.git_with_input(&["upload-pack", "--stateless-rpc", option, "."], body);
+    ([("content-type", format!("application/x-git-upload-pack-{kind}"))], pack).into_response()
 }
 
 impl Site {
@@ -32,10 +45,10 @@ impl Site {
             "draft": self.is_draft,
             "title": self.title,
             "body": null,
-            "base": { "sha": self.repo.sha("main") },
-            "head": { "sha": self.repo.sha("change") },
+            "base": { "ref": self.base, "sha": self.repo.sha(self.base) },
+            "head": { "ref": "change", "sha": self.repo.sha("change") },
             "updated_at": format!("2026-01-01T00:00:{:02}Z", self.clock),
-            "changed_files": self.repo.changes().len(),
+            "changed_files": self.repo.changes(self.base).len(),
         })
     }
 
@@ -43,6 +56,10 @@ impl Site {
         let Request { line, authorization, .. } = *request;
         let bearer = authorization.strip_prefix("Bearer ").unwrap_or_default();
         let body: Value = serde_json::from_slice(request.body).unwrap_or_default();
+        if line.contains("/acme/") && !line.contains(self.name) {
+            return error(301, "Moved Permanently");
+        }
+        let line = &*line.replace(self.name, "acme/app");
         let reply = match line {
             _ if line.contains(" /acme/app.git/") => return self.git(request),
             _ if line.starts_with("GET /user") => return user(request, bearer),
@@ -55,8 +72,22 @@ impl Site {
                 "affected": [{ "package": { "ecosystem": "PyPI", "name": "demo" }, "versions": ["1.0", "1.1"] }],
             }),
             "POST /app/installations/42/access_tokens" if self.is_app(bearer) == Some(true) => {
-                json!({ "token": token() })
+                let is_own = body["repository_ids"] == json!([REPOSITORY_ID]);
+                if !is_own {
+                    return error(422, "There is at least one repository that does not exist");
+                }
+                let repository = json!({ "id": REPOSITORY_ID, "full_name": self.name });
+                json!({ "token": token(), "repositories": [repository] })
             }
+            "GET /v1/models" if request.api_key == MODEL_KEY => {
+                let after = request.query.get("after_id");
+                let start =
+                    self.models.iter().position(|id| Some(id) == after).map_or(0, |at| at + 1);
+                let data: Value =
+                    self.models[start..].iter().take(3).map(|id| json!({ "id": id })).collect();
+                json!({ "data": data, "has_more": start + 3 < self.models.len() })
+            }
+            "GET /openai/v1/models" if bearer == MODEL_KEY => json!({ "data": [{ "id": "c-3" }] }),
             _ if bearer != token() => return error(401, "Bad credentials"),
             "GET /repos/acme/app/pulls/1" => self.pull_request(),
             "GET /repos/acme/app/pulls/1/files" => {
@@ -64,7 +95,7 @@ impl Site {
                     Some(patch) => json!({ "filename": name, "patch": patch }),
                     None => json!({ "filename": name }),
                 };
-                page(request, self.repo.changes().into_iter().take(3000).map(file))
+                page(request, self.repo.changes(self.base).into_iter().take(3000).map(file))
             }
             "GET /repos/acme/app/pulls/1/reviews" => page(request, self.reviews.iter().cloned()),
             POST_REVIEW => match self.flaw_in(&body) {
@@ -99,14 +130,7 @@ impl Site {
         if request.authorization != format!("Basic {credentials}") {
             return error(401, "Bad credentials");
         }
-        let (kind, option) = match request.line.starts_with("GET") {
-            true => ("advertisement", "--advertise-refs"),
-            false => ("result", "--no-strict"),
-        };
-        let pack = self
-            .repo
-            .git_with_input(&["upload-pack", "--stateless-rpc", option, "."], request.body);
-        ([("content-type", format!("application/x-git-upload-pack-{kind}"))], pack).into_response()
+        upload_pack(&self.repo, request.line, request.body)
     }
 
     /// One bad comment spoils the whole review.
@@ -115,7 +139,7 @@ impl Site {
         let fits = |it: &Value| {
             it["body"].as_str().is_some_and(|it| (1..=65_536).contains(&it.chars().count()))
         };
-        let patches: HashMap<_, _> = self.repo.changes().into_iter().collect();
+        let patches: HashMap<_, _> = self.repo.changes(self.base).into_iter().collect();
         let is_placed = |comment: &Value| {
             let patch = patches.get(comment["path"].as_str()?)?.as_ref()?;
             let last = comment["line"].as_u64().filter(|_| comment["side"] == "RIGHT")?;

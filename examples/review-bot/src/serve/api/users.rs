@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::access::Visible;
-use super::{App, Problem};
+use super::{Api, Problem};
 use crate::digest;
 use crate::github::{Refusal, status_of};
 
@@ -24,60 +24,60 @@ pub struct Page {
     before: Option<i64>,
 }
 
-pub async fn reviews(
-    State(app): State<Arc<App>>,
+pub(super) async fn reviews(
+    State(api): State<Arc<Api>>,
     headers: HeaderMap,
     Query(page): Query<Page>,
 ) -> Result<impl IntoResponse, Problem> {
-    let visible = visible(&app, &bearer(&headers)?).await?;
-    let reviews = app.store.reviews(&visible, page.before.unwrap_or(i64::MAX));
+    let visible = visible(&api, &bearer(&headers)?).await?;
+    let reviews = api.store.reviews(&visible, page.before.unwrap_or(i64::MAX)).await;
     let reply = json!({ "version": 1, "reviews": reviews.map_err(Problem::store)? });
     Ok(([(header::CACHE_CONTROL, "no-store")], Json(reply)))
 }
 
 /// The body is read only from an admin, and not by axum's own extractor, whose errors can quote it.
-pub async fn set_digest(
-    State(app): State<Arc<App>>,
+pub(super) async fn set_digest(
+    State(api): State<Arc<Api>>,
     Path(installation): Path<i64>,
     headers: HeaderMap,
     body: Body,
 ) -> Result<StatusCode, Problem> {
-    require_admin(&app, &headers, installation).await?;
+    require_admin(&api, &headers, installation).await?;
     let body = to_bytes(body, MAX_BODY_BYTES).await.unwrap_or_default();
     let body: Value = serde_json::from_slice(&body).unwrap_or_default();
     let url = body["url"].as_str().ok_or(r#"the body must be {"url": "https://..."}, in 16 KiB"#);
-    let sealed = url.and_then(|url| digest::seal_url(&app.sealer, installation, url));
+    let sealed = url.and_then(|url| digest::seal_url(&api.sealer, installation, url));
     let sealed = sealed.map_err(|why| Problem::new(StatusCode::BAD_REQUEST, why))?;
-    app.store.set_digest_url(installation, Some(&sealed)).map_err(Problem::store)?;
+    api.store.set_digest_url(installation, Some(sealed)).await.map_err(Problem::store)?;
     Ok(StatusCode::NO_CONTENT)
 }
 
-pub async fn clear_digest(
-    State(app): State<Arc<App>>,
+pub(super) async fn clear_digest(
+    State(api): State<Arc<Api>>,
     Path(installation): Path<i64>,
     headers: HeaderMap,
 ) -> Result<StatusCode, Problem> {
-    require_admin(&app, &headers, installation).await?;
-    app.store.set_digest_url(installation, None).map_err(Problem::store)?;
+    require_admin(&api, &headers, installation).await?;
+    api.store.set_digest_url(installation, None).await.map_err(Problem::store)?;
     Ok(StatusCode::NO_CONTENT)
 }
 
-async fn visible(app: &App, token: &SecretString) -> Result<Visible, Problem> {
+async fn visible(api: &Api, token: &SecretString) -> Result<Visible, Problem> {
     let (hash, now) = (TokenHash::of(token.expose_secret()), Instant::now());
-    if let Some(visible) = app.access.recall(hash, now) {
+    if let Some(visible) = api.access.recall(hash, now) {
         return Ok(visible);
     }
-    may_ask(app)?;
-    let visible = Visible::from(app.github.visible_repositories(token).await.map_err(refused)?);
-    app.access.remember(hash, now, visible.clone());
+    may_ask(api)?;
+    let visible = Visible::from(api.github.visible_repositories(token).await.map_err(refused)?);
+    api.access.remember(hash, now, visible.clone());
     Ok(visible)
 }
 
 /// Never from the cache, because it guards a change.
-async fn require_admin(app: &App, headers: &HeaderMap, installation: i64) -> Result<(), Problem> {
+async fn require_admin(api: &Api, headers: &HeaderMap, installation: i64) -> Result<(), Problem> {
     let token = bearer(headers)?;
-    may_ask(app)?;
-    if app.github.is_admin(&token, installation).await.map_err(refused)? {
+    may_ask(api)?;
+    if api.github.is_admin(&token, installation).await.map_err(refused)? {
         return Ok(());
     }
     Err(Problem::new(
@@ -86,8 +86,8 @@ async fn require_admin(app: &App, headers: &HeaderMap, installation: i64) -> Res
     ))
 }
 
-fn may_ask(app: &App) -> Result<(), Problem> {
-    app.access.lookups.check(&()).map_err(|over| Problem::new(StatusCode::TOO_MANY_REQUESTS, over))
+fn may_ask(api: &Api) -> Result<(), Problem> {
+    api.access.lookups.check(&()).map_err(|over| Problem::new(StatusCode::TOO_MANY_REQUESTS, over))
 }
 
 fn bearer(headers: &HeaderMap) -> Result<SecretString, Problem> {

@@ -9,11 +9,12 @@ use axum::http::{HeaderMap, StatusCode};
 use fumehood::gate::{Verified, WebhookError};
 use serde::Deserialize;
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 use tokio::task::block_in_place;
 
-use super::{App, Problem};
+use super::{Api, Problem};
 use crate::github::PullId;
-use crate::store::{Event, now};
+use crate::store::Event;
 
 /// Anyone can send a body, and it must be held whole before its signature can be checked.
 pub const LARGE_BODIES_AT_ONCE: usize = 8;
@@ -22,9 +23,10 @@ const MAX_BODY_BYTES: usize = 25 << 20;
 const MAX_DELIVERY_ID_BYTES: usize = 100;
 /// GitHub gives up after this long.
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
+const STORE_TIMEOUT: Duration = Duration::from_secs(30);
 
-pub async fn receive(
-    State(app): State<Arc<App>>,
+pub(super) async fn receive(
+    State(api): State<Arc<Api>>,
     headers: HeaderMap,
     body: Body,
 ) -> Result<(StatusCode, &'static str), Problem> {
@@ -34,7 +36,7 @@ pub async fn receive(
     let signature = text("x-hub-signature-256").ok_or(WebhookError::Unsigned).map_err(unsigned)?;
     let read = async {
         let is_large = body.size_hint().upper().is_none_or(|bytes| bytes > LARGE_BODY_BYTES);
-        let turn = if is_large { app.large_bodies.acquire().await.ok() } else { None };
+        let turn = if is_large { api.large_bodies.acquire().await.ok() } else { None };
         (to_bytes(body, MAX_BODY_BYTES).await, turn)
     };
     let (body, _turn) = (tokio::time::timeout(BODY_TIMEOUT, read).await)
@@ -42,21 +44,30 @@ pub async fn receive(
     let body =
         body.map_err(|_| Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "the body is over 25 MiB"))?;
 
-    block_in_place(|| {
-        let body = app.webhook_secret.verify(Some(signature), &body).map_err(unsigned)?;
-        let id =
-            text("x-github-delivery").filter(|id| (1..=MAX_DELIVERY_ID_BYTES).contains(&id.len()));
-        let id = id.ok_or_else(|| bad("X-GitHub-Delivery is missing, or over 100 bytes"))?;
-        let Some(event) = event(text("x-github-event").unwrap_or_default(), body).map_err(bad)?
-        else {
-            return Ok((StatusCode::OK, "ignored"));
-        };
-        if !app.store.deliver(id, body.body(), &event, now()).map_err(Problem::store)? {
-            return Ok((StatusCode::OK, "seen before"));
-        }
-        app.queued.notify_one();
-        Ok((StatusCode::ACCEPTED, "accepted"))
-    })
+    let event = block_in_place(|| {
+        let body = api.webhook_secret.verify(Some(signature), &body).map_err(unsigned)?;
+        event(text("x-github-event").unwrap_or_default(), body).map_err(bad)
+    })?;
+    let id = text("x-github-delivery").filter(|id| (1..=MAX_DELIVERY_ID_BYTES).contains(&id.len()));
+    let id = id.ok_or_else(|| bad("X-GitHub-Delivery is missing, or over 100 bytes"))?;
+    let Some(event) = event else { return Ok((StatusCode::OK, "ignored")) };
+    // GitHub hangs up after 10 s and does not send it again, so the storing must outlast the request.
+    let storing = tokio::spawn(store(api.clone(), id.into(), Sha256::digest(&body).into(), event));
+    storing.await.map_err(|panic| Problem::store(panic.into()))?
+}
+
+async fn store(
+    api: Arc<Api>,
+    id: String,
+    body_sha256: [u8; 32],
+    event: Event,
+) -> Result<(StatusCode, &'static str), Problem> {
+    let deliver = |now| api.store.deliver(&id, &body_sha256, &event, now);
+    if !api.store.retry(STORE_TIMEOUT, deliver).await.map_err(Problem::store)? {
+        return Ok((StatusCode::OK, "seen before"));
+    }
+    api.queued.notify_one();
+    Ok((StatusCode::ACCEPTED, "accepted"))
 }
 
 /// What a webhook asks for, if anything. The signature does not cover `name`, so each kind of
@@ -75,10 +86,23 @@ fn event(name: &str, body: Verified<'_>) -> Result<Option<Event>, &'static str> 
             number: request["number"].as_i64().filter(|number| *number > 0)?,
         })
     };
+    let queue = |former_base: &Value| {
+        let branch = |name: &Value| name.as_str().filter(|name| !name.is_empty()).map(String::from);
+        Some(Event::Queue {
+            pull: pull()?,
+            head: Deserialize::deserialize(&request["head"]["sha"]).ok()?,
+            base: branch(&request["base"]["ref"])?,
+            former_base: branch(former_base)?,
+            time: time.clone()?,
+        })
+    };
     let event = match (name, payload["action"].as_str().unwrap_or_default()) {
         ("pull_request", "opened" | "reopened" | "synchronize" | "ready_for_review") => {
-            let head = Deserialize::deserialize(&request["head"]["sha"]).ok();
-            pull().zip(head).zip(time).map(|((pull, head), time)| Event::Queue { pull, head, time })
+            queue(&request["base"]["ref"])
+        }
+        // The same head makes another diff against another base.
+        ("pull_request", "edited") if payload["changes"]["base"].is_object() => {
+            queue(&payload["changes"]["base"]["ref"]["from"])
         }
         ("pull_request", "closed" | "converted_to_draft") => {
             pull().zip(time).map(|(pull, time)| Event::Cancel { pull, time })
