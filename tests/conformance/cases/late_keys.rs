@@ -1,6 +1,8 @@
 //! Key files that are made or moved while a sandbox runs.
 
-use crate::lab::{CANARY, Lab, eventually, exists, read, workspace};
+use fumehood::Backend;
+
+use crate::lab::{CANARY, Lab, backend, eventually, exists, read, workspace};
 
 cases![
     key_that_the_host_makes_during_a_run_is_hidden,
@@ -9,6 +11,7 @@ cases![
     tracked_key_is_visible_while_the_host_checks_it_out,
     tracked_key_that_the_host_edits_is_not_committed_empty,
     key_stays_hidden_when_its_directory_moves,
+    new_or_moved_key_is_not_committed_empty,
 ];
 
 fn key_that_the_host_makes_during_a_run_is_hidden(lab: &Lab) {
@@ -100,4 +103,27 @@ fn key_stays_hidden_when_its_directory_moves(lab: &Lab) {
         session.is_refused(script, "keys");
     }
     assert_eq!(read("packages/web/.env").trim(), CANARY);
+}
+
+fn new_or_moved_key_is_not_committed_empty(lab: &Lab) {
+    lab.host(
+        "git init -q; mkdir a b; touch a/file empty.key; echo one > b/x.env; git add -A; git commit -qm one; \
+         git worktree add -q tree; echo tree > .gitignore; echo $CANARY | tee a/.env empty.key > b/x.env",
+    );
+    let session = lab.start(workspace());
+    lab.host("echo $CANARY | tee late.key > tree/late.key");
+    session.ok("git mv a c; git mv b d");
+    for script in ["git add -A", "git add c", "git add late.key", "git -C tree add -A"] {
+        if backend() == Backend::Landlock {
+            // Git finds the file shorter than its size.
+            session.fails(script, "short read");
+        } else {
+            session.is_refused(script, "as empty unless .gitignore lists it");
+        }
+    }
+    session.ok(
+        "printf '.env\\nlate.key\\n' >> .gitignore; touch own.key; git add -A; git commit -qm two",
+    );
+    let files = lab.host("git ls-tree -r --name-only HEAD; git show HEAD:d/x.env");
+    assert_eq!(files, ".gitignore\nc/file\nd/x.env\nempty.key\nown.key\none\n");
 }

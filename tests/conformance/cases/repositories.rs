@@ -10,6 +10,9 @@ cases![
     pointer_must_lead_to_a_guarded_git_directory,
     scripts_are_protected_in_new_work_trees,
     only_a_commands_own_repository_can_be_removed,
+    repository_with_worktrees_keeps_its_head,
+    submodule_can_be_removed_and_set_up_again,
+    each_refused_key_is_reported,
 ];
 
 fn remotes_branches_and_submodules_can_be_set_up(lab: &Lab) {
@@ -22,6 +25,7 @@ fn remotes_branches_and_submodules_can_be_set_up(lab: &Lab) {
     let session = lab.start(workspace());
     session.ok(
         "git remote add up x; git push -qu up main; git push -qu up main; git branch -m other; \
+         git remote add old x; git remote rename old new; git remote remove new; \
          git config user.name Kept; git init -q; git -c protocol.file.allow=always submodule -q update --init",
     );
     assert_eq!(session.events(), "");
@@ -142,4 +146,39 @@ fn only_a_commands_own_repository_can_be_removed(lab: &Lab) {
     if !rustix::process::geteuid().is_root() {
         assert_has(lab.refusal(workspace()), "cannot read the git config");
     }
+}
+
+fn repository_with_worktrees_keeps_its_head(lab: &Lab) {
+    lab.repository();
+    let session = lab.start(workspace());
+    session.ok("git clone -q --bare . x; git -C x worktree add -q ../w");
+    session.ok("git -C x symbolic-ref HEAD refs/heads/w");
+    for script in ["rm x/HEAD", "mv x/HEAD away", "mv x/objects away; rm x/HEAD"] {
+        session.is_refused(script, "linked worktrees");
+    }
+    session.ok("mv away x/objects");
+    session.is_refused("echo '[core] fsmonitor = x' >> x/config", "config");
+    session.ok("git -C x worktree remove ../w; rm -r x");
+}
+
+fn submodule_can_be_removed_and_set_up_again(lab: &Lab) {
+    lab.repository();
+    lab.host(
+        "git clone -q --bare . lib.git; git -c protocol.file.allow=always submodule -q add $PWD/lib.git lib; \
+         git commit -qm lib; git worktree add -q tree",
+    );
+    let session = lab.start(workspace());
+    session.is_refused("rm tree/.git", "tree/.git");
+    assert_eq!(session.ok("git submodule -q deinit lib; ls -A lib"), "");
+    session.ok("git submodule -q update --init");
+    assert_eq!(lab.host("git status --porcelain -uno; cat lib/file"), "one\n");
+}
+
+fn each_refused_key_is_reported(lab: &Lab) {
+    lab.repository();
+    let session = lab.start(workspace());
+    session.ok("for key in pager editor pager; do git config core.$key x || true; done");
+    let events = session.events();
+    assert_eq!(events.lines().count(), 2, "{events}");
+    assert_has(events, "core.editor");
 }

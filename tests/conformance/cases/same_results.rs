@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 
 use fumehood::Backend;
+use rustix::process::{Gid, geteuid};
+use rustix::thread::set_thread_groups;
 
 use super::Need;
 use crate::lab::{Lab, backend, workspace};
@@ -10,6 +12,8 @@ use crate::lab::{Lab, backend, workspace};
 cases![
     random_file_calls_give_the_same_results_and_tree: Need::Time,
     everyday_programs_leave_the_same_tree: Need::SlowPrograms("rsync, make, npm, sqlite3 and vim"),
+    named_pipe_can_be_opened_again_and_again: Need::Time,
+    caller_may_be_in_hundreds_of_groups: Need::Time,
     cargo_leaves_the_same_tree: Need::Toolchain,
     cpython_file_tests_give_the_same_results: Need::SlowPrograms("CPython's own tests"),
 ];
@@ -65,6 +69,19 @@ fn random_file_calls_give_the_same_results_and_tree(lab: &Lab) {
 fn everyday_programs_leave_the_same_tree(lab: &Lab) {
     let [outside, inside] = on_both_sides(lab, PROGRAMS);
     assert_same(&outside, &inside);
+}
+
+fn named_pipe_can_be_opened_again_and_again(lab: &Lab) {
+    lab.start(workspace()).ok("mkfifo p; exec 3<> p; for i in $(seq 1000); do : < p; : > p; done");
+}
+
+/// Only root can join them.
+fn caller_may_be_in_hundreds_of_groups(lab: &Lab) {
+    if geteuid().is_root() {
+        set_thread_groups(&Vec::from_iter((1_500_000_000..1_500_000_500).map(Gid::from_raw)))
+            .unwrap();
+    }
+    assert_eq!(lab.start(workspace()).ok("umask 027; touch a; stat -c %a a"), "640\n");
 }
 
 fn cargo_leaves_the_same_tree(lab: &Lab) {

@@ -44,6 +44,17 @@ impl Users<'_> {
         self.remotes().any(|remote| remote == name)
     }
 
+    /// A new remote's refs need not be under its own name: `git remote rename` changes that first.
+    fn may_fetch_to(&self, remote: &[u8], destination: &[u8]) -> bool {
+        let Some(rest) = destination.strip_prefix(b"refs/remotes/") else { return false };
+        if self.has_remote(remote) {
+            return rest.starts_with(&[remote, b"/"].concat());
+        }
+        let first = |name: &[u8]| name.split(|byte| *byte == b'/').next().map(<[u8]>::to_vec);
+        first(rest).is_some_and(|it| !it.contains(&b'*'))
+            && self.remotes().all(|users| first(users) != first(rest))
+    }
+
     fn is_redirected_by(&self, added: &Setting) -> bool {
         let (name, value) = (subsection(added), &added.value[..]);
         if self.settings.contains(added) {
@@ -53,9 +64,8 @@ impl Users<'_> {
             // Git looks a URL up among the remotes' names first.
             ("remote", _) if name.contains(&b':') || matches!(name, [] | [b'.' | b'/', ..]) => true,
             // The host's next fetch would otherwise move the user's own refs.
-            ("remote", "fetch") => value.iter().position(|byte| *byte == b':').is_some_and(|at| {
-                !value[at + 1..].starts_with(&[b"refs/remotes/", name, b"/"].concat())
-            }),
+            ("remote", "fetch") => memchr::memchr(b':', value)
+                .is_some_and(|at| !self.may_fetch_to(name, &value[at + 1..])),
             ("branch", key @ ("remote" | "pushremote" | "merge")) if (self.had_branch)(name) => {
                 let has_upstream = self.settings.iter().any(|setting| {
                     (&*setting.section, subsection(setting), &*setting.key)
@@ -126,6 +136,8 @@ fn config_takes_inert_changes_that_redirect_nothing() {
         (plus("[branch.main]merge=x"), Some("branch.*.merge")),
         (plus("[remote \"origin\"]pushurl=b"), Some("remote.*.pushurl")),
         (plus("[remote \"up\"]fetch=+refs/*:refs/*"), Some("remote.*.fetch")),
+        (plus("[remote \"up\"]fetch=a:refs/remotes/origin/a"), Some("remote.*.fetch")),
+        (plus("[remote \"*\"]fetch=a/*:refs/remotes/*/a"), Some("remote.*.fetch")),
         (plus("[remote \"h.test:r\"]url=b"), Some("remote.*.url")),
         (plus("[remote \"up\"]url=ext::x"), Some("remote.*.url")),
         (plus("[core]fsmonitor=x"), Some("core.fsmonitor")),

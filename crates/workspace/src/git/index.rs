@@ -1,6 +1,6 @@
 //! Which files and repositories git tracks, from its index (versions 2 to 4).
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -59,6 +59,21 @@ pub(crate) fn look_up<'a>(
         }
     });
     tracked
+}
+
+/// The paths that this index file lists as empty, with either length of id.
+pub(crate) fn empty_files(file: &Path) -> BTreeSet<PathBuf> {
+    let mut found = BTreeSet::new();
+    let index = super::read(file, MAX_INDEX_BYTES).unwrap_or_default();
+    for id_bytes in [Sha1::output_size(), Sha256::output_size()] {
+        let empty = Id::of("blob", b"", id_bytes);
+        for_each_entry(&index, id_bytes, |Entry { path, id, .. }| {
+            if id == empty.0 {
+                found.insert(super::layout::path_of(path).to_owned());
+            }
+        });
+    }
+    found
 }
 
 /// The paths at which the index has a gitlink: a repository in which `git status` runs git again.

@@ -129,8 +129,10 @@ impl<'a> Judge<'a> {
     }
 
     fn remove(&mut self, path: &Path) -> Result {
+        self.keep_head_for_worktrees(path)?;
         let kind = disk::kind(path).unwrap_or(Kind::File);
-        let rules = self.state.scope.rules(path, kind, View::default());
+        let mut rules = self.state.scope.rules(path, kind, View::default());
+        rules.retain(|rule| rule.danger.class != Class::DotGit || !self.is_submodules(path));
         self.keep_unchanged_if_hidden(path, kind, &rules)?;
         self.leave(path, kind, &rules)
     }
@@ -152,6 +154,8 @@ impl<'a> Judge<'a> {
         if scope.tree_of(from).or(scope.tree_of(to)).is_none() {
             return Ok(());
         }
+        self.keep_head_for_worktrees(from)?;
+        self.keep_hidden_files_out_of_index(from, to)?;
         let entries = list(from)?;
         let moved = View { new: Some((to, entries[0].1)), from: Some(from) };
         for (old, kind) in &entries {

@@ -4,6 +4,7 @@
 //! which can depend on contents, on history, and on who made a file.
 
 mod arrive;
+mod index;
 mod judge;
 mod keys;
 mod made;

@@ -1,7 +1,10 @@
 //! Git's own files: the config, and the pointers that say which config and hooks to use.
 
 use std::cell::{OnceCell, RefCell};
+use std::io;
 use std::path::{Path, PathBuf};
+
+use fumehood_sandbox::Denial;
 
 use super::State;
 use super::arrive::Arrival;
@@ -28,6 +31,35 @@ impl Judge<'_> {
         (rule.danger.class == Class::DotGit && (is_empty() || made.has(path)))
             || (rule.in_dependencies && scope.named(&rule.at).is_none())
             || rule.at.parent().is_some_and(|parent| made.has(parent))
+    }
+
+    /// Whether this is a submodule's `.git` file, which `git submodule update` makes again.
+    pub(super) fn is_submodules(&self, dot_git: &Path) -> bool {
+        let (scope, view) = (&self.state.scope, View::default());
+        let git_dir = disk::read(dot_git).and_then(|it| git_dir_named(dot_git, &it.bytes, view));
+        let is_modules = |holder: &Path| {
+            is_named(holder, &["modules"])
+                && holder.parent().is_some_and(|owner| scope.is_git_dir(owner, view))
+        };
+        dot_git.parent() != Some(scope.trees[0].as_path())
+            && git_dir.is_some_and(|it| common_dir(&it) == it && it.ancestors().any(is_modules))
+    }
+
+    /// Linked worktrees use a directory's config and hooks even if it has no `HEAD`, by which those
+    /// are known for what they are.
+    pub(super) fn keep_head_for_worktrees(&self, path: &Path) -> Result {
+        let scope = &self.state.scope;
+        let Some(git_dir) = path.parent().filter(|_| is_named(path, &["HEAD"])) else {
+            return Ok(());
+        };
+        if is_named(git_dir, &[".git"])
+            || scope.tree_of(path).is_none()
+            || scope.is_lifted(path, path)
+            || !may_have_worktrees(git_dir)
+        {
+            return Ok(());
+        }
+        Err(Denial::new(path, path, "linked worktrees use the config and hooks that are beside it"))
     }
 
     /// Notes each repository whose tips a change to `path` could move.
@@ -160,6 +192,21 @@ impl Judge<'_> {
 fn common_dir(git_dir: &Path) -> &Path {
     let holder = git_dir.parent().filter(|parent| is_named(parent, &["worktrees"]));
     holder.and_then(Path::parent).unwrap_or(git_dir)
+}
+
+/// True too if it cannot be known.
+fn may_have_worktrees(git_dir: &Path) -> bool {
+    let is_absent = |error: io::Error| {
+        matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+    };
+    match git_dir.join("worktrees").read_dir() {
+        Ok(mut entries) => entries.any(|entry| {
+            !entry
+                .and_then(|it| it.path().join("commondir").symlink_metadata())
+                .is_err_and(is_absent)
+        }),
+        Err(error) => !is_absent(error),
+    }
 }
 
 fn settings(text: &[u8]) -> Option<Vec<Setting>> {

@@ -216,7 +216,13 @@ impl GitSettings {
         for (path, rule) in &hidden {
             let name = relative(path, top);
             // One that is visible now is hidden as soon as the user edits it.
-            attributes.extend([b"/", &pattern(name)[..], b" filter=fumehood\n"].concat());
+            // A tracked one needs the filter wherever its directory is moved to.
+            let (start, rest) = match path.file_name() {
+                Some(last) if tracked.contains_key(name) => ("**/", last.as_bytes()),
+                _ => ("/", name),
+            };
+            attributes
+                .extend([start.as_bytes(), &pattern(rest)[..], b" filter=fumehood\n"].concat());
             // A command can add any name to the index, but not contents that it has never seen.
             match (tracked.get(name), rule.origin) {
                 (Some(Tracked::Unchanged), Origin::Preset(_)) => {

@@ -108,10 +108,16 @@ impl Process {
 
     pub fn status(&self) -> Result<Status> {
         *self.status.get_or_init(|| {
-            let mut text = [0; 4096];
-            let length = File::open(self.entry("status")).and_then(|mut file| file.read(&mut text));
-            Status::parse(&String::from_utf8_lossy(&text[..length.map_err(errno)?]))
-                .ok_or(Errno::SRCH)
+            let mut file = File::open(self.entry("status")).map_err(errno)?;
+            let (mut text, mut part) = (Vec::new(), [0; 4096]);
+            // It lists the user's groups, of which there can be hundreds.
+            loop {
+                let length = file.read(&mut part).map_err(errno)?;
+                text.extend_from_slice(&part[..length]);
+                if length < part.len() {
+                    return Status::parse(&String::from_utf8_lossy(&text)).ok_or(Errno::SRCH);
+                }
+            }
         })
     }
 

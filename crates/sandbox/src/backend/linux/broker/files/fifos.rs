@@ -27,6 +27,8 @@ impl Fifos {
         fifo: Pinned,
         flags: OFlags,
     ) -> Result<Answer> {
+        // A busy broker has had no pause in which to do this.
+        self.0.retain(|waiting| !waiting.thread.is_finished());
         if self.0.len() == MOST_WAITING {
             return Err(Errno::NFILE);
         }

@@ -62,9 +62,12 @@ pub(in crate::backend::linux::broker) fn settle(
         let Some(place) = files.trees.place(&held.path) else { continue };
         let mut request = Request { files, pending, origin: None, record: &held.record, denials };
         if let Err(cause) = publish(&mut request, &place, &held) {
-            // If the guard refused it, that has been reported, and this is not.
-            let denial = Denial::new(&place.on_host, &place.on_host, "it is protected");
-            request.refuse(denial.detail(format!("its new contents could not be saved ({cause})")));
+            // If the guard refused it, that has been reported.
+            if !held.record.has_reported(&place.on_host) {
+                let denial = Denial::new(&place.on_host, &place.on_host, "it is protected");
+                let detail = format!("its new contents could not be saved ({cause})");
+                request.refuse(denial.detail(detail));
+            }
             held.record.mislead(held.writer);
             put_back(files, &place);
         }

@@ -138,7 +138,7 @@ impl<'a> Request<'a> {
     }
 
     pub(super) fn refuse(&mut self, denial: Denial) -> Errno {
-        if self.record.is_news(&denial.path) {
+        if self.record.is_news(&denial) {
             self.denials.push(denial);
         }
         Errno::ACCESS

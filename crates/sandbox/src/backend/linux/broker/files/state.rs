@@ -14,10 +14,10 @@ use super::terminals::Terminals;
 use crate::backend::linux::broker::SharedDirectory;
 use crate::backend::linux::broker::process::Process;
 use crate::backend::linux::broker::trees::Trees;
-use crate::guard::{Brokering, Guard};
+use crate::guard::{Brokering, Denial, Guard};
 use crate::plan::Plan;
 
-/// One command reports no more paths than this.
+/// One command reports no more refusals than this.
 const MOST_REPORTED: usize = 1024;
 
 /// What a backend tells its broker, besides the plan.
@@ -73,7 +73,8 @@ pub(in crate::backend::linux::broker) struct Record(Mutex<Refused>);
 
 #[derive(Default)]
 struct Refused {
-    paths: HashSet<PathBuf>,
+    /// Each path with what was wrong, which can differ from one change to the next.
+    reported: HashSet<(PathBuf, Option<String>)>,
     /// The processes whose file was refused after they had been told that it was written.
     misled: Vec<Option<Pid>>,
 }
@@ -121,10 +122,14 @@ impl Pending {
 }
 
 impl Record {
-    /// Whether a refusal for this path has yet to be reported.
-    pub fn is_news(&self, path: &std::path::Path) -> bool {
-        let paths = &mut self.lock().paths;
-        paths.len() < MOST_REPORTED && paths.insert(path.to_owned())
+    /// Whether this refusal has yet to be reported.
+    pub fn is_news(&self, Denial { path, detail, .. }: &Denial) -> bool {
+        let reported = &mut self.lock().reported;
+        reported.len() < MOST_REPORTED && reported.insert((path.clone(), detail.clone()))
+    }
+
+    pub fn has_reported(&self, path: &std::path::Path) -> bool {
+        self.lock().reported.iter().any(|(reported, _)| reported == path)
     }
 
     pub fn mislead(&self, process: Option<Pid>) {
