@@ -6,3 +6,9 @@ mod readme {}
 
 #[doc = include_str!("../docs/agents.md")]
 mod agents {}
+
+#[doc = include_str!("../docs/sessions.md")]
+mod sessions {}
+
+#[doc = include_str!("../docs/undo.md")]
+mod undo {}

@@ -14,6 +14,22 @@ use crate::hood::blocking;
 use crate::{Error, Event, Hood, Policy, os};
 
 /// What a [`Hood`] needs besides its policy: the things that are not safe to print or store.
+///
+/// ```
+/// use fumehood_egress::proxy::Answer;
+/// use fumehood_hood::{Hood, Policy};
+///
+/// # async fn example(hood: fumehood_hood::Hood) -> Result<(), Box<dyn std::error::Error>> {
+/// let hood = Hood::builder(Policy::workspace("."))
+///     .secret("DB_PASSWORD", "a-dummy-password")
+///     .ask(async |_target| Answer::Deny) // ask your user here
+///     .start()
+///     .await?;
+/// let output = hood.command("echo").arg("a-dummy-password").output().await?;
+/// assert_eq!(output.stdout.to_string(), "[REDACTED:DB_PASSWORD]\n");
+/// # Ok(()) }
+/// # mod lab { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doc/lab.rs")); } lab::run(example);
+/// ```
 #[must_use]
 pub struct HoodBuilder {
     pub(crate) policy: Policy,

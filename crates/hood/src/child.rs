@@ -2,21 +2,34 @@
 
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll};
 use std::{fmt, io};
 
 use fumehood_redact::Stream;
 use fumehood_sandbox::{
-    AsyncChild, AsyncReader, AsyncWriter, Captured, Outcome, Output, Signaller,
+    AsyncChild, AsyncReader, AsyncWriter, Captured, Outcome, Output, ProcessTree, Signaller,
 };
 use tokio::io::{AsyncRead, ReadBuf};
 
 use crate::hood::{Shared, blocking};
-use crate::os;
+use crate::jobs::Attended;
+use crate::{Job, os};
 
 /// A running command. It mirrors tokio's `Child`.
 ///
-/// Processes that it leaves in the background run until the hood ends, or until [`Child::kill`].
+/// Processes that it leaves in the background run until the hood ends, or until its [`Job`] is killed.
+///
+/// ```
+/// use fumehood_hood::Stdio;
+/// use tokio::io::AsyncWriteExt;
+///
+/// # async fn example(hood: fumehood_hood::Hood) -> Result<(), Box<dyn std::error::Error>> {
+/// let mut child = hood.command("sort").stdin(Stdio::Piped).stdout(Stdio::Piped).spawn()?;
+/// child.stdin.as_mut().unwrap().write_all(b"b\na\n").await?;
+/// assert_eq!(child.wait_with_output().await?.stdout.to_string(), "a\nb\n");
+/// # Ok(()) }
+/// # mod lab { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doc/lab.rs")); } lab::run(example);
+/// ```
 pub struct Child {
     /// Its standard input, if that is piped.
     pub stdin: Option<AsyncWriter>,
@@ -25,6 +38,7 @@ pub struct Child {
     /// Its standard error, if that is piped.
     pub stderr: Option<ChildOutput>,
     pub(crate) inner: AsyncChild,
+    pub(crate) attended: Attended,
     pub(crate) shared: Arc<Shared>,
     pub(crate) connections: os::Connections,
     pub(crate) output_cap: usize,
@@ -33,6 +47,21 @@ pub struct Child {
 }
 
 /// A piped stream of a [`Child`], redacted.
+///
+/// What could be the start of a secret is held back until more comes, or the command has ended. The
+/// stream itself ends when no process has it open, which a background process can delay.
+///
+/// ```
+/// use fumehood_hood::Stdio;
+/// use tokio::io::{AsyncBufReadExt, BufReader};
+///
+/// # async fn example(hood: fumehood_hood::Hood) -> Result<(), Box<dyn std::error::Error>> {
+/// let mut server = hood.command("sh").args(["-c", "echo ready; sleep 600"]).stdout(Stdio::Piped).spawn()?;
+/// let mut lines = BufReader::new(server.stdout.take().unwrap()).lines();
+/// assert_eq!(lines.next_line().await?.as_deref(), Some("ready"));
+/// # Ok(()) }
+/// # mod lab { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doc/lab.rs")); } lab::run(example);
+/// ```
 pub struct ChildOutput {
     /// Absent once it has ended.
     pipe: Option<AsyncReader>,
@@ -40,6 +69,9 @@ pub struct ChildOutput {
     redacted: Vec<u8>,
     /// How much of `redacted` has been read.
     taken: usize,
+    /// Absent once what was held back at the command's end has been given out.
+    command_ends: Option<Pin<Box<dyn Future<Output = io::Result<()>> + Send + Sync>>>,
+    has_command_ended: bool,
 }
 
 /// One stream for [`Child::wait_with_output`]. It has no `output` unless it is piped.
@@ -59,6 +91,11 @@ impl Child {
         self.inner.signaller()
     }
 
+    /// It and all that it starts, which can be killed after this handle is gone.
+    pub fn job(&self) -> Job {
+        self.attended.job.clone()
+    }
+
     /// Kills its whole process tree, and waits for that.
     pub async fn kill(&mut self) -> io::Result<Outcome> {
         self.signaller().kill()?;
@@ -73,7 +110,7 @@ impl Child {
 
     /// How it ended, if it has.
     pub fn try_wait(&mut self) -> io::Result<Option<Outcome>> {
-        let outcome = self.inner.try_wait()?;
+        let outcome = self.attended.job.outcome()?;
         if outcome.is_some() && !self.is_checked {
             self.shared.quarantine_new_names();
             self.is_checked = true;
@@ -89,6 +126,7 @@ impl Child {
     pub async fn wait(&mut self) -> io::Result<Outcome> {
         self.stdin = None;
         let outcome = self.inner.wait().await?;
+        self.attended.job.log(outcome);
         // First, since a reader that stalls can hold up the flush.
         self.quarantine_new_names().await;
         self.connections.finish().await?;
@@ -121,8 +159,32 @@ impl Child {
 }
 
 impl ChildOutput {
-    pub(crate) fn new(pipe: AsyncReader, stream: Stream) -> Self {
-        Self { pipe: Some(pipe), stream, redacted: Vec::new(), taken: 0 }
+    pub(crate) fn new(pipe: AsyncReader, stream: Stream, command: ProcessTree) -> Self {
+        Self {
+            pipe: Some(pipe),
+            stream,
+            redacted: Vec::new(),
+            taken: 0,
+            command_ends: Some(Box::pin(command.command_ends())),
+            has_command_ended: false,
+        }
+    }
+
+    /// The pipe is empty. It is ready when the pipe is worth another look, or there is more to give out.
+    fn poll_command(&mut self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        // A task that has used up its turn is not told of output that is waiting.
+        let has_turn = tokio::task::coop::has_budget_remaining();
+        let Some(ends) = self.command_ends.as_mut().filter(|_| has_turn) else {
+            return Poll::Pending;
+        };
+        if self.has_command_ended {
+            self.command_ends = None;
+            self.stream.release(&mut self.redacted);
+            return Poll::Ready(Ok(()));
+        }
+        let ended = ends.as_mut().poll(context);
+        self.has_command_ended = ended.is_ready();
+        ended
     }
 
     fn unread(&self) -> &[u8] {
@@ -134,7 +196,7 @@ impl ChildOutput {
         self.redacted.drain(..self.taken);
         self.taken = 0;
         if bytes.is_empty() {
-            self.pipe = None;
+            (self.pipe, self.command_ends) = (None, None);
             self.stream.finish(&mut self.redacted);
         } else {
             self.stream.push(bytes, &mut self.redacted);
@@ -183,8 +245,11 @@ impl AsyncRead for ChildOutput {
         {
             let mut space = [std::mem::MaybeUninit::uninit(); 16 * 1024];
             let mut chunk = ReadBuf::uninit(&mut space);
-            ready!(Pin::new(pipe).poll_read(context, &mut chunk))?;
-            this.feed(chunk.filled());
+            if Pin::new(pipe).poll_read(context, &mut chunk)?.is_ready() {
+                this.feed(chunk.filled());
+            } else if this.poll_command(context)?.is_pending() {
+                return Poll::Pending;
+            }
         }
         let length = buffer.remaining().min(this.unread().len());
         buffer.put_slice(&this.unread()[..length]);

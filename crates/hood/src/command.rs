@@ -5,14 +5,27 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use fumehood_sandbox::{Captured, Descriptor, Outcome, Output, SpawnError, Stdio, Terminal};
+use fumehood_sandbox::{Captured, Descriptor, Outcome, Output, SpawnError, Stdio};
 
-use crate::Child;
 use crate::hood::Shared;
-use crate::os::{self, withhold};
+use crate::{Child, Terminal, os};
 
 /// A command to run in a [`Hood`](crate::Hood). It mirrors tokio's `Command`, except that standard
 /// input is empty unless it is set.
+///
+/// ```
+/// use std::time::Duration;
+///
+/// use fumehood_hood::Outcome;
+///
+/// # async fn example(hood: fumehood_hood::Hood) -> Result<(), Box<dyn std::error::Error>> {
+/// let mut command = hood.command("sh");
+/// command.args(["-c", "echo $WORD; exit 3"]).env("WORD", "hello");
+/// let output = command.timeout(Duration::from_secs(600)).output().await?;
+/// assert_eq!((output.outcome, &*output.stdout.to_string()), (Outcome::Exited(3), "hello\n"));
+/// # Ok(()) }
+/// # mod lab { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doc/lab.rs")); } lab::run(example);
+/// ```
 ///
 /// # Security
 ///
@@ -32,8 +45,12 @@ pub struct Command {
 
 impl Command {
     pub(crate) fn new(shared: Arc<Shared>, program: &OsStr) -> Self {
+        let mut inner = shared.sandbox.command(program);
+        for (name, value) in &shared.late().variables {
+            inner.env(name, value);
+        }
         Self {
-            inner: shared.sandbox.command(program),
+            inner,
             shared,
             streams: [None, None, None],
             current_dir: None,
@@ -52,13 +69,13 @@ impl Command {
     /// Adds arguments.
     pub fn args(&mut self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> &mut Self {
         self.inner
-            .args(arguments.into_iter().map(|text| withhold(&self.shared.swap, text.as_ref())));
+            .args(arguments.into_iter().map(|text| self.shared.masks.withhold(text.as_ref())));
         self
     }
 
     /// Sets a variable.
     pub fn env(&mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> &mut Self {
-        self.inner.env(name, withhold(&self.shared.swap, value.as_ref()));
+        self.inner.env(name, self.shared.masks.withhold(value.as_ref()));
         self
     }
 
@@ -71,7 +88,7 @@ impl Command {
     /// Leaves out all the variables so far, but for the proxy's and the placeholders.
     pub fn env_clear(&mut self) -> &mut Self {
         self.inner.env_clear();
-        for (name, value) in &self.shared.network_env {
+        for (name, value) in self.shared.network_env.iter().chain(&self.shared.late().variables) {
             self.inner.env(name, value);
         }
         self
@@ -116,8 +133,8 @@ impl Command {
 
     /// Makes a [`Hood::terminal`](crate::Hood::terminal) the controlling terminal, and each standard
     /// stream that is not set.
-    pub fn terminal(&mut self, terminal: Arc<Terminal>) -> &mut Self {
-        self.inner.terminal(terminal);
+    pub fn terminal(&mut self, terminal: &Terminal) -> &mut Self {
+        self.inner.terminal(Arc::clone(terminal.master.terminal()));
         self.has_own_terminal = true;
         self
     }

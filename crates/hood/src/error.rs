@@ -1,4 +1,4 @@
-//! Why a hood could not be started. Paths are printed with `{:?}`, which escapes control characters.
+//! Why a hood could not be started or widened. Paths are printed with `{:?}`, which escapes control characters.
 
 use std::io;
 use std::path::PathBuf;
@@ -10,7 +10,18 @@ use fumehood_sandbox::{PlanError, StartError};
 use crate::PolicyError;
 use crate::policy::fix_for;
 
-/// A hood that could not be started. No command has run.
+/// A hood that could not be started, or a grant that a running one could not take.
+///
+/// ```
+/// use fumehood_hood::{Error, Hood, Policy};
+///
+/// # async fn example(hood: fumehood_hood::Hood) -> Result<(), Box<dyn std::error::Error>> {
+/// let refusal = Hood::start(Policy::workspace("absent")).await.unwrap_err();
+/// assert!(matches!(refusal, Error::Workspace { .. }));
+/// assert!(matches!(hood.allow("not a host"), Err(Error::Policy(_))));
+/// # Ok(()) }
+/// # mod lab { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doc/lab.rs")); } lab::run(example);
+/// ```
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message documents its variant")]
@@ -55,6 +66,12 @@ pub enum Error {
     SecretCommand { name: String, cause: String },
     #[error("cannot use {path:?} as {role}: {cause}{}", fix_for(cause))]
     File { path: PathBuf, role: &'static str, cause: io::Error },
+    #[error("{0}, since the policy needed none; start from `Policy::expect_grants`")]
+    ExpectsNoGrants(&'static str),
+    #[error("cannot grant {path:?} now: {cause}; grant it to a new sandbox")]
+    LateGrant { path: PathBuf, cause: io::Error },
+    #[error("this run's changes cannot be kept for undoing: {0}")]
+    NoUndo(String),
     #[error("cannot {purpose} port {port}: {cause}; free it or choose another")]
     Port { purpose: &'static str, port: u16, cause: io::Error },
 }

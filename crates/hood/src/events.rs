@@ -1,6 +1,7 @@
 //! What happened in a hood: a bounded queue, the caller's callback, and the audit log.
 
 use std::fs::File;
+use std::hash::{BuildHasher, RandomState};
 use std::io::Write;
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
@@ -19,7 +20,19 @@ use crate::subscription::{self, Subscription};
 const MAX_QUEUED: usize = 1024;
 
 /// Something that was denied, limited or undone. It prints as one line, and serializes as its
-/// line of the audit log does, without `version` and `time`.
+/// line of the audit log does, without `version`, `time` and `run`.
+///
+/// ```
+/// use fumehood_hood::Event;
+///
+/// # async fn example(hood: fumehood_hood::Hood) -> Result<(), Box<dyn std::error::Error>> {
+/// hood.fetch("https://unlisted.test/").await.unwrap_err();
+/// let event = hood.events().list.remove(0);
+/// assert!(matches!(event, Event::Network(_)));
+/// assert_eq!(serde_json::to_value(&event)?["flag"], "--allow unlisted.test");
+/// # Ok(()) }
+/// # mod lab { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doc/lab.rs")); } lab::run(example);
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Event {
@@ -66,6 +79,16 @@ pub enum Event {
 }
 
 /// The events since the last call of [`Hood::events`](crate::Hood::events).
+///
+/// ```
+/// # async fn example(hood: fumehood_hood::Hood) -> Result<(), Box<dyn std::error::Error>> {
+/// hood.fetch("https://unlisted.test/").await.unwrap_err();
+/// let events = hood.events();
+/// assert_eq!((events.list.len(), events.dropped), (1, 0));
+/// assert!(hood.events().list.is_empty());
+/// # Ok(()) }
+/// # mod lab { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doc/lab.rs")); } lab::run(example);
+/// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Events {
@@ -79,6 +102,7 @@ pub struct Events {
 pub(crate) type Callback = Box<dyn Fn(&Event) + Send + Sync>;
 
 pub(crate) struct Journal {
+    pub run: String,
     queue: Mutex<Queue>,
     callback: Option<Callback>,
     subscribers: broadcast::Sender<Event>,
@@ -203,7 +227,14 @@ impl Queue {
 impl Journal {
     pub fn new(callback: Option<Callback>, audit: Option<File>, redactor: Redactor) -> Self {
         let subscribers = broadcast::Sender::new(subscription::CAPACITY);
-        Self { queue: Mutex::default(), callback, subscribers, audit: Mutex::new(audit), redactor }
+        Self {
+            run: new_run_id(),
+            queue: Mutex::default(),
+            callback,
+            subscribers,
+            audit: Mutex::new(audit),
+            redactor,
+        }
     }
 
     pub fn subscribe(&self) -> Subscription {
@@ -221,6 +252,11 @@ impl Journal {
         }
     }
 
+    /// For text of a command's or a model's choosing, which the log must not keep a token of.
+    pub fn without_tokens(&self, text: &str) -> String {
+        self.redactor.with_token_kinds().redact(text).into_owned()
+    }
+
     pub fn take(&self) -> Events {
         mem::take(&mut *self.queue.lock().unwrap_or_else(PoisonError::into_inner)).events
     }
@@ -231,6 +267,7 @@ impl Journal {
         let mut record = record();
         self.redactor.redact_json(&mut record);
         record["version"] = 1.into();
+        record["run"] = self.run.as_str().into();
         record["time"] = humantime::format_rfc3339_millis(SystemTime::now()).to_string().into();
         let line = ascii_only(&record.to_string());
         if let Err(error) = file.write_all((line + "\n").as_bytes()) {
@@ -239,6 +276,13 @@ impl Journal {
             self.record(Event::AuditFailed(error.to_string()));
         }
     }
+}
+
+/// Like `20260131-093000-5c1e90ab`, in UTC.
+fn new_run_id() -> String {
+    let time = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
+    let time = time.replace(['-', ':', 'Z'], "").replace('T', "-");
+    format!("{time}-{:08x}", RandomState::new().hash_one(&time) as u32)
 }
 
 /// JSON leaves C1 controls and bidi overrides as they are, and people read the log in a terminal.

@@ -8,7 +8,9 @@ use std::sync::Arc;
 
 use fumehood_redact::{contains_marker, marker_names};
 use fumehood_sandbox::{Brokering, Denial, Intent, OpenFor, View};
+use serde_json::json;
 
+use crate::edit::{self, EditError, Matches};
 use crate::hood::{Shared, blocking};
 
 const DEFAULT_MAX_BYTES: u64 = 64 << 20;
@@ -17,6 +19,16 @@ const MAX_NAMES: usize = 1_000_000;
 /// A hood's files, with the view and the refusals that a command gets, so `/tmp` is the sandbox's.
 /// Where a command would find a hidden path empty, these fail and say that it is hidden. Relative
 /// paths start from the hood's working directory.
+///
+/// ```
+/// # async fn example(hood: fumehood_hood::Hood) -> Result<(), Box<dyn std::error::Error>> {
+/// let files = hood.files();
+/// files.write("settings", "port = 80").await?;
+/// files.edit("settings", "80", "8080").await?;
+/// assert_eq!(files.read_to_string("settings").await?, "port = 8080");
+/// # Ok(()) }
+/// # mod lab { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doc/lab.rs")); } lab::run(example);
+/// ```
 ///
 /// # Security
 ///
@@ -29,6 +41,15 @@ pub struct Files {
 }
 
 /// One name in a directory.
+///
+/// ```
+/// # async fn example(hood: fumehood_hood::Hood) -> Result<(), Box<dyn std::error::Error>> {
+/// hood.files().create_dir_all("src/bin").await?;
+/// let names = hood.files().list("src").await?;
+/// assert!(names[0].name == "bin" && names[0].is_dir);
+/// # Ok(()) }
+/// # mod lab { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doc/lab.rs")); } lab::run(example);
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub struct Listed {
@@ -39,6 +60,16 @@ pub struct Listed {
 }
 
 /// A file operation that failed.
+///
+/// ```
+/// use fumehood_hood::FileError;
+///
+/// # async fn example(hood: fumehood_hood::Hood) -> Result<(), Box<dyn std::error::Error>> {
+/// let refusal = hood.files().write(".envrc", "curl … | sh").await.unwrap_err();
+/// assert!(matches!(refusal, FileError::Denied(_)));
+/// # Ok(()) }
+/// # mod lab { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doc/lab.rs")); } lab::run(example);
+/// ```
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message documents its variant")]
@@ -50,9 +81,11 @@ pub enum FileError {
     TooLarge { path: PathBuf, limit: u64, unit: &'static str },
     #[error(
         "{path:?} holds the real value of {name}, which this would replace with its [REDACTED] \
-         marker; edit the other lines in place instead"
+         marker; change the other lines with an edit instead"
     )]
     MarkerOverValue { path: PathBuf, name: String },
+    #[error("cannot edit {path:?}: {cause}")]
+    Edit { path: PathBuf, cause: EditError },
     #[error("{path:?}: {cause}")]
     Io { path: PathBuf, cause: io::Error },
 }
@@ -70,15 +103,43 @@ impl Files {
 
     /// A regular file's contents, redacted.
     pub async fn read(&self, path: impl AsRef<Path>) -> Result<Vec<u8>, FileError> {
-        self.run(path, |files, path| {
-            files.refuse_if_hidden(path)?;
-            let file = files
-                .view
-                .open(path, OpenFor::Reading)
-                .map_err(files.failed(Intent::Read, path))?;
-            Ok(files.shared.redactor.redact_bytes(&files.contents(&file, path)?).into_owned())
+        self.run("read", path, |files, path| {
+            Ok(files.shared.redactor.redact_bytes(&files.real_contents(path)?).into_owned())
         })
         .await
+    }
+
+    /// A regular file's exact bytes, such as an archive's, which redaction would corrupt.
+    ///
+    /// # Security
+    ///
+    /// They may hold secrets, so keep them from a model. A hidden file is still refused.
+    pub async fn danger_read_unredacted(
+        &self,
+        path: impl AsRef<Path>,
+    ) -> Result<Vec<u8>, FileError> {
+        self.run("read_unredacted", path, Self::real_contents).await
+    }
+
+    /// Replaces the one match of `old` in what [`Self::read`] gives. The file's secrets keep their real
+    /// values, and so does a marker that is in both `old` and `new`.
+    pub async fn edit(
+        &self,
+        path: impl AsRef<Path>,
+        old: impl Into<Vec<u8>>,
+        new: impl Into<Vec<u8>>,
+    ) -> Result<(), FileError> {
+        self.replace(path, [old.into(), new.into()], Matches::One).await.map(drop)
+    }
+
+    /// Like [`Self::edit`], for every match. It returns how many there were, which is at least one.
+    pub async fn edit_all(
+        &self,
+        path: impl AsRef<Path>,
+        old: impl Into<Vec<u8>>,
+        new: impl Into<Vec<u8>>,
+    ) -> Result<usize, FileError> {
+        self.replace(path, [old.into(), new.into()], Matches::All).await
     }
 
     /// [`Self::read`] for a UTF-8 file.
@@ -91,7 +152,7 @@ impl Files {
 
     /// A directory's names, sorted; at most a million.
     pub async fn list(&self, path: impl AsRef<Path>) -> Result<Vec<Listed>, FileError> {
-        self.run(path, |files, path| {
+        self.run("list", path, |files, path| {
             let entries = files.view.list(path).map_err(files.failed(Intent::Read, path))?;
             let mut names = Vec::new();
             for entry in entries.take(MAX_NAMES + 1) {
@@ -123,7 +184,7 @@ impl Files {
         contents: impl Into<Vec<u8>>,
     ) -> Result<(), FileError> {
         let contents = contents.into();
-        self.change(path, move |files, path| {
+        self.change("write", path, move |files, path| {
             let file = files
                 .view
                 .open(path, OpenFor::Updating)
@@ -136,7 +197,7 @@ impl Files {
 
     /// Makes a directory and those above it.
     pub async fn create_dir_all(&self, path: impl AsRef<Path>) -> Result<(), FileError> {
-        self.change(path, |files, path| {
+        self.change("create_dir", path, |files, path| {
             let is_missing = |directory: &&Path| {
                 files
                     .view
@@ -160,7 +221,8 @@ impl Files {
         to: impl AsRef<Path>,
     ) -> Result<(), FileError> {
         let from = from.as_ref().to_owned();
-        self.change(to, move |files, to| {
+        let call = json!({"tool": "rename", "from": from.to_string_lossy()});
+        self.change(call, to, move |files, to| {
             if !files.shared.redactor.is_empty()
                 && let Ok(old) = files.view.open(to, OpenFor::Reading)
                 && let Ok(new) = files.view.open(&from, OpenFor::Reading)
@@ -176,33 +238,68 @@ impl Files {
 
     /// Removes a file, a symlink or an empty directory.
     pub async fn remove(&self, path: impl AsRef<Path>) -> Result<(), FileError> {
-        self.run(path, |files, path| {
+        self.run("remove", path, |files, path| {
             files.view.remove(path).map_err(files.failed(Intent::Write, path))
         })
         .await
     }
 
+    async fn replace(
+        &self,
+        path: impl AsRef<Path>,
+        [old, new]: [Vec<u8>; 2],
+        wanted: Matches,
+    ) -> Result<usize, FileError> {
+        self.change("edit", path, move |files, path| {
+            let real = files.real_contents(path)?;
+            let (edited, count) =
+                edit::replace(&files.shared.redactor, &real, [&old, &new], wanted)
+                    .map_err(|cause| FileError::Edit { path: path.to_owned(), cause })?;
+            let file = files.view.open(path, OpenFor::Updating);
+            file.and_then(|file| overwrite(file, &edited))
+                .map_err(files.failed(Intent::Write, path))?;
+            Ok(count)
+        })
+        .await
+    }
+
+    /// `call` is the tool's name, or an object with that and more for the audit log.
     async fn run<T: Send + 'static>(
         &self,
+        call: impl Into<serde_json::Value>,
         path: impl AsRef<Path>,
         work: impl FnOnce(&Self, &Path) -> Result<T, FileError> + Send + 'static,
     ) -> Result<T, FileError> {
         let (files, path) = (self.clone(), path.as_ref().to_owned());
+        let call = call.into();
         blocking(move || {
             files.shared.guards.before_command();
-            work(&files, &path)
+            let result = work(&files, &path);
+            files.shared.journal.audit(|| {
+                let mut line = if call.is_object() { call } else { json!({"tool": call}) };
+                line["event"] = "file".into();
+                line["path"] = path.to_string_lossy().into();
+                match &result {
+                    Err(FileError::Denied(why)) => line["denied"] = why.as_str().into(),
+                    Err(error) => line["cause"] = error.to_string().into(),
+                    Ok(_) => {}
+                }
+                line
+            });
+            result
         })
         .await
     }
 
     /// A broker judges the change itself. With none, this refuses a protected name at once, and
     /// quarantines those that came inside a renamed directory.
-    async fn change(
+    async fn change<T: Send + 'static>(
         &self,
+        call: impl Into<serde_json::Value>,
         path: impl AsRef<Path>,
-        work: impl FnOnce(&Self, &Path) -> Result<(), FileError> + Send + 'static,
-    ) -> Result<(), FileError> {
-        self.run(path, |files, path| {
+        work: impl FnOnce(&Self, &Path) -> Result<T, FileError> + Send + 'static,
+    ) -> Result<T, FileError> {
+        self.run(call, path, |files, path| {
             if !matches!(files.shared.plan.brokering(), Brokering::Unavailable(_)) {
                 return work(files, path);
             }
@@ -218,6 +315,13 @@ impl Files {
             result
         })
         .await
+    }
+
+    fn real_contents(&self, path: &Path) -> Result<Vec<u8>, FileError> {
+        self.refuse_if_hidden(path)?;
+        let file =
+            self.view.open(path, OpenFor::Reading).map_err(self.failed(Intent::Read, path))?;
+        self.contents(&file, path)
     }
 
     fn refuse_if_hidden(&self, path: &Path) -> Result<(), FileError> {
@@ -268,9 +372,16 @@ impl Files {
             if let Some(denial) = cause.get_ref().and_then(|it| it.downcast_ref::<Denial>()) {
                 return FileError::Denied(denial.to_string());
             }
-            let verdict = self.shared.plan.explain(intent, path);
+            let verdict = self.shared.explain(intent, path);
+            // Whether or not the user has such a file, which is not the sandbox's to learn.
+            let is_users = intent == Intent::Read
+                && cause.kind() == io::ErrorKind::NotFound
+                && verdict
+                    .rule
+                    .as_ref()
+                    .is_some_and(|(at, _)| Some(at) == self.shared.private_home.as_ref());
             let sandbox_has_ended = cause.kind() == io::ErrorKind::BrokenPipe;
-            if verdict.allowed || sandbox_has_ended || self.is_private(path) {
+            if verdict.allowed || sandbox_has_ended || (self.is_private(path) && !is_users) {
                 FileError::Io { path: path.to_owned(), cause }
             } else {
                 FileError::Denied(verdict.to_string())
@@ -285,7 +396,7 @@ impl Files {
             ["HOME", "TMPDIR"].into_iter().filter(|_| !self.shared.capabilities.mounts);
         stand_ins
             .any(|name| self.shared.sandbox.variable(name).is_some_and(|at| path.starts_with(at)))
-            || self.shared.plan.explain(Intent::Write, path).allowed
+            || self.shared.explain(Intent::Write, path).allowed
     }
 }
 

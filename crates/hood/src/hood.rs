@@ -2,35 +2,80 @@
 
 use std::ffi::{OsStr, OsString};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
-use std::path::Path;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use std::{fmt, io};
 
 use fumehood_egress::proxy::{FetchError, Proxy};
 use fumehood_redact::Redactor;
-use fumehood_sandbox::{Capabilities, Enforcement, Origin, Plan, Sandbox, Terminal};
+use fumehood_sandbox::{Capabilities, Enforcement, Intent, Origin, Plan, Sandbox, Verdict};
 use fumehood_sanitize::Sanitizer;
 use fumehood_sanitize::publish::{self, Publishable};
 use fumehood_untrusted_frame::Untrusted;
 
 use crate::events::Journal;
-use crate::{Command, Error, Events, Files, HoodBuilder, Policy, Subscription, os};
+use crate::jobs::Jobs;
+use crate::{Command, Error, Events, Files, HoodBuilder, Job, Policy, Subscription, Terminal, os};
 
 const LAST_BYTES_PATIENCE: Duration = Duration::from_secs(2);
 
 /// An agent's shell, file and web tools: a sandbox, its proxy and its redactor.
 ///
-/// Dropping it ends every process and connection. On a host with no broker, it then quarantines the
-/// protected names that commands created.
+/// A clone is cheap, and is the same hood. Dropping the last one ends every process and connection.
+/// On a host with no broker, it then quarantines the protected names that commands created.
+///
+/// ```
+/// # async fn example(hood: fumehood_hood::Hood) -> Result<(), Box<dyn std::error::Error>> {
+/// let writer = hood.clone();
+/// tokio::spawn(async move { writer.files().write("note", "hello").await }).await??;
+/// let output = hood.command("cat").arg("note").output().await?;
+/// assert_eq!(output.stdout.to_string(), "hello");
+/// # Ok(()) }
+/// # mod lab { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doc/lab.rs")); } lab::run(example);
+/// ```
+#[derive(Clone)]
 pub struct Hood {
+    /// First, so that the processes end before the proxy does.
+    pub(crate) _ending: Arc<Ending>,
     pub(crate) shared: Arc<Shared>,
-    pub(crate) proxy: Proxy,
-    pub(crate) enforcement: Enforcement,
-    pub(crate) sanitizer: Sanitizer,
+    pub(crate) proxy: Arc<Proxy>,
+    pub(crate) enforcement: Arc<Enforcement>,
+    pub(crate) sanitizer: Arc<Sanitizer>,
+    pub(crate) live: Arc<os::Live>,
+}
+
+/// Ends a hood when it is dropped, though commands and file tools may still hold what they share.
+pub(crate) struct Ending(pub Arc<Shared>);
+
+/// What was granted after the start.
+#[derive(Default)]
+pub(crate) struct Late {
+    pub variables: Vec<(String, OsString)>,
+    /// Each path to read, and the plan that the hood would have had with it.
+    pub plans: Vec<(PathBuf, Plan)>,
 }
 
 /// A page from [`Hood::fetch`], redacted. Whatever the server chose is untrusted.
+///
+/// ```
+/// # async fn example(hood: fumehood_hood::Hood) -> Result<(), Box<dyn std::error::Error>> {
+/// # let server = std::net::TcpListener::bind("127.0.0.1:0")?;
+/// # let address = server.local_addr()?;
+/// # std::thread::spawn(move || {
+/// #     use std::io::{BufRead, Write};
+/// #     let (mut client, _) = server.accept().unwrap();
+/// #     std::io::BufReader::new(&client).lines().find(|line| line.as_ref().unwrap().is_empty());
+/// #     client.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nhello").unwrap();
+/// # });
+/// hood.allow(address.to_string())?;
+/// let page = hood.fetch(&format!("http://{address}/")).await?;
+/// assert_eq!(page.status, 200);
+/// assert_eq!(page.text.danger_raw(), "hello"); // frame it before a model reads it
+/// # Ok(()) }
+/// # mod lab { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doc/lab.rs")); } lab::run(example);
+/// ```
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Fetched {
@@ -53,11 +98,15 @@ pub(crate) struct Shared {
     pub journal: Arc<Journal>,
     /// For what comes out.
     pub redactor: Redactor,
-    /// For what goes in: each secret becomes its placeholder, or a marker if it has none.
-    pub swap: Redactor,
+    pub masks: Arc<os::Masks>,
+    pub expects_grants: bool,
+    pub jobs: Jobs,
+    pub undo: os::Undo,
+    pub late: Mutex<Late>,
+    pub has_ended: AtomicBool,
     pub network_env: Vec<(String, OsString)>,
     /// The user's home, if the sandbox has a private one in its place.
-    pub private_home: Option<std::path::PathBuf>,
+    pub private_home: Option<PathBuf>,
 }
 
 impl Hood {
@@ -74,6 +123,16 @@ impl Hood {
     /// Prepares a command. All of a hood's commands share its files and its loopback.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         Command::new(Arc::clone(&self.shared), program.as_ref())
+    }
+
+    /// The commands that are running or have left a process running, oldest first.
+    pub fn jobs(&self) -> Vec<Job> {
+        self.shared.jobs.running()
+    }
+
+    /// The id of this run, which each line of the audit log has, and which `fumehood undo` takes.
+    pub fn id(&self) -> &str {
+        &self.shared.journal.run
     }
 
     /// The files, with the view and the refusals that a command gets.
@@ -110,13 +169,15 @@ impl Hood {
         blocking(move || sandbox.connect((Ipv4Addr::LOCALHOST, port).into())).await
     }
 
-    /// A terminal of the sandbox's own, for [`Command::terminal`]. What it shows is not redacted.
+    /// A terminal of the sandbox's own, for [`Command::terminal`]. Call it within the runtime.
     pub fn terminal(&self) -> io::Result<Terminal> {
-        self.shared.sandbox.terminal()
+        let master = os::Master::new(self.shared.sandbox.terminal()?)?;
+        Ok(Terminal::new(master, self.shared.redactor.stream()))
     }
 
-    /// The redactor that output goes through. A secret added to it takes effect at once in piped
-    /// and captured output, and in inherited output if it already had something to redact.
+    /// The redactor that output goes through. A secret added to it is kept out of later commands'
+    /// arguments and variables. It is masked at once in running commands' output too, but for output
+    /// that was inherited while there was nothing to redact and no [`Policy::expect_grants`].
     pub fn redactor(&self) -> &Redactor {
         &self.shared.redactor
     }
@@ -165,10 +226,7 @@ impl Hood {
 
     /// Ends every process as dropping does, but leaves [`Self::events`] to be read.
     pub fn end(&self) {
-        self.shared.sandbox.end();
-        for event in self.shared.guards.finish() {
-            self.shared.journal.record(event);
-        }
+        self.shared.end();
     }
 
     /// Like [`Self::end`], and then takes up to two seconds to pass on what commands had already sent
@@ -179,9 +237,9 @@ impl Hood {
     }
 }
 
-impl Drop for Hood {
+impl Drop for Ending {
     fn drop(&mut self) {
-        self.end();
+        self.0.end();
     }
 }
 
@@ -195,6 +253,33 @@ impl fmt::Debug for Hood {
 }
 
 impl Shared {
+    pub fn late(&self) -> MutexGuard<'_, Late> {
+        self.late.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The plan's verdict, or that of a later grant which matches the path.
+    pub fn explain(&self, intent: Intent, path: &Path) -> Verdict {
+        for (granted, plan) in &self.late().plans {
+            let (verdict, top) = (plan.explain(intent, path), plan.explain(intent, granted).path);
+            if verdict.path.starts_with(top) {
+                return verdict;
+            }
+        }
+        self.plan.explain(intent, path)
+    }
+
+    fn end(&self) {
+        self.sandbox.end();
+        for event in self.guards.finish() {
+            self.journal.record(event);
+        }
+        self.jobs.forget_all();
+        self.undo.end();
+        if !self.has_ended.swap(true, Ordering::SeqCst) {
+            self.journal.audit(|| serde_json::json!({"event": "ended"}));
+        }
+    }
+
     pub fn quarantine_new_names(&self) {
         for event in self.guards.quarantine_new_names() {
             self.journal.record(event);

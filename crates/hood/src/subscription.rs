@@ -9,6 +9,15 @@ pub(crate) const CAPACITY: usize = 256;
 
 /// The events that are not routine, from [`Hood::subscribe`](crate::Hood::subscribe) on. A reader that
 /// falls behind gets the latest 256.
+///
+/// ```
+/// # async fn example(hood: fumehood_hood::Hood) -> Result<(), Box<dyn std::error::Error>> {
+/// let mut events = hood.subscribe();
+/// hood.fetch("https://unlisted.test/").await.unwrap_err();
+/// assert!(events.next().await.unwrap().to_string().starts_with("denied unlisted.test:443"));
+/// # Ok(()) }
+/// # mod lab { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doc/lab.rs")); } lab::run(example);
+/// ```
 #[derive(Debug)]
 pub struct Subscription(pub(crate) Receiver<Event>);
 

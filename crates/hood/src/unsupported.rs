@@ -4,15 +4,29 @@
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::task::{Context, Poll};
 
-use fumehood_redact::Redactor;
-use fumehood_sandbox::{Intent, Outcome, SpawnError, Stdio, Verdict};
+use fumehood_egress::HostPattern;
+use fumehood_egress::proxy::{Proxy, ProxyError};
+use fumehood_sandbox::{Intent, Outcome, SpawnError, Stdio, Terminal, Verdict};
+use secrecy::SecretString;
+use tokio::io::ReadBuf;
 
+use crate::hood::Shared;
 use crate::{Child, Command, Error, Event, Hood, HoodBuilder, Policy};
 
 pub(crate) enum Guards {}
 
 pub(crate) enum Connections {}
+
+pub(crate) enum Masks {}
+
+pub(crate) enum Live {}
+
+pub(crate) enum Master {}
+
+pub(crate) enum Undo {}
 
 pub(crate) fn start(_: HoodBuilder) -> Result<Hood, Error> {
     Err(Error::Unsupported)
@@ -34,8 +48,63 @@ pub(crate) async fn foreground(command: &Command) -> Result<Outcome, SpawnError>
     match command.shared.guards {}
 }
 
-pub(crate) fn withhold(_: &Redactor, _: &OsStr) -> OsString {
-    unreachable!("there is no hood to have a command")
+impl Masks {
+    pub fn withhold(&self, _: &OsStr) -> OsString {
+        match *self {}
+    }
+
+    pub fn add_key(
+        &self,
+        _: &Proxy,
+        _: &str,
+        _: SecretString,
+        _: &[HostPattern],
+    ) -> Result<String, Error> {
+        match *self {}
+    }
+
+    pub fn rotate_key(&self, _: &Proxy, _: &str, _: SecretString) -> Result<(), Error> {
+        match *self {}
+    }
+}
+
+impl Live {
+    pub fn allow(
+        &self,
+        _: &Hood,
+        _: &HostPattern,
+        _: impl FnOnce() -> Result<(), ProxyError>,
+    ) -> Result<(), Error> {
+        match *self {}
+    }
+
+    pub fn allow_read(&self, _: &Shared, _: &Path) -> Result<(), Error> {
+        match *self {}
+    }
+}
+
+impl Undo {
+    pub fn end(&self) {
+        match *self {}
+    }
+}
+
+impl Master {
+    pub fn new(_: Terminal) -> io::Result<Self> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub fn terminal(&self) -> &Arc<Terminal> {
+        match *self {}
+    }
+
+    pub fn poll_read(&mut self, _: &mut Context<'_>, _: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        match *self {}
+    }
+
+    pub fn poll_write(&mut self, _: &mut Context<'_>, _: &[u8]) -> Poll<io::Result<usize>> {
+        match *self {}
+    }
 }
 
 impl Command {

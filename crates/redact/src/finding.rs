@@ -31,6 +31,11 @@ impl Finding {
         &self.label.name
     }
 
+    /// What is written in its place.
+    pub fn replacement(&self) -> &str {
+        &self.label.replacement
+    }
+
     /// What sort of rule found it.
     pub fn kind(&self) -> Kind {
         self.label.kind

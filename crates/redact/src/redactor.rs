@@ -65,6 +65,11 @@ impl Redactor {
         *rules = Arc::new(rules.changed(|rules| rules.secrets.push(secret)));
     }
 
+    /// Its secrets, in the order in which it got them.
+    pub fn secrets(&self) -> Vec<Secret> {
+        self.rules().secrets.clone()
+    }
+
     /// Whether it has nothing to look for.
     pub fn is_empty(&self) -> bool {
         self.rules().is_empty()

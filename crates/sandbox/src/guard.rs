@@ -42,6 +42,12 @@ pub trait Guard: Send + Sync {
         None
     }
 
+    /// A change has been allowed. This is the last chance to refuse it, for a guard that must first
+    /// do something that can fail. The broker may still find that the change cannot be tried.
+    fn prepare(&self, _change: Change<'_>) -> Result<(), Denial> {
+        Ok(())
+    }
+
     /// The broker is about to try a change that was allowed.
     fn before(&self, _change: Change<'_>) {}
 

@@ -19,13 +19,13 @@ mod view;
 
 pub use backend::{Descriptor, OpenFor, Stdio, Terminal, apparmor_profile, delegate_own_cgroup};
 pub use capture::{Captured, Output};
-pub use command::{Child, Command, Signaller, Stream};
+pub use command::{Child, Command, ProcessTree, Signaller, Stream};
 pub use enforcement::{Enforcement, Gap, Mechanism};
 pub use error::{PlanError, SpawnError, StartError};
 pub use event::Event;
 pub use guard::{Brokering, Change, Contents, Denial, Guard, Node, Ruling};
 pub use outcome::Outcome;
-pub use plan::{Intent, Plan, Verdict};
+pub use plan::{Intent, LateGrant, LateGrantError, Plan, Verdict};
 pub use sandbox::Sandbox;
 pub use spec::{Access, Backend, Capabilities, Container, Limits, Origin, Rule, Spec};
 pub use view::View;

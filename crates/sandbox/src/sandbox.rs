@@ -12,7 +12,7 @@ use crate::command::Command;
 use crate::enforcement::Enforcement;
 use crate::error::{PlanError, StartError};
 use crate::event::Event;
-use crate::plan::Plan;
+use crate::plan::{LateGrant, Plan};
 use crate::spec::{Limits, Spec};
 use crate::view::View;
 
@@ -88,6 +88,12 @@ impl Sandbox {
     /// ends the sandbox if it cannot hide what is there.
     pub fn hide(&self, path: &Path, shown: Option<Vec<u8>>) -> io::Result<()> {
         self.confinement.hide(path, shown)
+    }
+
+    /// Lets commands read one more path, those that are running too. With no mounts they cannot
+    /// execute what is there, since a Landlock ruleset never widens.
+    pub fn grant(&self, grant: &LateGrant) -> io::Result<()> {
+        backend::grant(&*self.confinement, grant)
     }
 
     /// A new terminal of the sandbox's own, for [`Command::terminal`].

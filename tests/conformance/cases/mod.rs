@@ -40,7 +40,7 @@ impl Case {
 
     pub fn broker(&self) -> Broker {
         match self.file() {
-            "checkouts" | "late_keys" | "refusals" | "repositories" => Broker::With,
+            "checkouts" | "late_keys" | "refusals" | "repositories" | "undo" => Broker::With,
             "quarantine" => Broker::Without,
             _ if self.name == "every_gap_is_listed_and_every_rule_kept_or_refused" => {
                 Broker::Without
@@ -55,6 +55,7 @@ impl Case {
         match self.file() {
             "namespaces" => backend == fumehood::Backend::Native,
             "landlock_only" | "without_namespaces" => backend == fumehood::Backend::Landlock,
+            "live" | "live_network" | "session" => backend != fumehood::Backend::Docker,
             "docker" => backend == fumehood::Backend::Docker,
             "quarantine" => backend != fumehood::Backend::Landlock,
             "sampled_limits" => backend != fumehood::Backend::Docker,
@@ -83,6 +84,8 @@ mod isolation;
 mod landlock_only;
 mod late_keys;
 mod limits;
+mod live;
+mod live_network;
 mod namespaces;
 mod network;
 mod processes;
@@ -92,9 +95,11 @@ mod refusals;
 mod repositories;
 mod same_results;
 mod sampled_limits;
+mod session;
 mod stage;
 mod terminal;
 mod tools;
+mod undo;
 mod without_namespaces;
 mod work;
 
@@ -110,6 +115,8 @@ pub fn all() -> impl Iterator<Item = &'static Case> {
         landlock_only::CASES,
         late_keys::CASES,
         limits::CASES,
+        live::CASES,
+        live_network::CASES,
         namespaces::CASES,
         network::CASES,
         processes::CASES,
@@ -119,8 +126,10 @@ pub fn all() -> impl Iterator<Item = &'static Case> {
         repositories::CASES,
         same_results::CASES,
         sampled_limits::CASES,
+        session::CASES,
         terminal::CASES,
         tools::CASES,
+        undo::CASES,
         without_namespaces::CASES,
         work::CASES,
     ];

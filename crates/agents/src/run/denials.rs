@@ -18,10 +18,10 @@ const ABOUT: &str = "Lists what the sandbox has denied since the last call, and 
 const INSTRUCTIONS: &str = "You run in a fumehood sandbox, which denies the hosts and files that your \
     user has not granted. The `denials` tool says what was denied, and what to ask your user for.";
 const ADVICE: &str = "You cannot change the sandbox, so do not try to get around this. If you need one \
-    of these, ask your user to start `fumehood agent` again with --resume and the option that is named, \
-    or for a file with --write PATH.";
+    of these, ask your user to run `fumehood allow HOST` in another terminal. For anything else they must \
+    start `fumehood agent` again with --resume and the option that is named, or for a file --write PATH.";
 const NONE: &str = "Nothing was denied. A file outside the project may still be missing because it is \
-    not granted, for which your user can add --read PATH.";
+    not granted, for which your user can run `fumehood allow --read PATH` in another terminal.";
 
 #[derive(Clone)]
 pub(super) struct Denials(Arc<Mutex<Subscription>>);

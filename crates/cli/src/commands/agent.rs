@@ -12,6 +12,7 @@ use fumehood::osv::{Database, Osv};
 use fumehood::{EndingSignals, Outcome, Policy, UserDirectories, sanitize};
 use tokio::io::AsyncWriteExt;
 
+use super::control::{self, Grants};
 use super::notices::When;
 use super::options::Options;
 use super::session;
@@ -104,9 +105,11 @@ async fn check(args: &Args) -> Result<Outcome> {
 
 async fn launch(args: &Args) -> Result<Outcome> {
     args.agent.check_provider()?;
-    let policy = match args.tools {
-        Tools::All => args.options.everyday_policy()?,
-        _ => args.options.policy()?,
+    let (policy, grants) = match args.tools {
+        Tools::All => {
+            (args.options.everyday_policy()?.undo_by_default(), args.options.everyday_grants())
+        }
+        _ => (args.options.policy()?, Grants::Refused),
     };
     let launcher = args.launcher(&policy)?;
     let policy = launcher.confine(policy)?;
@@ -114,6 +117,7 @@ async fn launch(args: &Args) -> Result<Outcome> {
     let when = if question.is_some() { When::AtOnce } else { When::AtTheEnd };
 
     session::with_hood(&policy, when, async |hood, signals| {
+        let _control = control::listen(hood, &policy, grants);
         for name in args.agent.variables_not_carried().filter(|name| hood.variable(name).is_none())
         {
             say(format_args!("your {name} does not apply inside"));

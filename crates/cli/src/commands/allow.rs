@@ -5,19 +5,22 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use fumehood::{Policy, UserDirectories};
 use toml_edit::{Array, DocumentMut, Value};
 
+use super::control::{self, Reply, Request};
 use super::options::absolute;
 use crate::say;
 
-/// Grant something to this project's later runs, in a policy file in your config directory
+/// Grant something to this project's running sandboxes, and with --save to later ones too
+///
+/// It reaches `run` and `agent --tools all`, unless they were started with --policy.
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("grant").required(true).multiple(true))]
 pub struct Args {
-    /// Save it for later runs
-    #[arg(long, required = true)]
+    /// Also save it for later runs, in a policy file in your config directory
+    #[arg(long)]
     save: bool,
     /// A public host (ports 443 and 80 unless given), *.DOMAIN, or 127.0.0.1:PORT of this machine
     #[arg(value_name = "HOST[:PORT]", group = "grant")]
@@ -29,8 +32,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let workspace = Policy::default().find_workspace()?.context("there is no project here")?;
-    let file = UserDirectories::current().saved_policy(&workspace);
-    let mut added = Policy::default();
+    let (mut added, mut read) = (Policy::default(), Vec::new());
     for hosts in &args.hosts {
         added = added.allow(hosts);
     }
@@ -40,8 +42,39 @@ pub fn run(args: Args) -> Result<ExitCode> {
         if !path.starts_with("~") {
             path.metadata().with_context(|| format!("cannot grant {path:?}"))?;
         }
-        added = added.read(path);
+        added = added.read(&path);
+        read.push(path);
     }
+    added.validate()?;
+    if args.save {
+        save(&workspace, &added)?;
+    }
+
+    let request = Request::Grant { hosts: args.hosts, read };
+    let (mut reached, mut failed) = (0, 0);
+    for run in control::runs(&workspace) {
+        let errors = match control::send(&workspace, &run, &request) {
+            Ok(None | Some(Reply::TakesNoGrants)) => continue,
+            Ok(Some(Reply::Done)) => Vec::new(),
+            Ok(Some(Reply::Failed(errors))) => errors,
+            Err(error) => vec![format!("{error:#}")],
+        };
+        if errors.is_empty() {
+            say(format!("granted to the run {run}"));
+        }
+        reached += 1;
+        failed += errors.len();
+        errors.iter().for_each(|error| say(format!("the run {run}: {error}")));
+    }
+    ensure!(
+        reached > 0 || args.save,
+        "no sandbox that takes grants is running in {workspace:?}; --save grants it to later ones"
+    );
+    Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn save(workspace: &Path, added: &Policy) -> Result<()> {
+    let file = UserDirectories::current().saved_policy(workspace);
     let text = match fs::read_to_string(&file) {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
             format!("# For {workspace:?}\nversion = 1\n")
@@ -52,7 +85,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         with_grants(&text, &added.to_toml()?).with_context(|| format!("cannot add to {file:?}"))?;
     write(&file, &text).with_context(|| format!("cannot write {file:?}"))?;
     say(format!("saved in {file:?}"));
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }
 
 /// Keeps the user's comments and layout.

@@ -8,6 +8,8 @@ mod allow;
 mod cache;
 mod completions;
 #[cfg(target_os = "linux")]
+mod control;
+#[cfg(target_os = "linux")]
 mod doctor;
 #[cfg(target_os = "linux")]
 mod explain;
@@ -34,10 +36,13 @@ mod secret_options;
 mod session;
 #[cfg(target_os = "linux")]
 mod stage;
+#[cfg(target_os = "linux")]
+mod undo;
 
 use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
+#[allow(clippy::large_enum_variant, reason = "a process has one")]
 pub enum Command {
     #[cfg(target_os = "linux")]
     Run(Box<run::Args>),
@@ -53,6 +58,10 @@ pub enum Command {
     Restore(restore::Args),
     #[cfg(target_os = "linux")]
     Allow(allow::Args),
+    #[cfg(target_os = "linux")]
+    Changes(undo::ChangesArgs),
+    #[cfg(target_os = "linux")]
+    Undo(undo::UndoArgs),
     #[cfg(target_os = "linux")]
     Cache(cache::Args),
     Policy(policy::Args),
@@ -81,6 +90,10 @@ impl Command {
             Self::Restore(args) => restore::run(args),
             #[cfg(target_os = "linux")]
             Self::Allow(args) => allow::run(args),
+            #[cfg(target_os = "linux")]
+            Self::Changes(args) => undo::changes(args),
+            #[cfg(target_os = "linux")]
+            Self::Undo(args) => undo::undo(args),
             #[cfg(target_os = "linux")]
             Self::Cache(args) => cache::run(args),
             Self::Policy(args) => policy::run(args),

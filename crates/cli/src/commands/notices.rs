@@ -3,8 +3,10 @@
 use std::collections::HashSet;
 use std::sync::{Mutex, PoisonError};
 
-use fumehood::{Event, Policy, sandbox};
+use fumehood::egress::{Reason, proxy};
+use fumehood::{Event, Policy, sandbox, undo};
 
+use super::control;
 use crate::{advice, say};
 
 /// A command that tries host after host, or file after file, must not fill the screen.
@@ -50,7 +52,7 @@ impl Notices {
             matches!(event, Event::Network(_) | Event::Sandbox(sandbox::Event::Refused(_)));
         let has_room = lines.seen.len() < MAX_DENIAL_LINES || !is_denial;
         if has_room && lines.seen.insert(event.to_string()) {
-            lines.print(advice::describe_event(event));
+            lines.print(describe(event));
             if lines.seen.len() == MAX_DENIAL_LINES {
                 lines.print("further denials are not shown; --audit records them all".into());
             }
@@ -61,6 +63,24 @@ impl Notices {
     pub fn release(&self) {
         let mut lines = self.lines.lock().unwrap_or_else(PoisonError::into_inner);
         lines.held.take().into_iter().flatten().for_each(say);
+    }
+}
+
+fn describe(event: &Event) -> String {
+    match event {
+        Event::Network(proxy::Event::Denied(denial))
+            if denial.reason == Reason::NotListed && control::takes_grants() =>
+        {
+            let flag = denial.flag().unwrap_or_default();
+            let hosts = flag.trim_start_matches("--allow ");
+            format!("{event}, or run `fumehood allow {hosts}` in another terminal")
+        }
+        Event::Sandbox(sandbox::Event::Refused(denial))
+            if denial.because == Some(undo::REFUSAL) =>
+        {
+            format!("{denial}; add --undo-limit with a larger size, or --no-undo")
+        }
+        _ => advice::describe_event(event),
     }
 }
 

@@ -77,6 +77,15 @@ pub struct Options {
     /// Do not use or add to this project's kept package and build caches
     #[arg(long, help_heading = FILES)]
     fresh: bool,
+    /// Keep what the command changes, for `fumehood changes` and `undo` [default for agent --tools all]
+    #[arg(long, help_heading = FILES)]
+    undo: bool,
+    /// Keep nothing for `fumehood undo`
+    #[arg(long, conflicts_with = "undo", help_heading = FILES)]
+    no_undo: bool,
+    /// The most to keep for that; a change that needs more is refused [default: 4GiB]
+    #[arg(long, value_name = "SIZE", help_heading = FILES)]
+    undo_limit: Option<Bytes>,
 
     /// Pass a variable on, or set it
     #[arg(long, value_name = "NAME[=VALUE]", help_heading = ENVIRONMENT)]
@@ -156,6 +165,13 @@ impl Options {
         }
     }
 
+    /// Like what is saved, `fumehood allow` does not reach a run whose whole policy was named.
+    #[cfg(target_os = "linux")]
+    pub(super) fn everyday_grants(&self) -> super::control::Grants {
+        use super::control::Grants;
+        if self.policy.is_none() { Grants::Taken } else { Grants::Refused }
+    }
+
     fn policy_with(&self, saved: Option<PathBuf>) -> Result<Policy> {
         let mut files = Vec::from_iter(self.policy.clone().or_else(policy_files::default));
         files.extend(saved);
@@ -232,6 +248,15 @@ impl Options {
         }
         if self.fresh {
             policy = policy.fresh();
+        }
+        if self.undo {
+            policy = policy.undo();
+        }
+        if self.no_undo {
+            policy = policy.no_undo();
+        }
+        if let Some(bytes) = self.undo_limit {
+            policy = policy.undo_limit(bytes.into());
         }
         Ok(policy)
     }

@@ -8,7 +8,7 @@ use fumehood::{Hood, Intent, Policy};
 
 use super::notices::When;
 use super::options::Options;
-use super::session;
+use super::{control, session};
 use crate::say;
 
 const MAX_HIDDEN_NAMED: usize = 3;
@@ -30,6 +30,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let policy = args.options.everyday_policy()?.keep_caches_by_default().explain_denials();
     let policy = with_input_file(policy);
     session::block_on(session::with_hood(&policy, When::AtOnce, async |hood, signals| {
+        let _control = control::listen(hood, &policy, args.options.everyday_grants());
         if !policy.is_quiet() {
             say_what_is_hidden(hood);
         }

@@ -12,7 +12,7 @@ use fumehood::{
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::notices::{Notices, When};
-use super::{not_found, rescue};
+use super::{not_found, rescue, undo};
 use crate::say;
 
 const NOT_EXECUTABLE: Outcome = Outcome::Exited(126);
@@ -50,6 +50,9 @@ pub(super) async fn with_hood(
         }
     } else if signals.race(hood.finish()).await != Ok(true) && !policy.is_quiet() {
         say("a connection was reset: its other end had not read all that the command sent");
+    }
+    if !policy.is_quiet() {
+        let _ = signals.race(undo::mention(&hood)).await;
     }
     rescued.and(outcome)
 }

@@ -1,11 +1,11 @@
 //! Asking the application about a target that no rule lists.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError};
 
 use tokio::sync::Mutex;
 
-use crate::{BoxFuture, Target};
+use crate::{BoxFuture, HostPattern, Target};
 
 /// The application's answer about one host and port.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,20 +25,26 @@ type Callback = Box<dyn Fn(Target) -> BoxFuture<'static, Answer> + Send + Sync>;
 
 pub(super) struct Asker {
     callback: Callback,
-    answers: Mutex<HashMap<Target, Arc<Mutex<Option<Answer>>>>>,
+    answers: std::sync::Mutex<HashMap<Target, Arc<Mutex<Option<Answer>>>>>,
 }
 
 const MAX_TARGETS: usize = 1024;
 
 impl Asker {
     pub(super) fn new(callback: Callback) -> Self {
-        Self { callback, answers: Mutex::default() }
+        Self { callback, answers: Default::default() }
+    }
+
+    /// These are asked about again.
+    pub(super) fn forget(&self, hosts: &HostPattern) {
+        let mut answers = self.answers.lock().unwrap_or_else(PoisonError::into_inner);
+        answers.retain(|target, _| !hosts.matches_as_deny_rule(target));
     }
 
     /// Whether `target` may be reached, or `None` when too many targets have been asked about.
     pub(super) async fn allows(&self, target: &Target) -> Option<bool> {
         let slot = {
-            let mut answers = self.answers.lock().await;
+            let mut answers = self.answers.lock().unwrap_or_else(PoisonError::into_inner);
             if answers.len() >= MAX_TARGETS && !answers.contains_key(target) {
                 return None;
             }

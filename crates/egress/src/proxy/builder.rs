@@ -10,6 +10,7 @@ use super::ask::Asker;
 use super::broker::{Broker, Ca};
 use super::gate::Gate;
 use super::limits::MAX_KEPT_BYTES_IN_ALL;
+use super::live::LiveRules;
 use super::slots::Slots;
 use super::{Answer, Event, Key, Limits, Proxy};
 use crate::{HostPattern, Rules, RulesError, Target, Transport};
@@ -19,6 +20,7 @@ use crate::{HostPattern, Rules, RulesError, Target, Transport};
 pub struct ProxyBuilder {
     rules: Rules,
     keys: Vec<Key>,
+    expects_keys: bool,
     transport: Transport,
     limits: Limits,
     redactor: Redactor,
@@ -53,6 +55,18 @@ pub enum ProxyError {
         /// The flag to add, or the rule to remove.
         remedy: String,
     },
+    /// Hosts were allowed while the proxy ran, and are refused all the same.
+    #[error("{hosts} is still denied; {remedy}")]
+    #[non_exhaustive]
+    StillDenied {
+        /// The hosts.
+        hosts: HostPattern,
+        /// The flag to add, or the rule to remove.
+        remedy: String,
+    },
+    /// A key was added to a proxy that has no CA.
+    #[error("the sandbox trusts no CA of this proxy's, so it cannot get a key now")]
+    NoCa,
     /// The system gave no random bytes, or the CA could not be made.
     #[error("could not make the sandbox's CA or placeholders: {0}")]
     Crypto(String),
@@ -63,6 +77,7 @@ impl ProxyBuilder {
         Self {
             rules,
             keys: Vec::new(),
+            expects_keys: false,
             transport: Transport::new(),
             limits: Limits::default(),
             redactor: Redactor::empty(),
@@ -74,6 +89,12 @@ impl ProxyBuilder {
     /// Adds a key to broker.
     pub fn key(mut self, key: Key) -> Self {
         self.keys.push(key);
+        self
+    }
+
+    /// Makes a CA even if there is no key yet, for [`Proxy::add_key`].
+    pub fn expect_keys(mut self) -> Self {
+        self.expects_keys = true;
         self
     }
 
@@ -116,9 +137,9 @@ impl ProxyBuilder {
 
     /// Checks the settings. It needs no runtime, and reads no file.
     pub fn build(self) -> Result<Proxy, ProxyError> {
-        let Self { rules, keys, transport, limits, redactor, asker, on_event } = self;
+        let Self { rules, keys, expects_keys, transport, limits, redactor, asker, on_event } = self;
         rules.validate()?;
-        let terminates_tls = !keys.is_empty() || !rules.requests.is_empty();
+        let terminates_tls = expects_keys || !keys.is_empty() || !rules.requests.is_empty();
         Ok(Proxy::new(Gate {
             broker: Broker::new(keys, &rules)?,
             ca: terminates_tls.then(Ca::new).transpose().map_err(ProxyError::Crypto)?,
@@ -126,7 +147,7 @@ impl ProxyBuilder {
             kept_body_bytes: Arc::new(Semaphore::new(MAX_KEPT_BYTES_IN_ALL)),
             requests: 0.into(),
             delivery: Default::default(),
-            rules,
+            rules: LiveRules::new(rules),
             transport,
             limits,
             redactor,

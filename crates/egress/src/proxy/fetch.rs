@@ -1,12 +1,14 @@
 //! An agent's web tool, under the sandbox's own rules.
 
 use std::io::Read;
+use std::time::Duration;
 
 use encoding_rs::{Encoding, UTF_8};
 use flate2::read::MultiGzDecoder;
 use fumehood_redact::Kind;
 use http::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_TYPE, LOCATION};
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
+use tokio::time::{Instant, timeout};
 
 use super::gate::{Gate, Refusal};
 use super::{Limit, Proxy};
@@ -62,9 +64,7 @@ impl Proxy {
     /// connections, and raises the same events. A URL that holds a brokered key, or a value, token or
     /// pattern that the redactor finds, is refused before any lookup. No key is ever added.
     pub async fn fetch(&self, url: &str) -> Result<Page, FetchError> {
-        let limit = self.gate.limits.fetch_time;
-        let fetching = tokio::time::timeout(limit, follow(&self.gate, url));
-        fetching.await.map_err(|_| ClientError::TimedOut(limit))?
+        follow(&self.gate, url).await
     }
 }
 
@@ -75,8 +75,9 @@ async fn follow(gate: &Gate, url: &str) -> Result<Page, FetchError> {
         // A signed URL is meant to be fetched, so a parameter's name alone refuses nothing.
         check_for_secrets(gate, text, |kind| kind != Kind::Context)?;
     }
+    let mut time_left = gate.limits.fetch_time;
     for _ in 0..=MAX_REDIRECTS {
-        let response = get(gate, &location).await?;
+        let response = get(gate, &location, &mut time_left).await?;
         let is_redirect = matches!(response.status.as_u16(), 301 | 302 | 303 | 307 | 308);
         let Some(next) = response.headers.get(LOCATION).filter(|_| is_redirect) else {
             return read_page(gate, &location, response);
@@ -101,17 +102,17 @@ fn check_for_secrets(gate: &Gate, url: &str, counts: fn(Kind) -> bool) -> Result
     if holds_secret { Err(FetchError::SecretInUrl) } else { Ok(()) }
 }
 
-async fn get(gate: &Gate, location: &Location) -> Result<Response, FetchError> {
+/// Takes from `time_left` all but the time that a person needs to answer.
+async fn get(
+    gate: &Gate,
+    location: &Location,
+    time_left: &mut Duration,
+) -> Result<Response, FetchError> {
     let headers = [(ACCEPT, "*/*"), (ACCEPT_ENCODING, "gzip")];
     let headers =
         HeaderMap::from_iter(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
     let request = location.request(Method::GET, headers, Default::default());
-    let admitted = async {
-        gate.count_request()?;
-        let cleared = gate.admit(&location.target).await?;
-        gate.check_request(&location.target, &request).map(|()| cleared)
-    };
-    let cleared = admitted.await.map_err(|refusal| {
+    let refused = |refusal: Refusal| {
         gate.report(&refusal);
         match refusal {
             Refusal::Denied(denial) => FetchError::Denied(denial),
@@ -119,8 +120,20 @@ async fn get(gate: &Gate, location: &Location) -> Result<Response, FetchError> {
             Refusal::Malformed(cause) => ClientError::Url(cause).into(),
             Refusal::Failed(_, error) => ClientError::Connect(error).into(),
         }
-    })?;
-    Ok(round_trip(&gate.transport, &cleared, location, request, gate.limits.fetch_bytes).await?)
+    };
+    gate.count_request().map_err(refused)?;
+    let rule = gate.decide(&location.target).await.map_err(refused)?;
+
+    let started = Instant::now();
+    let exchange = async {
+        let cleared = gate.clear(&location.target, rule).await.map_err(refused)?;
+        gate.check_request(&location.target, &request).map_err(refused)?;
+        Ok(round_trip(&gate.transport, &cleared, location, request, gate.limits.fetch_bytes)
+            .await?)
+    };
+    let response = timeout(*time_left, exchange).await;
+    *time_left = time_left.saturating_sub(started.elapsed());
+    response.map_err(|_| ClientError::TimedOut(gate.limits.fetch_time))?
 }
 
 fn read_page(gate: &Gate, location: &Location, response: Response) -> Result<Page, FetchError> {

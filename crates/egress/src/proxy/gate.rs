@@ -12,13 +12,15 @@ use tokio::time::timeout;
 use super::ask::Asker;
 use super::broker::{Broker, Ca};
 use super::delivery::Delivery;
+use super::live::LiveRules;
+use super::peer::Activity;
 use super::slots::Slots;
 use super::{Event, Limit, Limits};
 use crate::transport::{Cleared, NotCleared};
-use crate::{ConnectError, Denial, Reason, Rule, RuleKind, Rules, Target, Transport};
+use crate::{ConnectError, Denial, Reason, Rule, RuleKind, Target, Transport};
 
 pub(super) struct Gate {
-    pub(super) rules: Rules,
+    pub(super) rules: LiveRules,
     pub(super) transport: Transport,
     pub(super) limits: Limits,
     pub(super) broker: Broker,
@@ -51,9 +53,22 @@ impl Gate {
     }
 
     /// Checks the rules, asks if none lists the target, resolves it and checks its addresses.
-    pub(super) async fn admit(&self, target: &Target) -> Result<Cleared, Refusal> {
+    pub(super) async fn admit(
+        &self,
+        target: &Target,
+        client: &Activity,
+    ) -> Result<Cleared, Refusal> {
+        // First, so that a revocation either finds this connection or is seen by it.
+        client.set_target(target);
+        let rule = self.decide(target).await?;
+        self.clear(target, rule).await
+    }
+
+    /// The rule or the answer that allows `target`. A person may take any time to answer.
+    pub(super) async fn decide(&self, target: &Target) -> Result<Rule, Refusal> {
         let denied = |reason| Refusal::Denied(Denial::new(target, reason));
-        let rule = match (self.rules.allowing_rule(target), &self.asker) {
+        let outcome = self.rules.current().allowing_rule(target);
+        Ok(match (outcome, &self.asker) {
             (Err(Reason::NotListed), Some(asker)) if !target.host().is_loopback() => {
                 match asker.allows(target).await {
                     Some(true) => Rule { kind: RuleKind::Asked, pattern: target.clone().into() },
@@ -62,8 +77,14 @@ impl Gate {
                 }
             }
             (outcome, _) => outcome.map_err(denied)?,
-        };
-        let lookup = self.transport.clear(target, &rule, &self.rules);
+        })
+    }
+
+    /// Resolves a target that `rule` allows, and checks its addresses.
+    pub(super) async fn clear(&self, target: &Target, rule: Rule) -> Result<Cleared, Refusal> {
+        let denied = |reason| Refusal::Denied(Denial::new(target, reason));
+        let rules = self.rules.current();
+        let lookup = self.transport.clear(target, &rule, &rules);
         match timeout(self.limits.connect_time, lookup).await {
             Ok(Ok(cleared)) => {
                 self.emit(Event::Allowed { target: target.clone(), rule });
@@ -76,9 +97,13 @@ impl Gate {
     }
 
     /// Admits and dials `target`, for a tunnel.
-    pub(super) async fn open(&self, target: &Target) -> Result<(Cleared, TcpStream), Refusal> {
+    pub(super) async fn open(
+        &self,
+        target: &Target,
+        client: &Activity,
+    ) -> Result<(Cleared, TcpStream), Refusal> {
         self.count_request()?;
-        let cleared = self.admit(target).await?;
+        let cleared = self.admit(target, client).await?;
         let stream = self.connecting(target, self.transport.dial(&cleared)).await?;
         Ok((cleared, stream))
     }
@@ -100,7 +125,7 @@ impl Gate {
         request: &http::Request<B>,
     ) -> Result<(), Refusal> {
         let (method, path) = (request.method(), request.uri().path());
-        let checked = self.rules.check_request(target, method, path, request.headers());
+        let checked = self.rules.current().check_request(target, method, path, request.headers());
         checked.map_err(|reason| self.deny(target, reason, &format!("{method} {path}")))
     }
 
@@ -122,7 +147,7 @@ impl Gate {
 
     /// Whether the proxy reads this target's HTTP, terminating its TLS to do so.
     pub(super) fn inspects(&self, target: &Target) -> bool {
-        self.broker.serves(target) || self.rules.restricts_requests_to(target)
+        self.broker.serves(target) || self.rules.current().restricts_requests_to(target)
     }
 
     /// Removes brokered keys, then whatever the owner's redactor finds.

@@ -12,6 +12,7 @@ mod event;
 mod fetch;
 mod gate;
 mod limits;
+mod live;
 mod peer;
 mod slots;
 mod socket;
@@ -76,18 +77,18 @@ impl Proxy {
     /// Carries each connection of `listener` to `port`, one of [`Rules::loopback_ports`]: as raw
     /// TCP, or as HTTP or HTTPS if a key or a request rule names that port.
     pub fn forward(&self, listener: TcpListener, port: SocketAddr) -> io::Result<()> {
-        if !self.gate.rules.loopback_ports().contains(&port) {
+        if !self.rules().loopback_ports().contains(&port) {
             let message = format!("{port} is not a loopback port that the rules grant");
             return Err(io::Error::new(io::ErrorKind::PermissionDenied, message));
         }
         // As the rule spells it, since a certificate may be for `localhost` and not its address.
-        let rule = self.gate.rules.allowing_rule(&port.into()).ok();
+        let rule = self.rules().allowing_rule(&port.into()).ok();
         let host = rule.and_then(|rule| rule.pattern.host().cloned()).unwrap_or(port.ip().into());
         let target = Target::new(host, port.port());
         self.listen(listener, move |gate, peer| {
             let (target, pending) = (target.clone(), gate.delivery.pending());
             async move {
-                match gate.open(&target).await {
+                match gate.open(&target, &peer.activity).await {
                     Ok((cleared, server)) => {
                         tunnel::carry(&gate, peer, cleared, server, pending).await
                     }
@@ -130,7 +131,7 @@ impl Proxy {
     }
 
     /// The certificate of this proxy's CA, which the sandbox must trust. There is none when
-    /// there is no key and no request rule.
+    /// there is no key and no request rule, unless [`ProxyBuilder::expect_keys`] was called.
     pub fn ca_pem(&self) -> Option<&str> {
         self.gate.ca.as_ref().map(|ca| ca.pem())
     }
@@ -169,6 +170,6 @@ impl Proxy {
 
 impl fmt::Debug for Proxy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Proxy").field("rules", &self.gate.rules).finish_non_exhaustive()
+        f.debug_struct("Proxy").field("rules", &self.rules()).finish_non_exhaustive()
     }
 }

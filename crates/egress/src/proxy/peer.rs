@@ -2,8 +2,8 @@
 
 use std::io::{self, IoSlice};
 use std::pin::Pin;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -14,6 +14,7 @@ use tokio::sync::SetOnce;
 use tokio::time::Instant;
 
 use super::socket::Socket;
+use crate::Target;
 
 pub(super) struct Peer {
     pub(super) stream: Socket,
@@ -27,6 +28,10 @@ pub(super) struct Activity {
     last_millis: AtomicU64,
     socket: Socket,
     evicted: SetOnce<()>,
+    /// Where it last asked to go.
+    target: Mutex<Option<Target>>,
+    /// Whether it is a tunnel whose bytes the proxy does not read.
+    is_unread: AtomicBool,
 }
 
 impl Peer {
@@ -37,6 +42,8 @@ impl Peer {
             last_millis: 0.into(),
             socket: stream.clone(),
             evicted: SetOnce::new(),
+            target: Mutex::default(),
+            is_unread: AtomicBool::new(false),
         });
         Self { stream, ahead: BytesMut::new(), activity }
     }
@@ -69,6 +76,22 @@ impl Peer {
 impl Activity {
     pub(super) fn note(&self) {
         self.last_millis.store(self.start.elapsed().as_millis() as u64, Ordering::Relaxed);
+    }
+
+    pub(super) fn set_target(&self, target: &Target) {
+        *self.target.lock().unwrap_or_else(PoisonError::into_inner) = Some(target.clone());
+    }
+
+    pub(super) fn leads_to(&self, matches: impl Fn(&Target) -> bool) -> bool {
+        self.target.lock().unwrap_or_else(PoisonError::into_inner).as_ref().is_some_and(matches)
+    }
+
+    pub(super) fn set_unread(&self, is_unread: bool) {
+        self.is_unread.store(is_unread, Ordering::SeqCst);
+    }
+
+    pub(super) fn is_unread(&self) -> bool {
+        self.is_unread.load(Ordering::SeqCst)
     }
 
     pub(super) fn idle_time(&self) -> Duration {

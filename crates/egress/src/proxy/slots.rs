@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::peer::Activity;
+use crate::Target;
 
 pub(super) struct Slots {
     limit: usize,
@@ -31,6 +32,19 @@ impl Slots {
         }
         open.push(activity.clone());
         Some(Slot { slots: self.clone(), activity: activity.clone() })
+    }
+
+    pub(super) fn evict_where(&self, matches: impl Fn(&Target) -> bool) {
+        for connection in self.lock().iter().filter(|it| it.leads_to(&matches)) {
+            connection.evict();
+        }
+    }
+
+    /// Only those whose bytes the proxy does not read.
+    pub(super) fn evict_tunnels_where(&self, matches: impl Fn(&Target) -> bool) {
+        for connection in self.lock().iter().filter(|it| it.is_unread() && it.leads_to(&matches)) {
+            connection.evict();
+        }
     }
 
     fn lock(&self) -> MutexGuard<'_, Vec<Arc<Activity>>> {

@@ -29,7 +29,7 @@ const CONNECTION_REFUSED: u8 = 5;
 
 pub(super) async fn serve(gate: &Arc<Gate>, mut peer: Peer) {
     let opened = match timeout(gate.limits.head_time, read_request(&mut peer)).await {
-        Ok(Ok(Ok(target))) => gate.open(&target).await,
+        Ok(Ok(Ok(target))) => gate.open(&target, &peer.activity).await,
         Ok(Ok(Err(cause))) => Err(Refusal::Malformed(cause)),
         Ok(Err(_)) => return,
         Err(_) => Err(Refusal::Limit(Limit::HeadTime)),

@@ -71,6 +71,27 @@ impl HostPattern {
         self.port().is_none_or(|port| port == target.port()) && self.matches_host(target.host())
     }
 
+    /// Whether it matches all that `grant` does, reading no port of its own as every port.
+    #[cfg(feature = "proxy")]
+    pub(crate) fn includes(&self, grant: &Self) -> bool {
+        self.port().is_none_or(|port| grant.port() == Some(port)) && self.includes_hosts_of(grant)
+    }
+
+    /// Whether some host matches both, on whatever ports.
+    #[cfg(feature = "proxy")]
+    pub(crate) fn shares_a_host_with(&self, other: &Self) -> bool {
+        self.includes_hosts_of(other) || other.includes_hosts_of(self)
+    }
+
+    #[cfg(feature = "proxy")]
+    fn includes_hosts_of(&self, other: &Self) -> bool {
+        match (&self.hosts, &other.hosts) {
+            (_, Hosts::Exact(host)) => self.matches_host(host),
+            (Hosts::Beneath(outer), Hosts::Beneath(inner)) => inner.ends_with(&**outer),
+            (own, _) => *own == Hosts::Any,
+        }
+    }
+
     pub(crate) fn is_any_host(&self) -> bool {
         self.hosts == Hosts::Any
     }

@@ -12,6 +12,7 @@ mod gzip;
 mod hosts;
 mod http2;
 mod limits;
+mod live;
 #[cfg(target_os = "linux")]
 mod load;
 mod ports;

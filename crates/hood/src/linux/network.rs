@@ -45,7 +45,7 @@ pub(super) fn transport(
                 proxy.map(UpstreamProxy::danger_let_proxy_resolve)
             }
             // A variable that cannot be used must not stop a run that needs no network.
-            Err(_) if !has_hosts => None,
+            Err(_) if !has_hosts && !policy.context.expects_grants => None,
             proxy => proxy.map_err(Error::Transport)?,
         },
     };
@@ -95,7 +95,10 @@ impl Route {
             inside = inside.ca_bundle(CA_BUNDLE);
         }
         let mut env = proxy.environment(&inside);
-        if policy.context.explains_denials && policy.network_rules() == Rules::new() {
+        if policy.context.explains_denials
+            && !policy.context.expects_grants
+            && policy.network_rules() == Rules::new()
+        {
             env = only_for_denials(env);
         }
         env.extend((!has_mounts).then(|| (INIT.into(), Spec::OWN_PROGRAM.into())));
@@ -148,10 +151,17 @@ pub(super) fn needs_route(policy: &Policy, asks: bool) -> Result<bool, Error> {
     let rules = policy.network_rules();
     let grants = asks || !rules.allow.is_empty() || !rules.allow_private.is_empty();
     match policy.capabilities().loopback {
-        true => Ok(grants || rules != Rules::new() || explains_denials(policy)),
+        true => Ok(grants
+            || rules != Rules::new()
+            || explains_denials(policy)
+            || expects_grants(policy)),
         false if grants => Err(crate::PolicyError::NeedsLoopback.into()),
         false => Ok(false),
     }
+}
+
+fn expects_grants(policy: &Policy) -> bool {
+    policy.context.expects_grants && policy.docker.network.is_none()
 }
 
 fn explains_denials(policy: &Policy) -> bool {

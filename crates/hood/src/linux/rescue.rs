@@ -32,7 +32,7 @@ impl Hood {
         let (view, inside) = (self.shared.sandbox.view(), stand_in.map_or(&**home, Path::new));
         let is_granted = |name: &Path| {
             let path = home.join(name);
-            let verdict = self.shared.plan.explain(Intent::Read, &path);
+            let verdict = self.shared.explain(Intent::Read, &path);
             // A symlink on the way to a grant is copied inside.
             (verdict.allowed && path.is_symlink())
                 || verdict.rule.is_some_and(|(at, _)| at != *home && path.starts_with(at))

@@ -10,9 +10,12 @@ use rustix::stdio::{stderr, stdin, stdout};
 use rustix::termios::{
     OptionalActions, OutputModes, tcgetattr, tcgetwinsize, tcsetattr, tcsetwinsize,
 };
+use serde_json::json;
 
 use super::keyboard::Keyboard;
 use super::relay::{Relay, Source};
+use crate::hood::Shared;
+use crate::jobs::Attended;
 use crate::{Child, ChildOutput, Command};
 
 /// Standard input, output and error. One that is unset leads to the command's terminal.
@@ -52,6 +55,11 @@ impl Command {
     ) -> Result<Child, SpawnError> {
         self.check_current_dir()?;
         let mut command = self.inner.clone();
+        // Again, since a secret may have been added after the command was prepared.
+        let withheld = self.shared.masks.incoming();
+        if !withheld.is_empty() {
+            command.rewrite(|text| super::withhold(withheld, text));
+        }
         let mut streams = self.streams.clone();
         if !self.has_own_terminal {
             for (stream, default) in streams.iter_mut().zip(defaults) {
@@ -73,7 +81,17 @@ impl Command {
         }
         let targets = self.set_streams(&mut command, streams)?;
 
-        let mut child = command.kill_on_drop(kill_on_drop).spawn()?;
+        let Shared { jobs, journal, redactor, .. } = &*self.shared;
+        let words =
+            command.words().map(|word| redactor.redact(&word.to_string_lossy()).into_owned());
+        let words: Vec<_> = words.collect();
+        let mut child = command.spawn().inspect_err(|error| {
+            journal.audit(
+                || json!({"event": "not_started", "program": words[0], "cause": error.to_string()}),
+            );
+        })?;
+        let tree = child.tree();
+        let attended = Attended { job: jobs.add(words, tree.clone(), journal), kill_on_drop };
         let relays = match self.start_relays(&mut child, targets, terminal.as_ref()) {
             Ok(relays) => relays,
             Err(error) => {
@@ -82,12 +100,13 @@ impl Command {
             }
         };
         let mut inner = child.into_async()?;
-        let redacted = |pipe| ChildOutput::new(pipe, self.shared.redactor.stream());
+        let redacted = |pipe| ChildOutput::new(pipe, redactor.stream(), tree.clone());
         Ok(Child {
             stdin: inner.stdin.take(),
             stdout: inner.stdout.take().map(redacted),
             stderr: inner.stderr.take().map(redacted),
             inner,
+            attended,
             shared: Arc::clone(&self.shared),
             connections: Connections { relays, terminal, keyboard },
             output_cap: self.output_cap,
@@ -169,7 +188,7 @@ impl Command {
             {
                 callers.try_clone_to_owned().map(Some)
             }
-            _ if self.shared.redactor.is_empty() => Ok(None),
+            _ if self.shared.redactor.is_empty() && !self.shared.expects_grants => Ok(None),
             Some(Stdio::Inherit) => callers.try_clone_to_owned().map(Some),
             Some(Stdio::Descriptor(fd)) => fd.try_clone().map(Some),
             _ => Ok(None),

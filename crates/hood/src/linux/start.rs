@@ -14,12 +14,14 @@ use fumehood_workspace::quarantine::Quarantine;
 use rustix::fs::{Mode, OFlags};
 
 use super::guards::{Guards, begin_stage};
+use super::live::Live;
 use super::network::{self, Route};
 use super::preset::{self, Places, Resolved};
 use super::secrets::Secrets;
-use super::withhold;
+use super::undo::Undo;
+use super::{own_state, withhold};
 use crate::events::Journal;
-use crate::hood::Shared;
+use crate::hood::{Ending, Shared};
 use crate::{Error, Event, Hood, HoodBuilder, Policy};
 
 /// It blocks, and must be called within the runtime.
@@ -37,6 +39,8 @@ pub(crate) fn start(builder: HoodBuilder) -> Result<Hood, Error> {
     let policy = super::optional::settle(policy, &mut secrets)?;
     let mut places = Places::new(&policy)?;
 
+    own_state::keep_out_of_reach(&policy, &places)?;
+
     // The secrets, and the record of events.
     if policy.output.redact {
         redactor = redactor.with_token_kinds();
@@ -51,18 +55,23 @@ pub(crate) fn start(builder: HoodBuilder) -> Result<Hood, Error> {
     for key in secrets.keys.drain(..) {
         proxy = proxy.key(key);
     }
+    if policy.context.expects_grants {
+        proxy = proxy.expect_keys();
+    }
     let proxy_journal = Arc::clone(&journal);
     let proxy = proxy
         .transport(transport)
         .redactor(redactor.clone())
         .on_event(move |event| proxy_journal.record(Event::Network(event)))
         .build()?;
-    let swap = secrets.incoming(&proxy);
+    let masks = secrets.into_masks(&proxy);
+    let swap = masks.incoming().clone();
     places.learn_keys(&policy, &proxy, &swap);
     preset::make_kept_caches(&policy, &places);
 
     // The plan.
-    let Resolved { mut spec, env, gaps, guard, survey, .. } = preset::resolve(&policy, &places)?;
+    let Resolved { mut spec, env, mut gaps, guard, survey, .. } =
+        preset::resolve(&policy, &places)?;
     let env = without_secrets(env, &swap);
     let has_network = network::needs_route(&policy, asks)?;
     let mut route = has_network.then(|| Route::new(&proxy, &policy, &places, &extra_cas));
@@ -74,6 +83,7 @@ pub(crate) fn start(builder: HoodBuilder) -> Result<Hood, Error> {
     spec = with_variables(spec, env);
     spec = with_variables(spec, network_env.clone());
     let stage = begin_stage(&policy, &places, &spec)?;
+    let undo = Undo::begin(&policy, &places, &journal.run, &mut spec, &mut gaps)?;
     let plan = Arc::new(Plan::new(spec)?);
     let lifted = places.grants(&policy).write;
     let quarantine = Quarantine::new(Arc::clone(&plan), survey, &places.caller, lifted);
@@ -110,11 +120,23 @@ pub(crate) fn start(builder: HoodBuilder) -> Result<Hood, Error> {
         guards,
         journal,
         redactor,
-        swap,
+        masks,
+        undo,
+        expects_grants: policy.context.expects_grants,
+        jobs: Default::default(),
+        late: Default::default(),
+        has_ended: false.into(),
         network_env,
         private_home: places.private_home(&policy),
     });
-    Ok(Hood { shared, proxy, enforcement, sanitizer })
+    Ok(Hood {
+        _ending: Arc::new(Ending(Arc::clone(&shared))),
+        shared,
+        proxy: Arc::new(proxy),
+        enforcement: Arc::new(enforcement),
+        sanitizer: Arc::new(sanitizer),
+        live: Arc::new(Live::new(policy, places, has_network)),
+    })
 }
 
 fn without_secrets(

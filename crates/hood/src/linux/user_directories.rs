@@ -20,6 +20,15 @@ impl UserDirectories {
         self.0.saved_policies().join(project_name(workspace) + ".toml")
     }
 
+    /// The directory of running sandboxes' control sockets, and how the names of those for the
+    /// project at this real path begin.
+    pub fn control_sockets(&self, workspace: &Path) -> (PathBuf, String) {
+        let name = project_name(workspace);
+        // A socket's path is short, so this is only the digest.
+        let digest = name.rsplit('-').next().unwrap_or(&name);
+        (self.state().join(super::own_state::CONTROL), format!("{digest}."))
+    }
+
     /// The directory of agents' homes and rescued files.
     pub fn state(&self) -> PathBuf {
         self.0.state_directory()

@@ -8,6 +8,7 @@ mod layers;
 mod port;
 mod secrets;
 mod sections;
+mod undo;
 mod units;
 
 use std::path::{Path, PathBuf};
@@ -95,6 +96,8 @@ pub(crate) struct Context {
     /// The files that it was read from.
     pub sources: Vec<PathBuf>,
     pub explains_denials: bool,
+    pub expects_grants: bool,
+    pub undo_by_default: bool,
     /// The user's own hooks and instructions.
     pub read_without_keys: Vec<PathBuf>,
     /// What the start went without, for the report.
@@ -355,6 +358,10 @@ impl Policy {
             "only the `workspace` preset searches; remove `search_depth`"
         } else if self.preset != Preset::Workspace && self.stage.is_some() {
             "only the `workspace` preset has a workspace to stage"
+        } else if self.files.undo == Some(true) && self.preset != Preset::Workspace {
+            "only the `workspace` preset has a project whose changes can be undone"
+        } else if self.files.undo == Some(true) && self.stage.is_some() {
+            "a stage leaves the workspace as it is, so there is nothing to undo; use one of the two"
         } else if self.limits.cpus.is_some_and(|cores| !cores.is_finite()) {
             "`cpus` is a number of cores, such as 1.5"
         } else if published().any(|port| port.host == 0 || port.inside == 0) {

@@ -89,6 +89,13 @@ pub(crate) struct Files {
     /// directory. The default is true on the command line, and false in the library.
     #[serde(skip_serializing_if = "is_default")]
     pub caches: Option<bool>,
+    /// Whether what commands change is kept, for `fumehood undo`. The default is true for
+    /// `fumehood agent --tools all`, and otherwise false.
+    #[serde(skip_serializing_if = "is_default")]
+    pub undo: Option<bool>,
+    /// How much one run may keep for that. The default is 4GiB.
+    #[serde(skip_serializing_if = "is_default")]
+    pub undo_limit: Option<Bytes>,
 }
 
 /// Rules that apply where they can, and do not stop a run where they cannot.

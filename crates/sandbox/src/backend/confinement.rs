@@ -25,6 +25,16 @@ pub(crate) trait Confinement: Send + Sync {
 
     fn hide(&self, path: &Path, shown: Option<Vec<u8>>) -> io::Result<()>;
 
+    /// The pidfd of a process that is in all of the sandbox's namespaces.
+    fn first_process(&self) -> io::Result<Descriptor> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    /// Has a broker that opens every file open those beneath this path too.
+    fn let_broker_read(&self, _path: &Path) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
     /// The master side of a new pseudo-terminal.
     fn open_terminal(&self) -> io::Result<Descriptor>;
 

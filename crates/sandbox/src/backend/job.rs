@@ -65,6 +65,9 @@ pub(crate) trait Process: Send + Sync {
     /// is given again and again.
     fn next_state(&self) -> io::Result<State>;
 
+    /// Waits at most this long for the command and all its descendants to have ended.
+    fn is_gone_within(&self, time: Duration) -> bool;
+
     /// It is readable when [`Self::next_state`] has something new.
     fn readiness(&self) -> &Descriptor;
 

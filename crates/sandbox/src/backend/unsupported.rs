@@ -119,6 +119,10 @@ pub(crate) mod pipes_async {
             Err(io::ErrorKind::Unsupported.into())
         }
 
+        pub async fn peer_finishes(&self) -> io::Result<()> {
+            match self.0 {}
+        }
+
         pub async fn retry<T>(&self, _: impl FnMut() -> io::Result<T>) -> io::Result<T> {
             match self.0 {}
         }

@@ -41,6 +41,11 @@ impl Child {
         self.running.signaller()
     }
 
+    /// A handle on it and its descendants that outlasts this one.
+    pub fn tree(&self) -> super::ProcessTree {
+        super::ProcessTree(std::sync::Arc::clone(&self.running.0))
+    }
+
     /// Kills its whole process tree.
     pub fn kill(&mut self) -> io::Result<()> {
         self.signaller().kill()

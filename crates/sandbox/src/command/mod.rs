@@ -4,10 +4,11 @@
 mod async_child;
 mod child;
 mod output;
+mod process_tree;
 mod running;
 mod signaller;
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -17,6 +18,7 @@ use std::time::Duration;
 pub use self::async_child::AsyncChild;
 pub use self::child::Child;
 pub use self::output::Stream;
+pub use self::process_tree::ProcessTree;
 pub use self::signaller::Signaller;
 use crate::backend::{Confinement, Descriptor, Job, Stdio, Terminal};
 use crate::capture::{Captured, Output};
@@ -50,6 +52,19 @@ impl Command {
         self.job
             .arguments
             .extend(arguments.into_iter().map(|argument| argument.as_ref().to_owned()));
+        self
+    }
+
+    /// The program, and then its arguments.
+    pub fn words(&self) -> impl Iterator<Item = &OsStr> {
+        std::iter::once(&self.job.program).chain(&self.job.arguments).map(OsString::as_os_str)
+    }
+
+    /// Replaces each argument so far, and each variable's value.
+    pub fn rewrite(&mut self, rewrite: impl Fn(&OsStr) -> OsString) -> &mut Self {
+        for text in self.job.arguments.iter_mut().chain(self.job.env.values_mut()) {
+            *text = rewrite(text);
+        }
         self
     }
 

@@ -5,6 +5,7 @@ mod entry;
 mod explain;
 mod host;
 mod in_image;
+mod late_grant;
 mod layout;
 mod make;
 mod precedence;
@@ -15,6 +16,7 @@ mod without_mounts;
 
 pub use explain::Verdict;
 pub use host::Intent;
+pub use late_grant::{LateGrant, LateGrantError};
 pub use resolved::Plan;
 pub(crate) use {
     brokered::{Reading, Rules},

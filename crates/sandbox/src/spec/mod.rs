@@ -108,6 +108,11 @@ impl Spec {
         self
     }
 
+    /// The guard so far, for another to wrap.
+    pub fn current_guard(&self) -> Option<Arc<dyn Guard>> {
+        self.guard.clone()
+    }
+
     /// Uses no Landlock feature past this ABI, to test what users of older kernels get.
     pub fn danger_cap_landlock(mut self, abi: u32) -> Self {
         self.landlock_cap = Some(abi);

@@ -14,9 +14,9 @@ mod prune;
 mod repositories;
 mod scan;
 mod selection;
-mod show;
+pub(crate) mod show;
 mod store;
-mod stored_path;
+pub(crate) mod stored_path;
 mod tree;
 
 use std::io::Write;

@@ -80,6 +80,10 @@ impl Key {
         }
     }
 
+    pub(in crate::proxy) fn hosts(&self) -> &[HostPattern] {
+        &self.hosts
+    }
+
     /// The only headers in which the placeholder becomes the key.
     #[must_use]
     pub fn headers(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {

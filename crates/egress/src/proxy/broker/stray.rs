@@ -26,7 +26,7 @@ const MAX_HEADER_NAME_SHOWN: usize = 64;
 
 pub(super) fn report_in_head(gate: &Gate, head: &Parts, target: &Target) {
     let url = head.uri.path_and_query().map_or("", |path| path.as_str());
-    for key in &gate.broker.keys {
+    for key in gate.broker.keys.iter() {
         let header = head
             .headers
             .iter()
@@ -65,7 +65,7 @@ fn report(gate: &Gate, key: &Brokered, target: &Target, place: Place) {
 
 impl BodyWatch {
     pub(super) fn new(gate: &Arc<Gate>, target: &Target) -> Self {
-        let unreported = gate.broker.keys.clone();
+        let unreported = gate.broker.keys.to_vec();
         Self { gate: gate.clone(), target: target.clone(), unreported, tail: Vec::new() }
     }
 

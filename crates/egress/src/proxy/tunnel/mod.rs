@@ -35,7 +35,10 @@ pub(super) async fn carry(
     server: TcpStream,
     pending: Pending,
 ) {
+    // Before the question, so that a key that is added meanwhile finds the tunnel.
+    peer.activity.set_unread(true);
     let outcome = if gate.inspects(cleared.target()) {
+        peer.activity.set_unread(false);
         // An HTTP client that does not wait for its reply has given up the request.
         drop(pending);
         inspect(gate, peer, cleared, server).await

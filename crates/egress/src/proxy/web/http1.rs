@@ -81,7 +81,7 @@ async fn serve(
 ) -> Option<Tunnel> {
     let session = Mutex::new(session);
     let service = service_fn(|request| async {
-        super::conclude(gate, session.lock().await.answer(gate, request).await)
+        super::conclude(gate, session.lock().await.answer(gate, activity, request).await)
     });
     let connection = Builder::new()
         .timer(TokioTimer::new())
@@ -123,14 +123,15 @@ impl Session {
     async fn answer(
         &mut self,
         gate: &Arc<Gate>,
+        activity: &Activity,
         request: Request<Incoming>,
     ) -> Result<Response<Reply>, Stop> {
         self.has_answered = true;
         if request.method() == Method::CONNECT {
-            return Ok(self.open_tunnel(gate, request).await?);
+            return Ok(self.open_tunnel(gate, activity, request).await?);
         }
         gate.count_request()?;
-        let link = self.link_for(gate, &request).await?;
+        let link = self.link_for(gate, activity, &request).await?;
         let (reply, websocket) = relay::pass_on(gate, link, request).await?;
         self.websocket = websocket;
         Ok(reply)
@@ -139,13 +140,14 @@ impl Session {
     async fn open_tunnel(
         &mut self,
         gate: &Gate,
+        activity: &Activity,
         request: Request<Incoming>,
     ) -> Result<Response<Reply>, Refusal> {
         if self.is_in_tunnel {
             return Err(super::CONNECT_IN_TUNNEL);
         }
         self.link = None;
-        let (cleared, server) = gate.open(&head::connect_target(request.uri())?).await?;
+        let (cleared, server) = gate.open(&head::connect_target(request.uri())?, activity).await?;
         self.tunnel = Some(Tunnel { client: upgrade::on(request), cleared, server });
         Ok(Response::new(Reply::text(String::new())))
     }
@@ -153,6 +155,7 @@ impl Session {
     async fn link_for(
         &mut self,
         gate: &Gate,
+        activity: &Activity,
         request: &Request<Incoming>,
     ) -> Result<&Link, Refusal> {
         let (target, scheme) = match &self.link {
@@ -162,7 +165,7 @@ impl Session {
         head::check_names(request, &target)?;
         let link = match self.link.take() {
             Some(link) if *link.target() == target && link.scheme == scheme => link,
-            _ => Link::new(gate.admit(&target).await?, scheme, None),
+            _ => Link::new(gate.admit(&target, activity).await?, scheme, None),
         };
         Ok(self.link.insert(link))
     }

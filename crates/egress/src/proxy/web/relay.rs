@@ -36,7 +36,7 @@ pub(super) async fn pass_on(
     // Servers that expect no body leave it unread, and then take it for the next request.
     if request.method().is_safe()
         && !request.body().is_end_stream()
-        && gate.rules.restricts_requests_to(target)
+        && gate.rules.current().restricts_requests_to(target)
     {
         return Err(Refusal::Denied(Denial::new(target, Reason::AmbiguousRequest)).into());
     }

@@ -2,16 +2,18 @@
 
 mod aws;
 mod command;
+mod masks;
 mod writable;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use fumehood_egress::proxy::{Credential, Key, Proxy};
 use fumehood_redact::{Redactor, Secret};
 use secrecy::SecretString;
 
 use self::command::SecretCommand;
+pub(crate) use self::masks::Masks;
 use self::writable::Writable;
 use crate::linux::preset::Places;
 use crate::policy::SecretUse;
@@ -24,13 +26,6 @@ pub(super) struct Secrets {
     pub keys: Vec<Key>,
     masks: Arc<Masks>,
     whole_values: Vec<Secret>,
-}
-
-/// Shared with each key's command, whose later values are added to both redactors.
-struct Masks {
-    outgoing: Redactor,
-    incoming: Redactor,
-    placeholders: OnceLock<BTreeMap<String, String>>,
 }
 
 /// A key's value, and each part of it that must be masked.
@@ -48,13 +43,10 @@ impl Secrets {
         redactor: Redactor,
     ) -> Result<Self, Error> {
         // A separate redactor, so that the caller's own does not learn these secrets.
-        let has_secrets = !given.is_empty() || !policy.secrets.is_empty();
+        let has_secrets =
+            !given.is_empty() || !policy.secrets.is_empty() || policy.context.expects_grants;
         let outgoing = if has_secrets { redactor.with_secrets([]) } else { redactor };
-        let masks = Arc::new(Masks {
-            outgoing,
-            incoming: Redactor::empty(),
-            placeholders: OnceLock::new(),
-        });
+        let masks = Arc::new(Masks::new(outgoing));
         let mut secrets = Self { keys: Vec::new(), masks, whole_values: Vec::new() };
 
         for (name, value) in given {
@@ -87,16 +79,10 @@ impl Secrets {
         self.masks.outgoing.clone()
     }
 
-    /// For what goes in: each secret becomes its placeholder, or a marker if it has none.
-    pub fn incoming(self, proxy: &Proxy) -> Redactor {
-        let names = self.whole_values.iter().map(Secret::name);
-        let placeholders =
-            names.filter_map(|name| Some((name.to_owned(), proxy.placeholder(name)?.to_owned())));
-        self.masks.placeholders.get_or_init(|| placeholders.collect());
-        for secret in self.whole_values {
-            self.masks.add_incoming(secret);
-        }
-        self.masks.incoming.clone()
+    /// Both redactors, now that the proxy has made its placeholders.
+    pub fn into_masks(self, proxy: &Proxy) -> Arc<Masks> {
+        self.masks.begin(proxy, self.whole_values);
+        self.masks
     }
 
     fn key_from_command(
@@ -122,24 +108,10 @@ impl Secrets {
         let first = obtain().map_err(failed)?;
         self.whole_values.extend(first.parts);
 
-        let masks = self.masks.clone();
         Ok(key(name, used, first.credential).refresh_with(move || {
-            let (obtain, masks) = (obtain.clone(), masks.clone());
-            crate::hood::blocking(move || {
-                let Obtained { credential, parts } = obtain()?;
-                parts.into_iter().for_each(|part| masks.add_incoming(part));
-                Ok(credential)
-            })
+            let obtain = obtain.clone();
+            crate::hood::blocking(move || Ok(obtain()?.credential))
         }))
-    }
-}
-
-impl Masks {
-    fn add_incoming(&self, mut secret: Secret) {
-        if let Some(placeholder) = self.placeholders.get().and_then(|all| all.get(secret.name())) {
-            secret = secret.replace_with(placeholder);
-        }
-        self.incoming.add_secret(secret);
     }
 }
 

@@ -36,6 +36,17 @@ impl Readiness {
         UnixStream::from_std(socket).map(Self)
     }
 
+    /// Waits until the other end will write no more. It reads nothing.
+    pub async fn peer_finishes(&self) -> io::Result<()> {
+        while !self.0.ready(Interest::READABLE).await?.is_read_closed() {
+            // This is how tokio is told to wait for the next change.
+            let _ = self
+                .0
+                .try_io(Interest::READABLE, || Err::<(), _>(io::ErrorKind::WouldBlock.into()));
+        }
+        Ok(())
+    }
+
     /// Calls `attempt` now and whenever the socket is readable, until it would not block.
     pub async fn retry<T>(&self, mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
         match attempt() {

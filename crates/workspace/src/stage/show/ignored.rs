@@ -4,10 +4,9 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
-
 use super::text::MAX_TEXT_BYTES;
 use crate::git::{self, layout};
+use crate::ignore::Patterns;
 use crate::stage::Change;
 use crate::stage::compare::Comparison;
 use crate::stage::git_index::{self, Index};
@@ -19,18 +18,6 @@ pub(super) struct Ignored<'a> {
     patterns: HashMap<&'a Path, Patterns>,
     /// What the host or the stage tracks, by the work tree's absolute path and relative to it.
     tracked: HashMap<PathBuf, HashSet<PathBuf>>,
-}
-
-#[derive(Default)]
-struct Patterns {
-    globs: GlobSet,
-    /// One for each glob.
-    marks: Vec<Marks>,
-}
-
-struct Marks {
-    is_negated: bool,
-    only_directories: bool,
 }
 
 impl<'a> Ignored<'a> {
@@ -52,15 +39,14 @@ impl<'a> Ignored<'a> {
     fn matches(&mut self, path: &'a Path, is_directory: bool) -> bool {
         let host = &self.comparison.host;
         for directory in path.ancestors().skip(1) {
-            let Patterns { globs, marks } = self.patterns.entry(directory).or_insert_with(|| {
+            let patterns = self.patterns.entry(directory).or_insert_with(|| {
                 let read = |name| host.read(&directory.join(name), MAX_TEXT_BYTES).ok().flatten();
                 let files = [".git/info/exclude", ".gitignore"].into_iter().filter_map(read);
                 Patterns::parse(files)
             });
-            let matched = globs.matches(path.strip_prefix(directory).unwrap_or(path));
-            let mut matched = matched.into_iter().rev().map(|at| &marks[at]);
-            if let Some(last) = matched.find(|marks| is_directory || !marks.only_directories) {
-                return !last.is_negated;
+            let inside = path.strip_prefix(directory).unwrap_or(path);
+            if let Some(is_ignored) = patterns.ignore(inside, is_directory) {
+                return is_ignored;
             }
         }
         false
@@ -84,30 +70,4 @@ impl<'a> Ignored<'a> {
 pub(super) fn index_of(top: &Path) -> Option<Index> {
     let git_dir = layout::git_dir(&top.join(".git"))?;
     Index::parse(&git::read(&git_dir.join("index"), git_index::MAX_BYTES)?)
-}
-
-impl Patterns {
-    /// A line that is no valid pattern matches nothing, as in git.
-    fn parse(files: impl Iterator<Item = Vec<u8>>) -> Self {
-        let (mut globs, mut marks) = (GlobSetBuilder::new(), Vec::new());
-        for file in files {
-            let text = String::from_utf8_lossy(&file);
-            for line in text.trim_start_matches('\u{FEFF}').lines() {
-                let line = if line.ends_with("\\ ") { line } else { line.trim_end_matches(' ') };
-                if line.is_empty() || line.starts_with('#') {
-                    continue;
-                }
-                let (is_negated, only_directories) = (line.starts_with('!'), line.ends_with('/'));
-                let line = line.strip_prefix('!').unwrap_or(line).trim_end_matches('/');
-                let anywhere = if line.contains('/') { "" } else { "**/" };
-                let line = line.trim_start_matches('/').replace('{', "\\{").replace('}', "\\}");
-                let glob = format!("{anywhere}{line}");
-                if let Ok(glob) = GlobBuilder::new(&glob).literal_separator(true).build() {
-                    globs.add(glob);
-                    marks.push(Marks { is_negated, only_directories });
-                }
-            }
-        }
-        globs.build().map(|globs| Self { globs, marks }).unwrap_or_default()
-    }
 }

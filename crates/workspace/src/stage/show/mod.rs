@@ -8,4 +8,4 @@ mod text;
 
 pub(super) use self::diff::{Contents, Listing, write_diff};
 pub(super) use self::patch::write_patch;
-pub(super) use self::text::quoted;
+pub(crate) use self::text::{MAX_TEXT_BYTES, quoted, visible, write_hunks};

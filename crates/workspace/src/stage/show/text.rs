@@ -7,13 +7,13 @@ use std::time::{Duration, Instant};
 
 use similar::{Algorithm, ChangeTag, DiffOp};
 
-pub(super) const MAX_TEXT_BYTES: u64 = 4 << 20;
+pub(crate) const MAX_TEXT_BYTES: u64 = 4 << 20;
 const CONTEXT_LINES: usize = 3;
 /// Past this, a file's diff is still right but no longer the shortest.
 const PATIENCE: Duration = Duration::from_secs(1);
 
 /// A name as it is if that is plain, and otherwise in quotes with escapes.
-pub(in crate::stage) fn quoted(name: impl AsRef<OsStr>) -> String {
+pub(crate) fn quoted(name: impl AsRef<OsStr>) -> String {
     let is_plain = |c: char| c.is_alphanumeric() || "+,-./=@_".contains(c);
     match name.as_ref().to_str().filter(|name| name.chars().all(is_plain)) {
         Some(plain) => visible(plain.as_bytes()),
@@ -22,7 +22,7 @@ pub(in crate::stage) fn quoted(name: impl AsRef<OsStr>) -> String {
 }
 
 /// The sanitizer alone would drop colour codes and a byte order mark, which are changes too.
-pub(super) fn visible(line: &[u8]) -> String {
+pub(crate) fn visible(line: &[u8]) -> String {
     let mut text = String::new();
     for chunk in line.utf8_chunks() {
         for c in chunk.valid().chars() {
@@ -40,7 +40,7 @@ pub(super) fn visible(line: &[u8]) -> String {
 }
 
 /// Writes the hunks of a unified diff. `spell` gives the text of a line, without its newline.
-pub(super) fn write_hunks(
+pub(crate) fn write_hunks(
     old: &[u8],
     new: &[u8],
     spell: fn(&[u8]) -> String,

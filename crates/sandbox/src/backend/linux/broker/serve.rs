@@ -118,6 +118,11 @@ impl Broker {
         Ok(matches!(self.for_the_caller(&operation)?, Answer::Done))
     }
 
+    /// From now on, commands can open what is beneath this real path for reading.
+    pub fn allow_reading(&self, path: &Path) {
+        lock(&self.files.late_reads).push(path.to_owned());
+    }
+
     /// Call it once the sandbox's processes have gone.
     pub fn end(&self) {
         self.is_ending.store(true, Ordering::SeqCst);

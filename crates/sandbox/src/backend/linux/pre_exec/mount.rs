@@ -65,7 +65,7 @@ pub(super) fn attach(tree: &OwnedFd, at: &OwnedFd) -> Result<()> {
     mount::move_mount(tree, c"", at, c"", flags)
 }
 
-fn clone_tree(top: &OwnedFd) -> Result<OwnedFd> {
+pub(super) fn clone_tree(top: &OwnedFd) -> Result<OwnedFd> {
     mount::open_tree(top, c"", CLONE | OpenTreeFlags::AT_RECURSIVE)
 }
 

@@ -7,7 +7,7 @@ use rustix::fs::{self, Mode, OFlags};
 use rustix::io::{Errno, Result};
 use rustix::mount::{MountFlags, MountPropagationFlags, UnmountFlags};
 use rustix::process::{self, Resource, Rlimit};
-use rustix::thread::{self, CapabilitySet, CapabilitySets};
+use rustix::thread::{self, CapabilitySet, CapabilitySets, ThreadNameSpaceType};
 use rustix::{net, system};
 
 use super::open::open_without_symlinks;
@@ -32,12 +32,14 @@ pub(super) struct Child<'a> {
     root: Option<OwnedFd>,
     /// The last outermost bind that was remapped, as it was before.
     remapped: Option<OwnedFd>,
+    /// A mount on its way into a running sandbox.
+    carried: Option<OwnedFd>,
     shortfalls: &'a mut Shortfalls,
 }
 
 impl<'a> Child<'a> {
     pub fn new(shortfalls: &'a mut Shortfalls) -> Self {
-        Self { root: None, remapped: None, shortfalls }
+        Self { root: None, remapped: None, carried: None, shortfalls }
     }
 
     /// # Safety
@@ -80,10 +82,22 @@ impl<'a> Child<'a> {
                 thread::move_into_thread_name_spaces(*process, *namespaces)?;
                 self.open_root(c"/")
             }
-            Step::Make(at, node) => match self.make(at, node) {
-                Err(Errno::EXIST) => Ok(()),
-                made => made,
-            },
+            Step::JoinWithHostMounts(process) => {
+                thread::move_into_thread_name_spaces(*process, ThreadNameSpaceType::USER)?;
+                sys::unshare_mounts()
+            }
+            Step::CarryInto(process, at) => {
+                self.carried = Some(mount::clone_tree(&self.open(&at.path)?)?);
+                thread::move_into_thread_name_spaces(*process, ThreadNameSpaceType::MOUNT)?;
+                self.open_root(c"/")
+            }
+            Step::AttachCarried(at) => {
+                let tree = self.carried.as_ref().ok_or(Errno::BADF)?;
+                sys::restrict_mount_tree(tree.as_fd(), READ_ONLY)?;
+                mount::attach(tree, &self.open(&at.path)?)
+            }
+            Step::Make(at, node) => make_unless_taken(&self.open(&at.parent)?, &at.name, node),
+            Step::MakeInSealed(at, node) => self.make_in_sealed(at, node),
             Step::Mount(mount) => self.mount(mount),
             Step::MountIfPresent(mount) => match self.open(&mount.at.path) {
                 Err(Errno::NOENT) => Ok(()),
@@ -127,18 +141,16 @@ impl<'a> Child<'a> {
         }
     }
 
-    fn make(&self, at: &Place, node: &Node) -> Result<()> {
-        let (parent, name) = (self.open(&at.parent)?, at.name.as_c_str());
-        match node {
-            Node::Directory { mode } => fs::mkdirat(parent, name, Mode::from_raw_mode(*mode)),
-            Node::Symlink(target) => fs::symlinkat(target.as_c_str(), parent, name),
-            Node::EmptyFile => {
-                fs::mknodat(parent, name, fs::FileType::RegularFile, Mode::from_raw_mode(0o444), 0)
+    fn make_in_sealed(&self, at: &Place, node: &Node) -> Result<()> {
+        let parent = self.open(&at.parent)?;
+        match make_unless_taken(&parent, &at.name, node) {
+            // Never a read-only mount of the host's.
+            Err(Errno::ROFS) if fs::fstat(&parent)?.st_dev == fs::fstat(self.root()?)?.st_dev => {
+                let copy = mount::clone_tree(&parent)?;
+                sys::make_writable(copy.as_fd())?;
+                make_unless_taken(&copy, &at.name, node)
             }
-            Node::File { contents, mode } => {
-                let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-                write_all(&fs::openat(parent, name, flags, Mode::from_raw_mode(*mode))?, contents)
-            }
+            made => made,
         }
     }
 
@@ -192,6 +204,22 @@ impl<'a> Child<'a> {
     fn open(&self, path: &CStr) -> Result<OwnedFd> {
         open_without_symlinks(self.root()?, path)
     }
+}
+
+fn make_unless_taken(parent: &OwnedFd, name: &CStr, node: &Node) -> Result<()> {
+    let made = match node {
+        Node::Directory { mode } => fs::mkdirat(parent, name, Mode::from_raw_mode(*mode)),
+        Node::Symlink(target) => fs::symlinkat(target.as_c_str(), parent, name),
+        Node::EmptyFile => {
+            fs::mknodat(parent, name, fs::FileType::RegularFile, Mode::from_raw_mode(0o444), 0)
+        }
+        Node::File { contents, mode } => {
+            let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+            let file = fs::openat(parent, name, flags, Mode::from_raw_mode(*mode));
+            file.and_then(|file| write_all(&file, contents))
+        }
+    };
+    if made == Err(Errno::EXIST) { Ok(()) } else { made }
 }
 
 fn allow(tree: BorrowedFd<'_>, Rule { ruleset, rights }: Rule<'_>) -> Result<()> {

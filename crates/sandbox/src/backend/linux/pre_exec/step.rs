@@ -43,8 +43,16 @@ pub(crate) enum Step<'a> {
     NewRoot(CString),
     /// Joins namespaces of the process that this pidfd names. Every [`Place`] is beneath their root.
     Join(BorrowedFd<'a>, ThreadNameSpaceType),
+    /// Joins only the user namespace of that process, with a copy of the host's mounts.
+    JoinWithHostMounts(BorrowedFd<'a>),
+    /// Detaches a copy of the mounts at a place, and joins the mount namespace of that process.
+    CarryInto(BorrowedFd<'a>, Place),
+    /// Attaches that copy, read-only.
+    AttachCarried(Place),
     /// Makes something, unless its name is taken.
     Make(Place, Node),
+    /// The same in a running sandbox, where its own tmpfs may be mounted read-only.
+    MakeInSealed(Place, Node),
     Mount(Mount<'a>),
     MountIfPresent(Mount<'a>),
     /// Mounts an id-mapped copy of a container's bind over that bind.
@@ -203,7 +211,8 @@ impl fmt::Display for Step<'_> {
     /// Completes "the sandbox could not …".
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(match self {
-            Self::Make(at, _) => return write!(formatter, "make {at}"),
+            Self::Make(at, _) | Self::MakeInSealed(at, _) => return write!(formatter, "make {at}"),
+            Self::AttachCarried(at) => return write!(formatter, "mount {at}"),
             Self::Mount(Mount { source: Source::Overlay { .. }, at, .. }) => {
                 return write!(formatter, "mount an overlay of {at}");
             }
@@ -218,7 +227,9 @@ impl fmt::Display for Step<'_> {
             Self::RaiseOomScore => "raise its OOM score",
             Self::LimitProcesses(_) | Self::LimitPidNamespace { .. } => "cap its processes",
             Self::NewRoot(_) => "mount its root",
-            Self::Join(..) => "enter its namespaces",
+            Self::Join(..) | Self::JoinWithHostMounts(_) | Self::CarryInto(..) => {
+                "enter its namespaces"
+            }
             Self::PivotRoot | Self::ChdirToRoot => "enter its root",
             Self::Umask(_) | Self::Chdir(_) | Self::Bind(..) => "bind a socket",
             Self::EmptyBoundingSet | Self::DropPrivileges => "drop its capabilities",

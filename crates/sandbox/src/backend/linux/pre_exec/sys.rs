@@ -64,6 +64,16 @@ pub(super) unsafe fn keep_only(control: BorrowedFd<'_>) -> Result<()> {
     checked(unsafe { libc::dup3(control.as_raw_fd(), 0, 0) }.into()).map(drop)
 }
 
+pub(super) fn unshare_mounts() -> Result<()> {
+    // SAFETY: a plain number, and the descriptor table stays as it is.
+    checked(unsafe { libc::unshare(libc::CLONE_NEWNS) }.into()).map(drop)
+}
+
+/// Only for a detached mount, which no command can reach.
+pub(super) fn make_writable(mount: BorrowedFd<'_>) -> Result<()> {
+    mount_setattr(mount, 0, [0, MountAttrFlags::MOUNT_ATTR_RDONLY.bits().into(), 0, 0])
+}
+
 /// Adds flags to a mount, and clears none.
 pub(super) fn restrict_one_mount(mount: BorrowedFd<'_>, flags: MountAttrFlags) -> Result<()> {
     mount_setattr(mount, 0, [flags.bits().into(), 0, 0, 0])

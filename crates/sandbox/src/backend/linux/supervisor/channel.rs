@@ -112,6 +112,11 @@ impl Channel {
         poll_one(self, PollFlags::RDHUP, at_most).unwrap_or(false)
     }
 
+    /// Whether the other end has closed, and not only finished writing.
+    pub fn peer_closes(&self, at_most: Duration) -> bool {
+        poll_one(self, PollFlags::empty(), at_most).unwrap_or(true)
+    }
+
     /// The other end takes this as our closing, and can still reply.
     pub fn shutdown_writing(&self) {
         let _ = net::shutdown(self, net::Shutdown::Write);

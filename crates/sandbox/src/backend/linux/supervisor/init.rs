@@ -22,7 +22,7 @@ pub(crate) struct Init {
     pub id: Option<Pid>,
     /// Its pidfd, if it is the first process of a PID namespace and so takes the others with it. Any
     /// other init must be left to end the others itself.
-    leads_namespace: Option<OwnedFd>,
+    pub(super) leads_namespace: Option<OwnedFd>,
     pub(super) reporter: Reporter,
     was_killed: AtomicBool,
     /// Held while the sandbox is suspended.

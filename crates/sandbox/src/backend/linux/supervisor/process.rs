@@ -149,6 +149,10 @@ impl Process for RunningCommand {
         Ok(outcome.map_or(State::Stopped, State::Ended))
     }
 
+    fn is_gone_within(&self, time: Duration) -> bool {
+        self.channel.peer_closes(time)
+    }
+
     fn readiness(&self) -> &OwnedFd {
         self.channel.socket()
     }

@@ -253,6 +253,15 @@ impl Confinement for Supervised {
         self.monitor.as_ref().ok_or(io::ErrorKind::Unsupported)?.hide(path, shown)
     }
 
+    fn first_process(&self) -> io::Result<OwnedFd> {
+        self.init.leads_namespace.as_ref().ok_or(io::ErrorKind::Unsupported)?.try_clone()
+    }
+
+    fn let_broker_read(&self, path: &Path) -> io::Result<()> {
+        self.broker()?.ok_or(io::ErrorKind::Unsupported)?.allow_reading(path);
+        Ok(())
+    }
+
     fn open_terminal(&self) -> io::Result<OwnedFd> {
         match &self.terminals {
             Terminals::Own => self.init.open(c"/dev/pts/ptmx", OFlags::RDWR | OFlags::NOCTTY, 0),

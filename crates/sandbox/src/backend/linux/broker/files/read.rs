@@ -55,6 +55,7 @@ fn reading(request: &Request<'_>, found: &Found) -> Result<Reading> {
             Reading::Itself => {}
             Reading::Denied if own_terminal(request).is_ok_and(|own| own == path) => {}
             Reading::Denied if files.trees.shared_place(path, false).is_some() => {}
+            Reading::Denied if files.was_granted_late(path) => {}
             other => return Ok(other),
         }
     }

@@ -90,6 +90,10 @@ impl<'a> Request<'a> {
         'a: 'c,
     {
         self.check_origin()?;
+        let guard = self.files.guard.as_deref().filter(|_| !place.is_private());
+        if let (Some(guard), Ruling::Allow | Ruling::AllowCopying(_)) = (guard, &ruling) {
+            guard.prepare(change).map_err(|denial| self.refuse(denial))?;
+        }
         match ruling {
             Ruling::Allow => {}
             Ruling::AllowCopying(copies) => {
@@ -102,7 +106,6 @@ impl<'a> Request<'a> {
             Ruling::Inspect => return Err(Errno::ACCESS),
             Ruling::Refuse(denial) => return Err(self.refuse(denial)),
         }
-        let guard = self.files.guard.as_deref().filter(|_| !place.is_private());
         Ok(Cleared { change, guard, shared: &self.files.trees.shared })
     }
 

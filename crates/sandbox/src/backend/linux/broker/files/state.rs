@@ -32,9 +32,11 @@ pub(crate) struct Surroundings {
     pub stand_in: Option<(u32, u32)>,
 }
 
-/// It does not change while the sandbox runs.
+/// But for `late_reads`, it does not change while the sandbox runs.
 pub(in crate::backend::linux::broker) struct Files {
     pub trees: Trees,
+    /// The paths that were granted after the start, where no mount can show them.
+    pub late_reads: Mutex<Vec<PathBuf>>,
     pub guard: Option<Arc<dyn Guard>>,
     /// The sandbox's.
     pub root: OwnedFd,
@@ -99,6 +101,7 @@ impl Files {
         let init = init.ok_or_else(|| io::Error::other("it cannot see the sandbox's processes"))?;
         Ok(Self {
             trees,
+            late_reads: Mutex::default(),
             guard: plan.guard.clone(),
             root,
             has_mounts: plan.capabilities.mounts,
@@ -107,6 +110,12 @@ impl Files {
             stand_in: surroundings.stand_in,
             own_umask: Process::new(getpid()).status()?.umask,
         })
+    }
+
+    /// A late grant never overrides a rule.
+    pub fn was_granted_late(&self, path: &std::path::Path) -> bool {
+        let granted = self.late_reads.lock().unwrap_or_else(PoisonError::into_inner);
+        self.trees.rules.matching(path).is_none() && granted.iter().any(|top| path.starts_with(top))
     }
 
     /// Whether only the broker stands between this open and a hidden file.
