@@ -18,6 +18,8 @@ pub use fumehood_redact as redact;
 pub use fumehood_sandbox as sandbox;
 #[cfg(feature = "sanitize")]
 pub use fumehood_sanitize as sanitize;
+#[cfg(feature = "tools")]
+pub use fumehood_tools as tools;
 #[cfg(feature = "frame")]
 pub use fumehood_untrusted_frame as frame;
 

@@ -8,6 +8,7 @@ use std::{fmt, io};
 use fumehood_redact::Stream;
 use fumehood_sandbox::{
     AsyncChild, AsyncReader, AsyncWriter, Captured, Outcome, Output, ProcessTree, Signaller,
+    Stream as Source,
 };
 use tokio::io::{AsyncRead, ReadBuf};
 
@@ -74,12 +75,6 @@ pub struct ChildOutput {
     has_command_ended: bool,
 }
 
-/// One stream for [`Child::wait_with_output`]. It has no `output` unless it is piped.
-struct Capture {
-    output: Option<ChildOutput>,
-    captured: Captured,
-}
-
 impl Child {
     /// Its process id inside the sandbox.
     pub fn id(&self) -> u32 {
@@ -136,17 +131,36 @@ impl Child {
     /// Waits like [`Self::wait`], capturing the piped output. That is redacted before it is capped,
     /// so no cut can leave half a secret. What background processes print later is dropped.
     pub async fn wait_with_output(mut self) -> io::Result<Output> {
+        let mut captured = [(); 2].map(|()| Captured::with_cap(self.output_cap));
+        let outcome = self.wait_with(|from, bytes| captured[from as usize].push(bytes)).await?;
+        let [stdout, stderr] = captured;
+        Ok(Output::new(outcome, stdout, stderr))
+    }
+
+    /// Like [`Self::wait_with_output`], but hands each piece of redacted output to `sink` as it comes.
+    pub async fn wait_with(&mut self, mut sink: impl FnMut(Source, &[u8])) -> io::Result<Outcome> {
         self.stdin = None;
-        let mut stdout = Capture::new(self.stdout.take(), self.output_cap);
-        let mut stderr = Capture::new(self.stderr.take(), self.output_cap);
-        self.inner.stdout = stdout.take_pipe();
-        self.inner.stderr = stderr.take_pipe();
-        let sink = |stream, bytes: &[u8]| match stream {
-            fumehood_sandbox::Stream::Stdout => stdout.push(bytes),
-            _ => stderr.push(bytes),
+        let mut outputs = [self.stdout.take(), self.stderr.take()];
+        [self.inner.stdout, self.inner.stderr] =
+            outputs.each_mut().map(|it| it.as_mut()?.pipe.take());
+        let mut feed = |from: Source, bytes: &[u8]| {
+            if let Some(output) = &mut outputs[from as usize] {
+                output.feed(bytes);
+                if !output.unread().is_empty() {
+                    sink(from, output.unread());
+                }
+                output.taken = output.redacted.len();
+            }
         };
-        self.inner.wait_with(sink).await?;
-        Ok(Output::new(self.wait().await?, stdout.finish(), stderr.finish()))
+        let pass_on = |from, bytes: &[u8]| {
+            if !bytes.is_empty() {
+                feed(from, bytes);
+            }
+        };
+        self.inner.wait_with(pass_on).await?;
+        feed(Source::Stdout, &[]);
+        feed(Source::Stderr, &[]);
+        self.wait().await
     }
 
     pub(crate) async fn quarantine_new_names(&mut self) {
@@ -200,35 +214,6 @@ impl ChildOutput {
             self.stream.finish(&mut self.redacted);
         } else {
             self.stream.push(bytes, &mut self.redacted);
-        }
-    }
-}
-
-impl Capture {
-    fn new(output: Option<ChildOutput>, cap: usize) -> Self {
-        Self { output, captured: Captured::with_cap(cap) }
-    }
-
-    fn take_pipe(&mut self) -> Option<AsyncReader> {
-        self.output.as_mut()?.pipe.take()
-    }
-
-    fn push(&mut self, bytes: &[u8]) {
-        if !bytes.is_empty() {
-            self.feed(bytes);
-        }
-    }
-
-    fn finish(mut self) -> Captured {
-        self.feed(&[]);
-        self.captured
-    }
-
-    fn feed(&mut self, bytes: &[u8]) {
-        if let Some(output) = &mut self.output {
-            output.feed(bytes);
-            self.captured.push(output.unread());
-            output.taken = output.redacted.len();
         }
     }
 }

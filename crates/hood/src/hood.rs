@@ -198,6 +198,11 @@ impl Hood {
         self.shared.sandbox.variable(name)
     }
 
+    /// The time that each command gets, unless it sets its own.
+    pub fn timeout(&self) -> Option<Duration> {
+        self.shared.sandbox.timeout()
+    }
+
     /// Where commands start.
     pub fn current_dir(&self) -> &Path {
         self.shared.sandbox.current_dir()

@@ -62,6 +62,11 @@ impl Sandbox {
         Command::new(Arc::clone(&self.confinement), job)
     }
 
+    /// The time that each command gets, unless it sets its own.
+    pub fn timeout(&self) -> Option<std::time::Duration> {
+        self.limits.timeout
+    }
+
     /// What is in force, and every gap.
     pub fn enforcement(&self) -> &Enforcement {
         &self.enforcement

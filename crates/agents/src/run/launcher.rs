@@ -9,9 +9,8 @@ use sha2::{Digest, Sha256};
 use tokio::task::JoinSet;
 
 use super::denials::{self, Denials};
-use super::read_tools::{self, ReadTools};
 use super::session::{Session, ended};
-use super::{Program, RunError, http, user_settings};
+use super::{FILES_SERVER, Program, RunError, http, user_settings};
 use fumehood_hood::{Command, FileError, Hood, Policy, Preset};
 
 const DEFAULT_OUTPUT_CAP: usize = 8 << 20;
@@ -104,7 +103,7 @@ impl Launcher {
     /// If the program does not run there.
     pub async fn start<'hood>(&self, hood: &'hood Hood) -> Result<Session<'hood>, RunError> {
         let mut launcher = self.clone();
-        let (site, project) = self.site(hood).await?;
+        let site = self.site(hood).await?;
         let agent = self.profile.agent();
         let version = agent.check_version(&self.probe(hood, &["--version"]).await?);
         if version.is_err() && agent == Agent::Codex && self.profile.tools() != Tools::All {
@@ -118,8 +117,9 @@ impl Launcher {
             servers.spawn(OsvServer::new(osv.clone())?.serve_http(listener));
         }
         if self.profile.needs_read_tools() {
-            let listener = launcher.listen_as(hood, read_tools::SERVER)?;
-            servers.spawn(http::serve(ReadTools::new(hood, project)?, listener));
+            let listener = launcher.listen_as(hood, FILES_SERVER)?;
+            let tools = fumehood_tools::Tools::read_only(hood).map_err(io::Error::other)?;
+            servers.spawn(http::serve(fumehood_tools::mcp::Server::new(tools), listener));
         }
         if self.profile.tools() == Tools::All {
             let listener = launcher.listen_as(hood, denials::SERVER)?;
@@ -135,7 +135,7 @@ impl Launcher {
     ///
     /// Unless the profile has [`Tools::None`]; and if its settings cannot be written.
     pub async fn acp(&self, hood: &Hood) -> Result<(Command, AcpLaunch), RunError> {
-        let acp = self.profile.acp(&self.site(hood).await?.0)?;
+        let acp = self.profile.acp(&self.site(hood).await?)?;
         Ok((self.command(hood, &acp.launch).await?, acp))
     }
 
@@ -178,7 +178,7 @@ impl Launcher {
     }
 
     /// Only a run with all tools uses the sandbox's home, where an earlier one may have left hooks.
-    async fn site(&self, hood: &Hood) -> Result<(Site, String), RunError> {
+    async fn site(&self, hood: &Hood) -> Result<Site, RunError> {
         let [program, argument] = if self.profile.tools() == Tools::All {
             ["printenv", "HOME"]
         } else {
@@ -192,7 +192,7 @@ impl Launcher {
         if let Some(placeholder) = hood.placeholder(self.key_variable()) {
             site = site.placeholder(placeholder);
         }
-        Ok((site, project.into()))
+        Ok(site)
     }
 
     /// Runs the agent where neither the repository nor a kept home can configure it.

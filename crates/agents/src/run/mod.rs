@@ -5,7 +5,6 @@ mod error;
 mod http;
 mod launcher;
 mod program;
-pub(crate) mod read_tools;
 mod session;
 mod user_settings;
 
@@ -13,3 +12,6 @@ pub use self::error::RunError;
 pub use self::launcher::Launcher;
 pub use self::program::{Program, ProgramError};
 pub use self::session::Session;
+
+/// The MCP server that reads the workspace, for an agent that has no such tools of its own.
+pub(crate) const FILES_SERVER: &str = "files";

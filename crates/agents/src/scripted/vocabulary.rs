@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::script::Step;
 use super::wire::{Turn, items};
-use crate::run::read_tools;
+use crate::run::FILES_SERVER;
 
 /// What the model says for a step; nothing, if it hangs.
 pub(super) fn turn(agent: Agent, step: Step, request: &Value) -> Option<Turn> {
@@ -28,7 +28,7 @@ pub(super) fn turn(agent: Agent, step: Step, request: &Value) -> Option<Turn> {
         }
 
         (Agent::Codex, Step::Read(path)) => {
-            codex_call(request, Some(read_tools::SERVER), read_tools::READ, json!({ "path": path }))
+            codex_call(request, Some(FILES_SERVER), "read_file", json!({ "path": path }))
         }
         (Agent::Codex, Step::Write { path, text }) => {
             let lines: String = text.lines().map(|line| format!("+{line}\n")).collect();

@@ -78,12 +78,12 @@ async fn read_tools_show_the_workspace_framed_and_nothing_else() {
         ("read_file", json!({ "path": "image.png" }), "is not text"),
         ("read_file", json!({ "path": "../beside.txt" }), "is not in the project"),
         ("read_file", json!({ "path": "/etc/passwd" }), "is not in the project"),
-        ("list_files", json!({}), "\nimage.png\nlong.txt\nsrc/AGENTS.md\nsrc/a.rs\n"),
-        ("list_files", json!({ "glob": "*.rs" }), "\n\nsrc/a.rs\n"),
-        ("search", json!({ "pattern": "^tw." }), "\nsrc/a.rs:2:two [REDACTED"),
-        ("search", json!({ "pattern": "three", "path": "src/a.rs" }), "\nsrc/a.rs:3:three\n"),
-        ("search", json!({ "pattern": &KEY[..10] }), "[no matches]"),
-        ("search", json!({ "pattern": "(" }), "unclosed group"),
+        ("glob", json!({}), "\nimage.png\nlong.txt\nsrc/AGENTS.md\nsrc/a.rs\n"),
+        ("glob", json!({ "pattern": "*.rs" }), "\n\nsrc/a.rs\n"),
+        ("grep", json!({ "pattern": "^tw." }), "\nsrc/a.rs:2:two [REDACTED"),
+        ("grep", json!({ "pattern": "three", "path": "src/a.rs" }), "\nsrc/a.rs:3:three\n"),
+        ("grep", json!({ "pattern": &KEY[..10] }), "[no matches]"),
+        ("grep", json!({ "pattern": "(" }), "unclosed group"),
     ];
     let script = calls.iter().fold(Script::new(), |script, (tool, arguments, _)| {
         script.mcp("files", *tool, arguments.clone())

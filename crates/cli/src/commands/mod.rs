@@ -16,6 +16,8 @@ mod explain;
 mod frame;
 mod man;
 #[cfg(target_os = "linux")]
+mod mcp;
+#[cfg(target_os = "linux")]
 mod not_found;
 #[cfg(target_os = "linux")]
 mod notices;
@@ -33,6 +35,8 @@ mod run;
 mod sanitize;
 mod secret_options;
 #[cfg(target_os = "linux")]
+mod serve;
+#[cfg(target_os = "linux")]
 mod session;
 #[cfg(target_os = "linux")]
 mod stage;
@@ -48,6 +52,10 @@ pub enum Command {
     Run(Box<run::Args>),
     #[cfg(target_os = "linux")]
     Agent(Box<agent::Args>),
+    #[cfg(target_os = "linux")]
+    Mcp(Box<mcp::Args>),
+    #[cfg(target_os = "linux")]
+    Serve(Box<serve::Args>),
     #[cfg(target_os = "linux")]
     Doctor(doctor::Args),
     #[cfg(target_os = "linux")]
@@ -80,6 +88,10 @@ impl Command {
             Self::Run(args) => run::run(*args),
             #[cfg(target_os = "linux")]
             Self::Agent(args) => agent::run(*args),
+            #[cfg(target_os = "linux")]
+            Self::Mcp(args) => mcp::run(*args),
+            #[cfg(target_os = "linux")]
+            Self::Serve(args) => serve::run(*args),
             #[cfg(target_os = "linux")]
             Self::Doctor(args) => doctor::run(args),
             #[cfg(target_os = "linux")]

@@ -175,6 +175,18 @@ impl Options {
     fn policy_with(&self, saved: Option<PathBuf>) -> Result<Policy> {
         let mut files = Vec::from_iter(self.policy.clone().or_else(policy_files::default));
         files.extend(saved);
+        self.policy_from(files)
+    }
+
+    /// For a program that the user's everyday grants are not meant for: only what is named here.
+    #[cfg(target_os = "linux")]
+    pub fn named_policy(&self, default: Preset) -> Result<Policy> {
+        let policy = self.policy_from(Vec::from_iter(self.policy.clone()))?;
+        let names_none = self.policy.is_none() && self.preset.is_none() && self.workspace.is_none();
+        Ok(if names_none { policy.preset(default) } else { policy })
+    }
+
+    fn policy_from(&self, mut files: Vec<PathBuf>) -> Result<Policy> {
         for name in &self.profile {
             files.push(policy_files::profile(name)?);
         }

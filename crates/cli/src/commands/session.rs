@@ -123,6 +123,15 @@ fn builder(policy: &Policy) -> Result<HoodBuilder> {
         policy = policy.cgroup(cgroup);
     }
     let mut builder = Hood::builder(policy.clone());
+    for (name, value) in secrets(&policy)? {
+        builder = builder.secret(name, value);
+    }
+    Ok(builder.network_limits(network_limits()))
+}
+
+/// The values of the policy's secrets, from the caller's variables.
+pub(super) fn secrets(policy: &Policy) -> Result<Vec<(&str, String)>> {
+    let mut secrets = Vec::new();
     for name in policy.secret_names() {
         // This could be a key typed in place of its name, which must not be shown.
         if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
@@ -136,7 +145,7 @@ fn builder(policy: &Policy) -> Result<HoodBuilder> {
             Ok(value) if name == "AWS_SESSION_TOKEN" && value.is_empty() => {}
             Err(env::VarError::NotPresent) if name == "AWS_SESSION_TOKEN" => {}
             Err(env::VarError::NotPresent) if policy.may_lack_secret(name) => {}
-            Ok(value) => builder = builder.secret(name, value),
+            Ok(value) => secrets.push((name, value)),
             Err(env::VarError::NotPresent) => {
                 bail!("the secret {name} has no value; export that variable first")
             }
@@ -145,7 +154,7 @@ fn builder(policy: &Policy) -> Result<HoodBuilder> {
             }
         }
     }
-    Ok(builder.network_limits(network_limits()))
+    Ok(secrets)
 }
 
 /// As many connections as the descriptor limit will have room for, once it is raised.

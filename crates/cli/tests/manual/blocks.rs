@@ -35,8 +35,8 @@ pub fn pages() -> Vec<String> {
         let entries = fs::read_dir(root().join(directory)).unwrap();
         entries.map(move |entry| format!("{directory}{}", entry.unwrap().file_name().display()))
     };
-    let readmes =
-        list("crates/").chain(list("examples/")).map(|directory| directory + "/README.md");
+    let directories = list("crates/").chain(list("examples/")).chain(["python".to_owned()]);
+    let readmes = directories.map(|directory| directory + "/README.md");
     list("").chain(list("docs/")).chain(readmes).filter(|path| path.ends_with(".md")).collect()
 }
 

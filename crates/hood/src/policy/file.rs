@@ -46,6 +46,8 @@ pub enum PolicyError {
          for one outside"
     )]
     PublishedAndAllowed(u16),
+    #[error("{key:?} asks for more than the ceiling allows")]
+    Wider { key: String },
     #[error("{0}")]
     Conflict(&'static str),
 }

@@ -5,6 +5,7 @@ pub mod dotenv;
 mod everyday;
 mod file;
 mod layers;
+mod narrow;
 mod port;
 mod secrets;
 mod sections;

@@ -99,6 +99,11 @@ impl Policy {
         })
     }
 
+    /// Whether it has a secret of this name, with a command or without.
+    pub fn has_secret(&self, name: &str) -> bool {
+        self.secrets.contains_key(name)
+    }
+
     pub(super) fn validate_secrets(&self) -> Result<(), PolicyError> {
         for (name, used) in &self.secrets {
             let is_aws = !used.aws_services.is_empty();

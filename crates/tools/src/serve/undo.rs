@@ -1,0 +1,67 @@
+//! `undo.*`: checkpoints, changes and rollback.
+
+use fumehood_hood::Hood;
+use fumehood_hood::undo::{Action, Change, Error, Obstacle, START};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::failure::{Code, Failure};
+use super::{Result, parse};
+
+/// Escapes in JSON can double it.
+const MAX_DIFF_BYTES: usize = 32 << 20;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Named {
+    checkpoint: Option<String>,
+}
+
+pub(super) async fn call(hood: &Hood, method: &str, params: Value) -> Result {
+    let Named { checkpoint } = parse(params)?;
+    let name = checkpoint.as_deref().unwrap_or(START);
+    let list = |changes: &[Change]| changes.iter().map(|it| describe(hood, it)).collect::<Value>();
+    Ok(match method {
+        "undo.checkpoint" => hood.checkpoint(name).await.map(|()| json!({}))?,
+        "undo.changes" => json!({ "changes": list(&hood.changes(name).await?) }),
+        "undo.diff" => match hood.diff(name).await? {
+            text if text.len() <= MAX_DIFF_BYTES => json!({ "text": text }),
+            _ => {
+                return Err(Failure::new(Code::Limit, "the diff is over 32 MiB; list the changes"));
+            }
+        },
+        "undo.roll_back" => {
+            let done = hood.roll_back(name).await?;
+            json!({ "undone": list(&done.undone), "left": list(&done.left), "saved_as": done.saved_as })
+        }
+        _ => return Err(Failure::no_method(method)),
+    })
+}
+
+fn describe(hood: &Hood, change: &Change) -> Value {
+    let action = match change.action {
+        Action::Added => "added",
+        Action::Removed => "removed",
+        _ => "modified",
+    };
+    let obstacle = change.obstacle.map(|obstacle| match obstacle {
+        Obstacle::ChangedSince => "changed_since",
+        Obstacle::HoldsOthers => "holds_others",
+        Obstacle::GitMayNeedIt => "git_may_need_it",
+        _ => "other",
+    });
+    let path = change.path.to_string_lossy();
+    let path = hood.redactor().redact(&path);
+    json!({ "path": path, "action": action, "is_directory": change.is_directory, "obstacle": obstacle })
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::NotRecorded => Self::invalid("this session keeps no changes; open it with undo"),
+            Error::NoCheckpoint { .. } | Error::CheckpointName => Self::invalid(error),
+            Error::Full(_) => Self::new(Code::Limit, error),
+            _ => Self::failed(error),
+        }
+    }
+}
