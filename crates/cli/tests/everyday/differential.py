@@ -202,3 +202,8 @@ class Native(User):
         self.compare(
             registry.tarball(), {".netrc": self.netrc()}, project, "make", "demo.h"
         )
+
+
+class Landlock(Native):
+    SUFFIX = "_on_landlock"
+    FLAGS = ("--backend", "landlock", "--profile", "corp")

@@ -14,14 +14,14 @@ sys.path.append(str(Path(__file__).parent.parent / "network"))
 
 from agents import Agents
 from caches import Caches
-from differential import Native
+from differential import Landlock, Native
 from git_settings import Git
 from policies import Policies
 from settings import Settings
 from toolchains import Toolchains
 from writes import Writes
 
-CASES = (Agents, Caches, Native, Git, Policies, Settings, Toolchains, Writes)
+CASES = (Agents, Caches, Native, Landlock, Git, Policies, Settings, Toolchains, Writes)
 TESTS = {
     method.removeprefix("test_") + case.SUFFIX: case(method)
     for case in CASES

@@ -6,9 +6,14 @@
 use std::process::Command;
 
 fn python(argument: &str) -> String {
+    python_on(None, argument)
+}
+
+fn python_on(backend: Option<&str>, argument: &str) -> String {
     let output = Command::new("python3")
         .args(["-B", concat!(env!("CARGO_MANIFEST_DIR"), "/tests/everyday/main.py"), argument])
         .env("FUMEHOOD_BINARY", env!("CARGO_BIN_EXE_fumehood"))
+        .envs(backend.map(|name| ("FUMEHOOD_TEST_BACKEND", name)))
         .output()
         .expect("python3 is installed");
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
@@ -34,6 +39,22 @@ fn every_python_test_is_listed_here() {
     assert_eq!(python("--list").lines().collect::<Vec<_>>(), NAMES);
 }
 
+/// These depend on what that backend does in another way: ports, sockets, and the sandbox's own files.
+#[test]
+#[ignore = "needs what those tests need"]
+fn real_clients_work_on_the_landlock_backend() {
+    for name in [
+        "a_key_works_for_a_loopback_port",
+        "a_published_port_is_on_the_hosts_loopback_alone",
+        "a_server_started_inside_works_with_plain_curl",
+        "git_clones_and_pushes_over_ssh_with_a_granted_agent",
+        "node_fetch_reaches_granted_hosts",
+        "the_jvm_reaches_granted_hosts",
+    ] {
+        python_on(Some("landlock"), name);
+    }
+}
+
 python_tests! {
     fn a_cloud_provider_is_refused_before_any_prompt_leaves;
     fn a_wrong_key_ends_the_agent_at_the_first_401;
@@ -54,6 +75,14 @@ python_tests! {
     fn npm_gives_the_same_result_on_native;
     fn pip_gives_the_same_result_on_native;
     fn uv_gives_the_same_result_on_native;
+    fn cargo_gives_the_same_result_on_landlock;
+    fn conda_gives_the_same_result_on_landlock;
+    fn go_gives_the_same_result_on_landlock;
+    fn make_gives_the_same_result_on_landlock;
+    fn maven_gives_the_same_result_on_landlock;
+    fn npm_gives_the_same_result_on_landlock;
+    fn pip_gives_the_same_result_on_landlock;
+    fn uv_gives_the_same_result_on_landlock;
     fn a_commit_is_signed_through_a_granted_gpg_agent_or_fails;
     fn a_commit_is_signed_through_a_granted_ssh_agent_or_fails;
     fn global_hooks_aliases_and_conditional_includes_apply;
