@@ -1,7 +1,7 @@
 //! What a sandbox holds at each path, once overlapping rules are settled.
 
 use std::collections::BTreeMap;
-use std::ops::Bound::{Excluded, Unbounded};
+use std::ops::Bound::{Excluded, Included, Unbounded};
 use std::ops::{Deref, DerefMut};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -37,9 +37,12 @@ pub(crate) enum Kind {
 }
 
 impl Entries {
-    /// The entry at `path`, or nearest above it.
+    /// The entry at `path`, or nearest above it. The broker asks several times for each call.
     pub fn matching(&self, path: &Path) -> Option<(&Path, &Entry)> {
-        let (path, entry) = path.ancestors().find_map(|at| self.0.get_key_value(at))?;
+        // That entry is the last one up to `path`, or is above that one.
+        let (last, _) = self.0.range::<Path, _>((Unbounded, Included(path))).next_back()?;
+        let mut above_both = last.ancestors().skip_while(|at| !path.starts_with(at));
+        let (path, entry) = above_both.find_map(|at| self.0.get_key_value(at))?;
         Some((path, entry))
     }
 
@@ -97,5 +100,21 @@ impl Kind {
     /// Whether the names beneath this entry are the host's own at the same paths.
     pub fn shows_host(&self) -> bool {
         matches!(self, Self::Read(_) | Self::Write(_) | Self::Protect(_) | Self::CopyOnWrite { .. })
+    }
+}
+
+#[cfg(test)]
+#[test]
+fn matching_entry_is_the_nearest_ancestor_in_every_set_of_entries() {
+    let paths = ["/", "/a", "/a/b", "/a/b/c", "/a/c", "/a.b", "/a-b/c", "/b"].map(Path::new);
+    for chosen in 0..1_u32 << paths.len() {
+        let mut entries = Entries::default();
+        for (_, path) in paths.iter().enumerate().filter(|(at, _)| chosen >> at & 1 == 1) {
+            entries.insert(path.into(), Entry { kind: Kind::Private, origin: Origin::User });
+        }
+        for path in paths.iter().flat_map(|path| [path.to_path_buf(), path.join("bb")]) {
+            let nearest = path.ancestors().find(|at| entries.contains_key(*at));
+            assert_eq!(entries.matching(&path).map(|(at, _)| at), nearest);
+        }
     }
 }
