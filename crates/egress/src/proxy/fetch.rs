@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::time::Duration;
 
-use encoding_rs::{Encoding, UTF_8};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use flate2::read::MultiGzDecoder;
 use fumehood_redact::Kind;
 use http::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_TYPE, LOCATION};
@@ -142,7 +142,15 @@ fn read_page(gate: &Gate, location: &Location, response: Response) -> Result<Pag
     let encoding = content_type.as_deref().and_then(stated_charset).unwrap_or(UTF_8);
     let body = decompress(&response.headers, response.body, gate.limits.fetch_bytes)?;
     // Before decoding too: a false charset would turn a secret into text that can be turned back.
-    let body = gate.redact(&body);
+    let body = match Encoding::for_bom(&body).map_or(encoding, |(by_mark, _)| by_mark) {
+        // A marker put into true UTF-16 would shift the rest, and a later key could not be found.
+        // There each ASCII character stands alone between NULs, and so waits until it is decoded.
+        wide if [UTF_16LE, UTF_16BE].contains(&wide) => {
+            let redact = |run: &[u8]| if run.len() > 2 { gate.redact(run) } else { run.to_vec() };
+            body.split(|byte| *byte == 0).map(redact).collect::<Vec<_>>().join(&0)
+        }
+        _ => gate.redact(&body),
+    };
     let (decoded, used, _) = encoding.decode(&body);
     let text = if used == UTF_8 { decoded.into_owned() } else { redacted(decoded.as_bytes()) };
     Ok(Page {
