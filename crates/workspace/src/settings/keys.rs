@@ -106,6 +106,22 @@ fn could_be_cut_password(host: &str, path: &str) -> bool {
 fn has_secret_path(text: &str) -> bool {
     let mut urls = text.split_whitespace().filter(|word| word.contains("://"));
     urls.any(|url| {
-        url.contains("/t/") || !Secret::in_variable("URL", url).is_ok_and(|it| it.is_empty())
+        let mut parts = url.split_once("://").map_or(url, |(_, rest)| rest).split('/');
+        let (host, first) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
+        // Azure's paths name projects and feeds by GUID, and hold no token.
+        let is_azure = host == "pkgs.dev.azure.com" || host.ends_with(".pkgs.visualstudio.com");
+        let looks_random = || !Secret::in_variable("URL", url).is_ok_and(|it| it.is_empty());
+        url.contains("/t/") || starts_with_token(host, first) || (!is_azure && looks_random())
     })
+}
+
+/// These registries' tokens are too short to be told from names by their randomness alone.
+fn starts_with_token(host: &str, first: &str) -> bool {
+    if first.starts_with('$') {
+        false
+    } else if host == "dl.cloudsmith.io" {
+        !["", "public", "basic"].contains(&first)
+    } else {
+        host.ends_with(".fury.io") && first.len() >= 16 && first.contains(char::is_uppercase)
+    }
 }

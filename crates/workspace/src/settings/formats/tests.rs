@@ -23,6 +23,20 @@ fn filtered(format: Format, text: &str) -> Option<String> {
     format.filter(text.as_bytes(), &mut Filter::new(&Keys::default(), &LISTS))
 }
 
+#[test]
+fn a_registry_is_left_out_only_if_its_path_holds_a_token() {
+    for (url, is_carried) in [
+        ("dl.cloudsmith.io/tokenTokenToken1/org/repo/npm/", false),
+        ("npm.fury.io/tokenTokenTokenToken/acme/", false),
+        ("dl.cloudsmith.io/public/org/repo/npm/", true),
+        ("pkgs.dev.azure.com/org/3f2a1b4c-1d2e-4f5a-8b9c-0d1e2f3a4b5c/_packaging/feed/npm/", true),
+    ] {
+        let line = format!("registry=https://{url}\n");
+        let expected = if is_carried { line.as_str() } else { "" };
+        assert_eq!(filtered(Format::Assignments, &line).unwrap(), expected);
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 64, ..Default::default()
