@@ -122,13 +122,13 @@ fn an_aws_key_that_cannot_work_is_refused_with_the_cause() {
 #[tokio::test]
 async fn the_session_token_in_s3s_signature_error_is_masked() {
     let hex = |text: &str| text.bytes().map(|byte| format!("{byte:02x} ")).collect::<String>();
-    for token in [canary(), canary().repeat(100)] {
+    for token in [canary(), (0..100).map(|_| canary()).collect()] {
         let server = Server::http(move |request| {
             ok(format!("<CanonicalRequestBytes>{}</CanonicalRequestBytes>", hex(&request.head)))
         });
         let rig = rig_for(&server, &format!("other-{}", canary().to_lowercase()), &token);
         let reply = rig.brokered(API).await.ask(get(API, "/", &signed(&rig, "s3"))).await;
         assert!(reply.text().contains(&hex("x-amz-security-token")), "{}", reply.text());
-        assert!(!reply.text().contains(&hex(&token[..12])));
+        assert!(!reply.text().contains(&hex("Canary")));
     }
 }
