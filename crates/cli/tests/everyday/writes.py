@@ -39,6 +39,12 @@ class Writes(User):
         self.assertEqual(self.inside("true").stderr, "")
         self.assertEqual(self.inside("true", "--env", "HOME=/etc").stderr, "")
 
+    def test_a_dotfile_that_is_moved_to_the_home_is_kept(self):
+        self.project(".notes", "a day's work")
+        said = self.inside("mv .notes ~").stderr
+        kept = Path(re.search(r'"~/.notes" went .* in "(.*)"', said)[1])
+        self.assertEqual((kept / ".notes").read_text(), "a day's work")
+
     def test_a_home_that_cannot_be_rescued_fails_the_run(self):
         self.save(".local/state", "not a directory")
         self.inside("true")

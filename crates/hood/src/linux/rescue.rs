@@ -20,8 +20,9 @@ impl Hood {
     /// one that was moved there from the workspace. It makes the directory only if there are any,
     /// and returns their paths from the home. Call it before the hood ends.
     ///
-    /// Names directly in the home that start with a dot are tools' own, and are left. A symlink to a
-    /// file is saved as a copy, and other symlinks and empty directories are not saved.
+    /// Names directly in the home that start with a dot are tools' own, and are left, unless the
+    /// workspace has lost one of that name. A symlink to a file is saved as a copy, and other symlinks
+    /// and empty directories are not saved.
     ///
     /// # Security
     ///
@@ -47,8 +48,10 @@ impl Hood {
             };
             for entry in entries {
                 let (name, is_directory) = entry?;
-                let is_a_tools =
-                    parent == Path::new("") && name.as_encoded_bytes().starts_with(b".");
+                let was_moved = |path: &PathBuf| path.ends_with(&name) && !path.exists();
+                let is_a_tools = parent == Path::new("")
+                    && name.as_encoded_bytes().starts_with(b".")
+                    && !self.shared.dot_paths.iter().any(was_moved);
                 let name = parent.join(name);
                 seen += 1;
                 if seen > MAX_NAMES {
@@ -65,6 +68,12 @@ impl Hood {
         saved.sort();
         Ok(saved)
     }
+}
+
+pub(super) fn dot_paths(workspace: &Path) -> Vec<PathBuf> {
+    let entries = workspace.read_dir().into_iter().flatten().flatten();
+    let dotted = entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"."));
+    dotted.map(|entry| entry.path()).collect()
 }
 
 /// Returns whether it was a file.

@@ -128,6 +128,7 @@ pub(crate) fn start(builder: HoodBuilder) -> Result<Hood, Error> {
         has_ended: false.into(),
         network_env,
         private_home: places.private_home(&policy),
+        dot_paths: places.workspace().map(super::rescue::dot_paths).unwrap_or_default(),
     });
     Ok(Hood {
         _ending: Arc::new(Ending(Arc::clone(&shared))),
