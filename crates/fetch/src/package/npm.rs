@@ -72,6 +72,20 @@ impl Npm {
         run(doing, policy, package.program(program)?.as_os_str(), arguments).await
     }
 
+    /// A [`trial`](Self::trial) that reads only the program's own file, for a caller that will copy that
+    /// out of its package. A launcher, which needs the files beside it, fails.
+    pub async fn trial_alone(
+        &self,
+        package: &Package,
+        program: Option<&str>,
+        arguments: impl IntoIterator<Item: AsRef<OsStr>>,
+    ) -> Result<String, PackageError> {
+        let file = package.program(program)?;
+        let policy = self.policy.clone().read(file.as_path()).timeout(TRIAL_TIMEOUT);
+        let doing = format!("the trial of {} without its other files", package.release());
+        run(doing, policy, file.as_os_str(), arguments).await
+    }
+
     /// Installs what the `package.json` in `directory` asks for, and checks that all of it was verified.
     pub(super) async fn install(
         &self,

@@ -48,7 +48,8 @@ pub fn replace_program(source: &Source, pin: Option<&str>) -> Result<Version> {
 
 /// Gives the version of the store that the new program speaks.
 async fn try_out(npm: &Npm, package: &Package) -> Result<i64> {
-    let printed = npm.trial(package, Some(program::NAME), ["update", "--describe"]).await?;
+    // Only that file is kept, so a launcher that passed with its package would leave nothing that runs.
+    let printed = npm.trial_alone(package, Some(program::NAME), ["update", "--describe"]).await?;
     let release = package.release();
     match serde_json::from_str(&printed) {
         Ok(Description { version, store }) if version == release.version().to_string() => Ok(store),

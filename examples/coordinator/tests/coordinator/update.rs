@@ -148,6 +148,10 @@ fn a_failed_or_killed_update_leaves_the_old_program_and_another_store_version_wa
     refused("2.0.1", 4, "in its trial");
     user.publish("2.0.2", -1);
     refused("2.0.2", 4, "too old to open your store");
+    let own = user.world.run(&["update", "--describe"]).ok().replace(OWN, "2.0.3");
+    let launcher = format!("#!/bin/sh\ncat \"${{0%/*}}/package.json\" >&2 && echo '{own}'");
+    user.publish_program("2.0.3", launcher);
+    refused("2.0.3", 1, "without its other files");
     user.publish("3.0.0", 1);
     refused("3.0.0", 5, "sessions are live (1)");
     assert!(!user.world.store_dir().join("update.json").exists());
