@@ -23,6 +23,7 @@ const KEYS_IN_HOME: &[&str] = &[
     ".azure",
     ".cargo/credentials",
     ".cargo/credentials.toml",
+    ".claude.json",
     ".claude/.credentials.json",
     ".codex/auth.json",
     ".config/gcloud",
