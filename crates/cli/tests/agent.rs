@@ -19,6 +19,8 @@ const KEY: &str = "a-dummy-key-that-only-the-scripted-model-takes";
 const NOTES: &str = "the user's own notes";
 /// Codex's interface looks for them at every start.
 const CODEX_ANNOUNCEMENTS: &str = "fumehood: denied raw.githubusercontent.com";
+/// As in a container.
+const FALLBACK: &str = "fumehood: using the landlock backend";
 
 /// A user with a project, and an agent's settings of their own.
 struct User(TempDir);
@@ -116,11 +118,11 @@ impl Screen {
 
     /// Returns what fumehood said, none of it before the end.
     fn leave(mut self) -> Vec<String> {
-        assert!(!self.text().contains("fumehood: "), "{}", self.text());
+        assert!(!self.text().replace(FALLBACK, "").contains("fumehood: "), "{}", self.text());
         self.enter("/exit", |screen| screen.child.try_wait().unwrap().is_some());
         assert!(self.child.wait().unwrap().success(), "{}", self.text());
         self.wait_until("end", |screen| Arc::strong_count(&screen.shown) == 1);
-        let text = self.text().replace(CODEX_ANNOUNCEMENTS, "");
+        let text = self.text().replace(CODEX_ANNOUNCEMENTS, "").replace(FALLBACK, "");
         text.split("fumehood: ").skip(1).map(str::to_owned).collect()
     }
 }

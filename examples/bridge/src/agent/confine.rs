@@ -77,7 +77,7 @@ pub async fn offline(settings: &Settings) -> Result<(Hood, Command)> {
 }
 
 pub fn warn_of_weaker_sandbox() {
-    if Backend::Auto.resolve() == Backend::Landlock {
+    if Backend::for_this_host() == Backend::Landlock {
         eprintln!(
             "bridge: this host forbids user namespaces, so Landlock alone confines the agent; \
              the README says what then does not hold"
@@ -101,8 +101,7 @@ fn search_path(settings: &Settings) -> Result<OsString> {
 
 fn installation_policy(settings: &Settings) -> Result<Policy> {
     // The toolchains would include every directory on the visitor's `PATH`, such as `~/bin`.
-    let mut policy =
-        Policy::system().backend(Backend::Auto).without_toolchains().current_dir("/usr");
+    let mut policy = Policy::system().fall_back().without_toolchains().current_dir("/usr");
     for path in settings.installation()?.iter().chain(&settings.read) {
         policy = policy.read(path);
     }

@@ -8,7 +8,7 @@ use agent_client_protocol::v1::schema::InitializeRequest;
 use agent_client_protocol::{Agent, Client};
 use anyhow::{Context, Result, bail, ensure};
 use fumehood::package::{Npm, Package, Registry, Release, Slot};
-use fumehood::{Backend, Policy, Stdio};
+use fumehood::{Policy, Stdio};
 use tokio::time::timeout;
 
 use super::confine;
@@ -34,7 +34,7 @@ pub async fn install(state: &StateDir, release: &Release, from: Option<Registry>
         state.path(SETTINGS)
     );
     let registry = from.map_or_else(Registry::configured, Ok)?;
-    let npm = Npm::new(registry, Policy::system().backend(Backend::Auto))?;
+    let npm = Npm::new(registry, Policy::system().fall_back())?;
     let slot = Slot::open(state.path(SLOT))?;
     let staged = slot.stage(&npm, release).await?;
     let greeted = greet(&settings.with_package(staged.package())?).await;

@@ -23,7 +23,13 @@ pub fn replace_program(source: &Source, pin: Option<&str>) -> Result<Version> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     runtime.block_on(async {
         let own_path = env::current_exe()?;
-        let npm = Npm::new(source.registry.parse()?, Policy::system())?;
+        let policy = Policy::system().fall_back();
+        if policy.has_fallen_back() {
+            crate::report::print_error(
+                "using the landlock backend, since this host forbids namespaces",
+            );
+        }
+        let npm = Npm::new(source.registry.parse()?, policy)?;
         let release = match pin {
             Some(pin) => format!("{}@{pin}", source.package).parse()?,
             None => npm.latest(&source.package.parse()?).await?,

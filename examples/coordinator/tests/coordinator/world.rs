@@ -195,7 +195,10 @@ impl Outcome {
 
     #[track_caller]
     pub fn ok(self) -> String {
-        assert_eq!((self.code, self.err.as_str()), (0, ""), "{}", self.out);
+        let said = self
+            .err
+            .replace("using the landlock backend, since this host forbids namespaces\n", "");
+        assert_eq!((self.code, said.as_str()), (0, ""), "{}", self.out);
         self.out
     }
 
