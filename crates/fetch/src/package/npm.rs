@@ -45,7 +45,8 @@ pub(super) enum Dev {
 }
 
 impl Npm {
-    /// `policy` is [`Policy::system`] with your backend and limits. Every step gets what it grants.
+    /// `policy` is [`Policy::system`] with your backend and limits. Every step gets the files
+    /// and hosts that it grants, and none of its variables.
     pub fn new(registry: Registry, policy: Policy) -> Result<Self, PackageError> {
         let node = Node::find()?;
         Ok(Self { policy: node.grant_npm(policy), node, registry })
@@ -142,6 +143,12 @@ async fn run(
 ) -> Result<String, PackageError> {
     let hood = Hood::start(policy).await?;
     let mut command = hood.command(program);
+    command.env_clear();
+    for name in ["PATH", "HOME", "TMPDIR"] {
+        if let Some(value) = hood.variable(name) {
+            command.env(name, value);
+        }
+    }
     let output = match command.args(arguments).output_cap(MAX_OUTPUT_BYTES).output().await {
         Ok(output) => output,
         Err(cause) => return Err(PackageError::NotStarted { doing, cause }),
