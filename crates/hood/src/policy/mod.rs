@@ -174,10 +174,27 @@ impl Policy {
         self.with(|policy| policy.files.hide.push(path_or_glob.into()))
     }
 
+    /// Hides a directory as a preset would: unlike with [`hide`](Self::hide), what is granted beneath it
+    /// still shows.
+    pub fn hide_ungranted(self, directory: impl Into<PathBuf>) -> Self {
+        self.with(|policy| policy.files.hide_ungranted.push(directory.into()))
+    }
+
     /// Makes a path, or what a glob matches at the start, read-only. A path that is absent cannot be
     /// made; on a host with no broker, it is quarantined.
     pub fn protect(self, path: impl Into<PathBuf>) -> Self {
         self.with(|policy| policy.files.protect.push(path.into()))
+    }
+
+    /// Searches a granted directory as the workspace is searched, under any preset: hides its key files
+    /// and the credentials in git's config, and protects its start-up files and git hooks. It grants
+    /// nothing, and leaves alone what a narrower grant names.
+    ///
+    /// # Security
+    ///
+    /// Only names that exist at the start are found. Git still shows what it tracks.
+    pub fn search(self, directory: impl Into<PathBuf>) -> Self {
+        self.with(|policy| policy.files.search.push(directory.into()))
     }
 
     /// Lets commands connect to a unix socket of the host's.
@@ -346,10 +363,12 @@ impl Policy {
                 return Err(PolicyError::PublishedAndAllowed(allowed.port()));
             }
         }
-        let Files { read, write, hide, protect, sockets, .. } = &self.files;
+        let Files { read, write, hide, hide_ungranted, protect, search, sockets, .. } = &self.files;
         let Optional { read: may_read, write: may_write, .. } = &self.optional;
         let mut paths =
-            [read, write, hide, protect, sockets, may_read, may_write].into_iter().flatten();
+            [read, write, hide, hide_ungranted, protect, search, sockets, may_read, may_write]
+                .into_iter()
+                .flatten();
         let is_empty = |path: &PathBuf| path == Path::new("");
         let conflict = if paths.any(is_empty)
             || self.workspace.iter().chain(&self.home).chain(&self.stage).any(is_empty)

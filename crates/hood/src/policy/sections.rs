@@ -73,9 +73,16 @@ pub(crate) struct Files {
     /// Paths or globs to show as empty.
     #[serde(skip_serializing_if = "is_default")]
     pub hide: Vec<PathBuf>,
+    /// Directories to show as empty, but for what is granted beneath them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub hide_ungranted: Vec<PathBuf>,
     /// Paths or globs to keep read-only.
     #[serde(skip_serializing_if = "is_default")]
     pub protect: Vec<PathBuf>,
+    /// Granted directories in which key files are hidden and start-up files protected, as they are
+    /// found at the start.
+    #[serde(skip_serializing_if = "is_default")]
+    pub search: Vec<PathBuf>,
     /// The host's unix sockets to connect to.
     #[serde(skip_serializing_if = "is_default")]
     pub sockets: Vec<PathBuf>,

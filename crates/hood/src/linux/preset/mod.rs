@@ -1,5 +1,6 @@
 //! Turns a policy and its preset into the sandbox's rules, for this host and this moment.
 
+mod elsewhere;
 mod places;
 mod runtimes;
 mod settings;
@@ -72,6 +73,7 @@ pub(crate) fn resolve(policy: &Policy, places: &Places) -> Result<Resolved, Erro
         Some(workspace) => resolver.add_workspace(&mut resolved, workspace, hidden)?,
         None => resolved.spec.extend(hidden),
     }
+    resolved.spec.extend(resolver.rules_elsewhere()?);
     resolver.add_carried(&mut resolved);
     resolver.add_user_grants(&mut resolved)?;
     if policy.preset != Preset::Empty && !resolver.capabilities.image {
