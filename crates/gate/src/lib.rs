@@ -8,6 +8,8 @@ mod origin;
 mod pairing;
 mod passes;
 mod private_file;
+#[cfg(feature = "relay")]
+mod relay;
 mod seal;
 #[cfg(feature = "server")]
 mod server;
@@ -25,6 +27,8 @@ pub use origin::{InvalidOrigin, Origin};
 pub use pairing::{Claim, Decision, InvalidNonce, Nonce, Pairing, PairingError, Question};
 pub use passes::Passes;
 pub use private_file::StoreError;
+#[cfg(feature = "relay")]
+pub use relay::{Relay, RelayError, SecretHeaders, Secrets};
 pub use seal::{SealError, Sealer};
 pub use secrecy::{ExposeSecret, SecretSlice, SecretString};
 #[cfg(feature = "server")]
