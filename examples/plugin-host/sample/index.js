@@ -15,7 +15,8 @@ const PAGE = `
     ul { padding-left: 1.25rem; overflow-wrap: anywhere }
     #files { columns: 12rem; font-family: ui-monospace, monospace }
     form { display: flex; gap: 0.5rem }
-    input { flex: 1 }
+    input { flex: 1; min-width: 0 }
+    input::placeholder { color: inherit; opacity: 0.7 }
     input, button { padding: 0.4rem 0.75rem; font: inherit }
   </style>
   <main>

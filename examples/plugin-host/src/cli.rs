@@ -6,13 +6,12 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use clap::{Parser, Subcommand};
-use fumehood::egress::HostPattern;
 use fumehood::gate::SecretString;
 use fumehood::sanitize;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::store::{MAX_SECRETS_BYTES, Plugin, SecretKey, Store};
-use crate::{install, log, serve};
+use crate::{grant, install, log, serve};
 
 /// Runs third-party plugins that need not be trusted.
 #[derive(Parser)]
@@ -35,7 +34,7 @@ enum Command {
         #[command(flatten)]
         options: install::Options,
     },
-    /// Fetch and build a plugin again, keeping its data, secrets and hosts
+    /// Fetch and build a plugin again, keeping its data, secrets and grants
     Update {
         name: String,
         /// Its git repository [default: where it was last installed from]
@@ -60,8 +59,14 @@ enum Command {
     /// Set the hosts that a plugin's server may reach; with none, it has no network
     Allow {
         name: String,
-        /// Such as api.example.com, *.example.com or 127.0.0.1:5432
-        hosts: Vec<HostPattern>,
+        #[command(flatten)]
+        hosts: grant::Hosts,
+    },
+    /// Add to the files and variables that a plugin's server gets; with no option, take them all back
+    Grant {
+        name: String,
+        #[command(flatten)]
+        grants: grant::Grants,
     },
     /// Serve the host page and the API on 127.0.0.1
     Serve(serve::Options),
@@ -110,10 +115,11 @@ pub async fn run() -> Result<()> {
             writeln!(io::stdout(), "{name} no longer gets {}.", key.header())?;
         }
         Command::Allow { name, hosts } => {
-            store.change(&store.find(&name)?, |settings| {
-                settings.hosts = hosts;
-                Ok(())
-            })?;
+            hosts.set(&store, &store.find(&name)?)?;
+            writeln!(io::stdout(), "{}", describe(&store.find(&name)?))?;
+        }
+        Command::Grant { name, grants } => {
+            grants.add(&store, &store.find(&name)?)?;
             writeln!(io::stdout(), "{}", describe(&store.find(&name)?))?;
         }
         Command::Serve(options) => serve::run(store, options, stop_signal()?).await?,
@@ -167,13 +173,16 @@ fn describe(Plugin { manifest, settings, .. }: &Plugin) -> String {
         |items: Vec<String>| if items.is_empty() { "none".into() } else { items.join(", ") };
     let title = [&manifest.display_name].into_iter().chain(&manifest.version);
     let title = title.flat_map(|text| text.split_whitespace()).collect::<Vec<_>>().join(" ");
+    let paths = settings.paths.iter().map(ToString::to_string);
+    let grants = paths.chain(settings.env.keys().map(|name| format!("env {name}")));
     format!(
-        "{}\t{}\t{}\thosts: {}\tsecrets: {}",
+        "{}\t{}\t{}\thosts: {}\tsecrets: {}\tgrants: {}",
         manifest.name,
         sanitize::terminal(&title),
         if settings.enabled { "enabled" } else { "disabled" },
-        joined(settings.hosts.iter().map(ToString::to_string).collect()),
+        joined(settings.all_hosts().map(ToString::to_string).collect()),
         joined(settings.secrets.keys().map(ToString::to_string).collect()),
+        sanitize::terminal(&joined(grants.collect())),
     )
 }
 

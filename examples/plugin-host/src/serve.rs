@@ -39,7 +39,7 @@ pub async fn run(store: Store, options: Options, stop: impl Future<Output = ()>)
     let project = options.project.map(|directory| find_project(&store, &directory)).transpose()?;
     let mut policy = options.limits.policy(ByteSize::mib(512));
     if let Some(project) = &project {
-        policy = confine::grant_project(policy, project)?;
+        policy = policy.read(project).search(project);
     }
     store.require_unreadable(&policy)?;
     if let Err(error) = confine::check(&policy).await {
@@ -52,7 +52,7 @@ pub async fn run(store: Store, options: Options, stop: impl Future<Output = ()>)
     let port = listener.local_addr()?.port();
 
     let (store, token) = (Arc::new(store), Token::generate());
-    let servers = Servers::new(Arc::clone(&store), policy);
+    let servers = Servers::new(Arc::clone(&store), policy)?;
     let scan = store.scan()?;
     for unusable in &scan.unusable {
         log::note(unusable);

@@ -1,19 +1,24 @@
 // Runs inside a plugin's frame, and gives it `api`. The plugin can undo anything here, so nothing
 // here protects the host: the frame's sandbox, its policy and mount.js do.
 
+import { makeWebSocket } from "./frame-socket.js";
+import { makeStorage } from "./frame-storage.js";
+
 /** @typedef {import("./mount.js").Context} Context */
 
 const container = /** @type {HTMLElement} */ (document.getElementById("plugin"));
 
-// Storage throws in an opaque origin, which would break plugins that keep a preference there.
-for (const name of ["localStorage", "sessionStorage"]) {
-  Object.defineProperty(window, name, { value: storageInMemory() });
-}
-
 addEventListener("message", function begin({ source, data, ports }) {
   if (source !== parent) return;
   removeEventListener("message", begin);
-  run(ports[0], data.entry, data.context);
+  const [host] = ports;
+  const save = (/** @type {object} */ change) => host.postMessage({ type: "storage", ...change });
+  Object.defineProperties(window, {
+    localStorage: { value: makeStorage(data.storage, save) },
+    sessionStorage: { value: makeStorage({}, () => {}) },
+    WebSocket: { value: makeWebSocket(data.name, host), writable: true },
+  });
+  run(host, data.entry, data.context);
 });
 
 /**
@@ -76,19 +81,4 @@ async function run(host, entry, context) {
     container.style.cssText = "padding: 1.5rem; height: auto";
     container.textContent = `This plugin failed to load: ${error}`;
   }
-}
-
-function storageInMemory() {
-  /** @type {Map<string, string>} */
-  const items = new Map();
-  return /** @type {Storage} */ ({
-    get length() {
-      return items.size;
-    },
-    key: (index) => [...items.keys()][index] ?? null,
-    getItem: (key) => items.get(String(key)) ?? null,
-    setItem: (key, value) => void items.set(String(key), String(value)),
-    removeItem: (key) => void items.delete(String(key)),
-    clear: () => items.clear(),
-  });
 }

@@ -11,7 +11,12 @@ import { mount } from "./mount.js";
  * @property {string | null} version
  * @property {boolean} enabled
  * @property {string[]} hosts
+ * @property {{rights: string, path: string}[]} paths
+ * @property {string[]} env
+ * @property {{what: string, command: string}[]} denied
  */
+
+const REFRESH_MS = 1500;
 
 const element = (/** @type {string} */ id) =>
   /** @type {HTMLElement} */ (document.getElementById(id));
@@ -61,21 +66,53 @@ async function show(/** @type {string | undefined} */ name) {
 
   const hadFocus = element("plugins").contains(document.activeElement);
   element("plugins").replaceChildren(...plugins.map(listed));
-  if (hadFocus) focusOnChosen();
+  if (hadFocus) chosenButton()?.focus();
   element("unusable").replaceChildren(
     ...unusable.map(({ folder, error }) => make("li", `${folder} cannot be used: ${error}`)),
   );
 
   element("chosen").hidden = !chosen;
+  showAccess(chosen);
   if (!chosen) {
     element("status").textContent = "No plugin is installed. Add one with plugin-host install URL.";
     return;
   }
+  localStorage.setItem("plugin", chosen.name);
+  // Not `scrollIntoView`, which would also move the point that Tab starts from.
+  element("plugins").scrollLeft = chosenButton()?.offsetLeft ?? 0;
   element("name").textContent = `${chosen.displayName} ${chosen.version ?? ""}`;
-  element("grants").textContent = grants(chosen);
   element("toggle").textContent = chosen.enabled ? "Disable" : "Enable";
   element("status").textContent = chosen.enabled ? "" : "This plugin is disabled.";
-  if (chosen.enabled) mounted = await mount(element("stage"), chosen, context, call);
+  if (chosen.enabled) mounted = await mount(element("stage"), chosen, context, call, notSaved);
+}
+
+function notSaved(/** @type {Error} */ error) {
+  element("status").textContent = `This plugin's storage was not saved (${error.message}).`;
+}
+
+/** Changes only what differs, so that a command which is being copied stays selected. */
+function showAccess(/** @type {Plugin | undefined} */ plugin) {
+  const [summary, denied] = [plugin ? grants(plugin) : "", plugin?.denied ?? []];
+  if (element("grants").textContent !== summary) element("grants").textContent = summary;
+  const lines = denied.map(({ what, command }) => {
+    const line = make("li", `It could not ${what}.`);
+    line.append(make("code", command));
+    return line;
+  });
+  if (element("denials").textContent !== lines.map((line) => line.textContent).join("")) {
+    element("denials").replaceChildren(...lines);
+  }
+  element("denied").hidden = !denied.length;
+  const requests = denied.length === 1 ? "1 request" : `${denied.length} requests`;
+  element("denied-count").textContent = `Its server was denied ${requests}`;
+}
+
+async function refreshAccess() {
+  const name = !document.hidden && chosen?.name;
+  // A host that has stopped is reported at the next action.
+  const now = name && (await call(`/api/plugins/${name}/manifest`).catch(() => null));
+  if (now && chosen?.name === name) showAccess(now);
+  setTimeout(refreshAccess, REFRESH_MS);
 }
 
 async function unmount() {
@@ -93,11 +130,14 @@ function listed(/** @type {Plugin} */ plugin) {
   return make("li", button);
 }
 
-function grants(/** @type {Plugin} */ { server, hosts }) {
+function grants(/** @type {Plugin} */ { server, hosts, paths, env }) {
   if (!server) return "Third-party code, with no server.";
   const files = context.project ? "reads this project" : "reads no project";
   const network = hosts.length ? `can reach ${hosts.join(", ")}` : "has no network";
-  return `Third-party code. Its server ${files} and ${network}.`;
+  const more = paths.map(({ rights, path }) => `${rights} ${path}`);
+  if (env.length) more.push(`read ${env.join(", ")}`);
+  const also = more.length ? ` It can also ${more.join("; ")}.` : "";
+  return `Third-party code. Its server ${files} and ${network}.${also}`;
 }
 
 function make(/** @type {string} */ tag, /** @type {string | Node} */ content) {
@@ -106,10 +146,9 @@ function make(/** @type {string} */ tag, /** @type {string | Node} */ content) {
   return made;
 }
 
-function focusOnChosen() {
-  /** @type {HTMLElement | null} */
-  const button = document.querySelector("#plugins [aria-current=true]");
-  button?.focus();
+/** @returns {HTMLElement | null} */
+function chosenButton() {
+  return document.querySelector("#plugins [aria-current=true]");
 }
 
 function setTheme(/** @type {boolean} */ dark) {
@@ -119,7 +158,10 @@ function setTheme(/** @type {boolean} */ dark) {
   mounted?.setContext(context);
 }
 
-element("theme").onclick = () => setTheme(context.theme === "light");
+element("theme").onclick = () => {
+  setTheme(context.theme === "light");
+  localStorage.setItem("theme", context.theme);
+};
 
 element("toggle").onclick = () => {
   const { name, enabled } = /** @type {Plugin} */ (chosen);
@@ -138,15 +180,17 @@ element("remove").onclick = () => {
     await unmount();
     await call(`/api/plugins/${name}`, { method: "DELETE" });
     await show(undefined);
-    focusOnChosen();
+    chosenButton()?.focus();
   });
 };
 
-setTheme(matchMedia("(prefers-color-scheme: dark)").matches);
+const theme = localStorage.getItem("theme");
+setTheme(theme ? theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches);
 act(async () => {
   context.project = (await call("/api/context")).project;
   element("project").textContent = context.project
     ? `Project: ${context.project.name}`
     : "No project";
-  await show(undefined);
+  await show(localStorage.getItem("plugin") ?? undefined);
 });
+refreshAccess();

@@ -1,5 +1,8 @@
 // Puts one plugin in a sandboxed frame, and carries its RPCs. Whatever the frame sends is untrusted.
 
+import { socketCarrier } from "./mount-socket.js";
+import { storageSaver } from "./mount-storage.js";
+
 /**
  * @typedef {object} Context
  * @property {"light" | "dark"} theme
@@ -25,10 +28,13 @@ const UNMOUNT_PATIENCE_MS = 500;
  * @param {{name: string, displayName: string, entry: string}} plugin
  * @param {Context} context
  * @param {Call} call Fetches with the host's token.
+ * @param {(error: Error) => void} notSaved
  * @returns {Promise<Mounted>}
  */
-export async function mount(stage, plugin, context, call) {
-  const { url } = await call(`/api/plugins/${plugin.name}/frame`, { method: "POST" });
+export async function mount(stage, plugin, context, call, notSaved) {
+  const routes = `/api/plugins/${plugin.name}`;
+  const { url } = await call(`${routes}/frame`, { method: "POST" });
+  const { items } = await call(`${routes}/storage`);
   const frame = document.createElement("iframe");
   frame.setAttribute("sandbox", "allow-scripts allow-forms allow-modals");
   frame.title = plugin.displayName;
@@ -36,7 +42,7 @@ export async function mount(stage, plugin, context, call) {
 
   // Holding the other end is what names the plugin: no message does, and the page hears no other.
   const { port1: port, port2: framesPort } = new MessageChannel();
-  const hello = { entry: plugin.entry, context };
+  const hello = { name: plugin.name, entry: plugin.entry, context, storage: items };
   const greet = () => frame.contentWindow?.postMessage(hello, "*", [framesPort]);
   frame.addEventListener("load", greet, { once: true });
   stage.replaceChildren(frame);
@@ -44,7 +50,11 @@ export async function mount(stage, plugin, context, call) {
   const ended = new AbortController();
   const inTurn = queue();
   let unmounted = () => {};
-  port.onmessage = async ({ data }) => {
+  const storage = storageSaver(`${routes}/storage`, call, notSaved);
+  const carry = socketCarrier(() => call(`${routes}/socket`, { method: "POST" }), ended.signal);
+  port.onmessage = async ({ data, ports }) => {
+    if (data?.type === "storage") storage.record(data);
+    if (data?.type === "socket" && ports[0]) carry(ports[0]);
     if (data?.type === "unmounted") unmounted();
     if (data?.type !== "rpc") return;
     const reply = { type: "reply", id: data.id };
@@ -71,6 +81,7 @@ export async function mount(stage, plugin, context, call) {
       ended.abort();
       port.close();
       frame.remove();
+      await storage.finish();
     },
   };
 }

@@ -36,10 +36,7 @@ pub async fn for_frame(
     FilePath(path): FilePath,
 ) -> Result<Response, Problem> {
     let Caller::Pass(scope) = caller else { return Err(no_such_file()) };
-    let plugin = app.store.find(scope.split('/').next().unwrap_or_default())?;
-    if plugin.pass_scope() != scope {
-        return Err(no_such_file());
-    }
+    let plugin = app.store.find_by_pass_scope(&scope)?;
     require_enabled(&plugin)?;
     send(&app, &plugin, &path).ok_or_else(no_such_file)
 }

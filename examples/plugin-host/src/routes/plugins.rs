@@ -60,12 +60,16 @@ pub async fn remove(State(app): State<Arc<App>>, uri: Uri) -> Reply {
     Ok(Json(json!({ "success": true, "name": name })))
 }
 
-fn describe(app: &App, Plugin { dir_name, manifest, settings, .. }: &Plugin) -> Value {
+fn describe(app: &App, plugin: &Plugin) -> Value {
+    let Plugin { dir_name, manifest, settings, .. } = plugin;
     let mut described = json!(manifest);
     described["displayName"] = sanitize::plain(&manifest.display_name).as_str().into();
     described["dirName"] = json!(dir_name);
     described["enabled"] = settings.enabled.into();
-    described["hosts"] = json!(settings.hosts);
+    described["hosts"] = json!(settings.all_hosts().collect::<Vec<_>>());
+    described["paths"] = json!(settings.paths);
+    described["env"] = json!(settings.env.keys().collect::<Vec<_>>());
+    described["denied"] = json!(app.servers.denied(plugin));
     described["serverRunning"] = app.servers.is_running(dir_name).into();
     described
 }

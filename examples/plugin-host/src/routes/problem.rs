@@ -5,6 +5,7 @@ use std::fmt::Display;
 use axum::Json;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
+use fumehood::gate::RelayError;
 use serde_json::json;
 
 use crate::log;
@@ -31,6 +32,16 @@ impl From<NotUsable> for Problem {
         match error {
             NotUsable::Missing => Self::not_found(&error.to_string()),
             NotUsable::Broken(_) => Self::new(StatusCode::CONFLICT, "unusable", error),
+        }
+    }
+}
+
+impl From<RelayError> for Problem {
+    fn from(error: RelayError) -> Self {
+        match error {
+            RelayError::Request(_) => Self::bad_request(error),
+            RelayError::Secret(_) => anyhow::Error::from(error).into(),
+            _ => Self::new(StatusCode::BAD_GATEWAY, "bad_reply", error),
         }
     }
 }

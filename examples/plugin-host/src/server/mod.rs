@@ -1,28 +1,47 @@
 //! The plugins' servers: at most one for each, in a sandbox of its own.
 
-mod connection; // talks to a running server
+mod denials; // what it asked for and did not get
 mod output; // reads what it prints
-mod secrets;
+mod sandbox; // what it is granted
 mod supervisor; // starts, watches and stops it
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use fumehood::Policy;
+use fumehood::gate::{Relay, Secrets};
 use futures_util::future::join_all;
-use tokio::sync::{Notify, watch};
+use tokio::sync::{Notify, Semaphore, watch};
 
-pub use self::connection::Connection;
-use self::secrets::Secrets;
+use self::denials::{Denial, Denials};
 use self::supervisor::Supervisor;
-use crate::store::{DirName, Plugin, Store};
+use crate::store::{DirName, Plugin, SecretKey, Store};
+
+const PRELOAD: &str =
+    concat!(include_str!("../../node/report.cjs"), include_str!("../../node/tunnel.cjs"));
 
 pub struct Servers {
     store: Arc<Store>,
     /// What every server is granted.
     policy: Policy,
+    preload: PathBuf,
     by_dir_name: Mutex<HashMap<DirName, Server>>,
-    secrets: Mutex<HashMap<DirName, Arc<Secrets>>>,
+    histories: Mutex<HashMap<DirName, History>>,
+}
+
+/// The way to a running server, whose port exists only in its sandbox.
+pub struct Connection {
+    pub relay: Relay,
+    pub secrets: Secrets,
+    pub permits: Arc<Semaphore>,
+}
+
+/// What outlasts one run of a plugin's server.
+#[derive(Clone)]
+struct History {
+    secrets: Secrets,
+    denials: Denials,
 }
 
 /// Why there is no server to talk to. It is fixed text, fit for a caller; the log has the cause.
@@ -46,8 +65,16 @@ enum Phase {
 }
 
 impl Servers {
-    pub fn new(store: Arc<Store>, policy: Policy) -> Self {
-        Self { store, policy, by_dir_name: Mutex::default(), secrets: Mutex::default() }
+    pub fn new(store: Arc<Store>, policy: Policy) -> anyhow::Result<Self> {
+        let preload = store.save_own_file("preload.cjs", PRELOAD)?;
+        let policy = policy.read(&preload);
+        Ok(Self {
+            store,
+            policy,
+            preload,
+            by_dir_name: Mutex::default(),
+            histories: Mutex::default(),
+        })
     }
 
     /// Starts the plugin's server in the background, if it should have one and has none.
@@ -80,6 +107,11 @@ impl Servers {
         self.live().get(dir_name).is_some_and(is_ready)
     }
 
+    /// What its server has been denied, and has not been granted since.
+    pub fn denied(&self, plugin: &Plugin) -> Vec<Denial> {
+        self.history_of(&plugin.dir_name).denials.outstanding(plugin)
+    }
+
     /// Returns once none of its processes is left.
     pub async fn stop(&self, dir_name: &DirName) {
         let server = self.live().get(dir_name).cloned();
@@ -103,17 +135,20 @@ impl Servers {
                 stop: Arc::clone(&stop),
             };
             let (store, policy) = (Arc::clone(&self.store), self.policy.clone());
-            let secrets = self.secrets_of(&plugin.dir_name);
-            tokio::spawn(Supervisor { store, policy, plugin, secrets, phase, stop }.run());
+            let (preload, history) = (self.preload.clone(), self.history_of(&plugin.dir_name));
+            tokio::spawn(Supervisor { store, policy, preload, plugin, history, phase, stop }.run());
             server
         };
         self.live().entry(plugin.dir_name.clone()).or_insert_with(start).clone()
     }
 
-    fn secrets_of(&self, dir_name: &DirName) -> Arc<Secrets> {
-        let mut all = self.secrets.lock().unwrap_or_else(PoisonError::into_inner);
-        let new = || Arc::new(Secrets::new(Arc::clone(&self.store)));
-        Arc::clone(all.entry(dir_name.clone()).or_insert_with(new))
+    fn history_of(&self, dir_name: &DirName) -> History {
+        let mut all = self.histories.lock().unwrap_or_else(PoisonError::into_inner);
+        let new = || History {
+            secrets: Secrets::new(SecretKey::HEADER_PREFIX),
+            denials: Denials::default(),
+        };
+        all.entry(dir_name.clone()).or_insert_with(new).clone()
     }
 
     fn live(&self) -> MutexGuard<'_, HashMap<DirName, Server>> {

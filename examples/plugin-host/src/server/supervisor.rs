@@ -1,20 +1,30 @@
 //! One run of one plugin's server, from its sandbox's start to its last process's end.
 
+use std::io;
+use std::os::fd::OwnedFd;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use fumehood::gate::{ExposeSecret, Relay};
+use fumehood::package::Node;
 use fumehood::{Child, Event, Hood, Policy, Stdio};
-use tokio::sync::{Notify, oneshot, watch};
+use tokio::sync::{Notify, Semaphore, oneshot, watch};
 use tokio::task::block_in_place;
 use tokio::time::{sleep, timeout};
 
+use super::denials::Reports;
 use super::output::PluginLog;
-use super::secrets::Secrets;
-use super::{Connection, NotRunning, Phase};
+use super::sandbox::Sandbox;
+use super::{Connection, History, NotRunning, Phase};
+use crate::log;
 use crate::store::{Plugin, Store};
-use crate::{confine, log};
 
+/// With the caps on bodies, this bounds the memory that one plugin can make the host use.
+const RPCS_AT_ONCE: usize = 16;
+/// Where `node/report.cjs` writes.
+const REPORTS_DESCRIPTOR: u8 = 3;
 const READY_TIMEOUT: Duration = Duration::from_secs(10);
 const GRACE: Duration = Duration::from_secs(5);
 /// How often it looks for a change that the command line made.
@@ -25,8 +35,9 @@ const RESTART_DELAY: Duration = Duration::from_secs(1);
 pub struct Supervisor {
     pub store: Arc<Store>,
     pub policy: Policy,
+    pub preload: PathBuf,
     pub plugin: Arc<Plugin>,
-    pub secrets: Arc<Secrets>,
+    pub history: History,
     pub phase: watch::Sender<Phase>,
     pub stop: Arc<Notify>,
 }
@@ -45,36 +56,37 @@ impl Supervisor {
 
     /// The outer error is the host's, and the inner one the plugin's.
     async fn run_in_sandbox(&self) -> Result<Result<(), NotRunning>> {
-        let Plugin { dir_name, manifest, settings, .. } = &*self.plugin;
         let _running = self.store.hold_while_running(&self.plugin)?;
-        let (files, data) = (self.store.plugin_path(dir_name), self.store.data_path(dir_name)?);
-        let mut policy =
-            self.policy.clone().read(&files).write(&data).current_dir(&files).grace(GRACE);
-        for host in &settings.hosts {
-            policy = policy.allow(host.to_string());
-        }
+        let node = block_in_place(Node::find)?;
+        let sandbox = Sandbox::prepare(&self.store, &self.plugin, node.grant(self.policy.clone()))?;
 
         // Before it prints anything: an earlier run may have kept them in its data directory.
-        let secrets = Arc::clone(&self.secrets);
-        secrets.headers(&self.plugin)?;
-        let log = PluginLog::new(&manifest.name.to_string(), secrets.redactor());
-        let events = log.clone();
-        let builder = Hood::builder(policy).redactor(secrets.redactor().clone());
-        let hood = builder.on_event(move |event: &Event| events.event(event)).start().await?;
+        let History { secrets, denials } = self.history.clone();
+        secrets.headers(self.store.open_secrets(&self.plugin)?)?;
+        let log = PluginLog::new(self.plugin.manifest.name.as_str(), secrets.redactor());
+        let (events, refused) = (log.clone(), denials.clone());
+        let on_event = move |event: &Event| {
+            events.event(event);
+            refused.record_event(event);
+        };
+        let builder = Hood::builder(sandbox.policy.clone().grace(GRACE)).on_event(on_event);
+        let hood = Arc::new(builder.redactor(secrets.redactor().clone()).start().await?);
 
-        let script = files.join(&manifest.server.as_ref().context("it has no server")?.0);
-        let mut child = confine::command(&hood, "node")
-            .arg(script)
-            .env("HOME", &data)
-            .env("NODE_ENV", "production")
-            .env("PLUGIN_NAME", manifest.name.as_str())
-            .stdout(Stdio::Piped)
-            .stderr(Stdio::Piped)
-            .spawn()?;
+        let (reports, reporting) = io::pipe()?;
+        let mut child = self.spawn(&hood, &node, &sandbox, reporting.into())?;
         let port = log.follow(&mut child);
+        let state = self.store.path().to_owned();
+        tokio::spawn(Reports { denials, data: sandbox.data, state }.follow(reports));
 
-        let hood = Arc::new(hood);
-        let connection = |port| Connection::new(Arc::clone(&hood), port, secrets);
+        let inside = Arc::clone(&hood);
+        let connection = |port| {
+            let connect = move || {
+                let hood = Arc::clone(&inside);
+                async move { hood.connect(port).await }
+            };
+            let permits = Arc::new(Semaphore::new(RPCS_AT_ONCE));
+            Connection { relay: Relay::new(port, connect), secrets, permits }
+        };
         let served = tokio::select! {
             served = self.serve(&mut child, port, connection) => served,
             () = self.no_longer_wanted() => Ok(()),
@@ -85,6 +97,27 @@ impl Supervisor {
         }
         block_in_place(|| hood.end());
         Ok(served)
+    }
+
+    fn spawn(
+        &self,
+        hood: &Hood,
+        node: &Node,
+        sandbox: &Sandbox,
+        reporting: OwnedFd,
+    ) -> Result<Child> {
+        let manifest = &self.plugin.manifest;
+        let script = sandbox.files.join(&manifest.server.as_ref().context("it has no server")?.0);
+        let mut command = hood.command(node.path());
+        command.arg("--require").arg(&self.preload).arg(script).env_clear();
+        command.env("PATH", hood.variable("PATH").unwrap_or_default());
+        command.env("HOME", &sandbox.home).env("NODE_ENV", "production");
+        command.env("PLUGIN_NAME", manifest.name.as_str());
+        for (name, value) in self.store.open_variables(&self.plugin)? {
+            command.env(name, value.expose_secret());
+        }
+        command.descriptor(REPORTS_DESCRIPTOR, reporting);
+        Ok(command.stdout(Stdio::Piped).stderr(Stdio::Piped).spawn()?)
     }
 
     async fn serve(

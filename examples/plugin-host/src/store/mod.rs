@@ -1,25 +1,29 @@
 //! The private directory that holds everything the host keeps.
 
+mod grants;
 mod manifest;
 mod names;
 mod publish; // adds, replaces and removes plugins
 mod scan; // finds them
 mod settings;
+mod storage; // what a frontend keeps
 
 use std::fs::{self, File, TryLockError};
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use etcetera::base_strategy::{BaseStrategy, Xdg};
-use fumehood::contain::{RelPath, Root};
+use fumehood::contain::{Existing, RelPath, Root};
 use fumehood::gate::Sealer;
 use fumehood::{Intent, Policy};
 
+pub use self::grants::{PathGrant, Rights};
 pub use self::manifest::Manifest;
 pub use self::names::{DirName, SecretKey};
 pub use self::publish::Draft;
 pub use self::scan::{NotUsable, Plugin};
 pub use self::settings::{MAX_SECRETS_BYTES, Settings, Source};
+pub use self::storage::{MAX_STORAGE_BYTES, StorageChange};
 
 const KEY_FILE: &str = "key.json";
 
@@ -29,6 +33,7 @@ pub struct Store {
     plugins: Root,
     data: Root,
     settings: Root,
+    storage: Root,
     /// Plugins on their way in or out.
     drafts: Root,
     sealer: Sealer,
@@ -53,11 +58,22 @@ impl Store {
             plugins: create("plugins")?,
             data: create("data")?,
             settings: create("settings")?,
+            storage: create("storage")?,
             drafts: create("drafts")?,
             sealer: Sealer::from_key_file(&root, &RelPath::new(KEY_FILE)?, "plugin secrets")?,
             root,
             path,
         })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Saves a file of this program's own, for sandboxes to read.
+    pub fn save_own_file(&self, name: &str, contents: &str) -> Result<PathBuf> {
+        self.root.write(&RelPath::new(name)?, contents, Existing::Replace)?;
+        Ok(self.path.join(name))
     }
 
     pub fn plugin_path(&self, dir_name: &DirName) -> PathBuf {
@@ -81,7 +97,7 @@ impl Store {
         Ok(())
     }
 
-    /// The system's programs and the toolchains on `PATH` are granted too, and could hold the state.
+    /// The system's directories are granted too, and could hold the state.
     pub fn require_unreadable(&self, policy: &Policy) -> Result<()> {
         let key = self.path.join(KEY_FILE);
         ensure!(

@@ -45,12 +45,16 @@ impl DirName {
 }
 
 impl SecretKey {
+    pub const HEADER_PREFIX: &str = "x-plugin-secret-";
+
     pub fn as_str(&self) -> &str {
         &self.0
     }
 
     pub fn header(&self) -> HeaderName {
-        format!("x-plugin-secret-{self}").parse().expect("a key has only a header's characters")
+        format!("{}{self}", Self::HEADER_PREFIX)
+            .parse()
+            .expect("a key has only a header's characters")
     }
 }
 

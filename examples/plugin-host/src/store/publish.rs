@@ -108,8 +108,9 @@ impl Store {
     }
 
     fn delete_data_and_settings(&self, dir_name: &DirName) -> Result<()> {
+        let file = settings::file_of(dir_name)?;
         for (root, path) in
-            [(&self.settings, settings::file_of(dir_name)?), (&self.data, dir_name.path())]
+            [(&self.settings, file.clone()), (&self.storage, file), (&self.data, dir_name.path())]
         {
             match root.remove_tree(&path) {
                 Err(error) if error.is_not_found() => {}

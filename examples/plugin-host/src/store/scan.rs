@@ -78,6 +78,12 @@ impl Store {
         })
     }
 
+    /// The very installation that a [`Plugin::pass_scope`] was made for.
+    pub fn find_by_pass_scope(&self, scope: &str) -> Result<Plugin, NotUsable> {
+        let plugin = self.find(scope.split('/').next().unwrap_or_default())?;
+        if plugin.pass_scope() == scope { Ok(plugin) } else { Err(NotUsable::Missing) }
+    }
+
     /// The directory of the plugin with this name, or else the unusable directory with it.
     pub fn dir_name_of(&self, name: &str) -> Result<DirName, NotUsable> {
         match self.find(name) {
@@ -118,8 +124,9 @@ impl Plugin {
 
     /// Whether a server that was started for one is right for the other.
     pub fn runs_like(&self, other: &Self) -> bool {
-        (self.id, &self.manifest, self.settings.enabled, &self.settings.hosts)
-            == (other.id, &other.manifest, other.settings.enabled, &other.settings.hosts)
+        (self.id, &self.manifest, self.settings.enabled)
+            == (other.id, &other.manifest, other.settings.enabled)
+            && self.settings.grants_like(&other.settings)
     }
 }
 

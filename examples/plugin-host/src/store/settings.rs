@@ -10,19 +10,27 @@ use fumehood::gate::{ExposeSecret, SecretString};
 use fumehood::redact::Secret;
 use serde::{Deserialize, Serialize};
 
-use super::{DirName, Plugin, SecretKey, Store};
+use super::{DirName, PathGrant, Plugin, SecretKey, Store};
 
 /// All of a plugin's secret headers together. Node refuses a request whose head is over 16 KiB.
 pub const MAX_SECRETS_BYTES: usize = 12 << 10;
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const VERSION: u64 = 1;
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
     version: u64,
     pub enabled: bool,
     pub hosts: Vec<HostPattern>,
+    /// Hosts that may have a private address.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub private_hosts: Vec<HostPattern>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub paths: Vec<PathGrant>,
+    /// Sealed, since a variable often holds a key.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub env: BTreeMap<String, String>,
     /// Sealed, each for this plugin and its key.
     pub secrets: BTreeMap<SecretKey, String>,
     /// Absent for a plugin that was copied in by hand, or installed by 0.1.0.
@@ -42,6 +50,18 @@ pub enum Source {
 #[derive(Deserialize)]
 struct Versioned {
     version: u64,
+}
+
+impl Settings {
+    pub fn all_hosts(&self) -> impl Iterator<Item = &HostPattern> {
+        self.hosts.iter().chain(&self.private_hosts)
+    }
+
+    /// Whether both give a server the same sandbox.
+    pub fn grants_like(&self, other: &Self) -> bool {
+        (&self.hosts, &self.private_hosts, &self.paths, &self.env)
+            == (&other.hosts, &other.private_hosts, &other.paths, &other.env)
+    }
 }
 
 impl Store {
@@ -97,12 +117,15 @@ impl Store {
         })
     }
 
-    pub fn open_secret(
-        &self,
-        plugin: &Plugin,
-        key: &SecretKey,
-        sealed: &str,
-    ) -> Result<SecretString> {
+    /// The plugin's secrets, by key.
+    pub fn open_secrets<'a>(&self, plugin: &'a Plugin) -> Result<Vec<(&'a str, SecretString)>> {
+        let secrets = plugin.settings.secrets.iter();
+        secrets
+            .map(|(key, sealed)| Ok((key.as_str(), self.open_secret(plugin, key, sealed)?)))
+            .collect()
+    }
+
+    fn open_secret(&self, plugin: &Plugin, key: &SecretKey, sealed: &str) -> Result<SecretString> {
         let value = self.sealer.open_text(&context(plugin, key), sealed);
         value.with_context(|| format!("cannot open the secret {key}"))
     }
@@ -110,13 +133,9 @@ impl Store {
     pub(super) fn read_settings(&self, dir_name: &DirName) -> Result<Settings> {
         let file = file_of(dir_name)?;
         match self.settings.read_to_string(&file, MAX_FILE_BYTES) {
-            Err(error) if error.is_not_found() => Ok(Settings {
-                version: VERSION,
-                enabled: true,
-                hosts: Vec::new(),
-                secrets: BTreeMap::new(),
-                source: None,
-            }),
+            Err(error) if error.is_not_found() => {
+                Ok(Settings { version: VERSION, enabled: true, ..Settings::default() })
+            }
             text => parse(&text?).with_context(|| format!("its settings, {file}")),
         }
     }

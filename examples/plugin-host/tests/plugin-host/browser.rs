@@ -12,14 +12,14 @@ const TRIED: &str =
     "const tried = (action) => (async () => action())().catch((error) => error.name);";
 
 /// Opens the host page, and enters the frame of the first plugin, which exposes its `api`.
-fn enter_first_plugin(host: &Host) -> Browser {
+pub fn enter_first_plugin(host: &Host) -> Browser {
     let browser = Browser::start();
     browser.open(&host.page);
     enter_plugin(&browser);
     browser
 }
 
-fn enter_plugin(browser: &Browser) {
+pub fn enter_plugin(browser: &Browser) {
     browser.leave_frame();
     browser.enter_frame("iframe");
     browser.wait_for("window.api && true");
@@ -48,7 +48,6 @@ fn the_sample_mounts_and_makes_rpcs_by_keyboard_alone() {
     browser.press(&["Water the <b>basil</b>", ENTER]);
     browser.wait_for_text("#notes", "Water the <b>basil</b>");
     assert_has(host.operator.read("state/data/project-notes/notes.jsonl"), "basil");
-    browser.screenshot("plugin-host-light");
 
     browser.leave_frame();
     browser.open(&host.page.replace("127.0.0.1", "localhost"));
@@ -56,7 +55,6 @@ fn the_sample_mounts_and_makes_rpcs_by_keyboard_alone() {
     browser.wait_for_text("#notes", "basil");
     browser.press(&[TAB, TAB, TAB, ENTER]);
     browser.wait_for("document.querySelector('#plugin').style.cssText.includes('#9db4ff')");
-    browser.screenshot("plugin-host-dark");
 
     browser.leave_frame();
     browser.press(&[TAB, ENTER]);

@@ -39,6 +39,13 @@ impl Host {
         Self { operator, process, origin: origin.into(), token: token.into(), page }
     }
 
+    /// Another host, on another port, for the same operator.
+    pub fn restart(mut self) -> Self {
+        self.process.kill().unwrap();
+        self.process.wait().unwrap();
+        Self::start(std::mem::replace(&mut self.operator, Operator::new()), &[])
+    }
+
     pub fn with_probes(names: &[&str], options: &[&str]) -> Self {
         Self::start(Operator::new().with_probes(names), options)
     }
@@ -93,6 +100,18 @@ impl Host {
     pub fn attempt(&self, plugin: &str, action: &str, argument: impl serde::Serialize) -> Value {
         let body = json!([action, argument]).to_string();
         self.call("POST", &format!("/{plugin}/rpc/attempt"), body).json(200)
+    }
+
+    /// What a plugin was denied and the command for it, once there are `N` of them.
+    #[track_caller]
+    pub fn denied<const N: usize>(&self, plugin: &str) -> [[String; 2]; N] {
+        let mut list = Value::Null;
+        eventually(|| {
+            list = self.get(&format!("/{plugin}/manifest")).json(200)["denied"].take();
+            !list[N - 1].is_null()
+        });
+        assert!(list[N].is_null(), "{list}");
+        std::array::from_fn(|n| ["what", "command"].map(|it| list[n][it].as_str().unwrap().into()))
     }
 
     pub fn enable(&self, plugin: &str, enabled: bool) {

@@ -2,11 +2,14 @@
 #![cfg(target_os = "linux")]
 
 mod browser;
+mod frontend;
+mod grants;
 mod host;
 mod install;
 mod load;
 mod manifests;
 mod mocks;
+mod network;
 mod operator;
 mod routes;
 mod secrets;

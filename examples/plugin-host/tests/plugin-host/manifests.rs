@@ -62,7 +62,8 @@ fn a_bom_crlf_blank_lines_and_non_ascii_paths_read_as_a_clean_manifest_does() {
         "name": "Uhr_2", "displayName": "Uhr ⏰", "entry": "größe/時計 #1?.js", "server": "sérveur.js",
         "version": "1.0", "description": "d", "author": "Zoë", "icon": "Clock", "type": "module",
         "slot": "tab", "permissions": ["network"],
-        "dirName": "uhr.v2", "enabled": true, "hosts": [], "serverRunning": false,
+        "dirName": "uhr.v2", "enabled": true, "hosts": [], "paths": [], "env": [], "denied": [],
+        "serverRunning": false,
     });
     let clean = format!("{written:#}");
     let windows = format!("\u{feff}\r\n{}\r\n\r\n", clean.replace('\n', "\r\n"));

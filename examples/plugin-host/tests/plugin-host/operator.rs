@@ -82,6 +82,18 @@ impl Operator {
         if output.status.success() { Ok(text) } else { Err(text) }
     }
 
+    /// Runs a command line as if it were pasted into a shell, and gives what it printed.
+    #[track_caller]
+    pub fn run_in_shell(&self, line: &str) -> String {
+        let (own, mut shell) = (self.command(&[]), Command::new("sh"));
+        let line = format!(r#""$0" {}"#, line.strip_prefix("plugin-host ").unwrap());
+        shell.args(["-c", &line]).arg(own.get_program()).env_clear();
+        let variables = own.get_envs().filter_map(|(name, value)| Some((name, value?)));
+        let output = shell.envs(variables).output().unwrap();
+        assert!(output.status.success(), "{line}: {output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    }
+
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_plugin-host"));
         let path = format!("{}:{}", self.path("bin").display(), env::var("PATH").unwrap());

@@ -128,10 +128,15 @@ fn a_project_that_overlaps_the_state_and_a_second_host_are_refused() {
             cause,
         );
     }
-    // `~/tools/bin` on `PATH` makes `~/tools/share` readable in every sandbox.
-    operator.write("tools/bin/tool", "");
-    let mut command = operator.command(&[&serve[..], &["--state", "tools/share/state"]].concat());
-    let output = command.env("PATH", operator.path("tools/bin")).output().unwrap();
+}
+
+#[test]
+#[ignore = "needs unshare, timeout and user namespaces"]
+fn a_state_among_the_systems_files_is_refused() {
+    let script = r#"mount -t tmpfs none /usr/local && exec timeout 60 "$0" serve --port 0 --state /usr/local/state"#;
+    let mut command = Command::new("unshare");
+    command.args(["--map-root-user", "--mount", "sh", "-c", script]);
+    let output = command.arg(env!("CARGO_BIN_EXE_plugin-host")).output().unwrap();
     assert_has(String::from_utf8_lossy(&output.stderr), "every sandbox could read the state");
 }
 

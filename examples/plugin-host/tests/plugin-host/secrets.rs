@@ -20,7 +20,7 @@ fn secrets_are_sealed_at_rest_and_unfit_ones_are_refused_without_being_shown() {
     let value = operator.set_secret("clock", "API_Key");
     let stored = operator.read("state/settings/clock.json");
     assert!(stored.contains("\"api_key\": \"v1.") && !stored.contains(&value[..12]), "{stored}");
-    assert!(operator.run(&["list"]).unwrap().ends_with("secrets: api_key\n"));
+    assert!(operator.run(&["list"]).unwrap().contains("\tsecrets: api_key\t"));
 
     for (key, input, cause) in [
         ("key", String::new(), "under 8 bytes"),

@@ -1,7 +1,7 @@
 use std::net::TcpListener;
 use std::os::unix::fs::symlink;
 use std::process::Command;
-use std::{env, fs, thread};
+use std::{fs, thread};
 
 use serde_json::json;
 
@@ -20,13 +20,24 @@ fn start_daemon(host: &Host, plugin: &str) -> String {
 fn a_server_has_four_variables_reads_its_directory_and_the_project_and_writes_only_its_data() {
     let operator = Operator::new().with_probes(&["probe", "victim"]);
     operator.set_secret("victim", "key");
-    for file in ["prøject/file", "canary", "state/data/victim/file", "state/plugins/probe/file"] {
+    for file in [
+        "prøject/file",
+        "canary",
+        "state/data/victim/file",
+        "state/plugins/probe/file",
+        "bin/deploy.sh",
+    ] {
         operator.write(file, "intact");
     }
     let host = Host::start(operator, &["--project", "prøject"]);
     let attempt = |action, name| host.attempt("probe", action, host.operator.path(name));
 
-    let path = format!("{}:{}", host.operator.path("bin").display(), env::var("PATH").unwrap());
+    let path = host.attempt("probe", "variable", "PATH");
+    assert!(
+        path.as_str()
+            .unwrap()
+            .ends_with(":/usr/local/bin:/usr/bin:/bin:/run/current-system/sw/bin")
+    );
     let home = host.operator.path("state/data/probe");
     assert_eq!(
         host.attempt("probe", "env", ()),
@@ -40,6 +51,7 @@ fn a_server_has_four_variables_reads_its_directory_and_the_project_and_writes_on
     }
     for absent in [
         "canary",
+        "bin/deploy.sh",
         "state/key.json",
         "state/settings/victim.json",
         "state/data/victim/file",
@@ -57,13 +69,24 @@ fn a_server_has_four_variables_reads_its_directory_and_the_project_and_writes_on
 #[test]
 #[ignore = "needs Node, user namespaces and cgroups"]
 fn the_projects_key_files_look_empty_to_a_server() {
-    let key_files = [".env", ".env.local", ".npmrc", "a/b/c/d/e/f/.env", "keys/id_rsa"];
+    let key_files = [
+        ".env",
+        ".env.local",
+        ".npmrc",
+        "a/b/c/d/e/f/.env",
+        "keys/id_rsa",
+        ".ENV.bak",
+        "prod.tfvars",
+        "tls/server.key",
+    ];
     for project in ["project", "[my] {pro,ject}*", r"back\slash [1]", r"only\backslash"] {
         let operator = Operator::new().with_probes(&["probe"]);
         for file in key_files.iter().chain(&["source.js", ".aws/credentials", "shared"]) {
             operator.write(&format!("{project}/{file}"), "canary");
         }
         symlink("../shared", operator.path(&format!("{project}/a/.env"))).unwrap();
+        let remote = "git init -q && git remote add origin https://user:hunter2@git.test/app";
+        crate::mocks::shell(&operator.path(project), remote);
         let host = Host::start(operator, &["--project", project]);
         let path = |file: &str| host.operator.path(&format!("{project}/{file}"));
         let read = |file: &str| host.attempt("probe", "read", path(file));
@@ -74,6 +97,8 @@ fn the_projects_key_files_look_empty_to_a_server() {
             assert_eq!(fs::read_to_string(path(file)).unwrap(), "canary");
         }
         assert_eq!(read(".aws/credentials"), "ENOENT");
+        assert_has(read(".git/config").to_string(), "git.test/app");
+        assert!(!read(".git/config").to_string().contains("hunter2"));
 
         // As an editor saves it.
         fs::write(path("saved"), "canary").unwrap();

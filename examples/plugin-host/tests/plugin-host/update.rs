@@ -1,4 +1,5 @@
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
 
@@ -92,6 +93,37 @@ fn a_broken_plugin_with_no_recorded_source_is_updated_from_a_named_one() {
     assert_has(printed, "The clock 2\tdisabled\thosts: none\tsecrets: key");
     write_source(&operator, "clock", "3");
     assert_has(operator.run(&["update", "clock"]).unwrap(), "The clock 3");
+}
+
+/// `../released` is what 0.1.0 wrote for the probe and a disabled `clock`, with a dummy key and secrets.
+#[test]
+#[ignore = "needs Node, user namespaces and cgroups"]
+fn what_the_first_release_stored_opens_whole_and_survives_an_update() {
+    let operator = Operator::new().with_probes(&["probe"]);
+    operator.place("clock", None);
+    for file in ["key.json", "settings/probe.json", "settings/clock.json", "data/probe/notes"] {
+        let stored = fs::read(format!("{}/tests/released/{file}", env!("CARGO_MANIFEST_DIR")));
+        let path = operator.write(&format!("state/{file}"), stored.unwrap());
+        fs::set_permissions(path, fs::Permissions::from_mode(0o600)).unwrap();
+    }
+    let host = Host::start(operator, &[]);
+    let assert_whole = || {
+        let listed = host.operator.run(&["list"]).unwrap();
+        assert_has(&listed, "The clock\tdisabled\thosts: none\tsecrets: token\t");
+        assert_has(
+            &listed,
+            "hosts: api.example.test, 192.168.1.20:8080\tsecrets: api_key, other\t",
+        );
+        let echo = host.get("/probe/rpc/echo").json(200);
+        assert_eq!(echo["headers"]["x-plugin-secret-api_key"], reversed("the first dummy value"));
+        assert_eq!(echo["headers"]["x-plugin-secret-other"], reversed("the second dummy value"));
+        assert_eq!(host.attempt("probe", "inHome", ["read", "notes"]), "written");
+    };
+    assert_whole();
+    write_source(&host.operator, "probe", "2");
+    host.operator.run(&["update", "probe", "--local", "source"]).unwrap();
+    host.operator.run(&["grant", "probe", "--env", "MODE=new"]).unwrap();
+    assert_whole();
 }
 
 #[test]

@@ -2,18 +2,35 @@
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import fs from "node:fs";
+import fs, { readdirSync } from "node:fs";
 import http from "node:http";
+import https from "node:https";
 import net from "node:net";
+import { homedir } from "node:os";
 import { buffer, text } from "node:stream/consumers";
 import { gzipSync } from "node:zlib";
 
 const run = Math.random();
+const UPLOAD = "x".repeat(300_000);
 const STUBBORN = "trap '' TERM; while :; do sleep 1; done";
 
 /** Each gives its result, or throws an error with a code. */
 const ATTEMPTS = {
   read: (path) => fs.readFileSync(path, "utf8"),
+  list: (path) => readdirSync(path),
+  makeDirectory: (path) => fs.promises.mkdir(path, { recursive: true }).then(() => "ok"),
+  inHome: ([name, path]) => ATTEMPTS[name](`${homedir()}/${path}`),
+  variable: (name) => process.env[name] ?? null,
+  report: (lines) => fs.writeFileSync(3, lines) ?? "ok",
+  async fetch(url) {
+    const reply = await fetch(url, { method: "POST", body: UPLOAD }).catch(() => null);
+    return reply?.ok ? reply.text() : "failed";
+  },
+  async post(url) {
+    const request = (url.startsWith("https") ? https : http).request(url, { method: "POST" });
+    const [reply] = await once(request.end(UPLOAD), "response");
+    return text(reply);
+  },
   readLink: (path) => fs.readlinkSync(path),
   write: (path) => fs.writeFileSync(path, "written") ?? "ok",
   async connect(port) {

@@ -1,7 +1,5 @@
 //! `plugin-host install` and `update`.
 
-mod npm;
-
 use std::ffi::OsStr;
 use std::fs;
 use std::path::Path;
@@ -11,14 +9,15 @@ use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
 use fumehood::checkout::{self, Repository};
 use fumehood::contain::{RelPath, Root};
+use fumehood::package::{Npm, Registry};
 use fumehood::{Hood, Policy};
 
-use self::npm::Registry;
 use crate::confine::{self, Limits};
+use crate::log;
 use crate::store::{Draft, Manifest, Plugin, Source, Store};
 
-const STEP_TIMEOUT: Duration = Duration::from_secs(600);
-/// How much of a failed step's output is shown.
+const COPY_TIMEOUT: Duration = Duration::from_secs(600);
+/// How much of a failed copy's output is shown.
 const MAX_OUTPUT_BYTES: usize = 16 << 10;
 
 #[derive(clap::Args)]
@@ -81,8 +80,8 @@ async fn build(
     options: &Options,
     check_name: impl Fn(&Manifest) -> Result<()>,
 ) -> Result<(Draft, Manifest)> {
-    let registry = options.registry.as_deref().map(Registry::parse).transpose()?;
-    let policy = options.limits.policy(ByteSize::gib(2)).timeout(STEP_TIMEOUT);
+    let registry = options.registry.as_deref().map(str::parse::<Registry>).transpose()?;
+    let policy = options.limits.policy(ByteSize::gib(2));
     let draft = store.draft()?;
     match source {
         Source::Git(url) => clone(url, &draft).await?,
@@ -103,8 +102,10 @@ async fn build(
     if files.metadata(&RelPath::new("package.json")?).is_ok() {
         store.require_unreadable(&policy)?;
         confine::check(&policy).await?;
-        let registry = registry.map_or_else(Registry::configured, Ok)?;
-        npm::install_and_build(&files, &in_draft(&policy, &draft), &registry).await?;
+        let registry = registry.map_or_else(Registry::configured, Ok);
+        let registry = registry.context("cannot use npm's registry (name one with --registry)")?;
+        log::note("running npm in a sandbox");
+        Npm::new(registry, policy)?.build_project(&draft.path).await?;
     }
 
     // Otherwise a build could take a name that the operator means to give secrets to.
@@ -131,29 +132,12 @@ async fn copy(directory: &Path, draft: &Draft, policy: &Policy) -> Result<()> {
     fs::create_dir(&draft.path)?;
     // Symlinks are copied, not followed. A read-only original must not make a copy that npm cannot fill.
     let script = r#"cp -RP -- "$0"/. . && chmod -R u+rwX . && rm -rf .git"#;
-    let arguments = ["-c".as_ref(), script.as_ref(), directory.as_os_str()];
-    step("copying it", in_draft(policy, draft).read(directory), "sh", arguments).await
-}
-
-fn in_draft(policy: &Policy, draft: &Draft) -> Policy {
-    policy.clone().write(&draft.path).current_dir(&draft.path)
-}
-
-/// Each step has a sandbox of its own, so nothing that one starts is there for the next.
-async fn step(
-    doing: &str,
-    policy: Policy,
-    program: &str,
-    arguments: impl IntoIterator<Item: AsRef<OsStr>>,
-) -> Result<()> {
-    let hood = Hood::start(policy).await?;
-    let mut command = confine::command(&hood, program);
-    command.args(arguments).env("HOME", "/tmp").merge_output().output_cap(MAX_OUTPUT_BYTES);
-    let output = command.output().await.with_context(|| format!("{doing} could not start"))?;
-    let events = hood.events().list.into_iter().filter(|event| !event.is_routine());
-    let events: String = events.take(5).map(|event| confine::describe(&event) + "\n").collect();
-    let printed = events + output.stdout.to_string().trim_end();
-    let printed = printed.replace('\n', "\n  | ");
-    ensure!(output.outcome.success(), "{doing} {}\n  | {printed}", output.outcome);
+    let policy = policy.clone().read(directory).write(&draft.path).current_dir(&draft.path);
+    let hood = Hood::start(policy.timeout(COPY_TIMEOUT)).await?;
+    let mut command = hood.command("sh");
+    command.args(["-c", script]).arg(directory).merge_output().output_cap(MAX_OUTPUT_BYTES);
+    let output = command.output().await.context("copying it could not start")?;
+    let printed = output.stdout.to_string().trim_end().replace('\n', "\n  | ");
+    ensure!(output.outcome.success(), "copying it {}\n  | {printed}", output.outcome);
     Ok(())
 }
