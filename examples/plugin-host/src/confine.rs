@@ -5,6 +5,8 @@ use bytesize::ByteSize;
 use fumehood::egress::proxy;
 use fumehood::{Event, Hood, Policy, sandbox};
 
+use crate::log;
+
 /// The options that limit a sandbox.
 #[derive(clap::Args)]
 pub struct Limits {
@@ -14,7 +16,7 @@ pub struct Limits {
     /// Processes and threads for each sandbox
     #[arg(long, value_name = "N", default_value_t = 256)]
     pids: u32,
-    /// Run without memory and pid limits, where no cgroup is delegated. A plugin can then use up both
+    /// Run without memory and pid limits. A plugin can then use up both
     #[arg(long, conflicts_with_all = ["memory", "pids"])]
     danger_no_limits: bool,
 }
@@ -38,11 +40,15 @@ impl Limits {
 
 /// Fails with the cause and the fix if this host cannot enforce `policy`.
 pub async fn check(policy: &Policy) -> Result<()> {
-    match Hood::start(policy.clone()).await {
+    let hood = match Hood::start(policy.clone()).await {
         Err(error @ fumehood::Error::Sandbox(sandbox::StartError::Limit { .. })) => Err(error)
             .context("cannot limit plugins (delegate a cgroup, or add --danger-no-limits)"),
-        started => started.map(drop).context("cannot confine plugins"),
+        started => started.context("cannot confine plugins"),
+    }?;
+    if hood.enforcement().gaps.iter().any(|gap| gap.name.starts_with("sampled-")) {
+        log::note("no cgroup is delegated, so limits are sampled, and a plugin can overshoot them");
     }
+    Ok(())
 }
 
 pub fn describe(event: &Event) -> String {
