@@ -54,7 +54,7 @@ pub(super) fn settle(host: &dyn Host, mut rules: Vec<Rule>) -> Result<Layout, Pl
         absent: BTreeMap::new(),
         masks: BTreeMap::new(),
     };
-    let (guards, grants): (Vec<_>, _) = rules
+    let (mut guards, grants): (Vec<_>, _) = rules
         .into_iter()
         .partition(|rule| matches!(rule.access, Access::Hide | Access::Mask(_) | Access::Protect));
     for rule in grants {
@@ -67,6 +67,8 @@ pub(super) fn settle(host: &dyn Host, mut rules: Vec<Rule>) -> Result<Layout, Pl
         }
     }
     let granted = draft.candidates.clone();
+    // Protecting a path must not show it, so what is hidden is settled first.
+    guards.sort_by_key(|rule| rule.access == Access::Protect);
     for rule in guards {
         draft.guard(rule, &granted)?;
     }
@@ -188,6 +190,8 @@ impl Draft<'_> {
         let visible = granted.matching(&path).is_some_and(|(at, entry)| {
             entry.kind.shows_host() || (at == path && matches!(entry.kind, Kind::Socket(_)))
         });
+        let is_hidden =
+            matches!(self.candidates.matching(&path), Some((_, Entry { kind: Kind::Hide(_), .. })));
         match (identity, rule.access) {
             (Ok(_), _) if !visible && origin != Origin::User => {}
             (Ok(identity), Access::Hide) => {
@@ -197,7 +201,7 @@ impl Draft<'_> {
                 self.masks.insert(path.clone(), (contents, origin));
                 self.offer(path, Entry { kind: Kind::Hide(identity), origin });
             }
-            (Ok(identity), _) if visible => {
+            (Ok(identity), _) if visible && !is_hidden => {
                 self.offer(path, Entry { kind: Kind::Protect(identity), origin });
             }
             // It grants nothing itself, but the grants beneath it must not be writable.
