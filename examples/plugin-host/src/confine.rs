@@ -25,7 +25,13 @@ impl Limits {
     /// The system's programs, and nothing of the operator's. Call it once: it may move this process
     /// to another cgroup.
     pub fn policy(&self, default_memory: ByteSize) -> Policy {
-        let policy = Policy::system().without_toolchains();
+        let policy = Policy::system().fall_back().without_toolchains();
+        if policy.has_fallen_back() {
+            log::note(
+                "using the landlock backend, since this host forbids namespaces; other programs here \
+                 can reach a plugin's server",
+            );
+        }
         if self.danger_no_limits {
             return policy;
         }
