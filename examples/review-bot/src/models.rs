@@ -82,7 +82,7 @@ async fn list(profile: &Profile, key: &str) -> Result<Vec<String>> {
     let endpoint = profile.endpoint();
     let client = client_for(&endpoint.as_str().parse()?)?.build()?;
     let path = match profile.key() {
-        Key::Anthropic | Key::ClaudeSubscription => "v1/models?limit=1000",
+        Key::Anthropic | Key::AnthropicBearer | Key::ClaudeSubscription => "v1/models?limit=1000",
         _ => "models",
     };
     let mut ids = Vec::<String>::new();
@@ -106,6 +106,9 @@ async fn page(client: &Client, url: &Url, kind: Key, key: &str) -> Result<Page> 
     let request = match kind {
         Key::Anthropic => {
             request.header("anthropic-version", "2023-06-01").header("x-api-key", key)
+        }
+        Key::AnthropicBearer => {
+            request.header("anthropic-version", "2023-06-01").header("authorization", &bearer)
         }
         Key::ClaudeSubscription => request
             .header("anthropic-version", "2023-06-01")

@@ -137,6 +137,9 @@ fn models_are_listed_from_every_page_without_secrets_or_redirects() {
         command
     };
     assert_eq!(printed(&mut models()).unwrap(), "a-1\nb-2\n");
+    let mut with_token = models();
+    with_token.env_remove("ANTHROPIC_API_KEY").env("ANTHROPIC_AUTH_TOKEN", MODEL_KEY);
+    assert_eq!(printed(&mut with_token).unwrap(), "a-1\nb-2\n");
     let with_openai = |agent| {
         let gateway = format!("{}/openai/v1", world.github.url);
         printed(

@@ -79,7 +79,7 @@ impl Site {
                 let repository = json!({ "id": REPOSITORY_ID, "full_name": self.name });
                 json!({ "token": token(), "repositories": [repository] })
             }
-            "GET /v1/models" if request.api_key == MODEL_KEY => {
+            "GET /v1/models" if request.api_key == MODEL_KEY || bearer == MODEL_KEY => {
                 let after = request.query.get("after_id");
                 let start =
                     self.models.iter().position(|id| Some(id) == after).map_or(0, |at| at + 1);
