@@ -69,7 +69,9 @@ pub fn start(
 fn load(filter: Option<Filter>) -> Result<Option<Fd>, Reply> {
     Ok(match filter {
         Some(Filter { program, listens: true }) => Some(sys::load_listening_filter(program)?),
-        Some(Filter { program, listens: false }) => sys::load_seccomp_filter(program).map(|()| None)?,
+        Some(Filter { program, listens: false }) => {
+            sys::load_seccomp_filter(program).map(|()| None)?
+        }
         None => None,
     })
 }
