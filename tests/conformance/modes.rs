@@ -59,7 +59,8 @@ impl Mode {
             });
             let skips_root = matches!(case.needs, Need::NoCgroups | Need::SlowPrograms(_));
             let all = brokered.chain(without.into_iter().filter(move |_| needs_none));
-            all.filter(move |mode| !(skips_root && mode.as_root))
+            // What an older Landlock lacks is the same for root.
+            all.filter(move |mode| !(mode.as_root && (skips_root || mode.landlock_cap.is_some())))
         })
     }
 
