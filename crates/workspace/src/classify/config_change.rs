@@ -23,6 +23,12 @@ pub(crate) fn objection(
         return Some(format!("{} is not known to be harmless", name(setting)));
     }
     let users = users?;
+    let is_bare = |settings: &[Setting]| {
+        settings.iter().rfind(|it| it.is("core", "bare")).is_some_and(|it| it.value != b"false")
+    };
+    if is_bare(old) != is_bare(new) {
+        return Some("core.bare decides whether your repository has a work tree".into());
+    }
     let is_users_route = |setting: &Setting| {
         setting.section == "remote"
             && ["url", "pushurl", "mirror"].contains(&&*setting.key)
@@ -141,6 +147,8 @@ fn config_takes_inert_changes_that_redirect_nothing() {
         (plus("[remote \"h.test:r\"]url=b"), Some("remote.*.url")),
         (plus("[remote \"up\"]url=ext::x"), Some("remote.*.url")),
         (plus("[core]fsmonitor=x"), Some("core.fsmonitor")),
+        (plus("[core]bare=false"), None),
+        (plus("[core]bare=true"), Some("core.bare")),
         (plus("[include]path=x"), Some("include.path")),
         (plus("[http]proxy=x"), Some("http.proxy")),
         (old.replace(origin, ""), Some("remote.*.url")),

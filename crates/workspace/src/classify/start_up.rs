@@ -94,7 +94,8 @@ const FAMILIES: &[Family] = &[
 #[rustfmt::skip]
 const WITHIN: &[(&str, &[&str], &str, FirstUse)] = &[
     (".github", &["agents", "copilot", "extensions", "hooks", "lsp.json", "mcp.json"], AGENT, Unasked),
-    (".config", &["mise"], MISE, Asks),
+    (".config", &["mise", "mise.local.toml", "mise.toml"], MISE, Asks),
+    ("mise", &["conf.d", "config.local.toml", "config.toml"], MISE, Asks),
 ];
 
 /// VS Code's, which can hold tasks that run when it is opened.
