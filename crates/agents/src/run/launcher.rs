@@ -150,6 +150,8 @@ impl Launcher {
                 Err(FileError::Io { cause, .. }) if cause.kind() == io::ErrorKind::NotFound => {
                     Vec::new()
                 }
+                // So is one that a private home lacks. If it is really withheld, the write fails too.
+                Err(FileError::Denied(_)) => Vec::new(),
                 existing => existing?,
             };
             let contents = file.contents(&existing).map_err(|cause| RunError::State {
