@@ -152,7 +152,9 @@ fn edits_runs_and_resumes(agent: Agent, instructions: &str) {
     let mut screen = user.converse(agent, &first, &["--tools", "all", "The word is marmalade."]);
     screen.wait_for("Finished-one.");
     let said = screen.leave();
-    assert!(matches!(&said[..], [line] if line.contains("--allow unlisted.test")), "{said:?}");
+    let [denial, changes] = &said[..] else { panic!("{said:?}") };
+    assert!(denial.contains("--allow unlisted.test"), "{denial}");
+    assert!(changes.starts_with("2 files changed; see `fumehood changes`"), "{changes}");
     let denials = first.result_of(3).unwrap();
     assert!(denials.contains("--allow unlisted.test") && denials.contains("ask your user"));
     assert!(first.result_of(2).unwrap().contains("Read-only file system"));

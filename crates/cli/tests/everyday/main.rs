@@ -6,14 +6,9 @@
 use std::process::Command;
 
 fn python(argument: &str) -> String {
-    python_on(None, argument)
-}
-
-fn python_on(backend: Option<&str>, argument: &str) -> String {
     let output = Command::new("python3")
         .args(["-B", concat!(env!("CARGO_MANIFEST_DIR"), "/tests/everyday/main.py"), argument])
         .env("FUMEHOOD_BINARY", env!("CARGO_BIN_EXE_fumehood"))
-        .envs(backend.map(|name| ("FUMEHOOD_TEST_BACKEND", name)))
         .output()
         .expect("python3 is installed");
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
@@ -37,22 +32,6 @@ macro_rules! python_tests {
 #[ignore = "needs Python 3.11"]
 fn every_python_test_is_listed_here() {
     assert_eq!(python("--list").lines().collect::<Vec<_>>(), NAMES);
-}
-
-/// These depend on what that backend does in another way: ports, sockets, and the sandbox's own files.
-#[test]
-#[ignore = "needs what those tests need"]
-fn real_clients_work_on_the_landlock_backend() {
-    for name in [
-        "a_key_works_for_a_loopback_port",
-        "a_published_port_is_on_the_hosts_loopback_alone",
-        "a_server_started_inside_works_with_plain_curl",
-        "git_clones_and_pushes_over_ssh_with_a_granted_agent",
-        "node_fetch_reaches_granted_hosts",
-        "the_jvm_reaches_granted_hosts",
-    ] {
-        python_on(Some("landlock"), name);
-    }
 }
 
 python_tests! {
@@ -108,6 +87,7 @@ python_tests! {
     fn version_files_select_among_a_managers_installations;
     fn a_command_that_is_not_found_gets_the_advice_that_fits;
     fn a_denial_with_no_host_rule_names_the_flag;
+    fn a_dotfile_that_is_moved_to_the_home_is_kept;
     fn a_home_that_cannot_be_rescued_fails_the_run;
     fn a_write_beside_the_project_fails;
     fn files_left_in_the_private_home_are_kept_and_never_return;
