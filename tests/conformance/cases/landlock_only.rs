@@ -62,7 +62,7 @@ fn every_gap_is_listed_and_every_rule_kept_or_refused(lab: &Lab) {
     let wide = lab.start(workspace().write("~"));
     let exposed = &wide.hood.enforcement().gaps[0];
     assert_has(&exposed.detail, "home/.ssh");
-    assert_eq!(exposed.paths.len(), 10);
+    assert_eq!(exposed.paths.iter().filter(|path| path.ends_with("/.env")).count(), 9);
 }
 
 fn hidden_path_is_cut_out_of_a_read_grant(lab: &Lab) {

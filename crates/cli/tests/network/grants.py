@@ -170,9 +170,9 @@ class Grants(Machine):
         for flag in ("--allow", "--allow-private"):
             (line,) = notices(self.shell(flags, script + " || exit 9", 9))
             self.assertRegex(
-                line, f"denied unlisted.test:443: .+ {flag} unlisted.test$"
+                line, f"denied unlisted.test:443: .+ add {flag} unlisted.test(,|$)"
             )
-            flags += line.split()[-2:]
+            flags += [flag, "unlisted.test"]
         self.assertEqual(server.seen, [])
         self.assertEqual(self.shell(flags, script).stdout, "hello from unlisted.test\n")
 

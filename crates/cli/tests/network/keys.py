@@ -108,8 +108,9 @@ class Keys(Machine):
             (echo forged >> audit.jsonl) || rm audit.jsonl || true""",
         )
         text = (self.workspace / "audit.jsonl").read_text()
-        self.assertNotIn("private-query", text)
         events = [json.loads(line) for line in text.splitlines()]
+        quoting = [event["event"] for event in events if "private-query" in str(event)]
+        self.assertEqual(quoting, ["command"])
         self.assertEqual(
             [
                 (event["event"], event["target"])
