@@ -3,6 +3,7 @@
 use std::io::{self, PipeReader, PipeWriter, Read};
 
 use super::output::{self, Capture, STREAMS};
+use super::process_tree::ProcessTree;
 use super::running::Running;
 use super::signaller::Signaller;
 use crate::backend::{Spawned, pipes};
@@ -42,8 +43,8 @@ impl Child {
     }
 
     /// A handle on it and its descendants that outlasts this one.
-    pub fn tree(&self) -> super::ProcessTree {
-        super::ProcessTree(std::sync::Arc::clone(&self.running.0))
+    pub fn tree(&self) -> ProcessTree {
+        ProcessTree(std::sync::Arc::clone(&self.running.0))
     }
 
     /// Kills its whole process tree.

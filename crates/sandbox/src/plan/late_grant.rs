@@ -48,7 +48,7 @@ impl Plan {
         let resolved = Resolver::new(self.host).resolve(path);
         let path = resolved.path;
         let has_rule = |rule: &Path| LateGrantError::HasRule { rule: rule.to_owned() };
-        let verdict = self.explain(super::Intent::Read, &path);
+        let verdict = self.explain(super::host::Intent::Read, &path);
         if verdict.guarded && !verdict.allowed {
             return Err(has_rule(verdict.rule.as_ref().map_or(&path, |(at, _)| at)));
         }

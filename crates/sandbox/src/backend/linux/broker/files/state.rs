@@ -11,8 +11,8 @@ use rustix::process::{Pid, getpid};
 
 use super::fifos::Fifos;
 use super::terminals::Terminals;
-use crate::backend::linux::broker::SharedDirectory;
 use crate::backend::linux::broker::process::Process;
+use crate::backend::linux::broker::shared::SharedDirectory;
 use crate::backend::linux::broker::trees::Trees;
 use crate::guard::{Brokering, Denial, Guard};
 use crate::plan::Plan;

@@ -8,9 +8,9 @@ use std::time::Duration;
 use rustix::io::{Errno, Result};
 use rustix::net::sockopt::{self, Timeout};
 
-use super::Network;
 use super::address::Address;
 use super::port::{Claim, Port, tcp_socket};
+use super::state::Network;
 use super::table::{Binding, Endpoint};
 
 impl Network {

@@ -13,8 +13,8 @@ use rustix::io::{Errno, Result};
 use rustix::net::netlink::SocketAddrNetlink;
 use rustix::net::{self, AddressFamily, SocketFlags, SocketType, sockopt};
 
-use super::Network;
 use super::address::Address;
+use super::state::Network;
 use super::table::{Unused, socket_inode};
 use crate::backend::linux::broker::files::Files;
 use crate::backend::linux::broker::listener::{Answer, Call};

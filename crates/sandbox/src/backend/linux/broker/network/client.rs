@@ -8,9 +8,9 @@ use std::thread;
 use rustix::io::{Errno, Result, retry_on_intr};
 use rustix::net::{self, SocketAddrUnix};
 
-use super::Network;
 use super::address::Address;
 use super::calls::{SocketCall, check_family};
+use super::state::Network;
 use super::table::{Binding, Endpoint, Unused};
 use crate::backend::linux::broker::listener::Answer;
 use crate::backend::linux::broker::resolve::Found;

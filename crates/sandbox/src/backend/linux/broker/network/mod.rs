@@ -17,32 +17,8 @@ mod calls;
 mod client;
 mod port;
 mod server;
+mod state;
 mod table;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-
-use rustix::process::Pid;
-
 pub(super) use self::calls::SocketCall;
-use self::port::SourcePort;
-use self::table::Table;
-
-pub(crate) struct Network {
-    table: Mutex<Table>,
-    source: SourcePort,
-    /// Whether Landlock refuses every bind and connection that the broker would.
-    kernel_confines: bool,
-    /// Each thread that is connecting holds a clone.
-    connecting: Arc<()>,
-}
-
-impl Network {
-    pub(super) fn new(init: Pid, kernel_confines: bool) -> Self {
-        let (source, connecting) = Default::default();
-        Self { table: Mutex::new(Table::new(init)), source, kernel_confines, connecting }
-    }
-
-    fn table(&self) -> MutexGuard<'_, Table> {
-        self.table.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
+pub(crate) use self::state::Network;
