@@ -37,7 +37,12 @@ impl Mode {
                 || matches!(case.needs, Need::Time | Need::NoCgroups | Need::SlowPrograms(_))
                 || case.broker() != Broker::Usual
                 || differences::of(backend, case).is_some();
-            let caps: &[_] = if is_run_once { &[None] } else { &[None, Some(2), Some(4), Some(6)] };
+            let caps: &[_] = match backend {
+                _ if is_run_once => &[None],
+                // Its namespaces already do what ABIs 4 and 6 add.
+                Backend::Native => &[None, Some(2)],
+                _ => &[None, Some(2), Some(4), Some(6)],
+            };
             let with_cap = move |&landlock_cap| {
                 [true, false].map(|as_root| Self {
                     backend,
