@@ -173,8 +173,8 @@ impl Hood {
 
     /// A terminal of the sandbox's own, for [`Command::terminal`]. Call it within the runtime.
     pub fn terminal(&self) -> io::Result<Terminal> {
-        let master = os::Master::new(self.shared.sandbox.terminal()?)?;
-        Ok(Terminal::new(master, self.shared.redactor.stream()))
+        let master = os::Master::new(self.shared.sandbox.terminal()?);
+        master.map(|master| Terminal::new(master, self.shared.redactor.stream()))
     }
 
     /// The redactor that output goes through. A secret added to it is kept out of later commands'

@@ -114,10 +114,12 @@ fn new_or_moved_key_is_not_committed_empty(lab: &Lab) {
     lab.host("echo $CANARY | tee late.key > tree/late.key");
     session.ok("git mv a c; git mv b d");
     for script in ["git add -A", "git add c", "git add late.key", "git -C tree add -A"] {
-        let is_root = rustix::process::geteuid().is_root();
-        if backend() == Backend::Landlock || (backend() == Backend::Docker && !is_root) {
-            // The broker opens it, and git finds the file shorter than its size.
+        if backend() == Backend::Landlock {
+            // Git finds the file shorter than its size.
             session.fails(script, "short read");
+        } else if backend() == Backend::Docker && !rustix::process::geteuid().is_root() {
+            // One of those two, since a mount hides the moved file and the broker the new one.
+            session.fails(script, "unable to");
         } else {
             session.is_refused(script, "as empty unless .gitignore lists it");
         }
