@@ -119,7 +119,10 @@ impl Undo {
         };
         match begun {
             Ok(run) => {
-                let recorder = Arc::new(Recorder::new(run, spec.current_guard()));
+                let home =
+                    policy.home.as_ref().and_then(|it| places.locate(it).canonicalize().ok());
+                let home = home.filter(|home| !workspace.starts_with(home));
+                let recorder = Arc::new(Recorder::new(run, spec.current_guard()).except(home));
                 *spec = std::mem::take(spec).guard(recorder.clone());
                 Ok(Self(Some(recorder)))
             }

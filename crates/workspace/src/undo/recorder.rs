@@ -19,6 +19,7 @@ const ANY_TIME: Time = (i64::MAX, 0);
 /// Records a sandbox's changes in a [`Run`]. A change that cannot be recorded is refused.
 pub struct Recorder {
     inner: Option<Arc<dyn Guard>>,
+    kept_home: Option<PathBuf>,
     state: Arc<Mutex<State>>,
     /// Signalled when a change has been made.
     idle: Condvar,
@@ -53,7 +54,13 @@ impl Recorder {
             making: None,
             put_back: Vec::new(),
         };
-        Self { inner, state: Arc::new(Mutex::new(state)), idle: Condvar::new() }
+        Self { inner, kept_home: None, state: Arc::new(Mutex::new(state)), idle: Condvar::new() }
+    }
+
+    /// Leaves out the sandbox's own kept home, which the broker also writes where there are no mounts.
+    #[must_use]
+    pub fn except(self, kept_home: Option<PathBuf>) -> Self {
+        Self { kept_home, ..self }
     }
 
     /// Names the files as they are now.
@@ -110,7 +117,9 @@ impl Guard for Recorder {
         let (state, path) = (&mut *self.between_changes(), subject(change));
         let refuse =
             |error: Error| Denial::new(path, path, Self::BECAUSE).detail(error.to_string());
-        let affected = state.reach.of(change).map_err(failed("look at", path)).map_err(refuse)?;
+        let mut affected =
+            state.reach.of(change).map_err(failed("look at", path)).map_err(refuse)?;
+        affected.retain(|path, _| !self.kept_home.as_ref().is_some_and(|it| path.starts_with(it)));
         keep_all(&mut state.run, &affected).map_err(refuse)?;
         state.next = (affected, state.run.history.period());
         Ok(())
