@@ -5,7 +5,6 @@ FUMEHOOD_BINARY=target/debug/fumehood python3 -B main.py [--list | NAME...]
 FUMEHOOD_TEST_TOOLS names the conda environment that .ci/tools makes for them.
 """
 
-import subprocess
 import sys
 import unittest
 from pathlib import Path
@@ -17,6 +16,7 @@ from caches import Caches
 from differential import Landlock, Native
 from git_settings import Git
 from policies import Policies
+from runner import main
 from settings import Settings
 from toolchains import Toolchains
 from writes import Writes
@@ -29,23 +29,5 @@ TESTS = {
 }
 
 
-def passes_in_namespaces(name):
-    command = ["unshare", "-rmn", sys.executable, "-B", __file__, "--isolated", name]
-    return subprocess.run(command, check=False).returncode == 0
-
-
-def main(arguments):
-    match arguments:
-        case ["--list"]:
-            print(*TESTS, sep="\n")
-            return True
-        case ["--isolated", name]:
-            return unittest.TextTestRunner(verbosity=2).run(TESTS[name]).wasSuccessful()
-    failed = [name for name in arguments or TESTS if not passes_in_namespaces(name)]
-    for name in failed:
-        print("failed:", name, file=sys.stderr)
-    return not failed
-
-
 if __name__ == "__main__":
-    sys.exit(0 if main(sys.argv[1:]) else 1)
+    sys.exit(0 if main(TESTS, sys.argv[1:]) else 1)

@@ -8,7 +8,6 @@ the packages of requirements.txt. FUMEHOOD_TEST_BACKEND names another backend th
 the default.
 """
 
-import subprocess
 import sys
 import unittest
 
@@ -17,6 +16,7 @@ from clients import Clients
 from grants import Grants
 from keys import Keys
 from repositories import Repositories
+from runner import main
 from sdks import Sdks
 from secret_commands import SecretCommands
 
@@ -27,23 +27,5 @@ TESTS = {
 }
 
 
-def passes_in_namespaces(name):
-    command = ["unshare", "-rmn", sys.executable, "-B", __file__, "--isolated", name]
-    return subprocess.run(command, check=False).returncode == 0
-
-
-def main(arguments):
-    match arguments:
-        case ["--list"]:
-            print(*TESTS, sep="\n")
-            return True
-        case ["--isolated", name]:
-            return unittest.TextTestRunner(verbosity=2).run(TESTS[name]).wasSuccessful()
-    failed = [name for name in arguments or TESTS if not passes_in_namespaces(name)]
-    for name in failed:
-        print("failed:", name, file=sys.stderr)
-    return not failed
-
-
 if __name__ == "__main__":
-    sys.exit(0 if main(sys.argv[1:]) else 1)
+    sys.exit(0 if main(TESTS, sys.argv[1:]) else 1)
