@@ -74,7 +74,7 @@ impl Recorder {
         Ok(())
     }
 
-    /// Lends the run. No change is made meanwhile.
+    /// Calls `work` with the run. No change is made meanwhile.
     pub fn with_run<T>(&self, work: impl FnOnce(&mut Run) -> T) -> T {
         work(&mut self.between_changes().run)
     }

@@ -1,4 +1,4 @@
-//! A list of keys that only grows, so that it is read with no lock and what it lends stays put.
+//! A list of keys that only grows, so that it is read with no lock and its references stay valid.
 
 use std::iter;
 use std::sync::{Arc, OnceLock};
