@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use axum::body::Bytes;
 use axum::extract::State;
@@ -118,6 +118,11 @@ fn under_load_kills_and_restarts_each_head_is_posted_once_and_no_cap_is_passed()
 }
 
 impl Site {
+    fn has_filled_the_first_installation(&self) -> bool {
+        let attempts = &self.seen.lock().unwrap().attempts;
+        attempts.iter().filter(|it| it.0 == attempts[0].0).count() >= CAP
+    }
+
     /// `id` makes its body differ from every other's.
     fn event(&self, action: &str, number: usize, id: &str) -> String {
         let (installation, mut pull) = (number % INSTALLATIONS + 1, self.pull.clone());
@@ -141,12 +146,17 @@ async fn answer(
             crate::github::upload_pack(&site.repo, method.as_str(), &body)
         });
     }
+    let bearer = headers["authorization"].to_str().unwrap();
+    let attempt = bearer.strip_prefix("Bearer dummy-token-").map(|it| it.parse::<usize>().unwrap());
+    // The first waits for company, so that the cap is reached however fast reviews are.
+    while attempt == Some(0) && !site.has_filled_the_first_installation() {
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
     let mut seen = site.seen.lock().unwrap();
     seen.requests += 1;
     let now = seen.requests;
-    let bearer = headers["authorization"].to_str().unwrap();
-    if let Some(index) = bearer.strip_prefix("Bearer dummy-token-") {
-        seen.attempts[index.parse::<usize>().unwrap()].2 = now;
+    if let Some(index) = attempt {
+        seen.attempts[index].2 = now;
     }
     let reply = match uri.path().split('/').collect::<Vec<_>>()[1..] {
         ["app", "installations", id, _] => {
