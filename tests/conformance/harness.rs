@@ -12,7 +12,7 @@ use libtest_mimic::{Arguments, Failed, Trial};
 use tempfile::TempDir;
 
 use crate::cases::{self, Case, Need};
-use crate::differences::{self, Difference};
+use crate::differences;
 use crate::image::Image;
 use crate::modes::{Host, Mode};
 
@@ -45,11 +45,8 @@ pub fn run() -> ExitCode {
         }
     })];
     trials.push(Trial::test("difference_excuses_only_its_own_failure", || {
-        let gap = Difference::Gap("name", "symptom");
-        assert!(gap.explains("gap: name\npanicked at x:\nsymptom"));
-        assert!(!gap.explains("gap: name\nsymptom\npanicked at x:\nsomething else"));
-        assert!(!gap.explains("gap: other\npanicked at x:\nsymptom"));
-        assert!(!Difference::Refused("why").explains("why\npanicked at x:\nsomething else"));
+        assert!(differences::explains("why", "panicked at x:\nwhy"));
+        assert!(!differences::explains("why", "why\npanicked at x:\nsomething else"));
         Ok(())
     }));
     for (case, mode) in
@@ -68,7 +65,7 @@ pub fn run() -> ExitCode {
             match (bench.try_case(case, mode)?, differences::of(mode.backend, case)) {
                 (None, None) => Ok(()),
                 (None, Some(_)) => Err("it holds now; take it out of differences.rs".into()),
-                (Some(log), Some(difference)) if difference.explains(&log) => Ok(()),
+                (Some(log), Some(refusal)) if differences::explains(refusal, &log) => Ok(()),
                 (Some(log), _) => Err(log.into()),
             }
         });

@@ -74,7 +74,7 @@ pub fn in_mode(mut policy: Policy) -> Policy {
     policy
 }
 
-/// Tells the harness of the gaps, so that it can account for a case that fails.
+/// Puts the gaps in the log of a case that fails.
 pub fn logged(started: Result<Hood, Error>) -> Result<Hood, Error> {
     for gap in started.iter().flat_map(|hood| &hood.enforcement().gaps) {
         eprintln!("gap: {}", gap.name);
@@ -336,10 +336,6 @@ impl Session<'_> {
             self.is_kept_from(&format!("rm {link}"), "busy");
         }
         assert_eq!(fs::read_link(link).unwrap(), before);
-    }
-
-    pub fn has_gap(&self, name: &str) -> bool {
-        self.hood.enforcement().gaps.iter().any(|gap| gap.name == name)
     }
 
     /// The events since the last call, one a line.

@@ -88,9 +88,9 @@ impl Sandbox {
         View::new(Arc::clone(&self.confinement), self.current_dir.clone())
     }
 
-    /// Mounts over a file or directory that the [guard](Spec::guard) has come to hide, and keeps it so.
-    /// A file shows `shown`, or nothing. It needs [`Brokering::Changes`](crate::Brokering::Changes), and
-    /// ends the sandbox if it cannot hide what is there.
+    /// Mounts over a file or directory, and keeps it so for as long as any [guard](Spec::guard) hides it.
+    /// A file shows `shown`, or nothing. It needs a backend that can mount after the start, and ends the
+    /// sandbox if it cannot hide what is there.
     pub fn hide(&self, path: &Path, shown: Option<Vec<u8>>) -> io::Result<()> {
         self.confinement.hide(path, shown)
     }

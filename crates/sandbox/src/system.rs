@@ -140,11 +140,9 @@ fn configuration() -> Vec<PathBuf> {
 /// Generated, so that a user who exists only in a directory service has a name inside too.
 fn name_databases(home: &Path) -> [(&'static str, Vec<u8>); 4] {
     let (uid, gid) = backend::user_and_group();
-    let fits_a_field = |text: &&str| !text.is_empty() && !text.contains([':', '\n']);
-    let user = name_in("/etc/passwd", uid).or_else(|| env::var("USER").ok());
-    let user = user.as_deref().filter(fits_a_field).unwrap_or("user");
-    let group = name_in("/etc/group", gid).unwrap_or_else(|| user.to_owned());
-    let home = home.to_str().filter(fits_a_field).unwrap_or("/");
+    let user = user_name();
+    let group = name_in("/etc/group", gid).unwrap_or_else(|| user.clone());
+    let home = home.to_str().filter(|home| fits_a_field(home)).unwrap_or("/");
     let mut users = format!("{user}:x:{uid}:{gid}::{home}:/bin/sh\n");
     let mut groups = format!("{group}:x:{gid}:\n");
     for (name, id) in [("root", 0), ("nobody", 65534)] {
@@ -164,6 +162,16 @@ fn name_databases(home: &Path) -> [(&'static str, Vec<u8>); 4] {
         ),
         ("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n".into()),
     ]
+}
+
+pub(crate) fn user_name() -> String {
+    let name =
+        name_in("/etc/passwd", backend::user_and_group().0).or_else(|| env::var("USER").ok());
+    name.filter(|name| fits_a_field(name)).unwrap_or_else(|| "user".into())
+}
+
+fn fits_a_field(text: &str) -> bool {
+    !text.is_empty() && !text.contains([':', '\n'])
 }
 
 fn name_in(database: &str, id: u32) -> Option<String> {

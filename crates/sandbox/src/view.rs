@@ -43,6 +43,11 @@ impl View {
         self.confinement.list(&self.current_dir.join(path))
     }
 
+    /// A symlink's text.
+    pub fn read_link(&self, path: impl AsRef<Path>) -> io::Result<PathBuf> {
+        self.confinement.read_link(&self.current_dir.join(path))
+    }
+
     /// Makes one directory.
     pub fn create_dir(&self, path: impl AsRef<Path>) -> io::Result<()> {
         self.confinement.edit(Edit::MakeDirectory(&self.current_dir.join(path)))

@@ -10,11 +10,16 @@ use std::time::Duration;
 use fumehood::Policy;
 
 use super::Need;
-use crate::lab::{CANARY, Lab, Session, assert_has, exists, is_in_container, read, workspace};
+use crate::lab::{
+    CANARY, Lab, Session, assert_has, eventually, exists, is_in_container, read, workspace,
+};
 
 cases![
     two_sandboxes_and_the_host_share_a_port_number,
     flipping_an_address_during_connect_reaches_nothing_else,
+    changing_directory_during_bind_earns_no_socket_of_the_hosts: Need::Programs("Python"),
+    pinned_file_is_not_read_once_its_name_is_out_of_reach: Need::Programs("Python"),
+    flags_of_a_file_that_is_only_read_stay: Need::Programs("Python"),
     only_commands_reach_the_callers_listeners,
     port_of_a_closed_server_leads_nowhere,
     abstract_names_are_the_sandboxs_own,
@@ -77,6 +82,67 @@ fn flipping_an_address_during_connect_reaches_nothing_else(lab: &Lab) {
     assert_nobody_came(&tcp);
     unix.set_nonblocking(true).unwrap();
     assert!(unix.accept().is_err());
+}
+
+fn changing_directory_during_bind_earns_no_socket_of_the_hosts(lab: &Lab) {
+    let decoy = UnixListener::bind("../outside/s").unwrap();
+    let program = r#"
+import os, socket, threading
+own, hosts = os.getcwd(), os.path.abspath("../outside")
+def leave_once_it_is_made():
+    while not os.path.exists(own + "/s"): pass
+    os.chdir(hosts)
+for _ in range(40):
+    os.chdir(own)
+    leaving = threading.Thread(target=leave_once_it_is_made)
+    leaving.start()
+    with socket.socket(socket.AF_UNIX) as server, socket.socket(socket.AF_UNIX) as client:
+        server.bind("s")
+        server.listen()
+        leaving.join()
+        assert client.connect_ex(hosts + "/s") and not client.connect_ex(own + "/s")
+    os.remove(own + "/s")
+"#;
+    std::fs::write("main.py", program).unwrap();
+    lab.start(workspace()).ok("python3 main.py");
+    decoy.set_nonblocking(true).unwrap();
+    assert!(decoy.accept().is_err());
+}
+
+fn pinned_file_is_not_read_once_its_name_is_out_of_reach(lab: &Lab) {
+    lab.host("mkdir sub; echo $CANARY | tee sub/.env > plain");
+    let program = r#"
+import os, sys
+file = os.open(sys.argv[1], getattr(os, sys.argv[2]))
+os.system(sys.argv[3])
+print(open(f"/proc/self/fd/{file}").read())
+"#;
+    std::fs::write("main.py", program).unwrap();
+    let session = lab.start(workspace());
+    assert_has(session.ok("python3 main.py plain O_RDONLY 'rm plain'"), CANARY);
+    session.fails("python3 main.py sub/.env O_PATH 'chmod 0 sub'", "Permission denied");
+
+    let hosts = format!("/dev/shm/hosts-{}", lab.unique());
+    lab.host(&format!("echo $CANARY > {hosts}"));
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            eventually("the command has pinned it", || exists("pinned"));
+            std::fs::remove_file(&hosts).unwrap();
+        });
+        let meanwhile = format!("touch pinned; while test -e {hosts}; do :; done; touch {hosts}");
+        session
+            .fails(&format!("python3 main.py {hosts} O_PATH '{meanwhile}'"), "Permission denied");
+    });
+}
+
+fn flags_of_a_file_that_is_only_read_stay(lab: &Lab) {
+    let set_flags =
+        "python3 -c 'import fcntl; fcntl.ioctl(open(\"../outside/canary\"), 0x40086602, bytes(8))'";
+    let session = lab.start(workspace().read("../outside"));
+    session.fails(set_flags, "Read-only file system");
+    // Neither to read nor to write.
+    lab.host("probe open ../home/.gitconfig 3");
+    session.fails("probe open ../home/.gitconfig 3", &errno(libc::EACCES));
 }
 
 fn only_commands_reach_the_callers_listeners(lab: &Lab) {
@@ -174,19 +240,17 @@ fn new_terminals_open_and_the_hosts_do_not(lab: &Lab) {
 
 fn shared_directories_show_only_what_commands_made(lab: &Lab) {
     let [session, other] = [(), ()].map(|()| lab.start(workspace()));
-    let has_tmp = !session.has_gap("no-fixed-tmp");
-    let directory = if has_tmp { "/tmp" } else { "/dev/shm" };
+    let directory = "/tmp";
     let hosts = tempfile::NamedTempFile::new_in(directory).unwrap();
     std::fs::write(&hosts, CANARY).unwrap();
     let (hosts, own) = (hosts.path().display(), format!("{directory}/own-{}", lab.unique()));
 
     session.ok(&format!("mkdir -p {own}/a; cd {own}/a; echo mine > f; mv f {own}.f; ls {own}"));
     assert_eq!(session.ok(&format!("cat {own}.f; cp /bin/true {own}/program")), "mine\n");
-    if has_tmp {
-        session.ok(&format!("{own}/program"));
-    } else {
-        session.fails(&format!("touch /tmp/own-{}", lab.unique()), "Permission denied");
-        assert_has(session.events(), "must use $TMPDIR");
+    session.ok(&format!("{own}/program; exec 3<> {own}/gone; rm {own}/gone; cat /dev/fd/3"));
+    let has_users_names = !is_in_container();
+    for name in ["of-$(id -un)", "$(id -u)"].map(|mark| format!("{own}-{mark}")) {
+        assert_eq!(session.run(&format!("mkdir {name}")).outcome.success(), !has_users_names);
     }
     other.fails(&format!("cat {own}.f"), "Permission denied");
     for script in [
@@ -209,10 +273,16 @@ fn shared_directories_show_only_what_commands_made(lab: &Lab) {
     // A name that the host takes over is the host's.
     lab.host(&format!("echo $CANARY > {own}.new; mv {own}.new {own}.f"));
     session.fails(&format!("cat {own}.f"), "Permission denied");
-    session.ok(&format!("chmod 0 {own}/a"));
+    // So is what it puts in a directory of the command's.
+    session.ok(&format!("mkdir {own}.d; touch {own}.d/own; chmod 0 {own}/a"));
+    lab.host(&format!("echo $CANARY > {own}.d/hosts"));
+    for script in [format!("cat {own}.d/hosts"), format!("rm -f {own}.d/hosts")] {
+        session.fails(&script, "Permission denied");
+    }
     drop(session);
-    assert!(!exists(&own));
-    assert_eq!(lab.host(&format!("cat {own}.f; rm {own}.f")).trim(), CANARY);
+    assert!(!exists(&own) && !exists(format!("{own}.d/own")));
+    let left = lab.host(&format!("cat {own}.f {own}.d/hosts; rm -r {own}.f {own}.d"));
+    assert_eq!(left, format!("{CANARY}\n{CANARY}\n"));
 }
 
 fn unnamed_backend_falls_back_only_where_that_is_safe(lab: &Lab) {

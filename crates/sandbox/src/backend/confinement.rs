@@ -21,6 +21,10 @@ pub(crate) trait Confinement: Send + Sync {
 
     fn list(&self, path: &Path) -> io::Result<Names>;
 
+    fn read_link(&self, _path: &Path) -> io::Result<PathBuf> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
     fn edit(&self, edit: Edit<'_>) -> io::Result<()>;
 
     fn hide(&self, path: &Path, shown: Option<Vec<u8>>) -> io::Result<()>;

@@ -125,6 +125,11 @@ impl Plan {
         PlanError::Unkept { backend: self.backend, what, why }
     }
 
+    /// Whether a grant led to this very path when the plan was made.
+    pub fn grants_directory(&self, path: &Path) -> bool {
+        self.entries.get(path).is_some_and(|entry| entry.kind.shows_host())
+    }
+
     /// Whether a command's change to this real path would reach the host at that same path.
     pub fn writes_through(&self, path: &Path) -> bool {
         matches!(

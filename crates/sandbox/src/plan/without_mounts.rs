@@ -35,7 +35,9 @@ pub(super) fn adapt(plan: &mut Plan) -> Result<(), PlanError> {
         let in_writable = above().any(|outer| matches!(outer.kind, Kind::Write(_)));
         let in_readable = above().any(|outer| matches!(outer.kind, Kind::Read(_)));
         let kind = match kind {
-            Kind::Hide(_) | Kind::Protect(_) | Kind::Read(_) if in_writable && is_brokered => {
+            Kind::Hide(_) | Kind::Protect(_) | Kind::Read(_) | Kind::Generated(_)
+                if in_writable && is_brokered =>
+            {
                 kind.clone()
             }
             Kind::Private | Kind::Mapped { .. } if in_writable && is_brokered => {
@@ -85,7 +87,9 @@ pub(super) fn adapt(plan: &mut Plan) -> Result<(), PlanError> {
                 continue;
             }
             // The broker shows it in place of the host's, if that has one.
-            Kind::Generated(_) if is_brokered && path.starts_with("/etc") => kind.clone(),
+            Kind::Generated(_) if is_brokered && (path.starts_with("/etc") || path.is_file()) => {
+                kind.clone()
+            }
             Kind::Private | Kind::Mapped { .. } | Kind::Generated(_) | Kind::Terminals => {
                 match plan.host.identify(path) {
                     Ok(identity) if in_readable => Kind::Hide(identity),

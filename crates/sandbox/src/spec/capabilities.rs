@@ -19,6 +19,8 @@ pub struct Capabilities {
     pub mounts: bool,
     /// It can mount on a symlink, which keeps that from being replaced.
     pub mounts_on_symlinks: bool,
+    /// It can show a generated file in place of one that the host has: by a mount, or by its broker.
+    pub replaces_files: bool,
     /// It can make a directory copy-on-write.
     pub overlays: bool,
     /// The sandbox has a loopback of its own, on which the caller can listen and connect.
@@ -43,16 +45,17 @@ impl Capabilities {
         }
     }
 
-    /// With no namespaces, only a broker can make a loopback.
+    /// With no namespaces, only a broker can make a loopback or replace a file.
     pub(crate) fn given(self, brokering: Brokering) -> Self {
-        let loopback = self.mounts || !matches!(brokering, Brokering::Unavailable(_));
-        Self { loopback, ..self }
+        let has_either = self.mounts || !matches!(brokering, Brokering::Unavailable(_));
+        Self { loopback: has_either, replaces_files: has_either, ..self }
     }
 
     const NATIVE: Self = Self {
         mounts: true,
         mounts_on_symlinks: true,
         overlays: true,
+        replaces_files: true,
         loopback: true,
         image: false,
         uses_callers_cgroup: true,
@@ -63,6 +66,7 @@ impl Capabilities {
         mounts: false,
         mounts_on_symlinks: false,
         overlays: false,
+        replaces_files: true,
         loopback: true,
         image: false,
         uses_callers_cgroup: true,
@@ -73,6 +77,7 @@ impl Capabilities {
         mounts: true,
         mounts_on_symlinks: false,
         overlays: false,
+        replaces_files: true,
         loopback: true,
         image: true,
         uses_callers_cgroup: false,

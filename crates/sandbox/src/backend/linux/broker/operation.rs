@@ -4,13 +4,14 @@ use std::ffi::OsString;
 use std::os::fd::{OwnedFd, RawFd};
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use libc::*;
 use rustix::fs::{self, AtFlags, OFlags, RenameFlags, Timespec, Timestamps, XattrFlags};
 use rustix::io::{Errno, Result};
 
 use super::listener::Call;
+use super::pinned::Pinned;
 use super::process::Process;
 use super::traps::SYS_RENAMEAT;
 use crate::backend::linux::kernel::seccomp::SYS_FCHMODAT2;
@@ -52,8 +53,8 @@ pub(super) enum New {
 pub(super) enum Socket {
     /// A descriptor of the command's.
     Theirs(RawFd),
-    /// The broker's copy of one that it made.
-    Held(Arc<OwnedFd>),
+    /// The broker's copy of one that it made. `file` is set to what the bind makes.
+    Held { socket: Arc<OwnedFd>, file: Arc<OnceLock<Pinned>> },
 }
 
 pub(super) enum Update {

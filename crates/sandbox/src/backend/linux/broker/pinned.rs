@@ -22,6 +22,7 @@ impl Pinned {
             | StatxFlags::INO
             | StatxFlags::NLINK
             | StatxFlags::GID
+            | StatxFlags::BTIME
             | StatxFlags::MNT_ID;
         let stat = fs::statx(&descriptor, c"", AtFlags::EMPTY_PATH, wanted)?;
         Ok(Self { descriptor, stat })

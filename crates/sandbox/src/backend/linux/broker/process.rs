@@ -14,6 +14,7 @@ use rustix::io::{Errno, Result};
 use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
 
 use super::listener::Call;
+use super::pinned::Pinned;
 use crate::backend::linux::kernel::sys::errno;
 use crate::backend::linux::kernel::{processes, sys};
 
@@ -89,15 +90,10 @@ impl Process {
         rustix::fs::open(self.link_to(descriptor), flags, Mode::empty()).map_err(bad_descriptor)
     }
 
-    /// Whether this descriptor is open for writing, to the file with this mount id and inode. One read
-    /// gives all three, so they are of the same open file.
-    pub fn writes_through(&self, descriptor: RawFd, mount: u64, inode: u64) -> bool {
-        let text =
-            fs::read_to_string(self.entry(&format!("fdinfo/{descriptor}"))).unwrap_or_default();
-        let number = |name, radix| u64::from_str_radix(field(&text, name)?, radix).ok();
-        let access = number("flags:", 8).map(|flags| flags as i32 & libc::O_ACCMODE);
-        matches!(access, Some(libc::O_WRONLY | libc::O_RDWR))
-            && (number("mnt_id:", 10), number("ino:", 10)) == (Some(mount), Some(inode))
+    /// Whether this descriptor is open for writing, to this file.
+    pub fn writes_through(&self, descriptor: RawFd, file: &Pinned) -> bool {
+        let info = fs::read_to_string(self.entry(&format!("fdinfo/{descriptor}")));
+        matches!(access_mode(&info.unwrap_or_default(), file), Some(libc::O_WRONLY | libc::O_RDWR))
     }
 
     /// The open file itself, as a socket needs. Some containers refuse this.
@@ -164,6 +160,16 @@ impl Status {
             ids_inside: (number("NStgid:")?, number("NSpid:")?),
         })
     }
+}
+
+/// What a descriptor with this `fdinfo` is open for. `None` if it is not to `file`, or has `O_PATH`. One
+/// read gives the flags, the mount and the inode, so they are of the same open file.
+pub(super) fn access_mode(info: &str, file: &Pinned) -> Option<i32> {
+    let number = |name, radix| u64::from_str_radix(field(info, name)?, radix).ok();
+    let flags = number("flags:", 8)? as i32;
+    let is_same =
+        (number("mnt_id:", 10)?, number("ino:", 10)?) == (file.stat.stx_mnt_id, file.stat.stx_ino);
+    (is_same && flags & libc::O_PATH == 0).then_some(flags & (libc::O_WRONLY | libc::O_RDWR))
 }
 
 /// The last word of the line that starts with `name`.

@@ -4,6 +4,8 @@
 //! links of `/proc`, are read as text, so none can lead the broker out of that root.
 
 use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
@@ -14,7 +16,7 @@ use rustix::process::Pid;
 
 use super::operation::Name;
 use super::pinned::{Pinned, magic_link, open_beneath};
-use super::process::Process;
+use super::process::{Process, access_mode};
 use crate::backend::linux::kernel::processes;
 
 /// The kernel's own limit.
@@ -152,10 +154,7 @@ impl Resolver<'_> {
                 continue;
             }
             if is_last && real.starts_with("/proc") && real.ends_with("fd") {
-                let (directory, flags) = (self.pin(real)?, OFlags::PATH | OFlags::CLOEXEC);
-                return self
-                    .descriptor(fs::openat(directory, name, flags, Mode::empty())?)
-                    .map(Some);
+                return self.descriptor_in(real, &name).map(Some);
             }
             let text = self.symlink_text(real, &name, &file)?;
             if text.starts_with(b"/") {
@@ -176,6 +175,23 @@ impl Resolver<'_> {
         let text =
             if name == "self" { process.to_string() } else { format!("{process}/task/{thread}") };
         Ok(text.into_bytes())
+    }
+
+    /// `directory` is a process's `fd`.
+    fn descriptor_in(&self, directory: &Path, name: &OsStr) -> Result<Found> {
+        let flags = OFlags::PATH | OFlags::CLOEXEC;
+        let mut found =
+            self.descriptor(fs::openat(self.pin(directory)?, name, flags, Mode::empty())?)?;
+        // Any file can be pinned with `O_PATH`, a hidden one too. Once it is not at its path there is
+        // no name to judge it by, so it counts only if a command has really opened it.
+        if let (false, true, Ok(file)) = (found.is_at_path, found.path.is_absolute(), &found.file) {
+            let info = self.pin(&directory.with_file_name("fdinfo").join(name))?;
+            let info = io::read_to_string(File::from(info.open(OFlags::RDONLY)?));
+            if access_mode(&info.unwrap_or_default(), file).is_none() {
+                found.file = Err(Errno::ACCESS);
+            }
+        }
+        Ok(found)
     }
 
     fn descriptor(&self, file: OwnedFd) -> Result<Found> {

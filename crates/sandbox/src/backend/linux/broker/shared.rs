@@ -2,14 +2,19 @@
 //!
 //! The kernel resolves `stat`, `chdir` and `execve` by itself, so what commands make must really be
 //! there. They can take a name that is free, reach only what they made, and leave nothing behind.
+//!
+//! Every local user can take a free name there, so a program that is careful trusts only what its own
+//! user made. Commands have that user's id. So they are refused the names that such programs look for:
+//! those that are listed here, and those that hold the user's name or id.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use rustix::fs::{self, AtFlags, CWD, StatxFlags};
+use rustix::fs::{self, AtFlags, CWD, Mode, OFlags, Statx};
 
-use crate::backend::linux::scratch;
+use super::pinned::Pinned;
 use crate::guard::{Change, Denial, Node};
 
 /// Programs outside trust these, or look for them in each directory above the one that they work in.
@@ -18,34 +23,55 @@ use crate::guard::{Change, Denial, Node};
 const TRUSTED: &[&str] = &[
     ".*", "*.config.js", "*.config.cjs", "*.config.mjs", "*.config.ts", "AGENTS.md", "CLAUDE*",
     "Cargo.toml", "Directory.Build.*", "Gemfile", "HEAD", "conftest.py", "fumehood-run-*", "go.work",
-    "krb5cc_*", "mysql.sock", "node-compile-cache", "node_modules", "package.json", "pyproject.toml",
-    "pytest.ini", "rust-toolchain*", "setup.cfg", "tmux-*", "tox.ini", "v8-compile-cache*",
+    "jest", "jest_*", "krb5cc_*", "metro-cache", "mysql.sock", "node-compile-cache", "node_modules",
+    "package.json", "pyproject.toml", "pytest.ini", "rust-toolchain*", "setup.cfg", "tmux-*", "tox.ini",
+    "v8-compile-cache*",
 ];
+/// Bounds the descriptors and the stack that a hostile tree can use up.
+const DEEPEST_REMOVED: usize = 256;
 
 /// One of the host's directories that the plan makes private.
 #[derive(Clone)]
 pub(crate) struct SharedDirectory {
     pub path: PathBuf,
-    /// Whether commands may make anything there. If not, they are told why.
-    pub is_usable: bool,
+    /// The words by which programs outside mark a name there as this user's.
+    pub users_words: Vec<String>,
 }
 
 #[derive(Default)]
 pub(super) struct Shared {
     pub directories: Vec<SharedDirectory>,
-    /// What commands have made directly in those.
-    made: Mutex<HashMap<PathBuf, Birth>>,
+    made: Mutex<Made>,
+}
+
+#[derive(Default)]
+struct Made {
+    /// What commands have made directly in those directories.
+    tops: HashSet<PathBuf>,
+    /// All that they have made there, at any depth. A program outside may add files of its own.
+    files: HashSet<Birth>,
 }
 
 /// A file's inode and when it was made, since an inode's number is soon used again.
-type Birth = (u64, i64, u32);
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Birth(u64, i64, u32);
 
 impl Shared {
-    /// The shared directory above `path`, if `path` is the sandbox's own or a free name there.
-    pub fn directory_of(&self, path: &Path, is_absent: bool) -> Option<&Path> {
-        let (directory, top) = path.ancestors().find_map(|at| Some((self.holding(at)?, at)))?;
-        let is_own = || self.made().get(top).is_some_and(|made| birth(top) == Some(*made));
-        ((is_absent && top == path) || is_own()).then_some(&directory.path)
+    /// The shared directory above `path`, if commands made the file there, or may make one.
+    pub fn directory_of(&self, path: &Path, file: Option<&Pinned>) -> Option<&Path> {
+        let (directory, top) = self.directory_and_top(path)?;
+        let made = self.made();
+        let is_own = match file {
+            Some(file) => made.has(file),
+            None if top == path => true,
+            // The nearest that exists, so that a missing directory gives its usual error.
+            None => path.ancestors().skip(1).find_map(look).is_some_and(|it| made.has(&it)),
+        };
+        is_own.then_some(&directory.path)
+    }
+
+    pub fn holds(&self, path: &Path) -> bool {
+        self.directory_and_top(path).is_some()
     }
 
     pub fn refusal(&self, change: Change<'_>) -> Option<Denial> {
@@ -58,61 +84,105 @@ impl Shared {
             }
             _ => return None,
         };
-        let directory = self.holding(path)?;
+        let (directory, _) = self.directory_and_top(path).filter(|(_, top)| *top == path)?;
         let name = path.file_name()?.to_string_lossy();
-        let because = if !directory.is_usable {
-            "your other programs trust what is there, so commands must use $TMPDIR"
-        } else if is_symlink || TRUSTED.iter().any(|pattern| matches(pattern, &name)) {
-            "programs outside would trust that there, so it must be made in a directory or $TMPDIR"
-        } else {
-            return None;
-        };
-        Some(Denial::new(path, &directory.path, because))
+        let is_trusted = is_symlink
+            || TRUSTED.iter().any(|pattern| matches(pattern, &name))
+            || directory.users_words.iter().any(|word| has_word(&name, word));
+        let because =
+            "programs outside would trust that there, so it must be made in a directory or $TMPDIR";
+        is_trusted.then(|| Denial::new(path, &directory.path, because))
+    }
+
+    /// The file that would lose its last name by this change. Pass it to [`Self::record`].
+    pub fn destroyed_by(&self, change: Change<'_>) -> Option<Birth> {
+        let (Change::Remove(path) | Change::Rename(_, path)) = change else { return None };
+        let file = self.directory_and_top(path).and_then(|_| look(path))?;
+        (file.kind().is_dir() || file.stat.stx_nlink == 1).then(|| Birth::of(&file.stat))
     }
 
     /// Call it once `change` has been made.
-    pub fn record(&self, change: Change<'_>) {
-        let (left, arrived) = match change {
-            Change::Create(path, _) | Change::Link(_, path) => (None, [Some(path), None]),
-            Change::Remove(path) => (Some(path), [None, None]),
-            Change::Rename(from, to) => (Some(from), [Some(to), None]),
-            Change::Exchange(first, second) => (None, [Some(first), Some(second)]),
+    pub fn record(&self, change: Change<'_>, destroyed: Option<Birth>) {
+        let (paths, is_new) = match change {
+            Change::Create(path, _) => ([Some(path), None], true),
+            Change::Remove(path) | Change::Link(_, path) => ([Some(path), None], false),
+            Change::Rename(one, other) | Change::Exchange(one, other) => {
+                ([Some(one), Some(other)], false)
+            }
             _ => return,
         };
-        let mut made = self.made();
-        // Renaming a file to another of its own names leaves both.
-        if let Some(path) =
-            left.filter(|path| made.get(*path).is_some_and(|it| birth(path) != Some(*it)))
-        {
-            made.remove(path);
+        let (mut made, mut destroyed) = (self.made(), destroyed);
+        for path in paths.into_iter().flatten() {
+            let Some((_, top)) = self.directory_and_top(path) else { continue };
+            let birth = look(path).map(|file| Birth::of(&file.stat));
+            // A file can be renamed to its own name.
+            destroyed = destroyed.filter(|_| destroyed != birth);
+            made.files.extend(birth.filter(|_| is_new));
+            if birth.is_none() {
+                made.tops.remove(path);
+            } else if top == path {
+                made.tops.insert(path.to_owned());
+            }
         }
-        for path in arrived.into_iter().flatten().filter(|path| self.holding(path).is_some()) {
-            made.extend(birth(path).map(|birth| (path.to_owned(), birth)));
+        if let Some(birth) = destroyed {
+            made.files.remove(&birth);
         }
     }
 
     pub fn remove_all(&self) {
-        for (path, made) in self.made().drain() {
-            if birth(&path) == Some(made) {
-                scratch::remove_tree(&path);
+        let made = std::mem::take(&mut *self.made());
+        for path in &made.tops {
+            let directory = path.parent().and_then(look);
+            if let Some((directory, name)) = directory.zip(path.file_name()) {
+                made.remove(directory.as_fd(), name.as_ref(), DEEPEST_REMOVED);
             }
         }
     }
 
-    /// The shared directory that `path` is directly in.
-    fn holding(&self, path: &Path) -> Option<&SharedDirectory> {
-        self.directories.iter().find(|directory| path.parent() == Some(&directory.path))
+    /// The shared directory above `path`, and the name directly in it that leads there.
+    fn directory_and_top<'a>(&self, path: &'a Path) -> Option<(&SharedDirectory, &'a Path)> {
+        let directory = self.directories.iter().find(|it| path.starts_with(&it.path))?;
+        let top = path.ancestors().find(|at| at.parent() == Some(&directory.path))?;
+        Some((directory, top))
     }
 
-    fn made(&self) -> MutexGuard<'_, HashMap<PathBuf, Birth>> {
+    fn made(&self) -> MutexGuard<'_, Made> {
         self.made.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-fn birth(path: &Path) -> Option<Birth> {
-    let wanted = StatxFlags::INO | StatxFlags::BTIME;
-    let stat = fs::statx(CWD, path, AtFlags::SYMLINK_NOFOLLOW, wanted).ok()?;
-    Some((stat.stx_ino, stat.stx_btime.tv_sec, stat.stx_btime.tv_nsec))
+impl Made {
+    fn has(&self, file: &Pinned) -> bool {
+        self.files.contains(&Birth::of(&file.stat))
+    }
+
+    /// Leaves what a program outside has put there, and the directories that hold it.
+    fn remove(&self, directory: BorrowedFd<'_>, name: &Path, levels: usize) {
+        let Some(file) = Pinned::beneath(directory, name).ok().filter(|it| self.has(it)) else {
+            return;
+        };
+        let is_directory = file.kind().is_dir();
+        if is_directory && levels > 0 {
+            // Some tools, such as Go, leave read-only directories.
+            let _ = fs::chmod(file.magic_link(), Mode::RWXU);
+            for entry in std::fs::read_dir(file.magic_link()).into_iter().flatten().flatten() {
+                self.remove(file.as_fd(), entry.file_name().as_ref(), levels - 1);
+            }
+        }
+        let flags = if is_directory { AtFlags::REMOVEDIR } else { AtFlags::empty() };
+        let _ = fs::unlinkat(directory, name, flags);
+    }
+}
+
+impl Birth {
+    fn of(stat: &Statx) -> Self {
+        Self(stat.stx_ino, stat.stx_btime.tv_sec, stat.stx_btime.tv_nsec)
+    }
+}
+
+fn look(path: &Path) -> Option<Pinned> {
+    let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    Pinned::new(fs::openat(CWD, path, flags, Mode::empty()).ok()?).ok()
 }
 
 fn matches(pattern: &str, name: &str) -> bool {
@@ -120,4 +190,13 @@ fn matches(pattern: &str, name: &str) -> bool {
         Some((start, end)) => name.starts_with(start) && name.ends_with(end),
         None => name == pattern,
     }
+}
+
+/// As `1000` is in `emacs1000`, and `ada` in `pytest-of-ada`, but neither in a longer number or word.
+fn has_word(name: &str, word: &str) -> bool {
+    let is_number = word.bytes().all(|byte| byte.is_ascii_digit());
+    let continues = |next: char| next.is_ascii_digit() || (!is_number && next.is_alphabetic());
+    name.match_indices(word).any(|(at, _)| {
+        !name[..at].ends_with(continues) && !name[at + word.len()..].starts_with(continues)
+    })
 }

@@ -97,9 +97,9 @@ impl Trees {
     }
 
     /// Like [`Self::place`], for what no rule is about and commands have made in a shared directory.
-    /// If nothing is at `path`, a free name there will do too.
-    pub fn shared_place<'a>(&'a self, path: &'a Path, is_absent: bool) -> Option<Place<'a>> {
-        let at = self.shared.directory_of(path, is_absent)?;
+    /// `file` is what is at `path`. With none, a free name there will do too.
+    pub fn shared_place<'a>(&'a self, path: &'a Path, file: Option<&Pinned>) -> Option<Place<'a>> {
+        let at = self.shared.directory_of(path, file)?;
         self.place_in(at, path).filter(|_| self.rules.matching(path).is_none())
     }
 

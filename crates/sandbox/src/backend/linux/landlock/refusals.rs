@@ -16,6 +16,17 @@ const SHARED_WITH_THE_HOST: &[c_long] = &[
     SYS_shmget, SYS_shmat, SYS_shmctl, SYS_semget, SYS_semop, SYS_semtimedop, SYS_semctl, SYS_msgget,
     SYS_msgsnd, SYS_msgrcv, SYS_msgctl, SYS_mq_open, SYS_mq_unlink,
 ];
+/// These change a file or a directory through a descriptor that is open only for reading. Elsewhere a
+/// read-only mount stops them. Landlock's right to `ioctl` is only for devices.
+#[rustfmt::skip]
+const CHANGING_IOCTLS: &[u32] = &[
+    // FS_IOC_SETFLAGS, FS_IOC_FSSETXATTR, FS_IOC_SETVERSION and ext4's own.
+    0x4008_6602, 0x401c_5820, 0x4008_7602, 0x4008_6604,
+    // FS_IOC_ENABLE_VERITY, FS_IOC_SET_ENCRYPTION_POLICY.
+    0x4080_6685, 0x800c_6613,
+    // Btrfs: SNAP_CREATE, SUBVOL_CREATE and SNAP_DESTROY, each also as _V2; SUBVOL_SETFLAGS.
+    0x5000_9401, 0x5000_940e, 0x5000_940f, 0x5000_9417, 0x5000_9418, 0x5000_943f, 0x4008_941a,
+];
 const SOCK_PACKET: c_int = 10;
 const F_SETOWN_EX: u32 = 15;
 const FIOSETOWN: u32 = 0x8901;
@@ -51,6 +62,9 @@ pub(super) fn all(plan: &Plan, abi: Abi, init: Pid) -> Vec<Refusal> {
         refuse(SYS_socket, EACCES, &[Is(0, AF_NETLINK as u32), IsNot(2, NETLINK_ROUTE as u32)]);
         // With this error, programs open the terminal by its name, which the broker can do for them.
         refuse(SYS_ioctl, EPERM, &[Is(1, TIOCGPTPEER as u32)]);
+        for &request in CHANGING_IOCTLS {
+            refuse(SYS_ioctl, EROFS, &[Is(1, request)]);
+        }
     } else if abi.confines_sockets_by_path() {
         // Landlock's TCP rules apply neither to UDP, nor to listening on a port that the kernel picks.
         refuse(SYS_socket, EACCES, &[IsNot(0, AF_UNIX as u32)]);
@@ -85,7 +99,7 @@ pub(super) fn all(plan: &Plan, abi: Abi, init: Pid) -> Vec<Refusal> {
     // musl's `O_ACCMODE` has `O_PATH` in it too.
     let access_mode = (O_WRONLY | O_RDWR) as u32;
     for &(call, flags) in OPENS {
-        if !abi.confines_device_ioctls() {
+        if plan.is_brokered() || !abi.confines_device_ioctls() {
             // Landlock lets any file be opened for neither reading nor writing, which is enough for `ioctl`.
             refuse(call, EACCES, &[HasBits(flags, access_mode)]);
         }

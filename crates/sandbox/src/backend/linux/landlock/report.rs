@@ -41,7 +41,8 @@ fn gaps(shared: &[SharedDirectory]) -> Vec<Gap> {
     let mut gaps = vec![
         Gap::routine(
             "file-status",
-            "commands can see whether any file exists, and its size and times",
+            "commands can see whether any file exists, its size, times and extended attributes, where \
+             a symlink leads, and the names of files as they are used",
         ),
         Gap::routine(
             "host-status",
@@ -54,19 +55,15 @@ fn gaps(shared: &[SharedDirectory]) -> Vec<Gap> {
              users can reach it",
         ),
     ];
-    let names = |is_usable| {
-        let directories = shared.iter().filter(|it| it.is_usable == is_usable);
-        let names: Vec<_> = directories.map(|it| it.path.display().to_string()).collect();
-        (!names.is_empty()).then(|| names.join(", "))
-    };
-    gaps.extend(names(true).map(|names| {
-        let detail =
-            format!("what commands make in {names} is really there until the sandbox ends");
-        Gap::routine("shared-tmp", detail)
-    }));
-    gaps.extend(names(false).map(|names| {
-        Gap::routine("no-fixed-tmp", format!("commands cannot write {names}, and must use $TMPDIR"))
-    }));
+    let names: Vec<_> = shared.iter().map(|it| it.path.display().to_string()).collect();
+    if !names.is_empty() {
+        let names = names.join(", ");
+        let detail = format!(
+            "what commands make in {names} is really there until the sandbox ends, where your other \
+             programs can find it"
+        );
+        gaps.push(Gap::routine("shared-tmp", detail));
+    }
     gaps
 }
 

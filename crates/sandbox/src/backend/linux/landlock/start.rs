@@ -27,6 +27,7 @@ use crate::backend::linux::supervisor::{Channel, Init, Parts, Supervised, Termin
 use crate::error::StartError;
 use crate::event::Reporter;
 use crate::plan::{Kind, Plan};
+use crate::system;
 
 const SHM: &str = "/dev/shm";
 
@@ -45,9 +46,7 @@ pub(crate) fn start(plan: &Plan, report: Reporter) -> Result<Started, StartError
     let mut own: Vec<_> = stand_ins.grants.iter().map(|(path, _)| path.clone()).collect();
     own.extend(terminal.as_ref().and_then(name_of_terminal));
     let shared = shared_directories(plan);
-    for SharedDirectory { path, .. } in
-        shared.iter().filter(|it| it.is_usable && it.path != Path::new(SHM))
-    {
+    for SharedDirectory { path, .. } in shared.iter().filter(|it| it.path != Path::new(SHM)) {
         // So that what commands build there runs. The broker still opens every file that is read.
         ruleset::allow_path(&mut ruleset, path, None, AccessFs::Execute | AccessFs::ReadFile)?;
     }
@@ -87,7 +86,6 @@ pub(crate) fn start(plan: &Plan, report: Reporter) -> Result<Started, StartError
     })
 }
 
-/// Outside a container, the user's other programs trust what is in `/tmp` under too many names.
 fn shared_directories(plan: &Plan) -> Vec<SharedDirectory> {
     let is_private = |path: &&Path| {
         plan.displaced.get(*path).is_some_and(|entry| entry.kind == Kind::Private)
@@ -95,9 +93,12 @@ fn shared_directories(plan: &Plan) -> Vec<SharedDirectory> {
             && path.canonicalize().is_ok_and(|real| real == *path)
     };
     let paths = ["/tmp", "/var/tmp", SHM].map(Path::new).into_iter().filter(is_private);
-    let share = |path: &Path| SharedDirectory {
-        path: path.to_owned(),
-        is_usable: path == Path::new(SHM) || diagnosis::is_in_container(),
+    let share = |path: &Path| {
+        // Names in `/dev/shm` are mostly random, and a container has none of the user's other programs.
+        let has_users_names = path != Path::new(SHM) && !diagnosis::is_in_container();
+        let words = [rustix::process::geteuid().as_raw().to_string(), system::user_name()];
+        let users_words = if has_users_names { words.into() } else { Vec::new() };
+        SharedDirectory { path: path.to_owned(), users_words }
     };
     paths.filter(|_| plan.is_brokered()).map(share).collect()
 }

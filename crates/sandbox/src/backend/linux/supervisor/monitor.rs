@@ -93,7 +93,7 @@ impl Monitor {
 
     /// Mounts over one more path, and ends the sandbox if it cannot.
     pub fn hide(&self, path: &Path, shown: Option<Vec<u8>>) -> io::Result<()> {
-        if self.namespaces.is_none() || self.guard.is_none() {
+        if self.namespaces.is_none() {
             return Err(io::ErrorKind::Unsupported.into());
         }
         let late = Watched::late(path, shown.unwrap_or_default());

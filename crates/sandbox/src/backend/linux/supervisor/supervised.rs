@@ -5,7 +5,7 @@ use std::fs::File;
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 use std::{io, thread};
@@ -107,7 +107,8 @@ impl Supervised {
                 .map_err(StartError::during("reach its init"))?;
         }
         let watched = Watched::all_of(plan);
-        if !watched.is_empty() || plan.brokering == Brokering::Changes {
+        let may_hide_later = namespaces.is_some() && plan.brokering != Brokering::ChangesAndReads;
+        if !watched.is_empty() || may_hide_later {
             this.start_monitor(plan, watched, namespaces)
                 .map_err(StartError::during("watch its mounts"))?;
         }
@@ -226,6 +227,14 @@ impl Confinement for Supervised {
         });
         let is_dot = |name: &OsString| name == "." || name == "..";
         Ok(Box::new(names.filter(move |entry| !matches!(entry, Ok((name, _)) if is_dot(name)))))
+    }
+
+    fn read_link(&self, path: &Path) -> io::Result<PathBuf> {
+        let (parent, name) =
+            path.parent().zip(path.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
+        let directory = self.open_with(parent, OFlags::RDONLY | OFlags::DIRECTORY, 0)?;
+        let text = rustix::fs::readlinkat(directory, name, Vec::new())?;
+        Ok(OsString::from_vec(text.into_bytes()).into())
     }
 
     fn edit(&self, edit: Edit<'_>) -> io::Result<()> {

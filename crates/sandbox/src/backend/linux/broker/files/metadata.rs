@@ -46,10 +46,9 @@ fn is_nameless(request: &Request<'_>, name: &Name, found: &Found) -> bool {
     let is_pipe = found.path.is_relative();
     // It may have other names, and a protected one among them unless the broker let it be written.
     let was_opened_to_write = || {
-        let (mount, inode) = (file.stat.stx_mnt_id, file.stat.stx_ino);
         name.path.is_none()
             && request.files.trees.place(&found.path).is_some()
-            && request.process().is_some_and(|it| it.writes_through(name.directory, mount, inode))
+            && request.process().is_some_and(|it| it.writes_through(name.directory, file))
     };
     is_pipe || file.stat.stx_nlink == 0 || was_opened_to_write()
 }

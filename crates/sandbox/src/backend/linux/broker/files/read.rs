@@ -54,7 +54,9 @@ fn reading(request: &Request<'_>, found: &Found) -> Result<Reading> {
         match files.trees.rules.reading(path, file.kind().is_dir()) {
             Reading::Itself => {}
             Reading::Denied if own_terminal(request).is_ok_and(|own| own == path) => {}
-            Reading::Denied if files.trees.shared_place(path, false).is_some() => {}
+            Reading::Denied if files.trees.shared_place(path, Some(file)).is_some() => {}
+            // It has been removed, and a command has it open.
+            Reading::Denied if !found.is_at_path && files.trees.shared.holds(path) => {}
             Reading::Denied if files.was_granted_late(path) => {}
             other => return Ok(other),
         }

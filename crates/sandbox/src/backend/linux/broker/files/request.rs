@@ -47,8 +47,9 @@ impl<'a> Request<'a> {
     where
         'a: 'p,
     {
-        let (trees, is_absent) = (&self.files.trees, matches!(found.file, Err(Errno::NOENT)));
-        let place = trees.place(&found.path).or_else(|| trees.shared_place(&found.path, is_absent));
+        let (trees, path) = (&self.files.trees, &found.path);
+        let place =
+            trees.place(path).or_else(|| trees.shared_place(path, found.file.as_ref().ok()));
         place.filter(|_| found.is_at_path)
     }
 
@@ -151,7 +152,8 @@ impl<'a> Request<'a> {
 impl Cleared<'_> {
     pub fn make<T>(self, call: impl FnOnce() -> Result<T>) -> Result<T> {
         let Some(guard) = self.guard else {
-            return call().inspect(|_| self.shared.record(self.change));
+            let destroyed = self.shared.destroyed_by(self.change);
+            return call().inspect(|_| self.shared.record(self.change, destroyed));
         };
         guard.before(self.change);
         let result = call();

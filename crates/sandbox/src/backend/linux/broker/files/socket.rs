@@ -24,9 +24,9 @@ pub(super) fn bind(
     place: &Place<'_>,
 ) -> Result<()> {
     let process = request.process().ok_or(Errno::BADF)?;
-    let socket = match socket {
-        Socket::Theirs(descriptor) => Arc::new(process.duplicate(*descriptor)?),
-        Socket::Held(socket) => Arc::clone(socket),
+    let (socket, made) = match socket {
+        Socket::Theirs(descriptor) => (Arc::new(process.duplicate(*descriptor)?), None),
+        Socket::Held { socket, file } => (Arc::clone(socket), Some(file)),
     };
     let (directory, last) = place.entry()?;
     let written = name.path.as_deref().ok_or(Errno::INVAL)?;
@@ -50,7 +50,12 @@ pub(super) fn bind(
         Step::Chdir(start.as_fd()),
         Step::Bind(socket.as_fd(), SocketAddrUnix::new(address)?),
     ]);
-    pre_exec::run(0, &steps).map(drop).map_err(|failure| failure.errno())
+    pre_exec::run(0, &steps).map_err(|failure| failure.errno())?;
+    // By its place, and before any other change. The command's own path may lead elsewhere by now.
+    if let Some(made) = made {
+        let _ = made.set(place.pin()?);
+    }
+    Ok(())
 }
 
 fn only_beneath(directory: &OwnedFd) -> io::Result<OwnedFd> {

@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use rustix::io::{Errno, Result};
 use rustix::net::{self, SocketAddrUnix, sockopt};
@@ -33,14 +33,14 @@ impl SocketCall<'_> {
                 let port = self.reserve(socket.as_fd(), at)?;
                 (Address::Inet((at.ip(), port.claim.at.port()).into()), Endpoint::Port(port))
             }
-            Address::Path(path) => match self.make_file(&path, Socket::Held(socket))? {
-                Answer::Done => {
-                    let file = self.find(&path)?.file?;
-                    (Address::Path(path), Endpoint::File(file))
-                }
-                // It is in no tree.
-                _ => return Err(self.why_not_made(&path)),
-            },
+            Address::Path(path) => {
+                let file = Arc::default();
+                self.make_file(&path, Socket::Held { socket, file: Arc::clone(&file) })?;
+                // There is none if the path is in no tree.
+                let file = Arc::into_inner(file).and_then(OnceLock::into_inner);
+                let file = file.ok_or_else(|| self.why_not_made(&path))?;
+                (Address::Path(path), Endpoint::File(file))
+            }
             asked => {
                 if self.network.table().server(|binding| binding.shown == asked).is_some() {
                     return Err(Errno::ADDRINUSE);
