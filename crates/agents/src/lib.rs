@@ -33,7 +33,7 @@ pub use launch::{ConfigFile, Launch, Site};
 pub use mcp::McpServer;
 pub use profile::Profile;
 #[cfg(all(feature = "run", target_os = "linux"))]
-pub use run::{Launcher, Program, ProgramError, RunError, Session};
+pub use run::{Interpreter, Launcher, Program, ProgramError, RunError, Session};
 #[cfg(all(feature = "check", target_os = "linux"))]
 pub use scripted::{ModelRequest, Script, ScriptedModel};
 pub use version::Unverified;

@@ -3,12 +3,14 @@
 mod denials;
 mod error;
 mod http;
+mod interpreter;
 mod launcher;
 mod program;
 mod session;
 mod user_settings;
 
 pub use self::error::RunError;
+pub use self::interpreter::Interpreter;
 pub use self::launcher::Launcher;
 pub use self::program::{Program, ProgramError};
 pub use self::session::Session;

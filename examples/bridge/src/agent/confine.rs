@@ -7,12 +7,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use fumehood::agent::{Launcher, McpServer, Profile, Program};
+use fumehood::agent::{Interpreter, Launcher, McpServer, Profile, Program};
 use fumehood::{Backend, Command, Hood, Policy};
 use serde_json::{Map, Value, json};
 
 use super::SERVER;
-use super::interpreter::Interpreter;
 use super::settings::Settings;
 use crate::session::Session;
 
@@ -79,8 +78,8 @@ pub async fn offline(settings: &Settings) -> Result<(Hood, Command)> {
 pub fn warn_of_weaker_sandbox() {
     if Backend::for_this_host() == Backend::Landlock {
         eprintln!(
-            "bridge: this host forbids user namespaces, so Landlock alone confines the agent; \
-             the README says what then does not hold"
+            "bridge: this host forbids user namespaces, so the agent gets the Landlock backend: \
+             it can see which of your files exist, and local programs can reach a server that it starts"
         );
     }
 }

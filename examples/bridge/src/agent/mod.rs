@@ -4,7 +4,6 @@ mod calls;
 mod confine;
 mod conversation;
 mod installed;
-mod interpreter;
 pub mod mcp_client;
 mod mcp_server;
 pub mod package;

@@ -6,11 +6,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use fumehood::Bytes;
-use fumehood::agent::{Agent, Profile, Program, Tools};
+use fumehood::agent::{Agent, Interpreter, Profile, Program, Tools};
 use fumehood::package::Package;
 use serde::Deserialize;
-
-use super::interpreter::Interpreter;
 
 /// The adapters for which fumehood has a no-tools profile.
 const PROFILES: [(&str, Agent); 2] = [

@@ -4,7 +4,6 @@ mod advisories;
 mod agent;
 mod lockfiles;
 mod prompt;
-mod python;
 mod scan;
 mod settings;
 

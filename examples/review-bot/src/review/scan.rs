@@ -1,14 +1,14 @@
 //! Running semgrep or opengrep with no network, no key and nothing to write.
 
+use std::env;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use fumehood::agent::Interpreter;
 use fumehood::{Hood, Policy};
 use review_bot::diff::Diff;
 use serde::Serialize;
 use serde_json::Value;
-
-use super::python;
 
 const MAX_HINTS: usize = 200;
 const MAX_MESSAGE_CHARS: usize = 500;
@@ -49,7 +49,11 @@ impl Scanner {
 
     pub fn on_host(program: &Path, rules: &Path) -> Result<Self> {
         let (program, rules) = (real_path(program)?, real_path(rules)?);
-        Ok(Self { installation: python::installation_of(&program), program, rules })
+        let mut installation = vec![program.clone(), program.with_file_name("pysemgrep")];
+        installation.retain(|path| path.exists());
+        let interpreter = Interpreter::of(&program, &env::var_os("PATH").unwrap_or_default());
+        installation.extend(interpreter.iter().flat_map(Interpreter::files));
+        Ok(Self { installation, program, rules })
     }
 
     /// The hints for the diff's files, those on its lines first.

@@ -1,10 +1,8 @@
-//! The interpreter that an agent's `#!` line names, such as Node from nvm or Python in a venv.
-//!
-//! It is part of the agent's installation. The rest of its directory is not: that may be `~/bin`.
+//! The interpreter that a program's `#!` line names, such as Node from nvm or Python in a venv.
 
 use std::env;
 use std::ffi::OsStr;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -12,8 +10,25 @@ use std::path::{Path, PathBuf};
 /// As much of a `#!` line as Linux reads.
 const MAX_SHEBANG_BYTES: u64 = 256;
 
+/// What a sandbox must be able to read, besides a script, in order to run it.
+///
+/// ```
+/// use fumehood_agents::Interpreter;
+///
+/// let script = tempfile::NamedTempFile::new()?;
+/// std::fs::write(&script, "#!/bin/sh\n")?;
+/// let interpreter = Interpreter::of(script.path(), "".as_ref()).unwrap();
+/// assert_eq!(interpreter.files()[0], std::path::Path::new("/bin/sh"));
+/// # Ok::<(), std::io::Error>(())
+/// ```
+///
+/// # Security
+///
+/// The script chooses it, so use this only for a program that your user installed. The rest of the
+/// interpreter's directory is never among its files: that may be `~/bin`.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Interpreter {
-    /// As found, before symlinks are followed.
+    /// As found, before symlinks are followed. A grant of a symlink brings each one on the way.
     path: PathBuf,
 }
 
@@ -21,6 +36,10 @@ impl Interpreter {
     /// `None` if `program` is not a script, or `search_path` does not have its interpreter.
     pub fn of(program: &Path, search_path: &OsStr) -> Option<Self> {
         let line = shebang(program)?;
+        // Where a venv's path is long or may change, its scripts start Python through the shell.
+        if line.trim() == "/bin/sh" && venv_of(program).is_some() {
+            return Some(Self { path: program.with_file_name("python3") });
+        }
         let mut words = line.split_whitespace();
         let first = Path::new(words.next()?);
         if !first.ends_with("env") {
@@ -34,6 +53,7 @@ impl Interpreter {
         directories.map(|directory| directory.join(name)).find(is_usable).map(|path| Self { path })
     }
 
+    /// For the sandbox's `PATH`.
     pub fn directory(&self) -> Option<&Path> {
         self.path.parent()
     }
@@ -41,14 +61,18 @@ impl Interpreter {
     /// The executable, and the libraries that were installed with it.
     pub fn files(&self) -> Vec<PathBuf> {
         let mut files = vec![self.path.clone()];
-        if let Some(venv) = prefix_of(&self.path).filter(|it| it.join("pyvenv.cfg").is_file()) {
-            files.extend(["pyvenv.cfg", "lib", "lib64"].map(|name| venv.join(name)));
+        let mut executables = files.clone();
+        if let Some(venv) = venv_of(&self.path) {
+            files.extend(["pyvenv.cfg", "lib", "lib64", "bin/python"].map(|name| venv.join(name)));
+            // With `venv --copies` no symlink leads to the standard library.
+            let settings = fs::read_to_string(venv.join("pyvenv.cfg")).unwrap_or_default();
+            let base = settings.lines().find_map(|line| line.strip_prefix("executable = "));
+            executables.extend(base.map(PathBuf::from));
+            files.extend(base.map(PathBuf::from));
         }
-        if let Ok(real) = self.path.canonicalize()
-            && let Some(prefix) = prefix_of(&real)
-            && !is_visitors_own(prefix)
-        {
-            files.push(prefix.join("lib"));
+        for real in executables.iter().filter_map(|path| path.canonicalize().ok()) {
+            let prefix = prefix_of(&real).filter(|prefix| !is_users_own(prefix));
+            files.extend(prefix.map(|prefix| prefix.join("lib")));
         }
         files.retain(|path| path.exists());
         files
@@ -60,8 +84,12 @@ fn prefix_of(executable: &Path) -> Option<&Path> {
     executable.parent().filter(|directory| directory.ends_with("bin"))?.parent()
 }
 
+fn venv_of(executable: &Path) -> Option<&Path> {
+    prefix_of(executable).filter(|prefix| prefix.join("pyvenv.cfg").is_file())
+}
+
 /// `~/lib` and `~/.local/lib` belong to no one program.
-fn is_visitors_own(prefix: &Path) -> bool {
+fn is_users_own(prefix: &Path) -> bool {
     let home = env::home_dir().and_then(|home| home.canonicalize().ok());
     prefix.ends_with(".local") || home.is_some_and(|home| home.starts_with(prefix))
 }
