@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use fumehood::egress::{AddressClass, Host, HostPattern, Rules};
+use fumehood::redact::Secret;
 
 use crate::store::{Plugin, Rights, Store};
 
@@ -86,5 +87,8 @@ fn variable(text: &str) -> Result<(&str, String)> {
         "--env takes NAME=VALUE, with a name of letters, digits and `_`"
     );
     let value = value.map(String::from).or_else(|| env::var(name).ok());
-    Ok((name, value.context("a variable that --env names is not set here; write NAME=VALUE")?))
+    let value = value.context("a variable that --env names is not set here; write NAME=VALUE")?;
+    // A key that cannot be redacted is refused now, and not at each start.
+    Secret::in_variable(name, &value)?;
+    Ok((name, value))
 }

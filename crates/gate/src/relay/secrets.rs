@@ -46,6 +46,17 @@ impl Secrets {
         &self.redactor
     }
 
+    /// Takes a variable that the server is given. Its value is redacted unless it is plainly a setting.
+    pub fn add_variable(&self, name: &str, value: &str) -> Result<(), fumehood_redact::Error> {
+        let secrets = Secret::in_variable(name, value)?;
+        if !secrets.is_empty()
+            && lock(&self.known).insert(TokenHash::of(&format!("{name}={value}")))
+        {
+            secrets.into_iter().for_each(|secret| self.redactor.add_secret(secret));
+        }
+        Ok(())
+    }
+
     /// Takes the server's present secrets, by key.
     pub fn headers<'a>(
         &self,

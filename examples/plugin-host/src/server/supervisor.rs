@@ -63,6 +63,9 @@ impl Supervisor {
         // Before it prints anything: an earlier run may have kept them in its data directory.
         let History { secrets, denials } = self.history.clone();
         secrets.headers(self.store.open_secrets(&self.plugin)?)?;
+        for (name, value) in self.store.open_variables(&self.plugin)? {
+            secrets.add_variable(name, value.expose_secret())?;
+        }
         let log = PluginLog::new(self.plugin.manifest.name.as_str(), secrets.redactor());
         let (events, refused) = (log.clone(), denials.clone());
         let on_event = move |event: &Event| {

@@ -128,6 +128,7 @@ fn a_grant_or_a_host_that_cannot_hold_is_refused_with_the_reason() {
         (&["grant", "--write", "."], "every plugin's secrets"),
         (&["grant", "--env", "A=1", "--env", "not a name=hunter2"], "NAME=VALUE"),
         (&["grant", "--env", "UNSET_HERE"], "not set here"),
+        (&["grant", "--env", "PASSWORD=hunter2"], "under 8 bytes"),
         (&["allow", "192.168.1.20:8080"], "write --private 192.168.1.20:8080"),
         (&["allow", "localhost"], "port"),
     ] {

@@ -100,3 +100,16 @@ fn secrets_are_redacted_from_replies_and_logs_even_once_replaced() {
     assert!(log.lines().all(|line| line.starts_with("[probe] ") || is_the_hosts(line)), "{log}");
     assert!(!log.contains(['\x1b', '\r']), "{log}");
 }
+
+#[test]
+#[ignore = "needs Node, user namespaces and cgroups"]
+fn a_granted_variable_reaches_the_server_and_its_key_is_redacted() {
+    let (host, key) = (Host::with_probes(&["probe"], &[]), random());
+    host.operator
+        .run(&["grant", "probe", "--env=MODE=fast", &format!("--env=API_KEY={key}")])
+        .unwrap();
+    assert_eq!(host.attempt("probe", "variable", "MODE"), "fast");
+    assert_eq!(host.attempt("probe", "variable", "API_KEY"), "[REDACTED:API_KEY]");
+    assert_eq!(host.attempt("probe", "printVariable", "API_KEY"), reversed(&key));
+    assert!(!host.log_with("[probe] [REDACTED:API_KEY]").contains(&key));
+}

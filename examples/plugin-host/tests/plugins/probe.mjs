@@ -51,6 +51,7 @@ const ATTEMPTS = {
   port: () => server.address().port,
   run: () => run,
   print: (line) => console.log(line) ?? "ok",
+  printVariable: (name) => console.log(process.env[name]) ?? reverse(process.env[name]),
   noteTerm: () => process.on("SIGTERM", () => console.log("ignoring SIGTERM")) && "ok",
   floodLog: () => setInterval(() => console.error(`${"flood ".repeat(999)}\n`.repeat(9))) && "ok",
 };
