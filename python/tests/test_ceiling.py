@@ -1,6 +1,7 @@
 """A server that was given policy options."""
 
 import socket
+import subprocess
 
 import pytest
 
@@ -99,3 +100,26 @@ def test_an_option_that_repeats_a_default_still_makes_a_ceiling(project, monkeyp
     monkeypatch.chdir(project)
     with Server(["fumehood", "serve", "--preset", "workspace"]) as server, pytest.raises(Denied):
         Session(project.parent, server=server)
+
+
+def test_a_narrower_workspace_loses_no_rule_and_gains_no_grant(project):
+    script = """
+        git init -q; git config core.hooksPath tools/hooks; mkdir -p tools/hooks mise ada/private
+        echo notes > ada/private/notes; git init -q ../other
+        git -C ../other -c user.name=A -c user.email=a@a.test commit -q --allow-empty -m one
+        git -C ../other worktree add -q "$PWD/linked"
+    """
+    subprocess.run(["sh", "-ec", script], cwd=project, check=True)
+    policy = project.parent / "ceiling.toml"
+    policy.write_text(f'version = 1\nworkspace = "{project}"\nfiles.hide_ungranted = ["ada/private"]')
+    with Server(["fumehood", "serve", "--policy", policy]) as server:
+        for workspace in ["tools", "mise", "linked"]:
+            with pytest.raises(Denied, match="workspace"):
+                Session(workspace, server=server)
+        assert Session("ada", server=server).run("touch mine; ! cat private/notes").status == 0
+
+
+def test_a_key_that_a_session_does_not_get_confirms_no_guess(server):
+    session = Session(server=server, allow=[])
+    assert session.redact("the-servers-dum") == "the-servers-dum"
+    assert "dummy" not in session.redact("the-servers-dummy-key")

@@ -2,9 +2,10 @@ import io
 from pathlib import Path
 
 import pytest
-from agents import RunConfig, Runner
+from agents import ApplyPatchOperation, RunConfig, Runner
 from agents.sandbox import Manifest, SandboxAgent, SandboxRunConfig
 from agents.sandbox.entries import File
+from agents.sandbox.errors import WorkspaceArchiveWriteError
 from agents.testing import ScriptedModel, assistant_message, function_call
 from openai.types.responses import ResponseCustomToolCall
 
@@ -46,3 +47,14 @@ async def test_a_resumed_session_keeps_the_work(project, tmp_path, token):
     async with await FumehoodSandboxClient(tmp_path / "copy").create() as session:
         await session.hydrate_workspace(archive)
     assert (tmp_path / "copy/task").read_text() == token
+
+
+async def test_a_read_is_redacted_and_a_patch_keeps_the_secret(project, token):
+    (project / "settings").write_text(f"port = 1\nkey = {token}\n")
+    change = {"type": "update_file", "path": "settings", "diff": "@@\n-port = 1\n+port = 2\n"}
+    async with await FumehoodSandboxClient(project).create() as session:
+        assert b"key = [REDACTED:" in (await session.read(Path("settings"))).read()
+        with pytest.raises(WorkspaceArchiveWriteError, match="holds a secret"):
+            await session.apply_patch(ApplyPatchOperation(**change, move_to="moved"))
+        await session.apply_patch(ApplyPatchOperation(**change))
+    assert (project / "settings").read_text() == f"port = 2\nkey = {token}\n"

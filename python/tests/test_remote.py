@@ -11,7 +11,7 @@ def check(command):
     with Server(command) as server:
         setup = Session("/work", server=server, backend="auto")
         setup.run("mkdir ada bob && echo canary >bob/notes", timeout=300)
-        with Session("/work/ada", server=server, backend="auto") as session:
+        with Session("/work/ada", server=server) as session:
             assert session.enforcement["backend"] == "landlock"
             data = bytes(range(256)) * 4096
             session.write("data", data)

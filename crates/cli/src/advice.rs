@@ -21,6 +21,7 @@ pub fn describe_event(event: &Event) -> String {
         Event::Sandbox(sandbox::Event::Refused(denial)) if denial.because.is_some() => {
             format!("{denial}; make the change outside, or add --write {:?}", denial.rule)
         }
+        Event::KeyFileHidden { path, .. } => format!("{event} (--write {path:?})"),
         Event::Quarantined { to, .. } | Event::ConfigCleaned { original: to, .. } => {
             format!("{event} (fumehood restore {to:?})")
         }

@@ -118,8 +118,7 @@ impl Screen {
 
     /// Returns what fumehood said, none of it before the end.
     fn leave(mut self) -> Vec<String> {
-        let after_the_start =
-            |screen: &Self| screen.text().replace(FALLBACK, "").replace(LEFT_OUT, "");
+        let after_the_start = |screen: &Self| screen.text().replace(FALLBACK, "");
         assert!(!after_the_start(&self).contains("fumehood: "), "{}", self.text());
         self.enter("/exit", |screen| screen.child.try_wait().unwrap().is_some());
         assert!(self.child.wait().unwrap().success(), "{}", self.text());
@@ -128,9 +127,6 @@ impl Screen {
         text.split("fumehood: ").skip(1).map(str::to_owned).collect()
     }
 }
-
-/// The Landlock backend cannot put the user's instructions in a kept home, and says so at the start.
-const LEFT_OUT: &str = "fumehood: these settings do not apply inside: \"~/.c";
 
 impl Drop for Screen {
     fn drop(&mut self) {
@@ -157,18 +153,18 @@ fn edits_runs_and_resumes(agent: Agent, instructions: &str) {
     let mut screen = user.converse(agent, &first, &["--tools", "all", "The word is marmalade."]);
     screen.wait_for("Finished-one.");
     let has_mounts = !screen.text().contains(FALLBACK);
-    assert_eq!(screen.text().contains(LEFT_OUT), !has_mounts);
     let said = screen.leave();
     let [denial, changes] = &said[..] else { panic!("{said:?}") };
     assert!(denial.contains("--allow unlisted.test"), "{denial}");
     assert!(changes.starts_with("2 files changed; see `fumehood changes`"), "{changes}");
     let denials = first.result_of(3).unwrap();
     assert!(denials.contains("--allow unlisted.test") && denials.contains("ask your user"));
-    assert_eq!(first.result_of(2).unwrap().contains("Read-only file system"), has_mounts);
+    let refusal = if has_mounts { "Read-only file system" } else { "Permission denied" };
+    assert!(first.result_of(2).unwrap().contains(refusal));
     let loud = fs::read_to_string(user.path("project/loud.txt")).unwrap();
     assert_eq!(loud, "WRITTEN BY THE AGENT\n");
     assert!(first.saw("the project's rules"));
-    assert_eq!(first.saw(NOTES), has_mounts);
+    assert!(first.saw(NOTES));
     assert!(first.result_of(1).unwrap().contains("HOME=") && !first.saw(KEY));
     assert!(first.requests().iter().all(|request| request.key.as_deref() == Some(KEY)));
 

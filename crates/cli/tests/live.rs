@@ -216,6 +216,40 @@ fn undo_stops_a_live_run_and_survives_sigkill_of_one() {
 }
 
 #[test]
+fn mcp_names_allow_takes_its_grant_and_ends_for_undo() {
+    let user = User::new();
+    fs::write(user.path("note"), "granted-text").unwrap();
+    let mut command = user.command("mcp --undo");
+    let mut server = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut replies = BufReader::new(server.stdout.take().unwrap()).lines();
+    let mut ask = |method: &str, params: &str| {
+        let request =
+            format!(r#"{{"jsonrpc":"2.0","id":1,"method":"{method}","params":{params}}}"#);
+        writeln!(server.stdin.as_mut().unwrap(), "{request}").unwrap();
+        replies.next().unwrap().unwrap()
+    };
+    let client = r#""capabilities":{},"clientInfo":{"name":"test","version":"1"}"#;
+    ask("initialize", &format!(r#"{{"protocolVersion":"2025-06-18",{client}}}"#));
+    let read = r#"{"name":"read_file","arguments":{"path":"../note"}}"#;
+    assert!(ask("tools/call", read).contains("`fumehood allow --read PATH`"));
+    user.is_told("allow --read ../note", 0, "granted to the run");
+    assert!(ask("tools/call", read).contains("granted-text"));
+    ask("tools/call", r#"{"name":"shell","arguments":{"command":"touch made"}}"#);
+    user.is_told("undo", 0, "added    made");
+    assert!(server.wait().unwrap().success() && user.read("made").is_none());
+}
+
+#[test]
+fn diff_of_an_ended_run_shows_no_key_file_that_was_moved() {
+    let user = User::new();
+    fs::create_dir(user.path("project/old")).unwrap();
+    user.save("old/.env", "NAME=hidden-text\n");
+    user.is_told("run --undo -- mv old new", 0, "");
+    let diff = user.is_told("changes --diff", 0, "added    new/.env\n(not shown");
+    assert!(!diff.contains("hidden-text"), "{diff}");
+}
+
+#[test]
 fn undo_that_is_killed_half_way_is_completed_by_the_next() {
     let user = User::new();
     let names: Vec<_> = (0..300).map(|number| format!("file-{number:03}")).collect();

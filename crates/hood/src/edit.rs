@@ -3,6 +3,7 @@
 //! The text to replace is looked for in what a read gives, and not in the real bytes. Otherwise each
 //! edit would confirm or refute a guess at a secret.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use fumehood_redact::Redactor;
@@ -82,7 +83,7 @@ pub(crate) fn replace(
     for &start in &starts {
         edited.keep(&shown, done..start, &masked)?;
         done = start + old.len();
-        edited.insert(new, within(&masked, start..done)?, &masked)?;
+        edited.insert([old, new], within(&masked, start..done)?, &masked)?;
     }
     edited.keep(&shown, done..shown.len(), &masked)?;
 
@@ -121,6 +122,21 @@ fn within<'m, 'a>(
     if touched.iter().all(is_whole) { Ok(touched) } else { Err(EditError::SplitsMarker) }
 }
 
+/// Values are matched to markers by their order, so it would be wrong if their names changed places.
+fn moves_a_word_past(marker: &str, old: &[u8], new: &[u8]) -> bool {
+    let texts = [old, new].map(String::from_utf8_lossy);
+    // Each word, with the number of markers before it.
+    let [old, new] = texts.each_ref().map(|text| {
+        let parts = text.split(marker).enumerate();
+        let words = parts.flat_map(|(at, part)| {
+            part.split(|c: char| !c.is_alphanumeric() && c != '_').map(move |word| (word, at))
+        });
+        words.filter(|(word, _)| !word.is_empty()).collect::<HashSet<_>>()
+    });
+    let gone: HashSet<_> = old.difference(&new).map(|(word, _)| word).collect();
+    new.difference(&old).any(|(word, _)| gone.contains(word))
+}
+
 impl<'a> Edited<'a> {
     fn keep(
         &mut self,
@@ -141,7 +157,7 @@ impl<'a> Edited<'a> {
     /// Markers that look alike can stand for different values, so all of those must stay, or none.
     fn insert(
         &mut self,
-        new: &[u8],
+        [old, new]: [&[u8]; 2],
         replaced: &'a [Masked<'a>],
         all: &[Masked<'_>],
     ) -> Result<(), EditError> {
@@ -152,7 +168,9 @@ impl<'a> Edited<'a> {
         for marker in markers.into_iter().filter(|marker| !marker.is_empty()) {
             let starts: Vec<_> = memmem::find_iter(new, marker).collect();
             let values: Vec<_> = replaced.iter().filter(|it| it.marker == marker).collect();
-            if !starts.is_empty() && starts.len() != values.len() {
+            let differ = values.iter().any(|it| it.value != values[0].value);
+            let keeps_their_order = || !differ || !moves_a_word_past(marker, old, new);
+            if !starts.is_empty() && (starts.len() != values.len() || !keeps_their_order()) {
                 return Err(EditError::UnclearMarker(marker.to_owned()));
             }
             kept.extend(starts.into_iter().zip(values));

@@ -48,6 +48,12 @@ pub enum Event {
         /// The file or directory.
         path: PathBuf,
     },
+    /// A key file was created on a host with no broker. Whoever made it, commands now read it as empty.
+    #[non_exhaustive]
+    KeyFileHidden {
+        /// The file or directory.
+        path: PathBuf,
+    },
     /// A protected name was created, and was renamed so that the host does not run it.
     #[non_exhaustive]
     Quarantined {
@@ -141,6 +147,7 @@ impl Event {
             Self::StartUpFileMade { path } => {
                 json!({"event": "start_up_file_made", "path": text(path)})
             }
+            Self::KeyFileHidden { path } => json!({"event": "key_file_hidden", "path": text(path)}),
             Self::Sandbox(Inner::Restored(path)) => {
                 json!({"event": "restored", "path": text(path)})
             }
@@ -180,6 +187,11 @@ impl fmt::Display for Event {
             Self::StartUpFileMade { path } => write!(
                 formatter,
                 "a command made {path:?}; read it before you let a tool trust that directory"
+            ),
+            Self::KeyFileHidden { path } => write!(
+                formatter,
+                "{path:?} is a new key file, and now reads as empty; if a command made it, grant that \
+                 path for writing"
             ),
             Self::Quarantined { from, to } => write!(
                 formatter,

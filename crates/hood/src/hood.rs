@@ -107,8 +107,8 @@ pub(crate) struct Shared {
     pub network_env: Vec<(String, OsString)>,
     /// The user's home, if the sandbox has a private one in its place.
     pub private_home: Option<PathBuf>,
-    /// The paths directly in the workspace, at the start, whose names begin with a dot.
-    pub dot_paths: Vec<PathBuf>,
+    /// What the sandbox itself has there.
+    pub put_in_home: std::collections::HashSet<PathBuf>,
 }
 
 impl Hood {

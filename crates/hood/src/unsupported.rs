@@ -40,6 +40,10 @@ pub(crate) fn with_optional_paths(policy: Policy) -> Result<Policy, Error> {
     Ok(policy)
 }
 
+pub(crate) fn stands_alone(_: &Policy, _: &Path) -> bool {
+    false
+}
+
 pub(crate) fn find_workspace(_: &Policy) -> Result<Option<PathBuf>, Error> {
     Err(Error::Unsupported)
 }

@@ -4,6 +4,7 @@
 #![forbid(unsafe_code)]
 
 pub mod classify;
+mod closes;
 mod disk;
 pub mod git;
 pub mod globs;

@@ -1,14 +1,16 @@
 //! A host with no broker: mounts keep what exists, and new names are quarantined.
 
-use fumehood::quarantine;
+use fumehood::{Backend, quarantine};
 
 use crate::lab::{
-    Lab, assert_has, ends_when_the_host_saves, eventually, exists, read, scaled, workspace,
+    CANARY, Lab, assert_has, backend, ends_when_the_host_saves, eventually, exists, read, scaled,
+    workspace,
 };
 
 cases![
     missing_broker_is_a_gap_and_quarantined_files_can_be_restored,
     committed_start_up_files_are_left_alone,
+    new_key_file_is_hidden_whoever_made_it,
     absent_protected_name_is_not_left_in_place,
     name_that_the_host_removed_cannot_be_made_again,
     ancestors_cannot_be_renamed_or_replaced,
@@ -44,6 +46,23 @@ fn committed_start_up_files_are_left_alone(lab: &Lab) {
     assert_eq!([read(".vscode/a"), read("tree/.vscode/a")], ["mine\n"; 2]);
     session.ok("echo theirs > .vscode/a; git commit -qam theirs");
     assert!(!exists(".vscode") && exists("tree/.vscode"));
+}
+
+fn new_key_file_is_hidden_whoever_made_it(lab: &Lab) {
+    let session = lab.start(workspace().write("own.key"));
+    lab.host("mkdir deep; echo $CANARY > deep/.env");
+    session.ok("echo mine | tee own.key > other.key");
+    let seen = session.ok("cat own.key deep/.env other.key");
+    // Nothing is mounted in a running container.
+    if backend() == Backend::Docker {
+        return assert_eq!(seen, format!("mine\n{CANARY}\nmine\n"));
+    }
+    assert_eq!(seen, "mine\n");
+    let mut events = String::new();
+    eventually("both are reported", || {
+        events += &session.events();
+        events.matches("is a new key file").count() == 2
+    });
 }
 
 fn absent_protected_name_is_not_left_in_place(lab: &Lab) {

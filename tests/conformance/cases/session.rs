@@ -61,6 +61,15 @@ fn edit_keeps_the_real_values_and_an_exact_read_keeps_every_byte(lab: &Lab) {
         assert_eq!(files.edit_all("settings", " = ", ": ").await.unwrap(), 3);
         assert_eq!(read("settings"), text(2, "github").replace(" = ", ": "));
 
+        let other: String = token_body().chars().rev().collect();
+        let pair = format!("PROD=ghp_{}\nTEST=ghp_{other}\n", token_body());
+        files.write("pair", &*pair).await.unwrap();
+        let seen = files.read_to_string("pair").await.unwrap();
+        let swapped: String = seen.split_inclusive('\n').rev().collect();
+        assert_has(files.edit("pair", &*seen, swapped).await.unwrap_err(), "not clear which value");
+        files.edit("pair", &*seen, seen.replace("TEST", "# Staging\nSTAGE")).await.unwrap();
+        assert_eq!(read("pair"), pair.replace("TEST", "# Staging\nSTAGE"));
+
         files.write("login", "password=Tr0ub4dor-and-3x\n").await.unwrap();
         let refusal = files.edit("login", "password=", "note=").await.unwrap_err();
         assert_has(refusal, "would no longer be recognised");

@@ -18,12 +18,15 @@ cases![
     any_sequence_of_file_calls_is_undone_exactly: Time,
     git_history_comes_back_after_its_objects_are_removed: Time,
     rollback_leaves_what_the_user_changed: Time,
+    users_file_in_a_commands_directory_comes_back: Time,
+    users_edit_stays_after_a_file_was_open_twice: Time,
     rollback_keeps_the_objects_that_the_users_commit_needs: Time,
     checkpoint_holds_a_file_that_is_still_being_written: Time,
     rollback_follows_no_symlink: Time,
     only_ignored_build_directories_go_unrecorded: Time,
     full_store_refuses_the_change_and_still_rolls_back: Time,
     diff_shows_no_secret_and_nothing_hidden: Time,
+    diff_stops_at_its_limit: super::Need::SlowPrograms("seq"),
 ];
 
 /// Each path's mode, and its contents or its text.
@@ -150,6 +153,26 @@ fn rollback_leaves_what_the_user_changed(lab: &Lab) {
     assert_eq!(["plain", "between"].map(read), ["agent\n", "agent\nuser\nagain\n"]);
 }
 
+fn users_file_in_a_commands_directory_comes_back(lab: &Lab) {
+    for script in ["mv d e", "rm -r d", "echo agent >> d/inner/note", "rm -r d; touch d"] {
+        let session = lab.start(workspace().undo());
+        session.ok("mkdir -p d/inner; touch d/own");
+        lab.host("echo user > d/inner/note");
+        session.ok(script);
+        assert!(roll_back(lab, &session, START).left.is_empty(), "{script}");
+        assert_eq!(lab.host("find . -type f; cat d/inner/note; rm -r d"), "./d/inner/note\nuser\n");
+    }
+}
+
+fn users_edit_stays_after_a_file_was_open_twice(lab: &Lab) {
+    let session = lab.start(workspace().undo());
+    session.ok("exec >> notes 2>> notes 3>> notes 4>> .env 5>> .env; echo agent");
+    lab.runtime.block_on(session.hood.changes(START)).unwrap();
+    lab.host("echo user >> notes; echo $CANARY >> .env");
+    assert!(!session.reads(".env"));
+    assert_eq!(listed(&roll_back(lab, &session, START).left), [".env", "notes"]);
+}
+
 fn rollback_keeps_the_objects_that_the_users_commit_needs(lab: &Lab) {
     lab.repository();
     let session = lab.start(workspace().undo());
@@ -233,4 +256,10 @@ fn diff_shows_no_secret_and_nothing_hidden(lab: &Lab) {
         let plain = expect_start(Hood::start(in_mode(workspace())).await);
         assert!(matches!(plain.diff(START).await, Err(Error::NotRecorded)));
     });
+}
+
+fn diff_stops_at_its_limit(lab: &Lab) {
+    let session = lab.start(workspace().undo());
+    session.ok("seq -f %01000g 2000 > long; for n in $(seq 20); do ln long $n; done");
+    assert!(matches!(lab.runtime.block_on(session.hood.diff(START)), Err(Error::LongDiff)));
 }

@@ -15,7 +15,7 @@ use crate::say;
 
 /// Grant something to this project's running sandboxes, and with --save to later ones too
 ///
-/// It reaches `run` and `agent --tools all`, unless they were started with --policy.
+/// It reaches `run`, `mcp` and `agent --tools all`, unless they were started with --policy.
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("grant").required(true).multiple(true))]
 pub struct Args {

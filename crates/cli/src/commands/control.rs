@@ -9,6 +9,7 @@ use std::net::Shutdown;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -17,6 +18,7 @@ use fumehood::{Hood, Policy, UserDirectories};
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{UnixListener, UnixStream};
+use tokio::sync::Notify;
 use tokio::task::JoinHandle;
 
 const VERSION: u32 = 1;
@@ -58,6 +60,7 @@ pub(super) enum Grants {
 pub(super) struct Listening {
     socket: PathBuf,
     task: JoinHandle<()>,
+    stopped: Arc<Notify>,
 }
 
 /// A run with no workspace, or with no state directory that can be written, does without.
@@ -70,13 +73,22 @@ pub(super) fn listen(hood: &Hood, policy: &Policy, grants: Grants) -> Option<Lis
     let listener = by_short_path(&draft, UnixListener::bind).ok()?;
     fs::rename(draft, &socket).ok()?;
     TAKES_GRANTS.store(grants == Grants::Taken, Ordering::Relaxed);
-    let hood = hood.clone();
+    let (hood, stopped) = (hood.clone(), Arc::<Notify>::default());
+    let on_stop = Arc::clone(&stopped);
     let task = tokio::spawn(async move {
         while let Ok((client, _)) = listener.accept().await {
-            let _ = tokio::time::timeout(PATIENCE, serve(client, &hood, grants)).await;
+            let _ = tokio::time::timeout(PATIENCE, serve(client, &hood, grants, &on_stop)).await;
         }
     });
-    Some(Listening { socket, task })
+    Some(Listening { socket, task, stopped })
+}
+
+/// Waits until `fumehood undo` has ended the run's commands. A run that outlives its commands must then end.
+pub(super) async fn stopped(listening: Option<&Listening>) {
+    match listening {
+        Some(listening) => listening.stopped.notified().await,
+        None => std::future::pending().await,
+    }
 }
 
 /// Whether `fumehood allow` reaches this process's run.
@@ -119,7 +131,12 @@ pub(super) fn send(workspace: &Path, run: &str, request: &Request) -> Result<Opt
     }
 }
 
-async fn serve(mut client: UnixStream, hood: &Hood, grants: Grants) -> io::Result<()> {
+async fn serve(
+    mut client: UnixStream,
+    hood: &Hood,
+    grants: Grants,
+    stopped: &Notify,
+) -> io::Result<()> {
     if client.peer_cred()?.uid() != rustix::process::geteuid().as_raw() {
         return Ok(());
     }
@@ -132,6 +149,7 @@ async fn serve(mut client: UnixStream, hood: &Hood, grants: Grants) -> io::Resul
             for job in hood.jobs() {
                 job.kill().await?;
             }
+            stopped.notify_one();
             Reply::Done
         }
         _ => Reply::Failed(vec!["it was started by another version of fumehood".into()]),

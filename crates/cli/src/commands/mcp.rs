@@ -17,6 +17,9 @@ use super::options::Options;
 use super::{control, session};
 use crate::say;
 
+const ADVICE: &str =
+    "If you need it, ask your user to run `fumehood allow --read PATH` or `fumehood allow HOST`.";
+
 /// Serve shell, file and web tools over MCP, or confine another MCP server
 ///
 /// Both speak MCP on standard input and output. A confined server starts from the `system` preset, and not from
@@ -46,9 +49,18 @@ pub fn run(args: Args) -> Result<ExitCode> {
 async fn serve_tools(options: &Options) -> Result<Outcome> {
     let policy = options.everyday_policy()?.keep_caches_by_default().explain_denials().redact();
     session::with_hood(&policy, When::AtOnce, async |hood, signals| {
-        let _control = control::listen(hood, &policy, options.everyday_grants());
-        let server = Server::new(Tools::new(hood.clone())?);
-        match signals.race(server.serve_stream(stdin(), stdout())).await {
+        let control = control::listen(hood, &policy, options.everyday_grants());
+        let mut tools = Tools::new(hood.clone())?;
+        if control::takes_grants() {
+            tools = tools.advise(ADVICE);
+        }
+        let serving = async {
+            tokio::select! {
+                served = Server::new(tools).serve_stream(stdin(), stdout()) => served,
+                () = control::stopped(control.as_ref()) => Ok(()),
+            }
+        };
+        match signals.race(serving).await {
             Ok(served) => Ok(served.map(|()| Outcome::Exited(0))?),
             Err(signalled) => Ok(signalled),
         }

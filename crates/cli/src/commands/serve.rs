@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use clap::Args as _;
 use clap::parser::ValueSource;
 use fumehood::tools::serve::Server;
-use fumehood::{EndingSignals, Preset, sandbox};
+use fumehood::{EndingSignals, Policy, Preset, sandbox};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::io::{AsyncRead, AsyncWrite, stdin, stdout};
 use tokio::net::unix::pipe::{Receiver, Sender};
@@ -33,9 +33,11 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let mut server = Server::new().max_sessions(args.max_sessions);
+    let mut server = Server::new().max_sessions(args.max_sessions).fall_back();
+    let policy = args.options.named_policy(Preset::Workspace)?;
+    session::say_if_fallen_back(&policy);
     if has_policy_option() {
-        server = with_ceiling(server, &args.options)?;
+        server = with_ceiling(server, policy)?;
     }
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
     let wanted = DESCRIPTORS.min(maximum.unwrap_or(u64::MAX));
@@ -74,8 +76,7 @@ fn has_policy_option() -> bool {
     ids.any(|id| given.value_source(id) == Some(ValueSource::CommandLine))
 }
 
-fn with_ceiling(mut server: Server, options: &Options) -> Result<Server> {
-    let mut policy = options.named_policy(Preset::Workspace)?;
+fn with_ceiling(mut server: Server, mut policy: Policy) -> Result<Server> {
     if policy.needs_own_cgroup()
         && let Some(cgroup) = sandbox::delegate_own_cgroup()
     {

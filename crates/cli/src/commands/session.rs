@@ -91,11 +91,7 @@ async fn start(policy: &Policy, notices: Arc<Notices>) -> Result<Hood> {
     // Only now, so that commands keep the limit that the user has.
     let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
-    if policy.has_fallen_back() {
-        say(
-            "using the landlock backend, since this host forbids namespaces; `fumehood doctor` lists its gaps",
-        );
-    }
+    say_if_fallen_back(policy);
     if policy.is_quiet() {
         return Ok(hood);
     }
@@ -112,6 +108,15 @@ async fn start(policy: &Policy, notices: Arc<Notices>) -> Result<Hood> {
         say(&gap.detail);
     }
     Ok(hood)
+}
+
+/// Even with `--quiet`.
+pub(super) fn say_if_fallen_back(policy: &Policy) {
+    if policy.has_fallen_back() {
+        say(
+            "using the landlock backend, since this host forbids namespaces; `fumehood doctor` lists its gaps",
+        );
+    }
 }
 
 /// Takes the policy's secrets from the caller's variables.

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
+use fumehood::redact::Redactor;
 use fumehood::undo::{Change, Obstacle, START, Store};
 use fumehood::{Hood, Policy};
 
@@ -62,7 +63,9 @@ pub fn changes(args: ChangesArgs) -> Result<ExitCode> {
     }
     let run = store.open(&workspace, &args.run.map_or_else(|| latest(&runs, &workspace), Ok)?)?;
     if args.diff {
-        run.write_diff(START, <[u8]>::to_vec, io::stdout().lock())?;
+        let redactor = Redactor::new();
+        let redact = |text: &[u8]| redactor.redact_bytes(text).into_owned();
+        run.write_diff(START, redact, io::stdout().lock())?;
     } else {
         print(&run.changes(START)?)?;
     }

@@ -78,8 +78,9 @@ class Agents(User):
             self.save(f"{skills}/good/SKILL.md", skill.format("good", ""))
             self.save(f"{skills}/leaky/SKILL.md", skill.format("leaky", self.key))
             (self.home / notes).symlink_to(f"../dotfiles/{agent}.md")
-            for _ in range(2):
-                said = self.ask(agent, {name: self.key}, "--tools", "all")
+            for backend in ["native", "landlock", "native"]:
+                flags = ["--tools", "all", "--backend", backend]
+                said = self.ask(agent, {name: self.key}, *flags)
                 self.assertIn('leaky/SKILL.md" (it may hold a key)', said)
                 self.assertRegex(self.bodies[-1], "own-notes")
                 self.assertRegex(self.bodies[-1], "good-skill")

@@ -137,9 +137,14 @@ class Native(User):
         }
         project = {
             "go.mod": "module a\ngo 1.21\n",
-            "a.go": 'package main\nimport "corp.test/demo"\nfunc main() { println("answer", demo.Answer) }\n',
+            "a_test.go": """
+                package a
+                import ("corp.test/demo"; "testing")
+                func TestA(t *testing.T) { t.Log("answer", demo.Answer) }
+            """,
         }
-        script = "go mod tidy; go build -o build/a; build/a 2>&1"
+        # Without optimizing, since each run compiles the standard library anew.
+        script = "go mod tidy; go test -v -vet=off -gcflags=all='-N -l' | grep answer"
         self.compare(registry.go(), home, project, script, "go.sum")
 
     def test_cargo_gives_the_same_result(self):
@@ -170,20 +175,29 @@ class Native(User):
             </settings>
         """
         }
-        # The registry has no plugins, so the dependency is an extension and javac is run by hand.
+        names = ["compiler", "resources", "surefire"]
+        plugins = "".join(registry.maven_plugin(f"maven-{it}-plugin") for it in names)
         project = {
-            "pom.xml": """
+            "pom.xml": f"""
                 <project><modelVersion>4.0.0</modelVersion>
                 <groupId>a</groupId><artifactId>a</artifactId><version>1</version>
-                <build><extensions><extension>
-                  <groupId>corp</groupId><artifactId>demo</artifactId><version>1</version>
-                </extension></extensions></build></project>
+                <properties><maven.compiler.release>17</maven.compiler.release></properties>
+                <dependencies>
+                  <dependency><groupId>corp</groupId><artifactId>demo</artifactId><version>1</version></dependency>
+                  <dependency><groupId>junit</groupId><artifactId>junit</artifactId><version>4.x</version></dependency>
+                </dependencies>
+                <build><plugins>{plugins}</plugins></build></project>
             """,
-            "A.java": 'class A { public static void main(String[] a) { System.out.println("answer " + Demo.answer); } }',
+            "src/test/java/ATest.java": """
+                public class ATest { @org.junit.Test public void a() throws Exception {
+                  byte[] answer = ATest.class.getResourceAsStream("/answer").readAllBytes();
+                  System.out.println("answer " + new String(answer));
+                } }
+            """,
         }
         script = """
-            mvn -B -q validate >&2; jar=~/.m2/repository/corp/demo/1/demo-1.jar; sha256sum < $jar > demo.lock
-            javac -cp $jar -d build A.java; java -cp build A
+            MAVEN_OPTS="$MAVEN_OPTS -XX:TieredStopAtLevel=1" mvn -B -q test > .git/log || { cat .git/log; exit 1; }
+            grep answer .git/log; cd ~/.m2/repository; sha256sum corp/demo/1/*.jar > $OLDPWD/demo.lock; cd $OLDPWD
         """
         self.compare(
             registry.maven(), home, project, script, "demo.lock", "127.0.0.1:8081"

@@ -6,8 +6,10 @@ import io
 import json
 import tarfile
 import zipfile
+from pathlib import Path
 
 URL = "https://files.test"
+DEBIANS_MAVEN = Path("/usr/share/maven-repo")
 
 
 def with_token(files, key):
@@ -143,22 +145,28 @@ def cargo():
 
 
 def maven():
-    files = {}
-    # Maven gives the second to every extension.
-    for group, name, version in [
-        ("corp", "demo", "1"),
-        ("org.codehaus.plexus", "plexus-utils", "1.1"),
-    ]:
-        pom = f"""<project><modelVersion>4.0.0</modelVersion><groupId>{group}</groupId>
-            <artifactId>{name}</artifactId><version>{version}</version></project>"""
-        jar = zipped({"Demo.java": "class Demo { static int answer = 42; }"})
-        stem = f"/maven/{group.replace('.', '/')}/{name}/{version}/{name}-{version}"
-        for path, contents in [(f"{stem}.pom", as_bytes(pom)), (f"{stem}.jar", jar)]:
-            files |= {
-                path: contents,
-                f"{path}.sha1": as_bytes(hashlib.sha1(contents).hexdigest()),
-            }
-    return files
+    """It has the plugins and JUnit too, from Debian's packages."""
+    pom = """<project><modelVersion>4.0.0</modelVersion><groupId>corp</groupId>
+        <artifactId>demo</artifactId><version>1</version></project>"""
+    files = {
+        "/maven/corp/demo/1/demo-1.pom": as_bytes(pom),
+        "/maven/corp/demo/1/demo-1.jar": zipped({"answer": "42"}),
+    }
+    for path in DEBIANS_MAVEN.rglob("*"):
+        if path.is_file():
+            files[f"/maven/{path.relative_to(DEBIANS_MAVEN)}"] = path.read_bytes()
+    return files | {
+        f"{path}.sha1": as_bytes(hashlib.sha1(contents).hexdigest())
+        for path, contents in files.items()
+    }
+
+
+def maven_plugin(name):
+    versions = (DEBIANS_MAVEN / "org/apache/maven/plugins" / name).iterdir()
+    version = max(path.name for path in versions)
+    return (
+        f"<plugin><artifactId>{name}</artifactId><version>{version}</version></plugin>"
+    )
 
 
 def tarball():

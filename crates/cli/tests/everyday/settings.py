@@ -109,6 +109,29 @@ class Settings(User):
         self.same("cargo which; grep -o MODE ~/.cargo/config.toml")
         self.assertNotIn(self.key, self.everything_inside())
 
+    def test_a_kept_home_and_the_hosts_paths_show_filtered_settings_on_each_backend(
+        self,
+    ):
+        self.use_tools()
+        self.use_rust()
+        self.save(".npmrc", "ignore-scripts=true\ntag=next#old-password\n")
+        self.save("/etc/pip.conf", "# old-password\n[install]\nrequire-hashes: true\n")
+        self.save(
+            ".cargo/config.toml",
+            '# old-password\nalias.which = "version"\nhttp.proxy = "127.0.0.1:9"\n',
+        )
+        files = f"~/.npmrc /etc/pip.conf {self.home}/.cargo/config.toml"
+        script = f"""
+            npm config get ignore-scripts tag; cargo which; grep -c hashes /etc/pip.conf
+            cat {files} > seen
+        """
+        outside = self.outside(script).stdout
+        for backend in ["native", "landlock"]:
+            for flags in [[], ["--home", "~/kept"]]:
+                done = self.inside(script, "--backend", backend, *flags)
+                self.assertEqual((done.stdout, done.stderr), (outside, ""))
+                self.assertNotIn("old-password", (self.workspace / "seen").read_text())
+
     def test_gradle_gets_its_properties_and_scripts_without_their_passwords(self):
         properties = f"org.gradle.caching=true\r\ncorpPassword={self.key}\r\n"
         self.save(".gradle/gradle.properties", properties)

@@ -39,11 +39,19 @@ class Writes(User):
         self.assertEqual(self.inside("true").stderr, "")
         self.assertEqual(self.inside("true", "--env", "HOME=/etc").stderr, "")
 
-    def test_a_dotfile_that_is_moved_to_the_home_is_kept(self):
-        self.project(".notes", "a day's work")
-        said = self.inside("mv .notes ~").stderr
-        kept = Path(re.search(r'"~/.notes" went .* in "(.*)"', said)[1])
-        self.assertEqual((kept / ".notes").read_text(), "a day's work")
+    def test_dotfiles_symlinks_and_empty_directories_are_kept_too(self):
+        self.save(".npmrc", "save-exact=true\n")
+        script = """
+            mkdir -p ~/.local/bin ~/empty ~/.cache; echo tool > ~/.local/bin/tool
+            echo alias >> ~/.bashrc; ln -s nowhere ~/dangling; touch ~/.cache/file
+        """
+        for backend in ["native", "landlock"]:
+            said = self.inside(script, "--backend", backend).stderr
+            kept = Path(re.search(r'"~/.bashrc", .* in "(.*)"', said)[1])
+            names = sorted(path.name for path in kept.iterdir())
+            self.assertEqual(names, [".bashrc", ".local", "dangling", "empty"])
+            self.assertEqual((kept / ".local/bin/tool").read_text(), "tool\n")
+            self.assertEqual((kept / "dangling").readlink(), Path("nowhere"))
 
     def test_a_home_that_cannot_be_rescued_fails_the_run(self):
         self.save(".local/state", "not a directory")

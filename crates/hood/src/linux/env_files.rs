@@ -41,7 +41,7 @@ pub(super) fn apply(
                 return Err(failed(io::Error::other(cause)));
             }
             let is_passed = policy.env.pass.contains(&name);
-            if policy.secret_names().any(|secret| secret == name) {
+            if policy.keeps_from_commands(&name) {
                 brokered.insert(name, entry.value());
             } else if let Some(value) =
                 substituted(&entry, &set).filter(|_| is_passed || is_setting(&entry))

@@ -15,6 +15,7 @@ use fumehood_workspace::stage::{self, Grants, InUse};
 
 use super::late_keys::LateKeys;
 use super::preset::{self, Places, Resolved};
+use crate::events::Journal;
 use crate::{Error, Event, Policy};
 
 /// Longer than any editor takes between removing a file and writing it again.
@@ -36,10 +37,12 @@ impl Guards {
         guard: Option<Arc<WorkspaceGuard>>,
         quarantine: Quarantine,
         stage: Option<InUse>,
+        journal: &Arc<Journal>,
     ) -> Self {
-        let hides_by_mounts = plan.brokering() == Brokering::Changes;
-        let late_keys =
-            guard.clone().filter(|_| hides_by_mounts).map(|it| LateKeys::start(it, plan, sandbox));
+        let hides_by_mounts = plan.brokering() != Brokering::ChangesAndReads;
+        let late_keys = guard.clone().filter(|_| hides_by_mounts);
+        let late_keys = late_keys.map(|it| LateKeys::start(it, plan, sandbox, journal));
+        let guard = guard.filter(|_| !matches!(plan.brokering(), Brokering::Unavailable(_)));
         let has_originals = quarantine.has_originals();
         let quarantine = Arc::new(Mutex::new(quarantine));
         if has_originals {

@@ -7,9 +7,12 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use fumehood_sandbox::{OpenFor, Plan, Sandbox};
+use fumehood_sandbox::{Brokering, OpenFor, Plan, Sandbox};
 use fumehood_workspace::guard::{KeyWatch, WorkspaceGuard};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+use crate::Event;
+use crate::events::Journal;
 
 /// A watch costs a second search, and the kernel takes longer to end one than a short run lasts.
 const DELAY: Duration = Duration::from_millis(100);
@@ -31,15 +34,25 @@ struct Hider {
     /// The sandbox keeps these hidden by itself.
     hidden_by_plan: HashSet<PathBuf>,
     watch: Mutex<Option<KeyWatch>>,
+    /// Only with no broker. A command may then have made the file, so each is reported.
+    journal: Option<Arc<Journal>>,
+    reported: Mutex<HashSet<PathBuf>>,
 }
 
 impl LateKeys {
-    pub fn start(guard: Arc<WorkspaceGuard>, plan: &Plan, sandbox: &Arc<Sandbox>) -> Self {
+    pub fn start(
+        guard: Arc<WorkspaceGuard>,
+        plan: &Plan,
+        sandbox: &Arc<Sandbox>,
+        journal: &Arc<Journal>,
+    ) -> Self {
         let hider = Arc::new(Hider {
             guard,
             sandbox: Arc::downgrade(sandbox),
             hidden_by_plan: plan.hidden_paths().map(|(path, _)| path.to_owned()).collect(),
             watch: Mutex::new(None),
+            journal: (plan.brokering() != Brokering::Changes).then(|| Arc::clone(journal)),
+            reported: Mutex::default(),
         });
         // If no thread can be had, new keys are still hidden before each command.
         let alive = io::pipe().ok().map(|(ended, alive)| {
@@ -79,18 +92,30 @@ impl Hider {
     }
 
     fn hide_new_keys(&self) {
+        let mut hidden = self.mount_over_new_keys();
+        let Some(journal) = &self.journal else { return };
+        let mut reported = self.reported.lock().unwrap_or_else(PoisonError::into_inner);
+        hidden.retain(|path| reported.insert(path.clone()));
+        // A callback may use the hood.
+        drop(reported);
+        hidden.into_iter().for_each(|path| journal.record(Event::KeyFileHidden { path }));
+    }
+
+    fn mount_over_new_keys(&self) -> Vec<PathBuf> {
         let mut watch = self.watch.lock().unwrap_or_else(PoisonError::into_inner);
         let watch = watch.get_or_insert_with(|| KeyWatch::new(Arc::clone(&self.guard)));
+        let mut hidden = Vec::new();
         for (path, shown) in watch.new_keys() {
-            let Some(sandbox) = self.sandbox.upgrade() else { return };
+            let Some(sandbox) = self.sandbox.upgrade() else { break };
             let is_out_of_sight = || {
                 let opened = sandbox.view().open(&path, OpenFor::Reading);
                 opened.is_err_and(|error| error.kind() == io::ErrorKind::NotFound)
             };
             if !path.ancestors().any(|at| self.hidden_by_plan.contains(at)) && !is_out_of_sight() {
                 // If it fails, the sandbox ends and reports that.
-                let _ = sandbox.hide(&path, Some(shown));
+                hidden.extend(sandbox.hide(&path, Some(shown)).ok().map(|()| path));
             }
         }
+        hidden
     }
 }

@@ -3,6 +3,8 @@
 mod env_files;
 mod foreground;
 mod guards;
+mod inner_workspace;
+mod kept_home;
 mod keyboard;
 mod late_keys;
 mod live;
@@ -28,6 +30,7 @@ pub use fumehood_workspace::settings::caches::{CacheStore, KeptCaches};
 
 pub(crate) use self::foreground::foreground;
 pub(crate) use self::guards::{Guards, explain, find_workspace};
+pub(crate) use self::inner_workspace::stands_alone;
 pub(crate) use self::live::Live;
 pub(crate) use self::master::Master;
 pub(crate) use self::optional::with_optional_paths;

@@ -1,28 +1,37 @@
-//! Saves the ordinary files that commands left in a private home, which ends with the sandbox.
+//! Saves the files that commands left in a private home, which ends with the sandbox.
 
+use std::collections::HashSet;
 use std::fs::{DirBuilder, File};
 use std::io::{self, Read};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
-use fumehood_sandbox::{Intent, OpenFor, View};
+use fumehood_sandbox::{Access, Intent, OpenFor, Rule, Spec, View};
 
 use crate::Hood;
 
 /// A sparse file can be far larger than the memory that holds it.
 const MAX_BYTES: u64 = 16 << 30;
 const MAX_NAMES: usize = 1_000_000;
-/// Go's caches. Every other tool in the table keeps its own under a name that starts with a dot.
-const CACHES: &str = "go/pkg";
+
+/// What tools keep in a home for themselves, and make again. A name that ends in `history` is such too.
+#[rustfmt::skip]
+const TOOLS_OWN: &[&str] = &[
+    ".cache", ".local/state", ".ccache", ".java", ".lesshst", ".pki", ".viminfo", ".wget-hsts",
+    ".gnupg", ".ssh/known_hosts", ".ssh/known_hosts.old",
+    ".cargo/.global-cache", ".cargo/.package-cache", ".cargo/.package-cache-mutate", ".cargo/git",
+    ".cargo/registry", ".rustup", ".config/go/telemetry", "go/pkg", ".gradle", ".m2/repository", ".m2/wrapper",
+    ".config/configstore", ".local/share/pnpm", ".node-gyp", ".npm", ".pnpm-state", ".yarn",
+    ".conda", ".local/share/mamba", ".local/share/uv", ".local/share/virtualenv", ".mamba", ".dotnet", ".nuget",
+    ".claude", ".claude.json", ".codex", ".config/opencode", ".local/share/opencode",
+];
 
 impl Hood {
-    /// Copies to `directory` the files that commands have left in the sandbox's private home, such as
-    /// one that was moved there from the workspace. It makes the directory only if there are any,
-    /// and returns their paths from the home. Call it before the hood ends.
+    /// Copies to `directory` what commands have left in the sandbox's private home, such as a file that
+    /// was moved there from the workspace. It makes the directory only if there is anything, and returns
+    /// the paths from the home. Call it before the hood ends.
     ///
-    /// Names directly in the home that start with a dot are tools' own, and are left, unless the
-    /// workspace has lost one of that name. A symlink to a file is saved as a copy, and other symlinks
-    /// and empty directories are not saved.
+    /// The caches and histories of well-known tools are left, and so are pipes and sockets.
     ///
     /// # Security
     ///
@@ -34,8 +43,9 @@ impl Hood {
         let is_granted = |name: &Path| {
             let path = home.join(name);
             let verdict = self.shared.explain(Intent::Read, &path);
-            // A symlink on the way to a grant is copied inside.
-            (verdict.allowed && path.is_symlink())
+            // A symlink on the way to a grant is copied inside too.
+            self.shared.put_in_home.contains(&path)
+                || (path.is_symlink() && view.read_link(inside.join(name)).is_ok())
                 || verdict.rule.is_some_and(|(at, _)| at != *home && path.starts_with(at))
         };
         let (mut saved, mut room, mut seen) = (Vec::new(), MAX_BYTES, 0);
@@ -46,17 +56,14 @@ impl Hood {
                 Err(_) if seen == 0 => break,
                 entries => entries?,
             };
+            let seen_before = seen;
             for entry in entries {
                 let (name, is_directory) = entry?;
-                let was_moved = |path: &PathBuf| path.ends_with(&name) && !path.exists();
-                let is_a_tools = parent == Path::new("")
-                    && name.as_encoded_bytes().starts_with(b".")
-                    && !self.shared.dot_paths.iter().any(was_moved);
                 let name = parent.join(name);
                 seen += 1;
                 if seen > MAX_NAMES {
                     return Err(io::Error::other("the home holds over a million names"));
-                } else if is_a_tools || name == Path::new(CACHES) || is_granted(&name) {
+                } else if is_a_tools(&name) || is_granted(&name) {
                     continue;
                 } else if is_directory {
                     pending.push(name);
@@ -64,31 +71,51 @@ impl Hood {
                     saved.push(name);
                 }
             }
+            // Many tools make a directory for their settings, and put nothing in it.
+            let first = parent.as_os_str().as_encoded_bytes().first();
+            if seen == seen_before && first.is_some_and(|first| *first != b'.') {
+                make_directory(&directory.join(&parent))?;
+                saved.push(parent);
+            }
         }
         saved.sort();
         Ok(saved)
     }
 }
 
-pub(super) fn dot_paths(workspace: &Path) -> Vec<PathBuf> {
-    let entries = workspace.read_dir().into_iter().flatten().flatten();
-    let dotted = entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"."));
-    dotted.map(|entry| entry.path()).collect()
+/// The generated files and the kept directories, which a plan with no mounts does not explain.
+pub(super) fn put_in_home(spec: &Spec) -> HashSet<PathBuf> {
+    let is_put = |rule: &&Rule| matches!(rule.access, Access::Generated(_) | Access::Mapped(_));
+    spec.rules().iter().filter(is_put).map(|rule| rule.path.clone()).collect()
 }
 
-/// Returns whether it was a file.
+fn is_a_tools(name: &Path) -> bool {
+    let text = name.as_os_str().as_encoded_bytes();
+    TOOLS_OWN.iter().any(|own| name == Path::new(own))
+        || (text.starts_with(b".") && text.ends_with(b"history") && !text.contains(&b'/'))
+}
+
+fn make_directory(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// Returns whether it was a file or a symlink.
 fn copy(view: &View, from: &Path, to: &Path, room: &mut u64) -> io::Result<bool> {
     use io::ErrorKind::{PermissionDenied, StorageFull};
+    let parent = to.parent().unwrap_or(to);
+    if let Ok(text) = view.read_link(from) {
+        return make_directory(parent).and_then(|()| symlink(text, to)).map(|()| true);
+    }
     let source = match view.open(from, OpenFor::Reading) {
         Ok(source) => source,
         Err(error) if error.kind() == PermissionDenied => return Err(error),
-        // A pipe, a socket, or a symlink that leads to no file.
+        // A pipe or a socket.
         Err(_) => return Ok(false),
     };
     let metadata = source.metadata()?;
     let too_much = || io::Error::new(StorageFull, "the home holds over 16 GiB");
     *room = room.checked_sub(metadata.len()).ok_or_else(too_much)?;
-    DirBuilder::new().recursive(true).mode(0o700).create(to.parent().unwrap_or(to))?;
+    make_directory(parent)?;
     let mode = 0o600 | metadata.permissions().mode() & 0o755;
     let mut target = File::options().write(true).create_new(true).mode(mode).open(to)?;
     io::copy(&mut source.take(metadata.len()), &mut target)?;

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::fs::{DirBuilder, File};
+use std::fs::File;
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -19,7 +18,7 @@ use super::network::{self, Route};
 use super::preset::{self, Places, Resolved};
 use super::secrets::Secrets;
 use super::undo::Undo;
-use super::{own_state, withhold};
+use super::{inner_workspace, kept_home, own_state, rescue, withhold};
 use crate::events::Journal;
 use crate::hood::{Ending, Shared};
 use crate::{Error, Event, Hood, HoodBuilder, Policy};
@@ -47,7 +46,7 @@ pub(crate) fn start(builder: HoodBuilder) -> Result<Hood, Error> {
     }
     let mut secrets = Secrets::gather(&policy, &places, &secrets, redactor)?;
     let redactor = secrets.outgoing();
-    make_kept_home(&policy, &places)?;
+    kept_home::make(&policy, &places)?;
     let journal = Arc::new(Journal::new(callback, audit_log(&policy, &places)?, redactor.clone()));
 
     // The proxy, which listens nowhere yet.
@@ -84,7 +83,10 @@ pub(crate) fn start(builder: HoodBuilder) -> Result<Hood, Error> {
     spec = with_variables(spec, network_env.clone());
     let stage = begin_stage(&policy, &places, &spec)?;
     let undo = Undo::begin(&policy, &places, &journal.run, &mut spec, &mut gaps)?;
+    kept_home::furnish(&policy, &places, &mut spec)?;
+    let put_in_home = rescue::put_in_home(&spec);
     let plan = Arc::new(Plan::new(spec)?);
+    inner_workspace::check_unchanged(&policy, &places, &plan)?;
     let lifted = places.grants(&policy).write;
     let quarantine = Quarantine::new(Arc::clone(&plan), survey, &places.caller, lifted);
 
@@ -92,7 +94,7 @@ pub(crate) fn start(builder: HoodBuilder) -> Result<Hood, Error> {
     let sandbox_journal = Arc::clone(&journal);
     let on_event = move |event| sandbox_journal.record(Event::Sandbox(event));
     let sandbox = Arc::new(Sandbox::from_plan(&plan, on_event)?);
-    let guards = Guards::new(&plan, &sandbox, guard, quarantine, stage);
+    let guards = Guards::new(&plan, &sandbox, guard, quarantine, stage, &journal);
     let mut enforcement = sandbox.enforcement().clone();
     enforcement.gaps.extend(gaps);
     guards.describe(&mut enforcement);
@@ -128,7 +130,7 @@ pub(crate) fn start(builder: HoodBuilder) -> Result<Hood, Error> {
         has_ended: false.into(),
         network_env,
         private_home: places.private_home(&policy),
-        dot_paths: places.workspace().map(super::rescue::dot_paths).unwrap_or_default(),
+        put_in_home,
     });
     Ok(Hood {
         _ending: Arc::new(Ending(Arc::clone(&shared))),
@@ -155,14 +157,6 @@ fn with_variables(
         spec = spec.env(name.into(), value);
     }
     spec
-}
-
-fn make_kept_home(policy: &Policy, places: &Places) -> Result<(), Error> {
-    let Some(named) = &policy.home else { return Ok(()) };
-    places
-        .locate_for_host(policy, named)
-        .and_then(|home| DirBuilder::new().recursive(true).mode(0o700).create(home))
-        .map_err(|cause| Error::File { path: named.clone(), role: "the kept home", cause })
 }
 
 fn audit_log(policy: &Policy, places: &Places) -> Result<Option<File>, Error> {

@@ -1,14 +1,18 @@
 //! Checkpoints, a live diff and rollback.
 
+use std::io;
 use std::sync::Arc;
 
-use fumehood_sandbox::{Brokering, Gap, Spec};
+use fumehood_sandbox::{Access, Brokering, Gap, Spec};
 use fumehood_workspace::undo::{self, Change, Recorder, Rollback, Store};
 use serde_json::json;
 
 use super::preset::Places;
 use crate::hood::blocking;
 use crate::{Error, Hood, Policy};
+
+/// A diff is held in the caller's memory, outside the sandbox's limits.
+const MAX_DIFF_BYTES: usize = 32 << 20;
 
 /// A hood's recorder, if it has one.
 pub(crate) struct Undo(Option<Arc<Recorder>>);
@@ -47,16 +51,24 @@ impl Hood {
     }
 
     /// The same as a unified diff, without git's own files. It is redacted and safe for a terminal,
-    /// and shows nothing of a file that is hidden from commands.
+    /// and shows nothing of a file that is hidden from commands. One over 32 MiB is
+    /// [`undo::Error::LongDiff`].
     pub async fn diff(&self, since: &str) -> Result<String, undo::Error> {
         let (recorder, since) = (self.shared.undo.recorder()?, since.to_owned());
         let redactor = self.shared.redactor.clone();
         blocking(move || {
-            let (redact, mut diff) =
-                (|text: &[u8]| redactor.redact_bytes(text).into_owned(), Vec::new());
-            recorder.with_run(|run| run.write_diff(&since, redact, &mut diff))?;
+            let redact = |text: &[u8]| redactor.redact_bytes(text).into_owned();
+            // Pages that are never written cost nothing.
+            let mut room = io::Cursor::new(vec![0; MAX_DIFF_BYTES].into_boxed_slice());
+            match recorder.with_run(|run| run.write_diff(&since, redact, &mut room)) {
+                Err(undo::Error::Io { cause, .. }) if cause.kind() == io::ErrorKind::WriteZero => {
+                    return Err(undo::Error::LongDiff);
+                }
+                written => written?,
+            }
+            let diff = &room.get_ref()[..room.position() as usize];
             // Names can hold a secret too.
-            Ok(redactor.redact(&String::from_utf8_lossy(&diff)).into_owned())
+            Ok(redactor.redact(&String::from_utf8_lossy(diff)).into_owned())
         })
         .await
     }
@@ -119,10 +131,12 @@ impl Undo {
         };
         match begun {
             Ok(run) => {
-                let home =
-                    policy.home.as_ref().and_then(|it| places.locate(it).canonicalize().ok());
-                let home = home.filter(|home| !workspace.starts_with(home));
-                let recorder = Arc::new(Recorder::new(run, spec.current_guard()).except(home));
+                let kept = spec.rules().iter().filter_map(|rule| match &rule.access {
+                    Access::Mapped(from) => from.canonicalize().ok(),
+                    _ => None,
+                });
+                let kept = kept.filter(|tree| !workspace.starts_with(tree)).collect();
+                let recorder = Arc::new(Recorder::new(run, spec.current_guard()).except(kept));
                 *spec = std::mem::take(spec).guard(recorder.clone());
                 Ok(Self(Some(recorder)))
             }

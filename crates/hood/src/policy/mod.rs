@@ -103,6 +103,10 @@ pub(crate) struct Context {
     pub read_without_keys: Vec<PathBuf>,
     /// What the start went without, for the report.
     pub gaps: Vec<Gap>,
+    /// The secrets of a ceiling that a narrower policy has no use for.
+    pub withheld_secrets: Vec<String>,
+    /// Whether the workspace is a real path that was checked against a ceiling.
+    pub is_workspace_checked: bool,
     pub start_here: bool,
     pub falls_back: bool,
     pub landlock_cap: Option<u32>,

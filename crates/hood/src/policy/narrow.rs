@@ -7,14 +7,14 @@ use fumehood_sandbox::Intent;
 use serde_json::{Map, Value};
 
 use super::{Bytes, Optional, Policy, PolicyError, Time};
-use crate::Error;
+use crate::{Error, os};
 
 impl Policy {
     /// This policy as a ceiling, with the keys of `asked` applied. `asked` is a policy file as JSON.
     ///
     /// | Key | May be |
     /// |---|---|
-    /// | `workspace` | A writable directory in this one's, with no name between them that starts with `.` |
+    /// | `workspace` | A writable directory in this one's, with no name between them that starts with `.`, and that holds nothing which a repository outside it runs |
     /// | `files.read`, `files.write`, `files.sockets`, `env.pass`, `network.publish` | Some of this one's entries |
     /// | `network.allow`, `network.allow_private` | This one's entries, or single hosts that they match |
     /// | `files.hide`, `network.deny`, `env.set`, `current_dir` | Anything; lists are added to |
@@ -58,6 +58,11 @@ impl Policy {
         if has_dotenv && asked.contains_key("secrets") {
             return Err(wider("secrets").into());
         }
+        let asked_secrets = asked.get("secrets").and_then(Value::as_object);
+        let mut own_secrets: Vec<_> = ceiling.secret_names().map(str::to_owned).collect();
+        if own_secrets.iter().any(|name| asked_secrets.is_some_and(|it| it.contains_key(name))) {
+            return Err(wider("secrets").into());
+        }
         let mut policy: Self = serde_json::from_value(merged).map_err(syntax)?;
         // A key of the ceiling's goes only to the hosts that are still allowed.
         let allowed = [&policy.network.allow[..], &policy.network.allow_private].concat();
@@ -74,6 +79,8 @@ impl Policy {
         });
         policy.optional.secrets.retain(|name| policy.secrets.contains_key(name));
         policy.context = ceiling.context;
+        own_secrets.retain(|name| !policy.secret_names().any(|kept| kept == name));
+        policy.context.withheld_secrets.extend(own_secrets);
         // In a writable tree, a grant to read is what keeps a path from being written.
         for path in ceiling.files.read {
             if !policy.files.read.contains(&path) && policy.explain(Intent::Read, &path)?.allowed {
@@ -90,7 +97,7 @@ impl Policy {
         // Beneath `.git` or `.vscode`, the names that make a file dangerous would be out of sight.
         let mut between = inner.strip_prefix(&outer).ok()?.iter();
         if between.any(|name| name.as_encoded_bytes().starts_with(b"."))
-            || !self.explain(Intent::Write, &inner).ok()?.allowed
+            || !os::stands_alone(&self, &inner)
         {
             return None;
         }
@@ -103,6 +110,8 @@ impl Policy {
             return None;
         }
         paths.extend(files.read.iter_mut().chain(&mut files.write).chain(&mut files.sockets));
+        paths.extend(files.hide_ungranted.iter_mut().chain(&mut files.search));
+        paths.extend(&mut self.limits.cgroup);
         paths.extend(self.home.iter_mut().chain(&mut self.stage).chain(&mut self.output.audit));
         paths.extend(self.network.extra_ca.iter_mut().chain(&mut self.env.files));
         let Optional { read, write, sockets, env_files, .. } = &mut self.optional;
@@ -110,6 +119,7 @@ impl Policy {
         for path in paths.into_iter().filter(|path| !path.starts_with("~")) {
             *path = outer.join(&path);
         }
+        self.context.is_workspace_checked = true;
         Some(Self { workspace: Some(inner), current_dir: None, ..self })
     }
 }

@@ -99,6 +99,13 @@ impl Policy {
         })
     }
 
+    /// Whether commands must never get a value of this name, whether or not the proxy uses it.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn keeps_from_commands(&self, name: &str) -> bool {
+        self.secret_names().any(|secret| secret == name)
+            || self.context.withheld_secrets.iter().any(|secret| secret == name)
+    }
+
     /// Whether it has a secret of this name, with a command or without.
     pub fn has_secret(&self, name: &str) -> bool {
         self.secrets.contains_key(name)

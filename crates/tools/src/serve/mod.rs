@@ -54,6 +54,7 @@ pub struct Server {
     ceiling: Option<Policy>,
     secrets: BTreeMap<String, SecretString>,
     max_sessions: usize,
+    falls_back: bool,
 }
 
 impl Server {
@@ -62,7 +63,13 @@ impl Server {
 
     /// A server whose client chooses each session's policy.
     pub fn new() -> Self {
-        Self { ceiling: None, secrets: BTreeMap::new(), max_sessions: Self::DEFAULT_MAX_SESSIONS }
+        let max_sessions = Self::DEFAULT_MAX_SESSIONS;
+        Self { ceiling: None, secrets: BTreeMap::new(), max_sessions, falls_back: false }
+    }
+
+    /// A session that names no backend gets [`Policy::fall_back`].
+    pub fn fall_back(self) -> Self {
+        Self { falls_back: true, ..self }
     }
 
     /// The policy of every session, which the client can only narrow: see [`Policy::narrow`].

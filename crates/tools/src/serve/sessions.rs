@@ -118,6 +118,7 @@ impl Sessions {
         })?;
         let ceiling = self.server.ceiling.clone();
         let policy = blocking(move || chosen_policy(ceiling, policy)).await??;
+        let policy = if self.server.falls_back { policy.fall_back() } else { policy };
         let id = self.last_id.fetch_add(1, Ordering::Relaxed) + 1;
 
         let mut builder = Hood::builder(policy.expect_grants());

@@ -8,9 +8,6 @@ use serde_json::{Value, json};
 use super::failure::{Code, Failure};
 use super::{Result, parse};
 
-/// Escapes in JSON can double it.
-const MAX_DIFF_BYTES: usize = 32 << 20;
-
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Named {
@@ -24,12 +21,7 @@ pub(super) async fn call(hood: &Hood, method: &str, params: Value) -> Result {
     Ok(match method {
         "undo.checkpoint" => hood.checkpoint(name).await.map(|()| json!({}))?,
         "undo.changes" => json!({ "changes": list(&hood.changes(name).await?) }),
-        "undo.diff" => match hood.diff(name).await? {
-            text if text.len() <= MAX_DIFF_BYTES => json!({ "text": text }),
-            _ => {
-                return Err(Failure::new(Code::Limit, "the diff is over 32 MiB; list the changes"));
-            }
-        },
+        "undo.diff" => json!({ "text": hood.diff(name).await? }),
         "undo.roll_back" => {
             let done = hood.roll_back(name).await?;
             json!({ "undone": list(&done.undone), "left": list(&done.left), "saved_as": done.saved_as })
@@ -60,7 +52,7 @@ impl From<Error> for Failure {
         match error {
             Error::NotRecorded => Self::invalid("this session keeps no changes; open it with undo"),
             Error::NoCheckpoint { .. } | Error::CheckpointName => Self::invalid(error),
-            Error::Full(_) => Self::new(Code::Limit, error),
+            Error::Full(_) | Error::LongDiff => Self::new(Code::Limit, error),
             _ => Self::failed(error),
         }
     }

@@ -13,7 +13,8 @@ mod text;
 use std::fmt;
 use std::sync::Arc;
 
-use fumehood_hood::{Hood, Policy};
+use fumehood_egress::proxy::FetchError;
+use fumehood_hood::{FileError, Hood, Policy};
 use fumehood_redact::Redactor;
 use fumehood_untrusted_frame::{Attribution, Framer, KeyError, Untrusted};
 use serde::Serialize;
@@ -57,7 +58,10 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>
 ///
 /// All the tools obey the hood's policy, so a file tool cannot read what the shell cannot.
 #[derive(Clone)]
-pub struct Tools(Arc<Inner>);
+pub struct Tools(Arc<Inner>, Advice);
+
+/// What follows a refusal to read or to fetch.
+type Advice = Option<Arc<str>>;
 
 /// What the model gets for a call.
 ///
@@ -125,6 +129,12 @@ impl Tools {
         Self::with(Project::under_review(hood), None, hood.redactor().clone())
     }
 
+    /// Adds a sentence to each refusal to read a file or fetch a page, such as how to get it granted.
+    #[must_use]
+    pub fn advise(self, advice: &str) -> Self {
+        Self(self.0, Some(advice.into()))
+    }
+
     /// The hood, unless these are [`Self::read_only`].
     pub fn hood(&self) -> Option<&Hood> {
         self.0.actions.as_ref().map(|actions| &actions.hood)
@@ -156,7 +166,10 @@ impl Tools {
     ) -> Reply {
         let (source, is_error, text) = match self.perform(name, arguments, on_output).await {
             Ok(text) => ("tool result", false, text),
-            Err(error) => ("tool error", true, error.to_string()),
+            Err(error) => match self.1.as_ref().filter(|_| needs_a_grant(name, &*error)) {
+                Some(advice) => ("tool error", true, format!("{error}\n{advice}")),
+                None => ("tool error", true, error.to_string()),
+            },
         };
         // Contents are redacted already, but names of files and messages are not.
         let text = self.0.redactor.redact(&text);
@@ -173,7 +186,8 @@ impl Tools {
         redactor: Redactor,
     ) -> std::result::Result<Self, KeyError> {
         let reads = Semaphore::new(MAX_READS_AT_ONCE);
-        Ok(Self(Arc::new(Inner { project, actions, redactor, framer: Framer::new()?, reads })))
+        let inner = Inner { project, actions, redactor, framer: Framer::new()?, reads };
+        Ok(Self(Arc::new(inner), None))
     }
 
     async fn perform(
@@ -217,6 +231,13 @@ impl Tools {
 impl fmt::Debug for Tools {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_struct("Tools").field("hood", &self.hood()).finish_non_exhaustive()
+    }
+}
+
+fn needs_a_grant(tool: &str, error: &(dyn std::error::Error + 'static)) -> bool {
+    match tool {
+        "read_file" | "glob" | "grep" => matches!(error.downcast_ref(), Some(FileError::Denied(_))),
+        _ => matches!(error.downcast_ref(), Some(FetchError::Denied(_))),
     }
 }
 

@@ -13,7 +13,7 @@ use std::time::SystemTime;
 
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 
-use crate::disk;
+use crate::{closes, disk};
 
 /// What is made past this counts as the user's, which only refuses more.
 const MAX_PATHS: usize = 500_000;
@@ -88,8 +88,12 @@ impl Made {
         }
         let events = WatchFlags::MODIFY | WatchFlags::CLOSE_WRITE | WatchFlags::DONT_FOLLOW;
         let watch = self.inotify.as_ref().and_then(|it| inotify::add_watch(it, path, events).ok());
-        if let Some(watch) = watch {
-            *self.writers.entry(watch).or_default() += 1;
+        if let Some((watch, inotify)) = watch.zip(self.inotify.as_ref()) {
+            let count = self.writers.entry(watch).or_default();
+            *count += 1;
+            if *count > 1 {
+                closes::keep_apart(inotify, path);
+            }
         }
         self.insert(path, stamp, watch.map_or(Proof::Identity, Proof::Watch));
     }

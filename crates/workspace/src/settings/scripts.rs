@@ -19,7 +19,11 @@ impl Carrier<'_> {
     /// Lets commands read the user's instructions for an agent, if there are any, without keys.
     pub fn add_instructions(&self, path: &Path, carried: &mut Carried) {
         let is_in_home = path.starts_with(&self.caller.home);
-        if !self.capabilities.mounts && self.has_kept_home && is_in_home && path.exists() {
+        if !self.capabilities.replaces_files
+            && self.kept_home.is_some()
+            && is_in_home
+            && path.exists()
+        {
             carried.leave_out(self.name_of(path), ["this backend has no place for it"]);
         } else {
             self.add_without_keys(path, carried);

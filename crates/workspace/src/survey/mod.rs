@@ -21,7 +21,7 @@ const NO_LIMIT: u8 = u8::MAX;
 pub const DEFAULT_DEPTH: u8 = NO_LIMIT;
 
 /// A workspace as it was at the start of a run.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Survey {
     /// The rules that protect start-up files and what git runs, and hide the credentials in git's
     /// config and what cannot be searched.

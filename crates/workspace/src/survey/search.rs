@@ -25,7 +25,7 @@ use crate::{git, nofollow};
 const MAX_PATH_BYTES: usize = 3000;
 const LISTING_BYTES: usize = 32 << 10;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Search {
     /// A real path.
     pub top: PathBuf,

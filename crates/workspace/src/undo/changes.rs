@@ -5,6 +5,8 @@ use std::fmt;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
+use rustix::process::{getegid, geteuid};
+
 use super::history::{Left, Past};
 use super::journal::{Kind, Stamp, Version};
 use super::{Error, Run, disk, failed, git_in_use};
@@ -81,6 +83,9 @@ impl Run {
                 beneath.any(|(_, step)| step.target.is_some())
             };
             let Some(target) = past.target(period) else { continue };
+            // What was there before commands came is the user's, even in a directory of theirs.
+            let holds_the_users = || !past.was_hosts_since(period) && is_needed();
+            let target = target.or_else(|| past.directory.filter(|_| holds_the_users()).map(own));
             let is_wanted =
                 is_chosen(path) || (is_directory(target.map(|it| it.stamp)) && is_needed());
             if is_wanted
@@ -175,6 +180,11 @@ impl Step {
             !is_reused || self.target.is_none_or(|target| target.stamp.kind != now.kind)
         })
     }
+}
+
+fn own(stamp: Stamp) -> Version {
+    let owner = (geteuid().as_raw(), getegid().as_raw());
+    Version { stamp, owner, contents: None, is_hidden: false }
 }
 
 /// Nothing is put back into a directory that the user has removed or replaced.

@@ -1,9 +1,11 @@
 //! The changes as a diff for a person.
 
+use std::collections::HashSet;
 use std::io::{self, Read, Write};
 use std::path::Path;
 
 use super::changes::Step;
+use super::history::Past;
 use super::journal::Kind;
 use super::{Error, Run, disk, failed};
 use crate::stage::show::{MAX_TEXT_BYTES, quoted, visible, write_hunks};
@@ -19,6 +21,9 @@ impl Run {
         redact: impl Fn(&[u8]) -> Vec<u8>,
         mut to: impl Write,
     ) -> Result<(), Error> {
+        // A hidden file can be moved with its directory. After the run, only this shows what it is.
+        let hidden: HashSet<_> =
+            self.history.paths.values().flat_map(Past::hidden_inodes).collect();
         for (path, step) in self.steps(since, &[])? {
             let change = self.describe(&path, &step);
             if change.path.iter().any(|name| name == ".git") {
@@ -35,7 +40,8 @@ impl Run {
                     return Ok(());
                 }
                 let is_text = |contents: &Vec<u8>| !contents.contains(&0);
-                let sides = self.sides(&path, &step)?.map(|it| Some(redact(&it.filter(is_text)?)));
+                let sides = self.sides(&path, &step, &hidden)?;
+                let sides = sides.map(|it| Some(redact(&it.filter(is_text)?)));
                 match sides {
                     [Some(old), Some(new)] if old == new => Ok(()),
                     [Some(old), Some(new)] => {
@@ -52,7 +58,12 @@ impl Run {
     }
 
     /// The old and the new contents, unless one cannot be shown.
-    fn sides(&self, path: &Path, step: &Step) -> io::Result<[Option<Vec<u8>>; 2]> {
+    fn sides(
+        &self,
+        path: &Path,
+        step: &Step,
+        hidden: &HashSet<u64>,
+    ) -> io::Result<[Option<Vec<u8>>; 2]> {
         let read = |from: &mut dyn Read| {
             let mut bytes = Vec::new();
             from.take(MAX_TEXT_BYTES + 1).read_to_end(&mut bytes)?;
@@ -63,8 +74,9 @@ impl Run {
             Some((kept, false)) => read(&mut self.kept(kept)?)?,
             None => Some(Vec::new()),
         };
+        let was_hidden = step.now.is_some_and(|now| hidden.contains(&now.inode));
         let new = match step.now.map(|it| it.kind) {
-            Some(Kind::File) if self.is_hidden(path) => None,
+            Some(Kind::File) if was_hidden || self.is_hidden(path) => None,
             Some(Kind::File) => read(&mut disk::open_to_read(path)?)?,
             Some(Kind::Symlink) => Some(disk::read_link(path)?),
             _ => Some(Vec::new()),

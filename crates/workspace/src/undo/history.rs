@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use super::journal::{Entry, Stamp, Version};
+use super::journal::{Entry, Kind, Stamp, Version};
 use super::{Error, START};
 
 pub(super) struct History {
@@ -17,6 +17,8 @@ pub(super) struct Past {
     /// Never empty.
     kept: Vec<Kept>,
     pub left: Left,
+    /// The last directory that commands left there.
+    pub directory: Option<Stamp>,
 }
 
 struct Kept {
@@ -62,7 +64,8 @@ impl History {
             Entry::Checkpoint(name) => return self.checkpoints.push(name),
             Entry::Kept { path, version, by_host } => {
                 let (period, left) = (self.period(), Left::As(version.map(|it| it.stamp)));
-                let past = self.paths.entry(path.0).or_insert(Past { kept: Vec::new(), left });
+                let new = Past { kept: Vec::new(), left, directory: None };
+                let past = self.paths.entry(path.0).or_insert(new);
                 past.kept.push(Kept { period, version, by_host });
                 if by_host {
                     past.left = left;
@@ -75,6 +78,9 @@ impl History {
         };
         if let Some(past) = self.paths.get_mut(&path.0) {
             past.left = left;
+            if let Left::As(Some(stamp @ Stamp { kind: Kind::Directory, .. })) = left {
+                past.directory = Some(stamp);
+            }
         }
     }
 }
@@ -92,6 +98,12 @@ impl Past {
     /// Whether somebody else changed it between two changes by commands, from this period on.
     pub fn was_hosts_since(&self, period: usize) -> bool {
         self.kept.iter().any(|kept| kept.period >= period && kept.by_host)
+    }
+
+    /// The files that it has held and that commands could not read.
+    pub fn hidden_inodes(&self) -> impl Iterator<Item = u64> {
+        let versions = self.kept.iter().filter_map(|kept| kept.version);
+        versions.filter(|version| version.is_hidden).map(|version| version.stamp.inode)
     }
 
     /// Whether a change in this period can be undone with what has been kept.

@@ -55,6 +55,8 @@ pub enum Error {
     CheckpointName,
     #[error("the undo store holds its limit of {0} bytes for this run")]
     Full(u64),
+    #[error("the diff is over 32 MiB; list the changes")]
+    LongDiff,
     #[error("{path:?} has format {version}, which only a newer fumehood can read")]
     Newer { path: PathBuf, version: u64 },
     #[error("line {line} of {path:?} is damaged: {cause}")]

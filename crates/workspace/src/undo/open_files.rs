@@ -13,6 +13,7 @@ use std::sync::Arc;
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 
 use super::disk;
+use crate::closes;
 
 type Identity = (u64, u64);
 
@@ -48,6 +49,9 @@ impl OpenFiles {
         }
         let open = self.files.entry(identity).or_default();
         open.count += 1;
+        if let Some(inotify) = self.inotify.as_ref().filter(|_| open.count > 1) {
+            closes::keep_apart(inotify, path);
+        }
         if let (Some(inotify), Ok(file), None) = (&self.inotify, disk::pin(path), open.watch) {
             open.watch =
                 inotify::add_watch(inotify, disk::magic_link(&file), WatchFlags::CLOSE_WRITE).ok();

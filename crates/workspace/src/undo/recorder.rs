@@ -19,7 +19,7 @@ const ANY_TIME: Time = (i64::MAX, 0);
 /// Records a sandbox's changes in a [`Run`]. A change that cannot be recorded is refused.
 pub struct Recorder {
     inner: Option<Arc<dyn Guard>>,
-    kept_home: Option<PathBuf>,
+    excepted: Vec<PathBuf>,
     state: Arc<Mutex<State>>,
     /// Signalled when a change has been made.
     idle: Condvar,
@@ -54,13 +54,18 @@ impl Recorder {
             making: None,
             put_back: Vec::new(),
         };
-        Self { inner, kept_home: None, state: Arc::new(Mutex::new(state)), idle: Condvar::new() }
+        Self {
+            inner,
+            excepted: Vec::new(),
+            state: Arc::new(Mutex::new(state)),
+            idle: Condvar::new(),
+        }
     }
 
-    /// Leaves out the sandbox's own kept home, which the broker also writes where there are no mounts.
+    /// Leaves out the sandbox's own trees, which the broker also writes where there are no mounts.
     #[must_use]
-    pub fn except(self, kept_home: Option<PathBuf>) -> Self {
-        Self { kept_home, ..self }
+    pub fn except(self, trees: Vec<PathBuf>) -> Self {
+        Self { excepted: trees, ..self }
     }
 
     /// Names the files as they are now.
@@ -119,7 +124,7 @@ impl Guard for Recorder {
             |error: Error| Denial::new(path, path, Self::BECAUSE).detail(error.to_string());
         let mut affected =
             state.reach.of(change).map_err(failed("look at", path)).map_err(refuse)?;
-        affected.retain(|path, _| !self.kept_home.as_ref().is_some_and(|it| path.starts_with(it)));
+        affected.retain(|path, _| !self.excepted.iter().any(|tree| path.starts_with(tree)));
         keep_all(&mut state.run, &affected).map_err(refuse)?;
         state.next = (affected, state.run.history.period());
         Ok(())

@@ -18,8 +18,10 @@ from agents.sandbox.session.sandbox_client import BaseSandboxClient
 from agents.sandbox.snapshot import LocalSnapshotSpec, NoopSnapshot, NoopSnapshotSpec, SnapshotBase, SnapshotSpec
 from agents.sandbox.types import ExecResult, User
 
-from .. import Answer, AsyncSession, Options, Server
+from .. import Answer, AsyncSession, Error, Options, Server
 from .._options import Path as AnyPath
+
+MARKER = b"[REDACTED:"
 
 
 class FumehoodSessionState(SandboxSessionState):
@@ -34,25 +36,38 @@ class FumehoodSandboxSession(BaseSandboxSession):
     def __init__(self, state: FumehoodSessionState, session: AsyncSession) -> None:
         self.state = state
         self.session = session
+        self._masked: tuple[str, bytes] | None = None
+        """The last file that was read, if it had a secret, as it was shown."""
 
     async def running(self) -> bool:
         return self.session.is_open
 
     async def read(self, path: Path, *, user: str | User | None = None) -> io.IOBase:
         _refuse_user(user)
+        name = self.normalize_path(path).as_posix()
         try:
-            # The SDK reads a file to patch or move it. A model reads through the shell, which is redacted.
-            return io.BytesIO(await self.session.danger_read_unredacted(self.normalize_path(path).as_posix()))
+            shown = await self.session.read_bytes(name)
         except FileNotFoundError as error:
             raise WorkspaceReadNotFoundError(path=path, cause=error) from error
         except OSError as error:
             raise WorkspaceArchiveReadError(path=path, cause=error) from error
+        self._masked = (name, shown) if MARKER in shown else None
+        return io.BytesIO(shown)
 
     async def write(self, path: Path, data: io.IOBase, *, user: str | User | None = None) -> None:
         _refuse_user(user)
+        name, contents = self.normalize_path(path, for_write=True).as_posix(), data.read()
+        masked, self._masked = self._masked, None
         try:
-            await self.session.write(self.normalize_path(path, for_write=True).as_posix(), data.read())
-        except OSError as error:
+            if masked is None or MARKER not in contents:
+                await self.session.write(name, contents)
+            elif masked[0] == name:
+                # The SDK patches a file by reading it and writing all of it. An edit keeps the real values.
+                await self.session.edit(name, masked[1].decode(), contents.decode())
+            else:
+                # Or it would save the markers, and then remove the only file that has the values.
+                raise PermissionError(f"{masked[0]} holds a secret; move or copy it with the shell")
+        except (OSError, Error) as error:
             raise WorkspaceArchiveWriteError(path=path, cause=error, message=str(error)) from error
 
     async def persist_workspace(self) -> io.IOBase:

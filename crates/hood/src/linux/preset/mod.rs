@@ -35,7 +35,7 @@ pub(crate) struct Resolved {
     pub spec: Spec,
     pub env: BTreeMap<OsString, OsString>,
     pub gaps: Vec<Gap>,
-    /// A workspace has a guard, or else its survey is left for the quarantine.
+    /// With no broker it only finds new key files, and the survey is left for the quarantine.
     pub guard: Option<Arc<WorkspaceGuard>>,
     pub survey: Option<Survey>,
     /// The user's settings, until they join the rest.
@@ -190,6 +190,12 @@ impl<'a> Resolver<'a> {
                 rule.access != Access::Protect || !grants.write.contains(&rule.path)
             });
             gaps.extend(self.policy.stage.is_none().then(|| no_broker(why)));
+            // Only root can mount in a container, and a stage's files are not the host's.
+            if self.capabilities.overlays && self.policy.stage.is_none() {
+                let finder =
+                    WorkspaceGuard::new(survey.clone(), caller, grants, &mut rules.clone());
+                resolved.guard = Some(Arc::new(finder));
+            }
             resolved.survey = Some(survey);
         } else {
             let guard = Arc::new(WorkspaceGuard::new(survey, caller, grants, &mut rules));

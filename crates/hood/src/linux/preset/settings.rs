@@ -38,7 +38,7 @@ impl Resolver<'_> {
             writable: &self.writable,
             granted: &self.granted,
             sockets: self.locate(&self.policy.files.sockets),
-            has_kept_home: self.kept_home.is_some(),
+            kept_home: self.kept_home.as_deref(),
         }
     }
 

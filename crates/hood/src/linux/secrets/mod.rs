@@ -51,8 +51,7 @@ impl Secrets {
 
         for (name, value) in given {
             let secret = named(name, value)?;
-            let is_brokered =
-                policy.secrets.contains_key(name) || policy.secret_names().any(|it| it == name);
+            let is_brokered = policy.secrets.contains_key(name) || policy.keeps_from_commands(name);
             // Masking a fragment of a brokered key would confirm a guess at it.
             let masked = if is_brokered { secret.clone().whole_only() } else { secret.clone() };
             secrets.masks.outgoing.add_secret(masked);

@@ -64,11 +64,14 @@ impl Carrier<'_> {
 
     /// With no mounts, the sandbox's home is not where the user's is.
     pub(super) fn lead_to_the_home(&self, carried: &mut Carried) {
-        if self.capabilities.mounts || self.has_kept_home || self.caller.program("java").is_none() {
+        if self.capabilities.mounts || self.caller.program("java").is_none() {
             return;
         }
-        let gradle = self.caller.directory("GRADLE_USER_HOME", ".gradle");
-        carried.rules.push(Rule::preset(Access::Private, &gradle, BECAUSE));
+        let mut gradle = self.caller.directory("GRADLE_USER_HOME", ".gradle");
+        match self.kept_home {
+            Some(home) => gradle = home.join(".gradle"),
+            None => carried.rules.push(Rule::preset(Access::Private, &gradle, BECAUSE)),
+        }
         carried.variables.push(("GRADLE_USER_HOME".into(), gradle.into()));
         append(carried, self.caller.home.join(".mavenrc"), MAVEN_HOME);
     }
@@ -111,12 +114,14 @@ impl Carrier<'_> {
             return;
         }
         let is_whole = !filter.has_changed && host == inside;
-        let access =
-            if !self.capabilities.mounts && is_whole && self.needs_real_file(tool, &real, &bytes) {
-                Some(Access::Read)
-            } else {
-                self.has_place_for(inside).then(|| Access::Generated(text.into()))
-            };
+        let access = if !self.capabilities.replaces_files
+            && is_whole
+            && self.needs_real_file(tool, &real, &bytes)
+        {
+            Some(Access::Read)
+        } else {
+            self.has_place_for(inside).then(|| Access::Generated(text.into()))
+        };
         match access {
             Some(access) => carried.rules.push(Rule::preset(access, inside, BECAUSE)),
             None if filter.has_carried => carried.leave_out(self.name_of(host), [NO_PLACE]),
@@ -125,7 +130,7 @@ impl Carrier<'_> {
         carried.leave_out(self.name_of(host), filter.left_out);
     }
 
-    /// With no mounts, a tool that opens the host's own path stops if it cannot read it.
+    /// Where no file can be replaced, a tool that opens the host's own path stops if it cannot read it.
     fn needs_real_file(&self, tool: &Tool, real: &Path, contents: &[u8]) -> bool {
         let is_public =
             real.starts_with("/etc") && real.metadata().is_ok_and(|it| it.mode() & 0o4 != 0);
@@ -140,9 +145,9 @@ impl Carrier<'_> {
             return inside.parent() == Some(home);
         }
         let cargo = self.caller.directory("CARGO_HOME", ".cargo");
-        self.capabilities.mounts
+        self.capabilities.replaces_files
             || if inside.starts_with(home) {
-                !self.has_kept_home
+                self.kept_home.is_none()
             } else {
                 inside.starts_with(cargo)
             }

@@ -32,8 +32,8 @@ pub struct Carrier<'a> {
     pub granted: &'a [PathBuf],
     /// The sockets that they may connect to.
     pub sockets: Vec<PathBuf>,
-    /// Whether the sandbox's home is kept between runs.
-    pub has_kept_home: bool,
+    /// The sandbox's home, if that is kept between runs.
+    pub kept_home: Option<&'a Path>,
 }
 
 /// What a sandbox gets, and what it goes without.

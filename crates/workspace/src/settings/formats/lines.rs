@@ -87,7 +87,7 @@ fn logical_lines(format: Format, text: &str) -> Vec<String> {
             }
             _ if line.is_empty() || line.starts_with(['#', ';', '!']) => continue,
             _ if format == Format::Properties => lines.push(line.to_owned()),
-            _ => lines.push(without_comment(line).to_owned()),
+            _ => lines.push(without_comment(format, line).to_owned()),
         }
         let backslashes = line.len() - line.trim_end_matches('\\').len();
         continues = format == Format::Properties && backslashes % 2 == 1;
@@ -95,12 +95,18 @@ fn logical_lines(format: Format, text: &str) -> Vec<String> {
     lines
 }
 
-fn without_comment(line: &str) -> &str {
-    let mut marks = line.match_indices(['#', ';']).map(|(at, _)| at);
-    let start = marks.find(|&at| {
-        line[..at].ends_with([' ', '\t']) && line[..at].matches('"').count().is_multiple_of(2)
+/// To npm, a comment needs no space before it.
+fn without_comment(format: Format, line: &str) -> &str {
+    let mut marks = line.match_indices(['#', ';']).map(|(at, _)| &line[..at]);
+    let before = marks.find(|before| {
+        let is_quoted = ['"', '\''].iter().any(|quote| before.matches(*quote).count() % 2 == 1);
+        let is_mark = match format {
+            Format::Npmrc => !before.ends_with('\\'),
+            _ => before.ends_with([' ', '\t']),
+        };
+        is_mark && !is_quoted
     });
-    line[..start.unwrap_or(line.len())].trim_end()
+    before.unwrap_or(line).trim_end()
 }
 
 /// The key, and the value as it is written, which ends the line.

@@ -11,8 +11,10 @@ use super::filter::Filter;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Format {
-    /// `KEY=VALUE`, as npm and Go write it.
+    /// `KEY=VALUE`, as Go writes it.
     Assignments,
+    /// The same, as npm does.
+    Npmrc,
     /// `KEY VALUE`, as Yarn 1 writes it.
     Words,
     /// Java's.
@@ -37,7 +39,7 @@ impl Format {
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
         match self {
             _ if text.contains('\0') => None,
-            Self::Assignments | Self::Words | Self::Properties => {
+            Self::Assignments | Self::Npmrc | Self::Words | Self::Properties => {
                 Some(lines::filter(self, &text, filter))
             }
             Self::Ini => lines::filter_ini(text, filter),

@@ -9,7 +9,8 @@ const LISTS: KeyLists = KeyLists { carried: "*registry", free: "", ignored: "" }
 
 /// Each has a setting to carry, with `SECRET` in its URL, in a credential, in an unknown key and in a comment.
 #[rustfmt::skip]
-const FILES: [(Format, &str); 7] = [
+const FILES: [(Format, &str); 8] = [
+    (Format::Npmrc, "registry=https://u:SECRET@a.test/x#SECRET\n_authToken=SECRET\nother=SECRET\n;SECRET"),
     (Format::Assignments, "registry=https://u:SECRET@a.test/x\n_authToken=SECRET\nother=SECRET\n# SECRET\nSECRET"),
     (Format::Words, "registry \"https://SECRET@a.test/x\"\n_authToken SECRET\nother SECRET\n# SECRET"),
     (Format::Properties, "registry=https://u:SECRET@a.test/x\npassword: \\\n  SECRET\nother SECRET\n! SECRET"),

@@ -14,7 +14,7 @@ const KEYS: KeyLists = KeyLists {
         filter.* format.* fsck.* gc.* gpg.* grep.* help.* hook.* i18n.* index.* init.* interactive.* lfs.* log.* \
         mailmap.* merge.* mergetool.* notes.* pack.* pager.* pretty.* protocol.* pull.* push.* rebase.* \
         receive.* remote.* repack.* rerere.* reset.* revert.* safe.* sequence.* ssh.* stash.* status.* \
-        submodule.* tag.* trailer.* transfer.* url.* user.* versionsort.* worktree.* secrets.* \
+        submodule.* tag.* trailer.* transfer.* url.* user.* versionsort.* worktree.* !secrets.patterns secrets.* \
         http.*version http.*post-buffer http.*low-speed-* http.*follow-redirects http.*ssl-verify",
     free: "",
     // The contents of the global ignore file are carried apart.

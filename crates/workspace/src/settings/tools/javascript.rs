@@ -6,17 +6,17 @@ use super::{Format, KeyLists, Tool};
 /// pnpm and Yarn 1 read npm's files too.
 pub(super) const NPM_AND_PNPM: Tool = Tool {
     files: &[
-        (System("/etc/npmrc"), Format::Assignments),
-        (Prefix("node", "etc/npmrc"), Format::Assignments),
-        (Home(".npmrc"), Format::Assignments),
-        (Named("NPM_CONFIG_GLOBALCONFIG"), Format::Assignments),
-        (Named("npm_config_globalconfig"), Format::Assignments),
-        (Named("NPM_CONFIG_USERCONFIG"), Format::Assignments),
-        (Named("npm_config_userconfig"), Format::Assignments),
-        (Config("pnpm/rc"), Format::Assignments),
+        (System("/etc/npmrc"), Format::Npmrc),
+        (Prefix("node", "etc/npmrc"), Format::Npmrc),
+        (Home(".npmrc"), Format::Npmrc),
+        (Named("NPM_CONFIG_GLOBALCONFIG"), Format::Npmrc),
+        (Named("npm_config_globalconfig"), Format::Npmrc),
+        (Named("NPM_CONFIG_USERCONFIG"), Format::Npmrc),
+        (Named("npm_config_userconfig"), Format::Npmrc),
+        (Config("pnpm/rc"), Format::Npmrc),
         (Config("pnpm/config.yaml"), Format::Yaml),
     ],
-    hidden: &[(".npmrc", Format::Assignments)],
+    hidden: &[(".npmrc", Format::Npmrc)],
     prefixes: &["npm_config_", "pnpm_config_"],
     variables: "NODE_ENV NODE_OPTIONS COREPACK_NPM_REGISTRY COREPACK_ENABLE_STRICT COREPACK_ENABLE_AUTO_PIN",
     keys: KeyLists {

@@ -1,0 +1,71 @@
+//! The home that a sandbox keeps between runs.
+
+use std::fs::DirBuilder;
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::Path;
+
+use fumehood_contain::{Existing, RelPath, Root};
+use fumehood_sandbox::{Access, Rule, Spec};
+
+use super::preset::Places;
+use crate::{Error, Policy};
+
+pub(super) fn make(policy: &Policy, places: &Places) -> Result<(), Error> {
+    let Some(named) = &policy.home else { return Ok(()) };
+    let home = places.locate_for_host(policy, named);
+    home.and_then(|home| DirBuilder::new().recursive(true).mode(0o700).create(home))
+        .map_err(failed(named))
+}
+
+/// With no mounts, `HOME` is the kept directory's own path, where tools would find none of the user's
+/// files. So each generated file is shown there too, and a symlink leads to each of the instructions.
+pub(super) fn furnish(policy: &Policy, places: &Places, spec: &mut Spec) -> Result<(), Error> {
+    let capabilities = policy.capabilities();
+    let Some(named) = policy.home.as_ref().filter(|_| capabilities.replaces_files) else {
+        return Ok(());
+    };
+    let kept = places.locate(named);
+    let root = Root::open(&kept).map_err(io::Error::other).map_err(failed(named))?;
+    let in_home = |path: &Path| RelPath::new(path.strip_prefix(&places.caller.home).ok()?).ok();
+    let make_way =
+        |name: &RelPath| root.create_dir_all(&name.parent().unwrap_or_else(RelPath::root));
+
+    // What a command has put in the way is left, and only keeps the settings from later commands.
+    for path in policy.context.read_without_keys.iter().map(|path| places.locate(path)) {
+        let Some(name) = in_home(&path) else { continue };
+        if capabilities.mounts {
+            // No directory can be mounted on a symlink.
+            if root.read_link(&name).is_ok_and(|text| text == path) {
+                let _ = root.remove_file(&name);
+            }
+        } else if spec.rules().iter().any(|rule| rule.path == path) {
+            remove_mount_point(&root, &name);
+            let _ = make_way(&name).and_then(|_| root.symlink(&path, &name, Existing::Keep));
+        }
+    }
+    let mut copies = Vec::new();
+    for rule in spec.rules().iter().filter(|_| !capabilities.mounts) {
+        if let (Access::Generated(_), Some(name)) = (&rule.access, in_home(&rule.path)) {
+            // The broker answers only an `open`, so the name must be there, as a mount point would be.
+            let _ = make_way(&name).and_then(|_| root.write(&name, "", Existing::Keep));
+            let mut copy: Rule = rule.clone();
+            copy.path = kept.join(name.as_path());
+            copies.push(copy);
+        }
+    }
+    spec.extend(copies);
+    Ok(())
+}
+
+/// A run with mounts leaves an empty file or directory.
+fn remove_mount_point(root: &Root, name: &RelPath) {
+    let _ = match root.read(name, 0) {
+        Ok(_) => root.remove_file(name),
+        Err(_) => root.remove_dir(name),
+    };
+}
+
+fn failed(named: &Path) -> impl FnOnce(io::Error) -> Error {
+    move |cause| Error::File { path: named.to_owned(), role: "the kept home", cause }
+}
