@@ -9,8 +9,8 @@ use crate::plan::{self, Plan};
 use crate::spec::{Backend, Capabilities, Spec};
 
 impl Plan {
-    /// Checks `spec` against this host. It reads, and starts and changes nothing, so the backend
-    /// must be [resolved](Backend::resolve).
+    /// Checks `spec` against this host. It starts no process and changes nothing, so the backend must be
+    /// [resolved](Backend::resolve). Once a process, a thread tries whether a broker could run.
     ///
     /// # Security
     ///

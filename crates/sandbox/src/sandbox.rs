@@ -98,7 +98,7 @@ impl Sandbox {
     /// Lets commands read one more path, those that are running too. With no mounts they cannot
     /// execute what is there, since a Landlock ruleset never widens.
     pub fn grant(&self, grant: &LateGrant) -> io::Result<()> {
-        backend::grant(&*self.confinement, grant)
+        self.confinement.grant(grant)
     }
 
     /// A new terminal of the sandbox's own, for [`Command::terminal`].

@@ -1,10 +1,10 @@
 //! The parts of the host that any program needs.
 
 use std::fmt::Write;
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
-use crate::backend;
+use crate::backend::{self, accounts};
 use crate::spec::{Access, Rule, Spec};
 
 const PROGRAMS: &[&str] = &[
@@ -140,9 +140,9 @@ fn configuration() -> Vec<PathBuf> {
 /// Generated, so that a user who exists only in a directory service has a name inside too.
 fn name_databases(home: &Path) -> [(&'static str, Vec<u8>); 4] {
     let (uid, gid) = backend::user_and_group();
-    let user = user_name();
-    let group = name_in("/etc/group", gid).unwrap_or_else(|| user.clone());
-    let home = home.to_str().filter(|home| fits_a_field(home)).unwrap_or("/");
+    let user = accounts::user_name(uid);
+    let group = accounts::group_name(gid).unwrap_or_else(|| user.clone());
+    let home = home.to_str().filter(|home| accounts::fits_a_field(home)).unwrap_or("/");
     let mut users = format!("{user}:x:{uid}:{gid}::{home}:/bin/sh\n");
     let mut groups = format!("{group}:x:{gid}:\n");
     for (name, id) in [("root", 0), ("nobody", 65534)] {
@@ -162,22 +162,4 @@ fn name_databases(home: &Path) -> [(&'static str, Vec<u8>); 4] {
         ),
         ("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n".into()),
     ]
-}
-
-pub(crate) fn user_name() -> String {
-    let name =
-        name_in("/etc/passwd", backend::user_and_group().0).or_else(|| env::var("USER").ok());
-    name.filter(|name| fits_a_field(name)).unwrap_or_else(|| "user".into())
-}
-
-fn fits_a_field(text: &str) -> bool {
-    !text.is_empty() && !text.contains([':', '\n'])
-}
-
-fn name_in(database: &str, id: u32) -> Option<String> {
-    fs::read_to_string(database).ok()?.lines().find_map(|line| {
-        let mut fields = line.split(':');
-        let name = fields.next()?;
-        (fields.nth(1)?.parse() == Ok(id)).then(|| name.to_owned())
-    })
 }

@@ -13,6 +13,8 @@ cases![
     random_file_calls_give_the_same_results_and_tree: Need::Time,
     everyday_programs_leave_the_same_tree: Need::SlowPrograms("rsync, make, npm, sqlite3 and vim"),
     named_pipe_can_be_opened_again_and_again: Need::Time,
+    killed_reader_of_a_named_pipe_leaves_the_others_waiting: Need::Time,
+    unlinked_file_is_written_through_dev_stdout,
     caller_may_be_in_hundreds_of_groups: Need::Time,
     cargo_leaves_the_same_tree: Need::Toolchain,
     cpython_file_tests_give_the_same_results: Need::SlowPrograms("CPython's own tests"),
@@ -73,6 +75,18 @@ fn everyday_programs_leave_the_same_tree(lab: &Lab) {
 
 fn named_pipe_can_be_opened_again_and_again(lab: &Lab) {
     lab.start(workspace()).ok("mkfifo p; exec 3<> p; for i in $(seq 1000); do : < p; : > p; done");
+}
+
+fn killed_reader_of_a_named_pipe_leaves_the_others_waiting(lab: &Lab) {
+    let script = "mkfifo p; cat p > /dev/null & killed=$!; cat p > kept & sleep 0.3; \
+                  kill -9 $killed; wait $killed || :; sleep 0.3; echo first > p; wait; \
+                  echo second > p & sleep 0.3; cat kept p; : > p & cat p; wait";
+    assert_eq!(lab.start(workspace()).ok(script), "first\nsecond\n");
+}
+
+fn unlinked_file_is_written_through_dev_stdout(lab: &Lab) {
+    let script = "exec 3> file 4< file; rm file; sh -c 'echo text > /dev/stdout' >&3; cat <&4";
+    assert_eq!(lab.start(workspace()).ok(script), "text\n");
 }
 
 /// Only root can join them.

@@ -4,6 +4,7 @@ import asyncio
 import errno
 import os
 import socket
+import tempfile
 from collections.abc import Callable
 
 
@@ -95,6 +96,20 @@ async def many() -> object:
         return sum(await asyncio.gather(*(ask(port, b"%d" % n) for n in range(200))))
 
 
+def bind_both(family: socket.AddressFamily, address: object, reuse: bool) -> object:
+    with socket.socket(family) as first, socket.socket(family) as second:
+        for each in (first, second):
+            each.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, reuse)
+            each.bind(address)
+        return "both"
+
+
+def stale_in(directory: str) -> None:
+    with tempfile.TemporaryDirectory(dir=directory) as own:
+        unix(f"{own}/socket")
+        socket.socket(socket.AF_UNIX).connect(f"{own}/socket")
+
+
 V4, V6 = socket.AF_INET, socket.AF_INET6
 show("any port", lambda: talk(V4, "127.0.0.1", 0, "127.0.0.1"))
 show("a fixed port", lambda: talk(V4, "127.0.0.1", free_port(), "127.0.0.1"))
@@ -114,6 +129,10 @@ os.remove("socket")
 show("absent", lambda: socket.socket(socket.AF_UNIX).connect("socket"))
 show("no directory", lambda: unix("absent/socket"))
 show("abstract", lambda: unix(f"\0name-{os.getpid()}"))
+show("a lock", lambda: bind_both(V4, ("127.0.0.1", free_port()), False))
+show("reused", lambda: bind_both(V4, ("127.0.0.1", free_port()), True))
+show("a named lock", lambda: bind_both(socket.AF_UNIX, f"\0lock-{os.getpid()}", False))
+show("stale in /tmp", lambda: stale_in("/tmp"))
 show("many", lambda: asyncio.run(many()))
 show("interfaces", socket.if_nameindex)
 print("done")

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use super::job::{Descriptor, Job, Spawned};
 use crate::enforcement::Enforcement;
 use crate::error::SpawnError;
+use crate::plan::LateGrant;
 
 /// A running sandbox, as its backend sees it. What a backend cannot do fails with
 /// [`io::ErrorKind::Unsupported`]. Paths are absolute, and are the sandbox's.
@@ -29,13 +30,8 @@ pub(crate) trait Confinement: Send + Sync {
 
     fn hide(&self, path: &Path, shown: Option<Vec<u8>>) -> io::Result<()>;
 
-    /// The pidfd of a process that is in all of the sandbox's namespaces.
-    fn first_process(&self) -> io::Result<Descriptor> {
-        Err(io::ErrorKind::Unsupported.into())
-    }
-
-    /// Has a broker that opens every file open those beneath this path too.
-    fn let_broker_read(&self, _path: &Path) -> io::Result<()> {
+    /// Lets commands read one more path.
+    fn grant(&self, _grant: &LateGrant) -> io::Result<()> {
         Err(io::ErrorKind::Unsupported.into())
     }
 

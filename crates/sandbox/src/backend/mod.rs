@@ -1,6 +1,7 @@
 //! The ways to confine a sandbox, behind one trait, [`Confinement`]. Every test of the platform is in
 //! this directory: `linux` and `unsupported` give the rest of the crate the same names.
 
+pub(crate) mod accounts;
 mod confinement;
 #[cfg(all(supported, feature = "docker"))]
 mod docker;
@@ -26,7 +27,7 @@ pub(crate) use self::platform::{blocks_namespaces, host, may_fall_back, pipes, u
 use self::unsupported as platform;
 use crate::error::StartError;
 use crate::event::Reporter;
-use crate::plan::{LateGrant, Plan};
+use crate::plan::Plan;
 use crate::spec::Backend;
 
 #[cfg(supported)]
@@ -48,15 +49,4 @@ pub(crate) fn start(plan: &Plan, report: Reporter) -> Result<Started, StartError
 #[cfg(not(supported))]
 pub(crate) fn start(_: &Plan, _: Reporter) -> Result<Started, StartError> {
     Err(StartError::Unsupported)
-}
-
-pub(crate) fn grant(confinement: &dyn Confinement, grant: &LateGrant) -> std::io::Result<()> {
-    match grant.backend {
-        #[cfg(supported)]
-        Backend::Native => {
-            let init = confinement.first_process()?;
-            linux::native::late_grant::mount(std::os::fd::AsFd::as_fd(&init), grant)
-        }
-        _ => confinement.let_broker_read(&grant.path),
-    }
 }

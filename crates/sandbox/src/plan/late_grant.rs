@@ -16,7 +16,6 @@ pub struct LateGrant {
     pub(crate) identity: Identity,
     /// Each symlink on the way that the sandbox lacks, and its text.
     pub(crate) symlinks: Vec<(PathBuf, PathBuf)>,
-    pub(crate) backend: Backend,
     pub(crate) needs_overlay: bool,
 }
 
@@ -84,13 +83,7 @@ impl Plan {
         let mut symlinks = resolved.symlinks;
         symlinks.retain(|(at, _)| wider.entries.contains_key(at) && !self.entries.contains_key(at));
         let needs_overlay = identity.is_directory() && !self.confines_sockets;
-        Ok(Some(LateGrant {
-            path: path.clone(),
-            identity,
-            symlinks,
-            backend: self.backend,
-            needs_overlay,
-        }))
+        Ok(Some(LateGrant { path: path.clone(), identity, symlinks, needs_overlay }))
     }
 }
 

@@ -102,6 +102,7 @@ pub(super) fn start(
         namespaces,
         limits,
         terminals: Terminals::Own,
+        mount_later: None,
         surroundings: Surroundings {
             own: Vec::new(),
             shared: Vec::new(),

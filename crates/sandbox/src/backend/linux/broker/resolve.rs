@@ -40,6 +40,14 @@ pub(super) struct Found {
     /// False for a descriptor's file that is not at `path`: a pipe, one that was removed or never had a
     /// name, or one that the sandbox does not show.
     pub is_at_path: bool,
+    /// Whether it is such a file, named in `/proc` by a descriptor that is open for writing.
+    pub is_open_to_write: bool,
+}
+
+impl Found {
+    fn at(path: PathBuf, file: Result<Pinned>) -> Self {
+        Self { path, file, is_at_path: true, is_open_to_write: false }
+    }
 }
 
 /// The kernel answers otherwise for a final slash where a file is to be created.
@@ -111,7 +119,7 @@ impl Resolver<'_> {
                 let flags = if name.follows { OFlags::empty() } else { OFlags::NOFOLLOW };
                 match self.pin_with(&path, flags) {
                     Err(Errno::LOOP) => {}
-                    file => return Ok(Found { path, file, is_at_path: true }),
+                    file => return Ok(Found::at(path, file)),
                 }
             }
             if let Some(found) =
@@ -146,7 +154,7 @@ impl Resolver<'_> {
             let file = self.pin(&real.join(&name));
             let is_symlink = file.as_ref().is_ok_and(|file| file.kind() == FileType::Symlink);
             if is_last && !(is_symlink && follows) {
-                return Ok(Some(Found { path: real.join(name), file, is_at_path: true }));
+                return Ok(Some(Found::at(real.join(name), file)));
             }
             let file = file?;
             if !is_symlink {
@@ -163,7 +171,7 @@ impl Resolver<'_> {
             pending.extend(names_last_first(&text));
             return Ok(None);
         }
-        Ok(Some(Found { path: real.clone(), file: self.pin(real), is_at_path: true }))
+        Ok(Some(Found::at(real.clone(), self.pin(real))))
     }
 
     fn symlink_text(&self, directory: &Path, name: &OsStr, symlink: &Pinned) -> Result<Vec<u8>> {
@@ -187,8 +195,11 @@ impl Resolver<'_> {
         if let (false, true, Ok(file)) = (found.is_at_path, found.path.is_absolute(), &found.file) {
             let info = self.pin(&directory.with_file_name("fdinfo").join(name))?;
             let info = io::read_to_string(File::from(info.open(OFlags::RDONLY)?));
-            if access_mode(&info.unwrap_or_default(), file).is_none() {
-                found.file = Err(Errno::ACCESS);
+            match access_mode(&info.unwrap_or_default(), file) {
+                Some(mode) => {
+                    found.is_open_to_write = matches!(mode, libc::O_WRONLY | libc::O_RDWR)
+                }
+                None => found.file = Err(Errno::ACCESS),
             }
         }
         Ok(found)
@@ -201,11 +212,11 @@ impl Resolver<'_> {
         if let Ok(there) = self.pin(&path)
             && there.identity() == file.identity()
         {
-            return Ok(Found { path, file: Ok(there), is_at_path: true });
+            return Ok(Found::at(path, Ok(there)));
         }
         let text = path.as_os_str().as_bytes();
         let path = OsStr::from_bytes(text.strip_suffix(b" (deleted)").unwrap_or(text)).into();
-        Ok(Found { path, file: Ok(file), is_at_path: false })
+        Ok(Found { is_at_path: false, ..Found::at(path, Ok(file)) })
     }
 }
 

@@ -209,11 +209,14 @@ impl Broker {
     ) -> (Result<Answer>, Vec<Denial>) {
         let (files, pending, mut denials) = (&self.files, &mut *lock(&self.pending), Vec::new());
         files::settle(files, pending, &mut denials);
+        // Before, so that no writer finds a reader that was killed. After, since this may be the other end.
+        pending.fifos.answer_those_ready();
         let mut request = Request { files, pending, origin, record, denials: &mut denials };
         let answer = match files::perform(&mut request, operation) {
             Ok(Answer::Continue) if !files::can_continue(files, operation) => Err(Errno::ACCESS),
             answer => answer,
         };
+        pending.fifos.answer_those_ready();
         (answer, denials)
     }
 
@@ -230,7 +233,7 @@ impl Broker {
 
     fn settle(&self) -> Vec<Denial> {
         let (pending, mut denials) = (&mut *lock(&self.pending), Vec::new());
-        pending.fifos.release_abandoned();
+        pending.fifos.answer_those_ready();
         files::settle(&self.files, pending, &mut denials);
         denials
     }

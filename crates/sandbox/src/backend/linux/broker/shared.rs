@@ -22,7 +22,7 @@ use crate::guard::{Change, Denial, Node};
 #[rustfmt::skip]
 const TRUSTED: &[&str] = &[
     ".*", "*.config.js", "*.config.cjs", "*.config.mjs", "*.config.ts", "AGENTS.md", "CLAUDE*",
-    "Cargo.toml", "Directory.Build.*", "Gemfile", "HEAD", "conftest.py", "fumehood-run-*", "go.work",
+    "Cargo.toml", "Directory.Build.*", "Gemfile", "HEAD", "conftest.py", "emacs0", "fumehood-run-*", "go.work",
     "jest", "jest_*", "krb5cc_*", "metro-cache", "mysql.sock", "node-compile-cache", "node_modules",
     "package.json", "pyproject.toml", "pytest.ini", "rust-toolchain*", "setup.cfg", "tmux-*", "tox.ini",
     "v8-compile-cache*",
@@ -195,8 +195,23 @@ fn matches(pattern: &str, name: &str) -> bool {
 /// As `1000` is in `emacs1000`, and `ada` in `pytest-of-ada`, but neither in a longer number or word.
 fn has_word(name: &str, word: &str) -> bool {
     let is_number = word.bytes().all(|byte| byte.is_ascii_digit());
+    // Root's id is in many a version and random name.
+    if is_number && word.len() < 3 {
+        return name.strip_suffix(word).is_some_and(|start| start.ends_with(['-', '_']));
+    }
     let continues = |next: char| next.is_ascii_digit() || (!is_number && next.is_alphabetic());
     name.match_indices(word).any(|(at, _)| {
         !name[..at].ends_with(continues) && !name[at + word.len()..].starts_with(continues)
     })
+}
+
+#[cfg(test)]
+#[test]
+fn only_a_whole_name_or_id_marks_a_name_as_the_users() {
+    for (name, word) in [("emacs1000", "1000"), ("pytest-of-ada", "ada"), ("runtime-0", "0")] {
+        assert!(has_word(name, word), "{name}");
+    }
+    for (name, word) in [("a10000", "1000"), ("adapter", "ada"), ("pkg-1.0", "0"), ("x.a0b", "0")] {
+        assert!(!has_word(name, word), "{name}");
+    }
 }

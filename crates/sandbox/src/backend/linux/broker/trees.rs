@@ -137,7 +137,11 @@ impl Place<'_> {
 
     /// Where another of the host's paths in this tree is in the sandbox.
     pub fn inside_path_of(&self, on_host: &Path) -> Option<PathBuf> {
-        let top = self.inside.ancestors().nth(self.relative.iter().count())?;
-        Some(top.join(on_host.strip_prefix(&self.tree.on_host).ok()?))
+        Some(self.top().join(on_host.strip_prefix(&self.tree.on_host).ok()?))
+    }
+
+    /// Where the tree is in the sandbox.
+    pub fn top(&self) -> &Path {
+        self.inside.ancestors().nth(self.relative.iter().count()).unwrap_or(self.inside)
     }
 }

@@ -28,6 +28,11 @@ pub(super) fn enforcement(
         Mechanism::new("system calls", "a seccomp allow-list"),
         Mechanism::new("privileges", "no capabilities, no_new_privs"),
     ];
+    gaps.push(Gap::routine(
+        "unbounded-files",
+        "only the host's file system bounds the private directories; where that is a tmpfs, commands \
+         can fill the memory",
+    ));
     if plan.limits.pids.is_none() && rustix::process::geteuid().is_root() {
         gaps.push(report::no_default_pid_cap());
     }

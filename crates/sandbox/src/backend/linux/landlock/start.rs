@@ -14,6 +14,7 @@ use rustix::thread::{CapabilitySet, capabilities};
 
 use super::stand_ins::StandIns;
 use super::{refusals, report, ruleset};
+use crate::backend::accounts;
 use crate::backend::confinement::Started;
 use crate::backend::linux::broker::{SharedDirectory, Surroundings};
 use crate::backend::linux::confine;
@@ -27,7 +28,6 @@ use crate::backend::linux::supervisor::{Channel, Init, Parts, Supervised, Termin
 use crate::error::StartError;
 use crate::event::Reporter;
 use crate::plan::{Kind, Plan};
-use crate::system;
 
 const SHM: &str = "/dev/shm";
 
@@ -72,6 +72,7 @@ pub(crate) fn start(plan: &Plan, report: Reporter) -> Result<Started, StartError
         limits,
         terminals: Terminals::Hosts { granted: Mutex::new(terminal) },
         surroundings,
+        mount_later: None,
         inspects_opens: refusals::inspects_opens(abi),
         // Dropped in this order: the others can be removed only once the processes have gone.
         resources: Box::new((process, limiter, scratch)),
@@ -96,7 +97,8 @@ fn shared_directories(plan: &Plan) -> Vec<SharedDirectory> {
     let share = |path: &Path| {
         // Names in `/dev/shm` are mostly random, and a container has none of the user's other programs.
         let has_users_names = path != Path::new(SHM) && !diagnosis::is_in_container();
-        let words = [rustix::process::geteuid().as_raw().to_string(), system::user_name()];
+        let uid = rustix::process::geteuid().as_raw();
+        let words = [uid.to_string(), accounts::user_name(uid)];
         let users_words = if has_users_names { words.into() } else { Vec::new() };
         SharedDirectory { path: path.to_owned(), users_words }
     };

@@ -16,14 +16,14 @@ use crate::backend::linux::pre_exec::{
 use crate::plan::LateGrant;
 
 /// `init` is the pidfd of the sandbox's first process.
-pub(crate) fn mount(init: BorrowedFd<'_>, grant: &LateGrant) -> io::Result<()> {
-    let LateGrant { path, identity, symlinks, .. } = grant;
+pub(super) fn mount(init: BorrowedFd<'_>, grant: &LateGrant) -> io::Result<()> {
+    let LateGrant { path, identity, symlinks, needs_overlay } = grant;
     let mut root = Builder::default();
     root.steps.extend([Step::JoinWithHostMounts(init), Step::NewRoot(c_string("mode=0755"))]);
     root.make(EMPTY_DIRECTORY.as_ref(), Node::Directory { mode: 0o555 });
     root.make(SCRATCH.as_ref(), mount_point(true));
     root.make(path, mount_point(identity.is_directory()));
-    if grant.needs_overlay {
+    if *needs_overlay {
         read_grant::without_sockets(&mut root, path, *identity).map_err(io::Error::other)?;
     } else {
         root.mount(Source::Host(HostFile::new(path, *identity)), path, INERT | READ_ONLY);

@@ -3,7 +3,7 @@
 mod builder;
 mod diagnose;
 mod kept_changes;
-pub(crate) mod late_grant;
+mod late_grant;
 mod read_grant;
 mod report;
 mod root;

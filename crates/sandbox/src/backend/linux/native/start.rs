@@ -83,6 +83,7 @@ pub(crate) fn start(plan: &Plan, report: Reporter) -> Result<Started, StartError
         limits,
         terminals: Terminals::Own,
         surroundings: Surroundings::default(),
+        mount_later: Some(super::late_grant::mount),
         inspects_opens: false,
         // Dropped in this order: a cgroup or an overlay is free only once the processes have gone.
         resources: Box::new((process, limiter, locks)),

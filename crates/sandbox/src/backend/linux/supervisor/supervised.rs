@@ -3,7 +3,7 @@
 use std::ffi::{CString, OsString};
 use std::fs::File;
 use std::net::{SocketAddr, TcpListener, TcpStream};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -31,7 +31,7 @@ use crate::backend::linux::wire::Request;
 use crate::error::{SpawnError, StartError};
 use crate::event::Event;
 use crate::guard::Brokering;
-use crate::plan::Plan;
+use crate::plan::{LateGrant, Plan};
 
 const LISTEN_BACKLOG: i32 = 4096;
 /// A server whose backlog is full would otherwise hold the caller for minutes.
@@ -47,11 +47,16 @@ pub(crate) struct Parts {
     pub limits: LimitEvents,
     pub terminals: Terminals,
     pub surroundings: Surroundings,
+    /// Without it, a late grant is left to the broker.
+    pub mount_later: Option<MountLater>,
     /// Whether the backend's own filters look at the flags of an `open`.
     pub inspects_opens: bool,
     /// The init's process, cgroups, locks and the like. Dropping them removes them.
     pub resources: Box<dyn Send>,
 }
+
+/// Mounts a late grant in the namespaces of the process with this pidfd.
+pub(crate) type MountLater = fn(BorrowedFd<'_>, &LateGrant) -> io::Result<()>;
 
 /// Where a new pseudo-terminal comes from.
 pub(crate) enum Terminals {
@@ -68,6 +73,7 @@ pub(crate) struct Supervised {
     broker: Option<Arc<Broker>>,
     limits: Arc<LimitEvents>,
     terminals: Terminals,
+    mount_later: Option<MountLater>,
     has_loopback: bool,
     is_other_user: bool,
     /// The sandbox's own `/dev/null`.
@@ -84,8 +90,16 @@ struct Running {
 
 impl Supervised {
     pub fn new(plan: &Plan, parts: Parts) -> Result<Self, StartError> {
-        let Parts { init, namespaces, limits, terminals, surroundings, inspects_opens, resources } =
-            parts;
+        let Parts {
+            init,
+            namespaces,
+            limits,
+            terminals,
+            surroundings,
+            mount_later,
+            inspects_opens,
+            resources,
+        } = parts;
         let null = open_null(&init)?;
         let mut this = Self {
             init: Arc::new(init),
@@ -93,6 +107,7 @@ impl Supervised {
             broker: None,
             limits: Arc::new(limits),
             terminals,
+            mount_later,
             has_loopback: plan.capabilities.loopback,
             is_other_user: surroundings.stand_in.is_some(),
             null,
@@ -262,12 +277,11 @@ impl Confinement for Supervised {
         self.monitor.as_ref().ok_or(io::ErrorKind::Unsupported)?.hide(path, shown)
     }
 
-    fn first_process(&self) -> io::Result<OwnedFd> {
-        self.init.leads_namespace.as_ref().ok_or(io::ErrorKind::Unsupported)?.try_clone()
-    }
-
-    fn let_broker_read(&self, path: &Path) -> io::Result<()> {
-        self.broker()?.ok_or(io::ErrorKind::Unsupported)?.allow_reading(path);
+    fn grant(&self, grant: &LateGrant) -> io::Result<()> {
+        if let Some((mount, init)) = self.mount_later.zip(self.init.leads_namespace.as_ref()) {
+            return mount(init.as_fd(), grant);
+        }
+        self.broker()?.ok_or(io::ErrorKind::Unsupported)?.allow_reading(&grant.path);
         Ok(())
     }
 

@@ -6,6 +6,7 @@ use std::os::fd::AsFd;
 
 use rustix::fs::{self, Access, AtFlags, CWD, FileType, RenameFlags};
 use rustix::io::{Errno, Result};
+use rustix::process::Pid;
 
 use super::request::Request;
 use super::socket;
@@ -14,7 +15,8 @@ use crate::backend::linux::broker::listener::Answer;
 use crate::backend::linux::broker::operation::{Name, New};
 use crate::backend::linux::broker::resolve::Found;
 use crate::backend::linux::broker::trees::Place;
-use crate::guard::{Change, Node, Ruling};
+use crate::guard::{Change, Denial, Node, Ruling};
+use crate::plan::Kind;
 
 pub(super) fn make(request: &mut Request<'_>, name: &Name, new: &New) -> Result<Answer> {
     let Ok((found, has_slash)) = request.resolver().entry(name) else {
@@ -73,6 +75,10 @@ pub(super) fn remove(request: &mut Request<'_>, name: &Name, flags: AtFlags) -> 
         }
         return Err(if is_directory { Errno::ISDIR } else { Errno::NOTDIR });
     }
+    // Python's `shutil.move` copies and removes after any error.
+    if is_among(request, &request.record.kept_from_moving(&found.path))? {
+        return Err(Errno::ACCESS);
+    }
     let change = Change::Remove(&place.on_host);
     let ruling = request.judge(&place, Change::Remove(place.inside), change);
     // Git tries to remove each directory above a file, until one is not empty.
@@ -96,6 +102,12 @@ pub(super) fn rename(
     else {
         return Ok(Answer::Continue);
     };
+    if let Some(denial) = would_be_lost(request, &from, &to) {
+        if let Some(process) = request.process() {
+            request.record.keep_from_moving(process.status()?.id, &from.path);
+        }
+        return Err(request.refuse(denial));
+    }
     let Some((source, target)) = in_one_tree(request, &from, &to)? else {
         return Ok(Answer::Continue);
     };
@@ -103,11 +115,7 @@ pub(super) fn rename(
         return Err(Errno::INVAL);
     }
     // Git commits each step by a rename, so this is what stops it with nothing lost.
-    let misled = request.record.misled();
-    if !misled.is_empty()
-        && let Some(process) = request.process()
-        && misled.contains(&Some(process.status()?.id))
-    {
+    if is_among(request, &Vec::from_iter(request.record.misled().into_iter().flatten()))? {
         return Err(Errno::ACCESS);
     }
     let (old_directory, old_name) = source.entry()?;
@@ -165,6 +173,24 @@ pub(super) fn link(request: &mut Request<'_>, from: &Name, to: &Name) -> Result<
     let file = request.pin(&source, seen)?;
     cleared.make(|| link(&file.magic_link(), &target))?;
     Ok(Answer::Done)
+}
+
+/// Whether one of these processes has made the call.
+fn is_among(request: &Request<'_>, processes: &[Pid]) -> Result<bool> {
+    match request.process() {
+        Some(process) if !processes.is_empty() => Ok(processes.contains(&process.status()?.id)),
+        _ => Ok(false),
+    }
+}
+
+/// The directory that holds a tree looks like the user's, but may be the sandbox's own, as `/tmp` is.
+/// After `EXDEV`, `mv notes ..` would copy the file there and remove it.
+fn would_be_lost(request: &Request<'_>, from: &Found, to: &Found) -> Option<Denial> {
+    let source = request.place(from).filter(|it| !it.is_private() && from.file.is_ok())?;
+    let beside = source.top().parent().filter(|it| Some(*it) == to.path.parent())?;
+    let is_kept = request.place(to).is_some_and(|it| !it.is_private())
+        || matches!(request.files.trees.rules.matching(&to.path), Some((_, Kind::Mapped { .. })));
+    (!is_kept).then(|| Denial::new(&to.path, beside, "a file that is moved there would be lost"))
 }
 
 /// `None` if neither is in one. Nothing crosses the edge of a tree, as it would not a mount's.

@@ -57,6 +57,13 @@ fn attempt(request: &mut Request<'_>, name: &Name, flags: OFlags, mode: u32) -> 
     }
     let place = request.place(&found);
     match (&found.file, place) {
+        (Ok(seen), None)
+            if writes
+                && !flags.contains(EXCLUSIVE)
+                && is_own_and_unlinked(request, &found, seen) =>
+        {
+            request.check_origin().and_then(|()| seen.open(flags)).map(descriptor(flags))
+        }
         (_, None) if !must_perform => Ok(Answer::Continue),
         (Ok(_), _) if flags.contains(EXCLUSIVE) => Err(Errno::EXIST),
         (Ok(seen), Some(place)) if flags.contains(OFlags::TMPFILE) => {
@@ -79,6 +86,15 @@ fn attempt(request: &mut Request<'_>, name: &Name, flags: OFlags, mode: u32) -> 
         }
         (Err(errno), _) => Err(*errno),
     }
+}
+
+/// As for `> /dev/stdout` when that is a temporary file. Landlock would go by where it once was.
+fn is_own_and_unlinked(request: &Request<'_>, found: &Found, file: &Pinned) -> bool {
+    let trees = &request.files.trees;
+    found.is_open_to_write
+        && file.kind().is_file()
+        && file.stat.stx_nlink == 0
+        && (trees.place(&found.path).is_some() || trees.shared.holds(&found.path))
 }
 
 fn write(

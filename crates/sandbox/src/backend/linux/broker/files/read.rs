@@ -8,6 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use rustix::fs::{self, FileType, MemfdFlags, Mode, OFlags};
 use rustix::io::{Errno, Result};
 
+use super::fifos::as_asked;
 use super::request::Request;
 use crate::backend::linux::broker::listener::Answer;
 use crate::backend::linux::broker::pinned::{Pinned, magic_link};
@@ -93,11 +94,6 @@ fn open_device(request: &Request<'_>, device: &Pinned, flags: OFlags) -> Result<
 fn own_terminal(request: &Request<'_>) -> Result<std::path::PathBuf> {
     let number = request.process().ok_or(Errno::NXIO)?.pseudo_terminal().ok_or(Errno::NXIO)?;
     Ok(format!("/dev/pts/{number}").into())
-}
-
-/// Takes back the `O_NONBLOCK` that the broker added.
-fn as_asked(flags: OFlags) -> impl FnOnce(OwnedFd) -> Result<OwnedFd> {
-    move |file| fs::fcntl_setfl(&file, flags).map(|()| file)
 }
 
 fn in_memory(contents: &[u8]) -> Result<OwnedFd> {

@@ -79,6 +79,8 @@ struct Refused {
     reported: HashSet<(PathBuf, Option<String>)>,
     /// The processes whose file was refused after they had been told that it was written.
     misled: Vec<Option<Pid>>,
+    /// What each process was kept from moving. It may go on to copy that and remove it.
+    unmoved: Vec<(Pid, PathBuf)>,
 }
 
 impl Files {
@@ -146,6 +148,20 @@ impl Record {
         if misled.len() < MOST_REPORTED && !misled.contains(&process) {
             misled.push(process);
         }
+    }
+
+    pub fn keep_from_moving(&self, process: Pid, path: &std::path::Path) {
+        let unmoved = &mut self.lock().unmoved;
+        if unmoved.len() == MOST_REPORTED {
+            unmoved.remove(0);
+        }
+        unmoved.push((process, path.to_owned()));
+    }
+
+    /// The processes that were kept from moving this path, or a directory above it.
+    pub fn kept_from_moving(&self, path: &std::path::Path) -> Vec<Pid> {
+        let unmoved = &self.lock().unmoved;
+        unmoved.iter().filter(|(_, top)| path.starts_with(top)).map(|(id, _)| *id).collect()
     }
 
     pub fn misled(&self) -> Vec<Option<Pid>> {

@@ -64,13 +64,15 @@ impl SocketCall<'_> {
 
     /// One of the sandbox's own, or one that the plan grants.
     fn server_at_path(&self, path: &Path) -> Result<Arc<Endpoint>> {
-        let Found { path, file, is_at_path } = self.find(path)?;
+        let Found { path, file, is_at_path, .. } = self.find(path)?;
         let file = file?;
         let is_this = |binding: &Binding| matches!(&*binding.endpoint, Endpoint::File(own) if own.identity() == file.identity());
         if let Some(own) = self.network.table().server(is_this) {
             return Ok(own);
         }
-        match self.files.trees.rules.matching(&path) {
+        let trees = &self.files.trees;
+        let place = trees.place(&path).or_else(|| trees.shared_place(&path, Some(&file)));
+        match trees.rules.matching(&path) {
             Some((_, Kind::Socket(granted)))
                 if is_at_path
                     && (granted.is_directory()
@@ -79,7 +81,7 @@ impl SocketCall<'_> {
                 Ok(Arc::new(Endpoint::File(file)))
             }
             // Servers take this to mean that the file is stale, as it is if one inside made it.
-            _ if self.files.trees.place(&path).is_some() => Err(Errno::CONNREFUSED),
+            _ if place.is_some() => Err(Errno::CONNREFUSED),
             _ => Err(Errno::ACCESS),
         }
     }

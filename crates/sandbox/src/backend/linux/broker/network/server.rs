@@ -45,6 +45,7 @@ impl SocketCall<'_> {
                 if self.network.table().server(|binding| binding.shown == asked).is_some() {
                     return Err(Errno::ADDRINUSE);
                 }
+                self.network.table().check_unbound(|_, binding| binding.shown == asked)?;
                 // Abstract names are the whole host's, so the command's own choice is not used.
                 let name = format!("fumehood-{inode}").into_bytes();
                 let real = SocketAddrUnix::new_abstract_name(&name)?;
@@ -88,8 +89,13 @@ impl SocketCall<'_> {
         let mut claim = Claim::new(at)?;
         claim.is_v6_only = at.is_ipv6() && sockopt::ipv6_v6only(socket)?;
         claim.is_shared = sockopt::socket_reuseport(socket)?;
-        let table = self.network.table();
+        let mut table = self.network.table();
         table.check_free(&claim)?;
+        let reuses = |socket: BorrowedFd<'_>| sockopt::socket_reuseaddr(socket) == Ok(true);
+        table.check_unbound(|other, binding| {
+            binding.port().is_some_and(|port| port.claim.conflicts_with(&claim))
+                && !(reuses(socket) && reuses(other.as_fd()))
+        })?;
         // The number that the kernel picks may be one that a server inside has asked for.
         let port = Port::reserve(claim)?;
         table.check_free(&port.claim).map_or_else(|_| Port::reserve(claim), |()| Ok(port))

@@ -78,9 +78,7 @@ impl Table {
         let most = MOST_ENTRIES.min(descriptors / 4) as usize;
         if self.len() >= self.next_sweep.min(most) {
             self.forget_closed_servers();
-            // Twice, since one look can miss a socket that is passing from a parent to its child.
-            let open = [(), ()].map(|()| open_sockets(self.init));
-            self.unused.retain(|inode, _| open.iter().any(|open| open.contains(inode)));
+            self.forget_closed_sockets();
             self.next_sweep = FIRST_SWEEP.max(2 * self.len());
         }
         if self.len() < most { Ok(()) } else { Err(Errno::NFILE) }
@@ -111,6 +109,15 @@ impl Table {
         taken.map_or(Ok(()), |_| Err(Errno::ADDRINUSE))
     }
 
+    /// Fails if a socket that is not in use yet is bound there. Programs take a bare `bind` as a lock.
+    pub fn check_unbound(&mut self, is_there: impl Fn(&OwnedFd, &Binding) -> bool) -> Result<()> {
+        let is_there = |it: &Unused| it.binding.as_ref().is_some_and(|at| is_there(&it.socket, at));
+        if self.unused.values().any(is_there) {
+            self.forget_closed_sockets();
+        }
+        if self.unused.values().any(is_there) { Err(Errno::ADDRINUSE) } else { Ok(()) }
+    }
+
     /// The server that a connection to this address is for.
     pub fn server_at(&self, to: SocketAddr) -> Result<Arc<Endpoint>> {
         let ip = match to.ip().to_canonical() {
@@ -132,6 +139,12 @@ impl Table {
     pub fn server(&self, matches: impl Fn(&Binding) -> bool) -> Option<Arc<Endpoint>> {
         let found = self.servers.iter().rfind(|it| matches(&it.binding) && it.is_open())?;
         Some(Arc::clone(&found.binding.endpoint))
+    }
+
+    fn forget_closed_sockets(&mut self) {
+        // Twice, since one look can miss a socket that is passing from a parent to its child.
+        let open = [(), ()].map(|()| open_sockets(self.init));
+        self.unused.retain(|inode, _| open.iter().any(|open| open.contains(inode)));
     }
 
     fn forget_closed_servers(&mut self) {
