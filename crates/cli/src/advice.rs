@@ -29,6 +29,15 @@ pub fn describe_event(event: &Event) -> String {
     }
 }
 
+/// The gap, and the flag that closes it if there is one.
+#[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "no hood starts there"))]
+pub fn describe_gap(gap: &sandbox::Gap) -> String {
+    match (gap.name, &gap.paths[..]) {
+        ("interpreter-not-granted", [prefix]) => format!("{} (--read {prefix:?})", gap.detail),
+        _ => gap.detail.clone(),
+    }
+}
+
 fn advice(error: &(dyn std::error::Error + 'static)) -> Option<String> {
     if let Some(error) = error.downcast_ref() {
         return for_hood(error);

@@ -1,4 +1,4 @@
-//! A command with no network grant looks up advisories through a listener that its sandbox lent out.
+//! A command with no network grant looks up advisories through a listener on its sandbox's loopback.
 #![cfg(all(target_os = "linux", feature = "hood", feature = "osv"))]
 
 #[expect(dead_code, reason = "the OSV crate's tests use the rest")]

@@ -115,8 +115,10 @@ async fn launch(args: &Args) -> Result<Outcome> {
     let policy = launcher.confine(policy)?;
     let question = if args.is_conversation() { None } else { Some(args.question()?) };
     let when = if question.is_some() { When::AtOnce } else { When::AtTheEnd };
+    let home =
+        if args.tools == Tools::All { session::Home::Rescued } else { session::Home::Dropped };
 
-    session::with_hood(&policy, when, async |hood, signals| {
+    session::with_hood(&policy, when, home, async |hood, signals| {
         let _control = control::listen(hood, &policy, grants);
         for name in args.agent.variables_not_carried().filter(|name| hood.variable(name).is_none())
         {

@@ -48,7 +48,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 async fn serve_tools(options: &Options) -> Result<Outcome> {
     let policy = options.everyday_policy()?.keep_caches_by_default().explain_denials().redact();
-    session::with_hood(&policy, When::AtOnce, async |hood, signals| {
+    session::with_hood(&policy, When::AtOnce, session::Home::Rescued, async |hood, signals| {
         let control = control::listen(hood, &policy, options.everyday_grants());
         let mut tools = Tools::new(hood.clone())?;
         if control::takes_grants() {
@@ -84,7 +84,7 @@ async fn confine(Args { options, server, .. }: Args) -> Result<Outcome> {
                  `fumehood mcp --accept -- {line}` shows and accepts it"
             ));
         });
-    session::with_hood(&policy, When::AtOnce, async |hood, signals| {
+    session::with_hood(&policy, When::AtOnce, session::Home::Rescued, async |hood, signals| {
         match signals.race(wrapper.serve_stream(hood, stdin(), stdout())).await {
             Ok(outcome) => Ok(outcome?),
             Err(signalled) => Ok(signalled),

@@ -18,7 +18,7 @@ pub(super) fn home(hood: &Hood) -> Result<()> {
     let directory = UserDirectories::current().state().join(name);
     let saved = hood.rescue_home(&directory).with_context(|| {
         format!(
-            "files that were left in the sandbox's home are lost: cannot keep them in {directory:?}"
+            "of what was left in the sandbox's home, some files are lost, and any others are in {directory:?}"
         )
     })?;
     let mut tops: Vec<_> = saved.iter().filter_map(|path| path.iter().next()).collect();

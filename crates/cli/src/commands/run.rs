@@ -29,7 +29,8 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let policy = args.options.everyday_policy()?.keep_caches_by_default().explain_denials();
     let policy = with_input_file(policy);
-    session::block_on(session::with_hood(&policy, When::AtOnce, async |hood, signals| {
+    let (when, home) = (When::AtOnce, session::Home::Rescued);
+    session::block_on(session::with_hood(&policy, when, home, async |hood, signals| {
         let _control = control::listen(hood, &policy, args.options.everyday_grants());
         if !policy.is_quiet() {
             say_what_is_hidden(hood);

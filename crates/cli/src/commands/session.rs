@@ -13,7 +13,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::notices::{Notices, When};
 use super::{not_found, rescue, undo};
-use crate::say;
+use crate::{advice, say};
 
 const NOT_EXECUTABLE: Outcome = Outcome::Exited(126);
 const NOT_FOUND: Outcome = Outcome::Exited(127);
@@ -27,10 +27,19 @@ pub(super) fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     result
 }
 
+/// What becomes of the files that are left in the private home.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Home {
+    Rescued,
+    /// For an agent that has no tool to write with. Only its own records are there.
+    Dropped,
+}
+
 /// Starts a hood, does `work` in it, and ends it. `work` must wait only through the signals that it is given.
 pub(super) async fn with_hood(
     policy: &Policy,
     when: When,
+    home: Home,
     work: impl AsyncFnOnce(&Hood, &mut EndingSignals) -> Result<Outcome>,
 ) -> Result<Outcome> {
     let notices = Arc::new(Notices::new(policy, when));
@@ -39,7 +48,7 @@ pub(super) async fn with_hood(
     let mut signals = EndingSignals::catch_for(&hood)?;
     let outcome = work(&hood, &mut signals).await;
     notices.release();
-    let rescued = rescue::home(&hood);
+    let rescued = if home == Home::Rescued { rescue::home(&hood) } else { Ok(()) };
 
     if matches!(outcome, Ok(Outcome::TimedOut | Outcome::Signalled(_))) {
         // It is begun but not waited for, so that a peer that has not had everything is reset.
@@ -105,7 +114,7 @@ async fn start(policy: &Policy, notices: Arc<Notices>) -> Result<Hood> {
         });
     }
     for gap in hood.enforcement().gaps.iter().filter(|gap| !gap.routine) {
-        say(&gap.detail);
+        say(advice::describe_gap(gap));
     }
     Ok(hood)
 }

@@ -73,7 +73,10 @@ python_tests! {
     fn a_saved_policy_reaches_only_its_projects_everyday_runs;
     fn optional_rules_apply_where_they_can_and_stop_no_run;
     fn profiles_add_to_the_default_policy_in_order;
+    fn a_granted_file_is_found_through_its_symlink_and_in_a_kept_home;
     fn a_kept_home_and_the_hosts_paths_show_filtered_settings_on_each_backend;
+    fn a_password_that_a_setting_names_is_withheld;
+    fn files_above_the_project_and_further_variables_apply;
     fn gradle_gets_its_properties_and_scripts_without_their_passwords;
     fn maven_gets_the_systems_and_the_users_settings_on_each_backend;
     fn npm_gets_the_users_the_systems_and_the_projects_settings;
@@ -89,6 +92,8 @@ python_tests! {
     fn a_command_that_is_not_found_gets_the_advice_that_fits;
     fn a_denial_with_no_host_rule_names_the_flag;
     fn a_home_that_cannot_be_rescued_fails_the_run;
+    fn a_move_beside_a_project_in_the_home_or_in_tmp_fails;
+    fn a_stage_whose_disk_is_full_is_applied;
     fn a_write_beside_the_project_fails;
     fn dotfiles_symlinks_and_empty_directories_are_kept_too;
     fn files_left_in_the_private_home_are_kept_and_never_return;

@@ -171,3 +171,66 @@ class Settings(User):
         script = "mvn -B validate | grep Building"
         for backend in ["native", "landlock"]:
             self.assertIn("plain", self.inside(script, "--backend", backend).stdout)
+
+    def test_a_password_that_a_setting_names_is_withheld(self):
+        urls = [
+            "jdbc:postgresql://files.test/app?user=me&amp;password=HUNTERone",
+            "jdbc:sqlserver://files.test;Password=HUNTERtwo",
+            "jdbc:oracle:thin:scott/HUNTERthree@//files.test",
+            "jdbc:postgresql://files.test/kept?password=${env.DB}&amp;token=",
+        ]
+        properties = "".join(f"<u{at}>{url}</u{at}>" for at, url in enumerate(urls))
+        profile = f"<profile><properties>{properties}</properties></profile>"
+        self.save(
+            ".m2/settings.xml", f"<settings><profiles>{profile}</profiles></settings>"
+        )
+        self.save(
+            ".gradle/gradle.properties",
+            "org.gradle.jvmargs=-Xmx2g -Dhttps.proxyPassword=HUNTERfour\n",
+        )
+        self.env["MAVEN_OPTS"] = "-Xmx1g -Dhttp.proxyPassword=HUNTERfive"
+        self.env["GOFLAGS"] = "-ldflags=-X=main.api_key=HUNTERsix"
+        self.project(".env", "INDEX=https://files.test/simple?token=HUNTERseven\n")
+        seen = self.everything_inside("--env-file", ".env")
+        self.assertIn("files.test/kept", seen)
+        self.assertNotIn("HUNTER", seen)
+        self.assertIn("(GOFLAGS, MAVEN_OPTS)", self.inside("true").stderr)
+
+    def test_a_granted_file_is_found_through_its_symlink_and_in_a_kept_home(self):
+        self.use_tools()
+        self.project("npmrc", "ignore-scripts=true\n")
+        self.save("dotfiles/npmrc", "ignore-scripts=true\n")
+        script = "npm config get ignore-scripts"
+        for target, grant in [
+            ("code/project/npmrc", []),
+            ("dotfiles/npmrc", ["--read", "~/dotfiles"]),
+            ("dotfiles/npmrc", []),
+        ]:
+            (self.home / ".npmrc").unlink(missing_ok=True)
+            (self.home / ".npmrc").symlink_to(target)
+            for backend in ["native", "landlock"]:
+                for home in [[], ["--home", "~/kept"]]:
+                    done = self.inside(script, "--backend", backend, *grant, *home)
+                    self.assertEqual(done.stdout, "true\n", (target, backend, home))
+
+    def test_files_above_the_project_and_further_variables_apply(self):
+        self.use_rust()
+        self.save("code/.cargo/config.toml", f'# {self.key}\nalias.which = "version"\n')
+        self.env |= {
+            "MAKEFLAGS": "-s",
+            "CPATH": "/opt/include",
+            "JAVA_TOOL_OPTIONS": "-Dflavour=plain",
+            "GIT_CONFIG_COUNT": "2",
+            "GIT_CONFIG_KEY_0": "pull.Rebase",
+            "GIT_CONFIG_VALUE_0": "true",
+            "GIT_CONFIG_KEY_1": "http.https://files.test/.extraHeader",
+            "GIT_CONFIG_VALUE_1": f"Authorization: Bearer {self.key}",
+        }
+        self.outside("git config pull.rebase false")
+        script = """
+            cargo which; echo $MAKEFLAGS $CPATH; git config pull.rebase
+            java -XshowSettings:properties -version 2>&1 | grep 'flavour ='
+        """
+        for backend in ["native", "landlock"]:
+            self.assertIn("\ntrue\n", self.same(script, "--backend", backend))
+        self.assertNotIn(self.key, self.everything_inside())

@@ -1,6 +1,8 @@
 """No write vanishes, and a command that cannot start says why."""
 
 import re
+import shutil
+import tempfile
 from pathlib import Path
 
 from user import User
@@ -19,6 +21,27 @@ class Writes(User):
         self.types("explain", "write", "../notes.txt", status=1)
         self.inside("mv notes.txt ../", "--write", "..")
         self.assertEqual((self.home / "code/notes.txt").read_text(), "a day's work")
+
+    def test_a_move_beside_a_project_in_the_home_or_in_tmp_fails(self):
+        with tempfile.TemporaryDirectory(dir="/tmp") as in_tmp:
+            for project in [Path(in_tmp), self.home / "project"]:
+                notes = self.save(project / "notes.txt", "a day's work")
+                for backend in ["native", "landlock"]:
+                    flags = ["--backend", backend]
+                    done = self.inside("mv notes.txt ..", *flags, cwd=project, status=1)
+                    self.assertIn("would be lost", done.stderr)
+                    move = "import shutil; shutil.move('notes.txt', '../moved')"
+                    self.inside(f'python3 -c "{move}"', *flags, cwd=project, status=1)
+                    self.assertEqual(notes.read_text(), "a day's work")
+
+    def test_a_stage_whose_disk_is_full_is_applied(self):
+        self.host("mount", "-t", "tmpfs", "-o", "size=2m", "-", self.directory("disk"))
+        stage = str(self.root / "disk/stage")
+        self.inside("echo work > notes.txt", "--stage", stage)
+        self.outside(f"! cat /dev/zero > {stage}/../filler; ! echo > {stage}/../more")
+        self.types("stage", "apply", stage)
+        self.assertEqual((self.workspace / "notes.txt").read_text(), "work\n")
+        self.host("umount", self.root / "disk")
 
     def test_files_left_in_the_private_home_are_kept_and_never_return(self):
         self.save("data/granted", "the user's own")
@@ -43,17 +66,26 @@ class Writes(User):
         self.save(".npmrc", "save-exact=true\n")
         script = """
             mkdir -p ~/.local/bin ~/empty ~/.cache; echo tool > ~/.local/bin/tool
+            mkdir ~/.claude; echo notes > ~/.claude/notes
             echo alias >> ~/.bashrc; ln -s nowhere ~/dangling; touch ~/.cache/file
         """
         for backend in ["native", "landlock"]:
             said = self.inside(script, "--backend", backend).stderr
             kept = Path(re.search(r'"~/.bashrc", .* in "(.*)"', said)[1])
             names = sorted(path.name for path in kept.iterdir())
-            self.assertEqual(names, [".bashrc", ".local", "dangling", "empty"])
+            self.assertEqual(
+                names, [".bashrc", ".claude", ".local", "dangling", "empty"]
+            )
             self.assertEqual((kept / ".local/bin/tool").read_text(), "tool\n")
             self.assertEqual((kept / "dangling").readlink(), Path("nowhere"))
 
     def test_a_home_that_cannot_be_rescued_fails_the_run(self):
+        script = "cd; touch a b c; chmod 0 b; mkdir d e; touch d/f e/f; chmod 0 d"
+        said = self.inside(script, status=125).stderr
+        self.assertRegex(said, '"b": Permission denied.*"d": Permission denied')
+        kept = Path(re.search(r'others are in "([^"]*)"', said)[1])
+        self.assertEqual(sorted(it.name for it in kept.iterdir()), ["a", "c", "e"])
+        shutil.rmtree(self.home / ".local/state")
         self.save(".local/state", "not a directory")
         self.inside("true")
         self.assertIn("are lost", self.inside("touch ~/notes", status=125).stderr)

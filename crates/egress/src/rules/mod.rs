@@ -53,7 +53,7 @@ pub struct Rules {
 #[non_exhaustive]
 pub enum RulesError {
     /// A loopback grant names no single port.
-    #[error("`{0}` is this machine, so name one port, as in --allow 127.0.0.1:8080")]
+    #[error("`{0}` is this machine, so name one port, as in `127.0.0.1:8080`")]
     LoopbackWithoutPort(HostPattern),
     /// `allow_private` holds `*`.
     #[error("--allow-private `{0}` would open every private network; name the hosts")]

@@ -6,6 +6,7 @@ use std::{io, mem};
 
 use fumehood_redact::Redactor;
 use fumehood_sandbox::Gap;
+use fumehood_workspace::settings::keys::Keys;
 use fumehood_workspace::settings::read_without_symlinks;
 use secrecy::SecretString;
 
@@ -81,6 +82,7 @@ fn read(policy: &Policy, places: &Places, named: &Path) -> io::Result<String> {
 fn is_setting(entry: &Entry<'_>) -> bool {
     entry.secrets().is_ok_and(|secrets| secrets.is_empty())
         && !Redactor::new().is_match(entry.value())
+        && !Keys::default().has_named_credential(&entry.value())
 }
 
 /// The value with each `${NAME}` replaced, or `None` if one is not among the settings so far.

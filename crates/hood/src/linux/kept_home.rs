@@ -19,7 +19,8 @@ pub(super) fn make(policy: &Policy, places: &Places) -> Result<(), Error> {
 }
 
 /// With no mounts, `HOME` is the kept directory's own path, where tools would find none of the user's
-/// files. So each generated file is shown there too, and a symlink leads to each of the instructions.
+/// files. So each generated file is shown there too, and a symlink leads to each granted file
+/// and to the instructions.
 pub(super) fn furnish(policy: &Policy, places: &Places, spec: &mut Spec) -> Result<(), Error> {
     let capabilities = policy.capabilities();
     let Some(named) = policy.home.as_ref().filter(|_| capabilities.replaces_files) else {
@@ -31,25 +32,30 @@ pub(super) fn furnish(policy: &Policy, places: &Places, spec: &mut Spec) -> Resu
     let make_way =
         |name: &RelPath| root.create_dir_all(&name.parent().unwrap_or_else(RelPath::root));
 
+    let instructions: Vec<_> =
+        policy.context.read_without_keys.iter().map(|path| places.locate(path)).collect();
+
     // What a command has put in the way is left, and only keeps the settings from later commands.
-    for path in policy.context.read_without_keys.iter().map(|path| places.locate(path)) {
-        let Some(name) = in_home(&path) else { continue };
-        if capabilities.mounts {
-            // No directory can be mounted on a symlink.
-            if root.read_link(&name).is_ok_and(|text| text == path) {
-                let _ = root.remove_file(&name);
-            }
-        } else if spec.rules().iter().any(|rule| rule.path == path) {
-            remove_mount_point(&root, &name);
-            let _ = make_way(&name).and_then(|_| root.symlink(&path, &name, Existing::Keep));
-        }
-    }
     let mut copies = Vec::new();
-    for rule in spec.rules().iter().filter(|_| !capabilities.mounts) {
-        if let (Access::Generated(_), Some(name)) = (&rule.access, in_home(&rule.path)) {
+    for rule @ Rule { path, access, .. } in spec.rules() {
+        let is_linked = *access == Access::Read && (path.is_file() || instructions.contains(path));
+        let is_shown = is_linked || matches!(access, Access::Generated(_));
+        let Some(name) = in_home(path).filter(|_| is_shown && !path.starts_with(&kept)) else {
+            continue;
+        };
+        // An earlier run may have made one, which now leads elsewhere.
+        if root.read_link(&name).is_ok() {
+            let _ = root.remove_file(&name);
+        }
+        if capabilities.mounts {
+            continue;
+        } else if is_linked {
+            remove_mount_point(&root, &name);
+            let _ = make_way(&name).and_then(|_| root.symlink(path, &name, Existing::Keep));
+        } else {
             // The broker answers only an `open`, so the name must be there, as a mount point would be.
             let _ = make_way(&name).and_then(|_| root.write(&name, "", Existing::Keep));
-            let mut copy: Rule = rule.clone();
+            let mut copy = rule.clone();
             copy.path = kept.join(name.as_path());
             copies.push(copy);
         }

@@ -119,7 +119,10 @@ impl Route {
             if name == "JAVA_TOOL_OPTIONS"
                 && let Some(options) = own.get(OsStr::new(name))
             {
-                variables.push((name.clone(), [value.as_os_str(), options].join(OsStr::new(" "))));
+                // The later option wins. Those that were only carried may name the host's proxy.
+                let is_named = is_set_by_user || policy.env.pass.contains(name);
+                let both = if is_named { [value, options] } else { [options, value] };
+                variables.push((name.clone(), both.map(OsString::as_os_str).join(OsStr::new(" "))));
             } else if !is_set_by_user {
                 variables.push((name.clone(), value.clone()));
             }

@@ -13,17 +13,20 @@ use crate::Hood;
 /// A sparse file can be far larger than the memory that holds it.
 const MAX_BYTES: u64 = 16 << 30;
 const MAX_NAMES: usize = 1_000_000;
+const MAX_LOST_NAMED: usize = 5;
 
 /// What tools keep in a home for themselves, and make again. A name that ends in `history` is such too.
 #[rustfmt::skip]
 const TOOLS_OWN: &[&str] = &[
-    ".cache", ".local/state", ".ccache", ".java", ".lesshst", ".pki", ".viminfo", ".wget-hsts",
-    ".gnupg", ".ssh/known_hosts", ".ssh/known_hosts.old",
-    ".cargo/.global-cache", ".cargo/.package-cache", ".cargo/.package-cache-mutate", ".cargo/git",
-    ".cargo/registry", ".rustup", ".config/go/telemetry", "go/pkg", ".gradle", ".m2/repository", ".m2/wrapper",
-    ".config/configstore", ".local/share/pnpm", ".node-gyp", ".npm", ".pnpm-state", ".yarn",
-    ".conda", ".local/share/mamba", ".local/share/uv", ".local/share/virtualenv", ".mamba", ".dotnet", ".nuget",
-    ".claude", ".claude.json", ".codex", ".config/opencode", ".local/share/opencode",
+    ".cache", ".local/state", ".ccache", ".java/fonts", ".lesshst", ".pki/nssdb", ".viminfo", ".wget-hsts",
+    ".gnupg/random_seed", ".gnupg/trustdb.gpg", ".ssh/known_hosts", ".ssh/known_hosts.old",
+    ".cargo/.global-cache", ".cargo/.package-cache", ".cargo/.package-cache-mutate", ".cargo/git", ".cargo/registry",
+    ".rustup/downloads", ".rustup/tmp", ".rustup/toolchains", ".rustup/update-hashes", ".config/go/telemetry", "go/pkg",
+    ".gradle/.tmp", ".gradle/caches", ".gradle/daemon", ".gradle/jdks", ".gradle/native", ".gradle/notifications",
+    ".gradle/workers", ".gradle/wrapper", ".m2/repository", ".m2/wrapper", ".nuget/packages",
+    ".config/configstore", ".local/share/pnpm/store", ".node-gyp", ".npm", ".pnpm-state", ".yarn/berry",
+    ".conda/environments.txt", ".conda/pkgs", ".local/share/mamba/pkgs", ".mamba/pkgs", ".mamba/proc",
+    ".local/share/uv/python", ".local/share/virtualenv",
 ];
 
 impl Hood {
@@ -31,7 +34,8 @@ impl Hood {
     /// was moved there from the workspace. It makes the directory only if there is anything, and returns
     /// the paths from the home. Call it before the hood ends.
     ///
-    /// The caches and histories of well-known tools are left, and so are pipes and sockets.
+    /// The caches and histories of well-known tools are left, and so are pipes and sockets. If something
+    /// cannot be copied, the rest still is, and the error names it.
     ///
     /// # Security
     ///
@@ -49,12 +53,16 @@ impl Hood {
                 || verdict.rule.is_some_and(|(at, _)| at != *home && path.starts_with(at))
         };
         let (mut saved, mut room, mut seen) = (Vec::new(), MAX_BYTES, 0);
-        let mut pending = vec![PathBuf::new()];
+        let (mut pending, mut lost) = (vec![PathBuf::new()], Vec::new());
         while let Some(parent) = pending.pop() {
             let entries = match view.list(inside.join(&parent)) {
                 // The sandbox has ended, or its backend cannot show files.
                 Err(_) if seen == 0 => break,
-                entries => entries?,
+                Err(cause) => {
+                    lost.push((parent, cause));
+                    continue;
+                }
+                Ok(entries) => entries,
             };
             let seen_before = seen;
             for entry in entries {
@@ -67,8 +75,11 @@ impl Hood {
                     continue;
                 } else if is_directory {
                     pending.push(name);
-                } else if copy(&view, &inside.join(&name), &directory.join(&name), &mut room)? {
-                    saved.push(name);
+                } else {
+                    match copy(&view, &inside.join(&name), &directory.join(&name), &mut room) {
+                        Ok(is_saved) => saved.extend(is_saved.then_some(name)),
+                        Err(cause) => lost.push((name, cause)),
+                    }
                 }
             }
             // Many tools make a directory for their settings, and put nothing in it.
@@ -79,8 +90,15 @@ impl Hood {
             }
         }
         saved.sort();
-        Ok(saved)
+        if lost.is_empty() { Ok(saved) } else { Err(naming(&lost)) }
     }
+}
+
+fn naming(lost: &[(PathBuf, io::Error)]) -> io::Error {
+    let named = lost.iter().take(MAX_LOST_NAMED).map(|(name, cause)| format!("{name:?}: {cause}"));
+    let more = lost.len().checked_sub(MAX_LOST_NAMED).filter(|count| *count > 0);
+    let all: Vec<_> = named.chain(more.map(|count| format!("and {count} more"))).collect();
+    io::Error::new(lost[0].1.kind(), all.join("; "))
 }
 
 /// The generated files and the kept directories, which a plan with no mounts does not explain.

@@ -201,7 +201,9 @@ fn is_python(real: &Path) -> bool {
 fn ungranted(environment: &Path, prefix: &Path) -> Gap {
     let detail = format!(
         "{environment:?} is read-only and cannot run: its interpreter is neither on PATH nor a tool \
-         manager's; if you installed it, add --read {prefix:?}"
+         manager's; if you installed it, grant its directory for reading"
     );
-    Gap::new("interpreter-not-granted", detail)
+    let mut gap = Gap::new("interpreter-not-granted", detail);
+    gap.paths.push(prefix.display().to_string());
+    gap
 }

@@ -8,6 +8,19 @@ use fumehood_redact::{Redactor, Secret};
 /// Nothing shorter is recognised as a secret, so most settings need no search.
 const SHORTEST_SECRET: usize = Secret::MIN_LEN;
 
+/// How the name ends in `NAME=VALUE`, without `-` and `_`.
+const CREDENTIAL_NAMES: &[&str] = &[
+    "password",
+    "passwd",
+    "pwd",
+    "passphrase",
+    "secret",
+    "token",
+    "apikey",
+    "accesskey",
+    "secretkey",
+];
+
 /// The secrets of one sandbox, as its settings may name them.
 #[derive(Clone)]
 pub struct Keys {
@@ -56,7 +69,38 @@ impl Keys {
         shown.push_str(rest);
         searched.push_str(rest);
         let has_marker = swapped != value && searched.contains("[REDACTED");
-        (!has_marker && !self.flags(&searched) && !has_secret_path(&searched)).then_some(shown)
+        let has_secret = has_marker
+            || self.flags(&searched)
+            || has_secret_path(&searched)
+            || self.has_named_credential(&searched);
+        (!has_secret).then_some(shown)
+    }
+
+    /// Whether a part of a value is named as a credential, as in `?password=x` or `-Dhttp.proxyPassword=x`.
+    /// In output, the redactor must leave such a value if it could be a word. In a setting it is no prose.
+    pub fn has_named_credential(&self, value: &str) -> bool {
+        let is_written_out = |rest: &str| {
+            let rest = rest.trim_start_matches(['"', '\'']);
+            let ends = |c: char| c.is_whitespace() || "&;\"'".contains(c);
+            let given = rest.split(ends).next().unwrap_or_default();
+            !(matches!(given, "" | "true" | "false")
+                || given.starts_with(['$', '='])
+                || self.stands_in(given))
+        };
+        let is_assigned = value.match_indices('=').any(|(at, _)| {
+            let ends_with = |listed: &&str| {
+                let letters = value[..at].bytes().rev().filter(|byte| !b"-_".contains(byte));
+                letters
+                    .take(listed.len())
+                    .map(|it| it.to_ascii_lowercase())
+                    .eq(listed.bytes().rev())
+            };
+            CREDENTIAL_NAMES.iter().any(ends_with) && is_written_out(&value[at + 1..])
+        });
+        // As in `jdbc:oracle:thin:USER/PASSWORD@HOST`.
+        let mut logins = value.split("jdbc:oracle:").skip(1).filter_map(|it| it.split_once('@'));
+        is_assigned
+            || logins.any(|(login, _)| login.split_once('/').is_some_and(|it| is_written_out(it.1)))
     }
 
     /// Whether a text holds anything that the redactor would mask.

@@ -51,7 +51,7 @@ impl Resolver<'_> {
                     || policy.env.set.contains_key(name)
                     || policy.secrets.contains_key(name)
             };
-            carrier.add_tools(carried, &is_given);
+            carrier.add_tools(top, carried, &is_given);
         }
         let Some(toolchains) = &self.toolchains() else { return };
         let start = self.start_directory().filter(|start| start.starts_with(top) && start != top);

@@ -62,6 +62,17 @@ impl Carrier<'_> {
         }
     }
 
+    pub(super) fn add_files_above(&self, tool: &Tool, workspace: &Path, carried: &mut Carried) {
+        for directory in workspace.ancestors().skip(1) {
+            for (name, format) in tool.above_project {
+                let file = directory.join(name);
+                if file.is_file() && carried.rules.iter().all(|rule| rule.path != file) {
+                    self.add_file(tool, *format, &file, &file, carried);
+                }
+            }
+        }
+    }
+
     /// With no mounts, the sandbox's home is not where the user's is.
     pub(super) fn lead_to_the_home(&self, carried: &mut Carried) {
         if self.capabilities.mounts || self.caller.program("java").is_none() {
@@ -96,10 +107,13 @@ impl Carrier<'_> {
     ) {
         let Ok(real) = host.canonicalize() else { return };
         // A command could have made a symlink there, and sees the real file anyway.
-        let is_shown =
-            self.is_granted(&real) || host.starts_with("/usr") && real.starts_with("/usr");
-        if self.is_writable(host) || (is_shown && host == inside) {
+        let is_in_system = host == inside && host.starts_with("/usr") && real.starts_with("/usr");
+        if self.is_writable(host) || is_in_system {
             return;
+        }
+        if self.is_granted(&real) && host == inside {
+            // The user's own grants are not filtered. This adds the symlinks on the way.
+            return carried.rules.push(Rule::preset(Access::Read, host, BECAUSE));
         }
         let Some(bytes) = git::read(&real, MAX_BYTES) else {
             let is_too_long = real.metadata().is_ok_and(|it| it.len() > MAX_BYTES);
@@ -134,7 +148,7 @@ impl Carrier<'_> {
     fn needs_real_file(&self, tool: &Tool, real: &Path, contents: &[u8]) -> bool {
         let is_public =
             real.starts_with("/etc") && real.metadata().is_ok_and(|it| it.mode() & 0o4 != 0);
-        let is_met = tool.searches_upward || !real.starts_with(&self.caller.home);
+        let is_met = tool.meets_users_file || !real.starts_with(&self.caller.home);
         is_public || (is_met && !self.keys.flags(contents))
     }
 

@@ -51,9 +51,15 @@ pub struct Carried {
 impl Carrier<'_> {
     /// Adds the files and the variables of every tool in the table. `is_given` says whether the user
     /// passes or sets a variable by name.
-    pub fn add_tools(&self, carried: &mut Carried, is_given: &dyn Fn(&str) -> bool) {
+    pub fn add_tools(
+        &self,
+        workspace: &Path,
+        carried: &mut Carried,
+        is_given: &dyn Fn(&str) -> bool,
+    ) {
         for tool in TOOLS {
             self.add_files(tool, carried);
+            self.add_files_above(tool, workspace, carried);
             if !self.capabilities.image {
                 self.add_variables(tool, carried, is_given);
             }

@@ -37,6 +37,8 @@ pub struct GitSettings {
     /// Hidden files whose contents git can still show.
     pub gaps: Vec<Gap>,
     settings: Vec<Setting>,
+    /// Those that go in variables, and so beat a repository's own.
+    overrides: Vec<Setting>,
     /// The contents of the user's global ignore file.
     user_ignores: Vec<u8>,
     /// Those of the global attributes file.
@@ -76,6 +78,13 @@ impl GitSettings {
             user_attributes: global("attributesfile", "attributes"),
             ..Self::default()
         };
+        for given in user::in_variables(carrier.caller).filter(|it| it.key != "attributesfile") {
+            let is_same = |it: &mut Setting| {
+                (&it.section, &it.subsection, &it.key)
+                    == (&given.section, &given.subsection, &given.key)
+            };
+            this.overrides.extend(this.settings.extract_if(.., is_same));
+        }
         // The repository's other worktrees are out of sight, not gone.
         this.settings.push(Setting::new("gc", None, "worktreepruneexpire", "never"));
 
@@ -94,6 +103,7 @@ impl GitSettings {
             this.hide_without_mounts(hidden, dot_gits, workspace)?;
         }
         this.generate("config", config::write(&this.settings));
+        this.put_overrides_in_variables();
         carrier.show_settings_in(&mut this.rules, carried);
         Ok(this)
     }
@@ -159,16 +169,24 @@ impl GitSettings {
             attributes = [&self.user_attributes[..], b"\n", &attributes].concat();
         }
         let is_include = |setting: &mut Setting| setting.section == "includeif";
-        let mut files: Vec<_> = self.settings.extract_if(.., is_include).collect();
+        self.overrides.extend(self.settings.extract_if(.., is_include));
         for (key, contents) in [("excludesfile", ignores), ("attributesfile", attributes)] {
             if !contents.is_empty() {
-                files.push(Setting::new("core", None, key, self.generate(key, contents)));
+                let file = self.generate(key, contents);
+                self.overrides.push(Setting::new("core", None, key, file));
             }
         }
-        if !files.is_empty() {
-            self.variables.push(("GIT_CONFIG_COUNT".into(), files.len().to_string().into()));
+        Ok(())
+    }
+
+    fn put_overrides_in_variables(&mut self) {
+        let overrides = std::mem::take(&mut self.overrides);
+        if !overrides.is_empty() {
+            self.variables.push(("GIT_CONFIG_COUNT".into(), overrides.len().to_string().into()));
         }
-        for (number, Setting { section, subsection, key, value }) in files.into_iter().enumerate() {
+        for (number, Setting { section, subsection, key, value }) in
+            overrides.into_iter().enumerate()
+        {
             let parts = [Some(section.into_bytes()), subsection, Some(key.into_bytes())];
             let name = parts.into_iter().flatten().collect::<Vec<_>>().join(&b'.');
             self.variables.extend([
@@ -176,7 +194,6 @@ impl GitSettings {
                 (format!("GIT_CONFIG_VALUE_{number}").into(), OsString::from_vec(value)),
             ]);
         }
-        Ok(())
     }
 
     /// Adds the rules, and returns lines that ignore their files. A repository may yet be made in any

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use globset::GlobBuilder;
 
 use super::SYSTEM_CONFIG;
-use crate::git::config::{Applies, Config, ConfigError, EVERY_INCLUDE, PLAIN_INCLUDES};
+use crate::git::config::{Applies, Config, ConfigError, EVERY_INCLUDE, PLAIN_INCLUDES, Setting};
 use crate::git::{self, layout};
 use crate::settings::caller::Caller;
 
-/// The user's system and global config, with every conditional include.
+/// The user's system and global config and what their variables set, with every conditional include.
 pub fn user_config(caller: &Caller) -> Result<Config, ConfigError> {
     read(caller, EVERY_INCLUDE)
 }
@@ -60,7 +60,23 @@ fn read(caller: &Caller, applies: Applies<'_>) -> Result<Config, ConfigError> {
     for file in files {
         config.add(&file, &caller.home, applies)?;
     }
+    config.settings.extend(in_variables(caller));
     Ok(config)
+}
+
+/// The settings that `GIT_CONFIG_COUNT` numbers.
+pub(super) fn in_variables(caller: &Caller) -> impl Iterator<Item = Setting> {
+    let count = caller.variable("GIT_CONFIG_COUNT").and_then(|it| it.to_str()?.parse().ok());
+    (0..count.unwrap_or(0_usize)).map_while(|number| {
+        let name = caller.variable(&format!("GIT_CONFIG_KEY_{number}"))?.to_str()?;
+        let value = caller.variable(&format!("GIT_CONFIG_VALUE_{number}"))?;
+        let (section, rest) = name.split_once('.')?;
+        let (subsection, key) = match rest.rsplit_once('.') {
+            Some((subsection, key)) => (Some(subsection.as_bytes()), key),
+            None => (None, rest),
+        };
+        Some(Setting::new(&section.to_lowercase(), subsection, &key.to_lowercase(), value))
+    })
 }
 
 fn is_on_branch(pattern: &str, git_dir: &Path) -> bool {

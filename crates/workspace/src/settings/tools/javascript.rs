@@ -44,7 +44,8 @@ pub(super) const NPM_AND_PNPM: Tool = Tool {
 pub(super) const YARN: Tool = Tool {
     files: &[(Home(".yarnrc"), Format::Words), (Home(".yarnrc.yml"), Format::Yaml)],
     hidden: &[(".yarnrc", Format::Words), (".yarnrc.yml", Format::Yaml)],
-    searches_upward: true,
+    above_project: &[(".yarnrc", Format::Words), (".yarnrc.yml", Format::Yaml)],
+    meets_users_file: true,
     prefixes: &["YARN_"],
     keys: KeyLists {
         carried: "registry *:registry *npm-registry-server *npm-publish-* *npm-always-auth npm-audit-* \

@@ -29,8 +29,10 @@ pub(super) struct Tool {
     pub files: &'static [(Place, Format)],
     /// The names of its files that are hidden, in a project or a granted home, for their tokens.
     pub hidden: &'static [(&'static str, Format)],
-    /// Whether it looks in every directory above the project, and so meets the user's real file.
-    pub searches_upward: bool,
+    /// The files that it looks for in every directory above the project.
+    pub above_project: &'static [(&'static str, Format)],
+    /// Whether the user's own file is among those, so that it meets the real one.
+    pub meets_users_file: bool,
     /// A variable that starts with one of these, in any case, sets the key that follows.
     pub prefixes: &'static [&'static str],
     /// Its other variables, with white space between them.
@@ -56,7 +58,8 @@ impl Tool {
     const NONE: Self = Self {
         files: &[],
         hidden: &[],
-        searches_upward: false,
+        above_project: &[],
+        meets_users_file: false,
         prefixes: &[],
         variables: "",
         keys: KeyLists { carried: "", free: "", ignored: "" },

@@ -9,9 +9,10 @@ pub(super) const CARGO: Tool = Tool {
         (Beneath("CARGO_HOME", ".cargo", "config"), Format::Toml),
         (Beneath("CARGO_HOME", ".cargo", "credentials.toml"), Format::Toml),
     ],
-    searches_upward: true,
+    above_project: &[(".cargo/config.toml", Format::Toml), (".cargo/config", Format::Toml)],
+    meets_users_file: true,
     prefixes: &["CARGO_"],
-    variables: "RUSTFLAGS RUSTDOCFLAGS RUST_BACKTRACE",
+    variables: "RUSTFLAGS RUSTDOCFLAGS RUST_BACKTRACE RUSTC_BOOTSTRAP RUSTC_WRAPPER RUSTC_WORKSPACE_WRAPPER",
     keys: KeyLists {
         carried: "!target-dir alias.* build.* cache.* cargo-new.* doc.* future-incompat-report.* install.* net.* \
             patch.* paths profile.* registries.* registry.* resolver.* source.* target.* term.* unstable.* \
@@ -28,7 +29,7 @@ pub(super) const CARGO: Tool = Tool {
 pub(super) const GO: Tool = Tool {
     files: &[(Config("go/env"), Format::Assignments), (Named("GOENV"), Format::Assignments)],
     variables: "GOFLAGS GOPROXY GONOPROXY GOPRIVATE GOSUMDB GONOSUMDB GOINSECURE GOVCS GOTOOLCHAIN GOOS GOARCH \
-        GOAMD64 GOARM GOARM64 GOEXPERIMENT GODEBUG GOFIPS140 GOWORK GO111MODULE CGO_ENABLED CGO_CFLAGS \
+        GO386 GOAMD64 GOARM GOARM64 GOEXPERIMENT GODEBUG GOFIPS140 GOWORK GO111MODULE CGO_ENABLED CGO_CFLAGS \
         CGO_CPPFLAGS CGO_CXXFLAGS CGO_LDFLAGS",
     keys: KeyLists {
         carried: "goflags goproxy gonoproxy goprivate gosumdb gonosumdb goinsecure govcs gotoolchain goos goarch \
@@ -65,7 +66,7 @@ pub(super) const GRADLE: Tool = Tool {
         (Beneath("GRADLE_USER_HOME", ".gradle", "init.gradle.kts"), Format::Script),
         (Beneath("GRADLE_USER_HOME", ".gradle", "init.d"), Format::Script),
     ],
-    variables: "GRADLE_OPTS JAVA_OPTS",
+    variables: "GRADLE_OPTS JAVA_OPTS JAVA_TOOL_OPTIONS JDK_JAVA_OPTIONS _JAVA_OPTIONS",
     keys: KeyLists {
         carried: "org.gradle.* kotlin.* android.* kapt.* system-prop.file.encoding system-prop.user.* *url \
             *username *user",
@@ -78,7 +79,8 @@ pub(super) const GRADLE: Tool = Tool {
 /// What make, CMake and the build scripts of other languages read.
 pub(super) const C: Tool = Tool {
     variables: "CC CXX AR CFLAGS CXXFLAGS CPPFLAGS LDFLAGS LDLIBS PKG_CONFIG_PATH CMAKE_GENERATOR \
-        CMAKE_BUILD_TYPE CMAKE_PREFIX_PATH SOURCE_DATE_EPOCH",
+        CMAKE_BUILD_TYPE CMAKE_PREFIX_PATH SOURCE_DATE_EPOCH MAKEFLAGS CPATH C_INCLUDE_PATH \
+        CPLUS_INCLUDE_PATH LIBRARY_PATH",
     ..Tool::NONE
 };
 

@@ -34,6 +34,7 @@ pub(super) const UV: Tool = Tool {
         (Config("uv/uv.toml"), Format::Toml),
         (Named("UV_CONFIG_FILE"), Format::Toml),
     ],
+    above_project: &[("uv.toml", Format::Toml)],
     prefixes: &["UV_"],
     keys: KeyLists {
         carried: "index index.* index-* default-index extra-index-url find-links *insecure-host pip.* no-* \
@@ -68,7 +69,7 @@ pub(super) const CONDA: Tool = Tool {
         (Named("MAMBARC"), Format::Yaml),
     ],
     variables: "CONDA_CHANNELS CONDA_CHANNEL_PRIORITY CONDA_SUBDIR CONDA_SOLVER CONDA_OFFLINE \
-        CONDA_OVERRIDE_CUDA CONDA_OVERRIDE_GLIBC",
+        CONDA_DEFAULT_CHANNELS CONDA_CHANNEL_ALIAS CONDA_OVERRIDE_CUDA CONDA_OVERRIDE_GLIBC",
     keys: KeyLists {
         carried: "*channels* channel-alias channel-priority migrated-* *-packages track-features subdir* solver \
             sat-solver offline always-* allow-* auto-* add-pip-as-python-dependency pip-interop-enabled \
