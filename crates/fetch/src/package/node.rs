@@ -50,9 +50,11 @@ impl Node {
     pub fn grant(&self, policy: Policy) -> Policy {
         let files = self.libraries.iter().chain([&self.path]).filter(|file| file.is_absolute());
         let directory = self.path.parent().unwrap_or(&self.path).display();
-        files
-            .fold(policy.without_toolchains(), Policy::read)
-            .env("PATH", format!("{directory}:{SYSTEM_PATH}"))
+        let mut policy = policy.without_toolchains();
+        for file in files {
+            policy = policy.read(file);
+        }
+        policy.env("PATH", format!("{directory}:{SYSTEM_PATH}"))
     }
 
     /// Adds the npm that came with it. One that is packaged apart from Node is among the system's programs.
@@ -60,13 +62,15 @@ impl Node {
         let mut policy = self.grant(policy);
         for command in ["npm", "npx"].map(|name| self.path.with_file_name(name)) {
             let Ok(real) = command.canonicalize() else { continue };
-            let package = real.ancestors().find(|above| above.ends_with("npm"));
-            policy = package.into_iter().chain([command.as_path()]).fold(policy, Policy::read);
+            if let Some(package) = real.ancestors().find(|above| above.ends_with("npm")) {
+                policy = policy.read(package);
+            }
+            policy = policy.read(command);
         }
         // A version manager may have put a script of its own in the place of npm's symlink.
         let prefix = self.path.ancestors().nth(2).unwrap_or(&self.path);
-        let bundled = Some(prefix.join("lib/node_modules/npm")).filter(|package| package.is_dir());
-        bundled.into_iter().fold(policy, Policy::read)
+        let bundled = prefix.join("lib/node_modules/npm");
+        if bundled.is_dir() { policy.read(bundled) } else { policy }
     }
 }
 

@@ -44,7 +44,10 @@ impl Registry {
             let port = url.port_or_known_default().unwrap_or_default();
             policy = policy.allow_private(format!("{}:{port}", url.host_str().unwrap_or_default()));
         }
-        self.extra_cas.iter().fold(policy, Policy::extra_ca)
+        for file in &self.extra_cas {
+            policy = policy.extra_ca(file);
+        }
+        policy
     }
 
     pub(super) fn options(&self) -> impl Iterator<Item = String> {

@@ -7,6 +7,8 @@ mod findings;
 mod go;
 mod lockfiles;
 mod mcp;
+#[cfg(target_os = "linux")]
+mod memory;
 mod mock;
 mod ranges;
 mod records;

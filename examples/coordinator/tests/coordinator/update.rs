@@ -142,6 +142,20 @@ fn a_failed_or_killed_update_leaves_the_old_program_and_another_store_version_wa
     killed.wait().unwrap();
     assert_eq!(user.version(), OWN);
 
+    let mark = format!("600.{}", std::process::id());
+    user.publish_program("2.0.4", format!("#!/bin/sh\nexec sleep {mark}"));
+    let mut killed = user.update_command(&["--pin", "2.0.4"]).stdin(Stdio::null()).spawn().unwrap();
+    let is_in_its_trial = || {
+        let processes = fs::read_dir("/proc").unwrap().flatten();
+        let mut commands = processes.flat_map(|it| fs::read_to_string(it.path().join("cmdline")));
+        commands.any(|command| command.contains(&mark))
+    };
+    eventually(is_in_its_trial);
+    killed.kill().unwrap();
+    killed.wait().unwrap();
+    eventually(|| !is_in_its_trial());
+    assert_eq!(user.version(), OWN);
+
     let alice = user.world.attach("alice");
     let store = user.world.store_dir().join("store.db");
     user.publish_program("2.0.1", format!("#!/bin/sh\necho ruined > {store:?}; echo '{{}}'"));

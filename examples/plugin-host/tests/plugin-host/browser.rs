@@ -59,7 +59,6 @@ fn the_sample_mounts_and_makes_rpcs_by_keyboard_alone() {
     browser.leave_frame();
     browser.press(&[TAB, ENTER]);
     browser.wait_for_text("#status", "This plugin is disabled");
-    browser.screenshot("plugin-host-disabled");
     assert_eq!(host.get("/project-notes/manifest").json(200)["serverRunning"], false);
     browser.press(&[TAB, ENTER]);
     browser.post("/alert/accept", json!({}));

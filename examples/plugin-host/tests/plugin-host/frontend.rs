@@ -146,13 +146,7 @@ fn the_page_fits_a_phone_shows_denials_and_remembers_its_theme_and_plugin() {
     for theme in ["dark", "light"] {
         browser.click("#theme");
         for width in [375, 1200] {
-            let size =
-                json!({ "width": width, "height": 700, "deviceScaleFactor": 1, "mobile": false });
-            browser.post(
-                "/goog/cdp/execute",
-                json!({ "cmd": "Emulation.setDeviceMetricsOverride", "params": size }),
-            );
-            browser.post("/refresh", json!({}));
+            reload_at(&browser, width);
             browser.wait_for_text("#name", "The usage");
             assert_eq!(browser.run("return document.documentElement.style.colorScheme"), theme);
             browser.click("#denied summary");
@@ -168,8 +162,44 @@ fn the_page_fits_a_phone_shows_denials_and_remembers_its_theme_and_plugin() {
             browser.enter_frame("iframe");
             browser.wait_for_text("#files", "src/");
             browser.screenshot(&format!("plugin-host-{width}-{theme}"));
+            browser.leave_frame();
+            browser.click("#toggle");
+            browser.wait_for_text("#status", "This plugin is disabled");
+            browser.screenshot(&format!("plugin-host-disabled-{width}-{theme}"));
+            browser.click("#toggle");
+            browser.wait_for("document.querySelector('iframe')?.title === 'Project notes'");
             choose(&browser, "usage");
             browser.leave_frame();
         }
     }
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn the_page_says_what_to_do_with_no_plugin_or_no_token() {
+    let (host, browser) = (Host::start(Operator::new(), &[]), Browser::start());
+    browser.open(&host.page);
+    for (state, advice) in [("empty", "plugin-host install URL"), ("no-token", "the whole address")]
+    {
+        for theme in ["dark", "light"] {
+            browser.click("#theme");
+            for width in [375, 1200] {
+                reload_at(&browser, width);
+                browser.wait_for_text("#status", advice);
+                assert_eq!(
+                    browser.run("return document.documentElement.scrollWidth <= innerWidth"),
+                    true
+                );
+                browser.screenshot(&format!("plugin-host-{state}-{width}-{theme}"));
+            }
+        }
+        browser.run("sessionStorage.clear()");
+    }
+}
+
+fn reload_at(browser: &Browser, width: u32) {
+    let size = json!({ "width": width, "height": 700, "deviceScaleFactor": 1, "mobile": false });
+    let command = json!({ "cmd": "Emulation.setDeviceMetricsOverride", "params": size });
+    browser.post("/goog/cdp/execute", command);
+    browser.post("/refresh", json!({}));
 }

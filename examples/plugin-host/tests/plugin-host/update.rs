@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::host::{Host, reversed};
 use crate::mocks::Mocks;
-use crate::operator::{Operator, assert_has, manifest, names_in};
+use crate::operator::{Operator, assert_has, eventually, is_running, manifest, names_in};
 
 /// Writes the probe, at this version, into the directory `source`.
 fn write_source(operator: &Operator, name: &str, version: &str) {
@@ -52,13 +52,15 @@ fn an_update_from_git_that_fails_leaves_the_old_version() {
     let operator = Operator::new();
     let mocks = Mocks::start(&operator);
     let commit = |name: &str, code: &str, build: &str| {
-        let package = json!({ "scripts": { "build": build } }).to_string();
+        let package = json!({ "scripts": { "build": build }, "dependencies": { name: "1.0.0" } });
+        let package = package.to_string();
         let manifest = manifest(name).to_string();
         mocks.repository(
             "clock",
             &[("manifest.json", &manifest), ("package.json", &package), ("index.js", code)],
         )
     };
+    mocks.publish("clock", "");
     operator.run(&["install", &commit("clock", "1", "true")]).unwrap();
     operator.set_secret("clock", "key");
     operator.write("state/data/clock/notes", "kept");
@@ -68,6 +70,25 @@ fn an_update_from_git_that_fails_leaves_the_old_version() {
     {
         commit(name, "2", build);
         assert_has(operator.run(&["update", "clock"]).unwrap_err(), cause);
+        assert_eq!(operator.read("state/plugins/clock/index.js"), "1");
+    }
+    let mark = format!("600.{}", std::process::id());
+    commit("clock", "2", &format!("sleep {mark}"));
+    for (fault, cause) in [("changed", "EINTEGRITY"), ("cut", "`npm install`")] {
+        operator.write("mocks/packages/clock/fault", fault);
+        assert_has(operator.run(&["update", "clock"]).unwrap_err(), cause);
+        assert_eq!(operator.read("state/plugins/clock/index.js"), "1");
+    }
+    let steps: [(_, &dyn Fn() -> bool); 2] =
+        [("stalled", &|| mocks.requests().contains(".tgz")), ("", &|| is_running(&mark))];
+    for (fault, is_under_way) in steps {
+        operator.write("mocks/packages/clock/fault", fault);
+        operator.write("mocks/requests.log", "");
+        let mut update = operator.command(&["update", "clock"]).spawn().unwrap();
+        eventually(is_under_way);
+        update.kill().unwrap();
+        update.wait().unwrap();
+        eventually(|| !is_running(&mark));
         assert_eq!(operator.read("state/plugins/clock/index.js"), "1");
     }
     commit("clock", "3", "true");

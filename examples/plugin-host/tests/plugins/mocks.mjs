@@ -31,13 +31,23 @@ async function git(request, reply) {
   reply.writeHead(Number.parseInt(Status, 10), headers).end(stdout.subarray(end + 4));
 }
 
+// The file `fault`, if there is one, says how the download goes wrong.
+function send(archive, fault, reply) {
+  const how = fs.existsSync(fault) ? fs.readFileSync(fault, "utf8") : "";
+  // Byte 4 is in gzip's time stamp, so the archive still unpacks.
+  if (how === "changed") archive[4] ^= 1;
+  if (how !== "cut" && how !== "stalled") return reply.end(archive);
+  reply.setHeader("content-length", archive.length);
+  reply.write(archive.subarray(0, 20), () => how === "cut" && reply.destroy());
+}
+
 function registry(request, reply) {
   fs.appendFileSync("requests.log", `registry ${request.url}\n`);
   const [, name, wantsArchive] = request.url.split("/");
   const directory = `packages/${name}`;
   if (!fs.existsSync(`${directory}/package`)) return reply.writeHead(404).end("{}");
   const archive = spawnSync("tar", ["-cz", "-C", directory, "package"]).stdout;
-  if (wantsArchive) return reply.end(archive);
+  if (wantsArchive) return send(archive, `${directory}/fault`, reply);
   const dist = {
     tarball: `http://${request.headers.host}/${name}/-/${name}-1.0.0.tgz`,
     integrity: `sha512-${createHash("sha512").update(archive).digest("base64")}`,

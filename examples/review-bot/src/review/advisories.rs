@@ -68,9 +68,14 @@ impl OsvArgs {
 
 impl ScopedOsvArgs {
     fn scope(&self) -> ScopeBuilder {
-        let scope =
-            self.public_registry.iter().fold(Scope::builder(), ScopeBuilder::public_registry);
-        self.private_package.iter().fold(scope, ScopeBuilder::exclude)
+        let mut scope = Scope::builder();
+        for registry in &self.public_registry {
+            scope = scope.public_registry(registry);
+        }
+        for package in &self.private_package {
+            scope = scope.exclude(package);
+        }
+        scope
     }
 }
 

@@ -63,7 +63,10 @@ impl Scanner {
         if targets.is_empty() {
             return Ok(Vec::new());
         }
-        let policy = self.installation.iter().fold(policy, Policy::read).read(&self.rules);
+        let mut policy = policy.read(&self.rules);
+        for path in &self.installation {
+            policy = policy.read(path);
+        }
         // Named targets are scanned whatever it lists, but a malformed one could stop the scan.
         let policy = policy.read(checkout).hide(checkout.join("**/.semgrepignore"));
         let hood = Hood::start(policy.current_dir(checkout)).await?;

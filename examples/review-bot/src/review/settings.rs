@@ -79,8 +79,10 @@ impl Reviewer {
             check_passable(name, &any_piece)?;
         }
 
-        let policy = Policy::system().fall_back().timeout(args.timeout);
-        let mut policy = private.into_iter().fold(policy, Policy::hide);
+        let mut policy = Policy::system().fall_back().timeout(args.timeout);
+        for path in private {
+            policy = policy.hide(path);
+        }
         let mut programs = HashMap::new();
         if let Some(image) = &args.image {
             policy = policy.backend(Backend::Docker).image(image);

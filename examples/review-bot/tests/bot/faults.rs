@@ -11,6 +11,7 @@ cases! {
     sigkill_at_each_request_to_github_loses_and_repeats_nothing,
     sigkill_in_the_queue_the_scan_and_the_agent_ends_the_sandbox_and_loses_nothing,
     a_worker_that_lost_its_lease_kills_its_sandbox_and_posts_nothing,
+    a_worker_that_cannot_renew_its_lease_kills_its_sandbox,
     sigterm_hands_a_review_back_and_cleans_up,
     rate_limits_are_waited_out_and_a_post_whose_reply_was_lost_is_not_repeated,
     a_push_during_a_post_repeats_its_findings_only_if_it_was_lost,
@@ -102,17 +103,13 @@ fn a_worker_that_lost_its_lease_kills_its_sandbox_and_posts_nothing(kind: Kind) 
     assert_reviewed_once(&world, &successor);
 }
 
-#[test]
-#[ignore = "needs the sandbox and openssl"]
-fn a_worker_that_cannot_renew_its_lease_kills_its_sandbox() {
-    let world = World::new(&[]);
+fn a_worker_that_cannot_renew_its_lease_kills_its_sandbox(kind: Kind) {
+    let world = World::on(kind, &[]);
     world.agent_runs(&world.hang());
     let bot = world.serve(&["--lease=4s"]);
     bot.tell(&world.event("opened"));
     wait_for("the agent start", || world.is_hanging().then_some(()));
-    let db = rusqlite::Connection::open(world.path("state/store.db")).unwrap();
-    db.execute_batch("BEGIN EXCLUSIVE").unwrap();
-    wait_for("the sandbox end", || (!world.is_hanging()).then_some(()));
+    world.with_store_locked(|| wait_for("the sandbox end", || (!world.is_hanging()).then_some(())));
     assert!(world.github.site().reviews.is_empty());
 }
 

@@ -219,6 +219,24 @@ impl World {
         }
     }
 
+    /// Meanwhile every write to the reviews waits.
+    pub fn with_store_locked(&self, meanwhile: impl FnOnce()) {
+        let Some(database) = &self.database else {
+            let db = rusqlite::Connection::open(self.path("state/store.db")).unwrap();
+            db.execute_batch("BEGIN EXCLUSIVE").unwrap();
+            return meanwhile();
+        };
+        let hold = "DO $$ BEGIN LOCK reviews IN EXCLUSIVE MODE; PERFORM pg_sleep(180); \
+                    EXCEPTION WHEN query_canceled THEN END $$";
+        let release = "SELECT pg_cancel_backend(pid) FROM pg_stat_activity \
+                       WHERE wait_event = 'PgSleep' AND datname = current_database()";
+        std::thread::scope(|scope| {
+            scope.spawn(|| database.sql(hold));
+            meanwhile();
+            assert_eq!(database.sql(release), "t");
+        });
+    }
+
     pub fn stored(&self) -> String {
         if let Some(database) = &self.database {
             return database.dump();
