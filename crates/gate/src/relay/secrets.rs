@@ -50,7 +50,7 @@ impl Secrets {
     pub fn add_variable(&self, name: &str, value: &str) -> Result<(), fumehood_redact::Error> {
         let secrets = Secret::in_variable(name, value)?;
         if !secrets.is_empty()
-            && lock(&self.known).insert(TokenHash::of(&format!("{name}={value}")))
+            && lock(&self.known).insert(TokenHash::of(format!("{name}={value}")))
         {
             secrets.into_iter().for_each(|secret| self.redactor.add_secret(secret));
         }
