@@ -150,6 +150,7 @@ fn outside_files_cannot_be_truncated_or_opened_for_ioctls(lab: &Lab) {
     lab.host("echo text > mine");
     let session = lab.start(workspace().read("../outside"));
     session.ok(&format!("probe open mine {}; test ! -s mine", libc::O_WRONLY | libc::O_TRUNC));
+    session.ok("echo text > mine; probe truncate mine; test ! -s mine");
     for flags in [libc::O_RDONLY, libc::O_WRONLY, libc::O_ACCMODE] {
         session.fails(
             &format!("probe open ../outside/canary {}", flags | libc::O_TRUNC),

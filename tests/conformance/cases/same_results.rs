@@ -10,7 +10,7 @@ use super::Need;
 use crate::lab::{Lab, backend, workspace};
 
 cases![
-    random_file_calls_give_the_same_results_and_tree: Need::Time,
+    random_file_calls_give_the_same_results_and_tree,
     everyday_programs_leave_the_same_tree: Need::SlowPrograms("rsync, make, npm, sqlite3 and vim"),
     named_pipe_can_be_opened_again_and_again: Need::Time,
     killed_reader_of_a_named_pipe_leaves_the_others_waiting: Need::Time,

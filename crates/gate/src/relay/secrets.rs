@@ -49,8 +49,7 @@ impl Secrets {
     /// Takes a variable that the server is given. Its value is redacted unless it is plainly a setting.
     pub fn add_variable(&self, name: &str, value: &str) -> Result<(), fumehood_redact::Error> {
         let secrets = Secret::in_variable(name, value)?;
-        if !secrets.is_empty()
-            && lock(&self.known).insert(TokenHash::of(format!("{name}={value}")))
+        if !secrets.is_empty() && lock(&self.known).insert(TokenHash::of(format!("{name}={value}")))
         {
             secrets.into_iter().for_each(|secret| self.redactor.add_secret(secret));
         }

@@ -38,6 +38,7 @@ pub struct Plan {
     /// The presets' rules that this backend cannot enforce.
     pub(crate) gaps: Vec<Gap>,
     /// The names in `env` that an image's own variables replace.
+    #[allow(dead_code, reason = "only the Docker backend, which is a feature, has an image")]
     pub(crate) default_variables: BTreeSet<OsString>,
     /// Symlinks on the way to a hidden or protected path, which must not be replaced.
     pub(crate) pinned_symlinks: BTreeSet<PathBuf>,

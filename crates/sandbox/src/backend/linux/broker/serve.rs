@@ -32,6 +32,8 @@ pub(crate) struct Broker {
     pub network: Option<Arc<Network>>,
     /// Held while a call is judged and made, so that there is one at a time.
     pending: Mutex<Pending>,
+    /// Held by the thread until it has reported what it refused.
+    reporting: Mutex<()>,
     /// Those that the thread has yet to take over.
     arrivals: Mutex<Vec<Command>>,
     wake: OwnedFd,
@@ -65,6 +67,7 @@ impl Broker {
             network: files.among_others.map(network),
             files,
             pending: Mutex::default(),
+            reporting: Mutex::default(),
             arrivals: Mutex::default(),
             wake: eventfd(0, EventfdFlags::CLOEXEC)?,
             is_ending: AtomicBool::new(false),
@@ -140,7 +143,9 @@ impl Broker {
             let listeners = commands.iter().map(|it| PollFd::new(&it.listener, PollFlags::IN));
             let mut polled: Vec<_> = listeners.collect();
             polled.push(PollFd::new(&self.wake, PollFlags::IN));
-            match poll(&mut polled, timeout) {
+            let outcome = poll(&mut polled, timeout);
+            let _reporting = lock(&self.reporting);
+            match outcome {
                 Ok(0) => self.report(self.settle()),
                 Ok(_) | Err(Errno::INTR) => {}
                 // Every trapped call now fails.
@@ -238,7 +243,7 @@ impl Broker {
         denials
     }
 
-    /// No lock may be held, since a callback may use the sandbox.
+    /// `pending` must not be held, since a callback may use the sandbox.
     fn report(&self, denials: Vec<Denial>) {
         for denial in denials {
             (self.report)(Event::Refused(denial));
@@ -277,7 +282,12 @@ impl Brokered {
                 Err(_) => return true,
             }
         }
-        !record.misled().is_empty()
+        let was_misled = !record.misled().is_empty();
+        if was_misled {
+            // The thread may have judged the file first, and the reason must come before the failure.
+            drop(lock(&broker.reporting));
+        }
+        was_misled
     }
 }
 

@@ -98,17 +98,19 @@ pub(super) fn all(plan: &Plan, abi: Abi, init: Pid) -> Vec<Refusal> {
 
     // musl's `O_ACCMODE` has `O_PATH` in it too.
     let access_mode = (O_WRONLY | O_RDWR) as u32;
+    // A broker leaves neither kind of call to the kernel.
+    let confines_truncation = plan.is_brokered() || abi.confines_truncation();
     for &(call, flags) in OPENS {
         if plan.is_brokered() || !abi.confines_device_ioctls() {
             // Landlock lets any file be opened for neither reading nor writing, which is enough for `ioctl`.
             refuse(call, EACCES, &[HasBits(flags, access_mode)]);
         }
-        if !abi.confines_truncation() {
+        if !confines_truncation {
             let reads_only = Masked { index: flags, mask: access_mode, is: O_RDONLY as u32 };
             refuse(call, EACCES, &[reads_only, HasBits(flags, O_TRUNC as u32)]);
         }
     }
-    if !abi.confines_truncation() {
+    if !confines_truncation {
         refuse(SYS_truncate, EACCES, &[]);
     }
     refusals

@@ -81,15 +81,23 @@ fn change_owner(request: &Request<'_>, file: &Pinned, mut uid: u32, mut gid: u32
 }
 
 pub(super) fn truncate(request: &mut Request<'_>, name: &Name, length: i64) -> Result<Answer> {
-    let (Ok(found), Ok(length)) = (request.resolver().file(name), u64::try_from(length)) else {
-        return Ok(Answer::Continue);
+    let length = u64::try_from(length).map_err(|_| Errno::INVAL)?;
+    let has_mounts = request.files.has_mounts;
+    let found = match request.resolver().file(name) {
+        Err(_) if has_mounts => return Ok(Answer::Continue),
+        found => found?,
     };
-    let (Some(place), Ok(seen)) = (request.place(&found), &found.file) else {
-        return Ok(Answer::Continue);
-    };
-    if !seen.kind().is_file() {
+    let place = request.place(&found);
+    if place.is_none() && has_mounts {
         return Ok(Answer::Continue);
     }
+    let seen = found.file.as_ref().map_err(|errno| *errno)?;
+    match seen.kind() {
+        FileType::RegularFile => {}
+        FileType::Directory => return Err(Errno::ISDIR),
+        _ => return Err(Errno::INVAL),
+    }
+    let place = place.ok_or(Errno::ACCESS)?;
     // The kernel would send the caller SIGXFSZ.
     if getrlimit(Resource::Fsize).current.is_some_and(|most| length > most) {
         return Err(Errno::FBIG);

@@ -38,13 +38,13 @@ pub(super) fn perform(request: &mut Request<'_>, operation: &Operation) -> Resul
 
 /// Whether the kernel's own answer is safe whatever path the call turns out to have. It is for every
 /// write, since the trees are read-only. Landlock covers neither metadata, nor reads of what it must
-/// let commands execute.
+/// let commands execute, nor truncation before Linux 6.2.
 pub(super) fn can_continue(files: &Files, operation: &Operation) -> bool {
     match operation {
         Operation::Open { flags, .. } => {
             flags.contains(OFlags::PATH) || !files.must_perform(*flags)
         }
-        Operation::Metadata { .. } => files.has_mounts,
+        Operation::Metadata { .. } | Operation::Truncate { .. } => files.has_mounts,
         _ => true,
     }
 }
