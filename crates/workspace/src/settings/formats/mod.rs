@@ -1,10 +1,12 @@
 //! The formats of tools' settings. Each passes every value through a filter, and drops the comments,
 //! where people keep old tokens.
 
-mod lines;
+mod ini;
+mod properties;
 #[cfg(test)]
 mod tests;
 mod tree;
+mod words;
 mod xml;
 
 use super::filter::Filter;
@@ -16,7 +18,7 @@ pub(super) enum Format {
     /// The same, as npm does.
     Npmrc,
     /// `KEY VALUE`, as Yarn 1 writes it.
-    Words,
+    Yarnrc,
     /// Java's.
     Properties,
     /// Python's.
@@ -39,11 +41,12 @@ impl Format {
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
         match self {
             _ if text.contains('\0') => None,
-            Self::Assignments | Self::Npmrc | Self::Words | Self::Properties => {
-                Some(lines::filter(self, &text, filter))
-            }
-            Self::Ini => lines::filter_ini(text, filter),
-            Self::Netrc => Some(lines::filter_netrc(&text, filter)),
+            Self::Assignments => Some(ini::filter_assignments(&text, filter)),
+            Self::Npmrc => Some(ini::filter_npmrc(&text, filter)),
+            Self::Yarnrc => Some(words::filter_yarnrc(&text, filter)),
+            Self::Properties => properties::filter(bytes, filter),
+            Self::Ini => ini::filter_pythons(text, filter),
+            Self::Netrc => Some(words::filter_netrc(&text, filter)),
             Self::Toml => tree::filter_toml(&text, filter),
             Self::Yaml => tree::filter_yaml(&text, filter),
             Self::Xml => xml::filter(&text, filter),
@@ -54,4 +57,9 @@ impl Format {
             }
         }
     }
+}
+
+fn unquoted(text: &str) -> &str {
+    let inside = |quote| text.strip_prefix(quote)?.strip_suffix(quote);
+    inside('"').or_else(|| inside('\'')).unwrap_or(text)
 }

@@ -12,7 +12,7 @@ const LISTS: KeyLists = KeyLists { carried: "*registry", free: "", ignored: "" }
 const FILES: [(Format, &str); 8] = [
     (Format::Npmrc, "registry=https://u:SECRET@a.test/x#SECRET\n_authToken=SECRET\nother=SECRET\n;SECRET"),
     (Format::Assignments, "registry=https://u:SECRET@a.test/x\n_authToken=SECRET\nother=SECRET\n# SECRET\nSECRET"),
-    (Format::Words, "registry \"https://SECRET@a.test/x\"\n_authToken SECRET\nother SECRET\n# SECRET"),
+    (Format::Yarnrc, "registry \"https://SECRET@a.test/x\"\n_authToken SECRET\nother SECRET\n# SECRET"),
     (Format::Properties, "registry=https://u:SECRET@a.test/x\npassword: \\\n  SECRET\nother SECRET\n! SECRET"),
     (Format::Ini, "[a]\nregistry =\n  https://u:SECRET@a.test/x\ntoken: SECRET\nother = SECRET\n; SECRET"),
     (Format::Toml, "registry = 'https://u:SECRET@a.test/x' # SECRET\n[a]\ntoken = 'SECRET'\nother = ['SECRET']"),
@@ -36,6 +36,26 @@ fn a_registry_is_left_out_only_if_its_path_holds_a_token() {
         let expected = if is_carried { line.as_str() } else { "" };
         assert_eq!(filtered(Format::Assignments, &line).unwrap(), expected);
     }
+}
+
+#[test]
+fn each_dialect_is_read_as_its_tool_reads_it() {
+    #[rustfmt::skip]
+    let cases = [
+        (Format::Npmrc, " @a:registry = b ; c\n  # registry=old\n[mine]\nregistry=d", "@a:registry=b\n"),
+        (Format::Npmrc, "registry[]=o'b # old\nregistry='a#b'\nregistry", "registry[]=o'b\nregistry='a#b'\nregistry\n"),
+        (Format::Npmrc, "registry=\"https://u:p@a.test/#b\"", "registry=\"https://a.test/#b\"\n"),
+        (Format::Assignments, "registry=a #b\nregistry='c'", "registry=a #b\nregistry='c'\n"),
+        (Format::Yarnrc, "\"@a:registry\" \"b #c\" # d\nregistry: e", "\"@a:registry\" \"b #c\"\nregistry: e\n"),
+        (Format::Properties, "# C:\\users\\\nregistry : C\\:\\\\a\\\n  b", "registry=C:\\\\ab\n"),
+        (Format::Properties, "a\\ registry \\ \\u20ac\\n", "a\\ registry=\\ \\u20ac\\u000a\n"),
+    ];
+    for (format, text, expected) in cases {
+        assert_eq!(filtered(format, text).unwrap(), expected);
+    }
+    let keys = Keys::default();
+    let in_latin_1 = Format::Properties.filter(b"registry=\xe9", &mut Filter::new(&keys, &LISTS));
+    assert_eq!(in_latin_1.unwrap(), "registry=\\u00e9\n");
 }
 
 proptest! {

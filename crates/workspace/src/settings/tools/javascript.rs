@@ -42,9 +42,9 @@ pub(super) const NPM_AND_PNPM: Tool = Tool {
 };
 
 pub(super) const YARN: Tool = Tool {
-    files: &[(Home(".yarnrc"), Format::Words), (Home(".yarnrc.yml"), Format::Yaml)],
-    hidden: &[(".yarnrc", Format::Words), (".yarnrc.yml", Format::Yaml)],
-    above_project: &[(".yarnrc", Format::Words), (".yarnrc.yml", Format::Yaml)],
+    files: &[(Home(".yarnrc"), Format::Yarnrc), (Home(".yarnrc.yml"), Format::Yaml)],
+    hidden: &[(".yarnrc", Format::Yarnrc), (".yarnrc.yml", Format::Yaml)],
+    above_project: &[(".yarnrc", Format::Yarnrc), (".yarnrc.yml", Format::Yaml)],
     meets_users_file: true,
     prefixes: &["YARN_"],
     keys: KeyLists {
