@@ -93,14 +93,17 @@ fn no_socket_reaches_the_host(lab: &Lab) {
     };
     assert_eq!(call(SYS_socket, AF_INET, SOCK_STREAM), "ok\n");
     for family in [AF_INET, AF_INET6] {
-        assert_eq!(call(SYS_socket, family, SOCK_DGRAM | SOCK_CLOEXEC), fails_with(EACCES));
+        assert_eq!(call(SYS_socket, family, SOCK_RAW | SOCK_CLOEXEC), fails_with(EACCES));
     }
-    // Each of these would connect with no `connect`. The descriptor is never looked at.
+    // Each of these would reach something with no `connect`. The descriptor is never looked at.
     for call in [
         format!("{SYS_sendto} 99 0 0 {MSG_FASTOPEN}"),
         format!("{SYS_sendmsg} 99 0 {MSG_FASTOPEN}"),
         format!("{SYS_sendmmsg} 99 0 0 {MSG_FASTOPEN}"),
         format!("{SYS_setsockopt} 99 {IPPROTO_TCP} {TCP_FASTOPEN_CONNECT}"),
+        format!("{SYS_setsockopt} 99 {IPPROTO_IP} {MCAST_JOIN_GROUP}"),
+        format!("{SYS_setsockopt} 99 {IPPROTO_IPV6} {IPV6_ADD_MEMBERSHIP}"),
+        format!("{SYS_socket} {AF_INET} {SOCK_DGRAM} {IPPROTO_ICMP}"),
         format!("{SYS_socket} {AF_NETLINK} {SOCK_RAW} {NETLINK_SOCK_DIAG}"),
     ] {
         session.fails(&format!("probe syscall {call}"), &fails_with(EACCES));

@@ -1,7 +1,7 @@
 //! What the broker gives the Landlock backend in place of namespaces.
 
 use std::io::Read;
-use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::net::{SocketAddr, TcpListener, TcpStream, UdpSocket};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{self, UnixListener};
 use std::process::{self, Command};
@@ -20,6 +20,7 @@ cases![
     changing_directory_during_bind_earns_no_socket_of_the_hosts: Need::Programs("Python"),
     pinned_file_is_not_read_once_its_name_is_out_of_reach: Need::Programs("Python"),
     flags_of_a_file_that_is_only_read_stay: Need::Programs("Python"),
+    udp_socket_binds_and_carries_nothing: Need::Programs("Python"),
     only_commands_reach_the_callers_listeners,
     port_of_a_closed_server_leads_nowhere,
     abstract_names_are_the_sandboxs_own,
@@ -143,6 +144,33 @@ fn flags_of_a_file_that_is_only_read_stay(lab: &Lab) {
     // Neither to read nor to write.
     lab.host("probe open ../home/.gitconfig 3");
     session.fails("probe open ../home/.gitconfig 3", &errno(libc::EACCES));
+}
+
+fn udp_socket_binds_and_carries_nothing(lab: &Lab) {
+    let decoy = UdpSocket::bind("127.0.0.1:0").unwrap();
+    std::fs::write("udp.py", include_str!("udp.py")).unwrap();
+    let script = format!("/usr/bin/python3 udp.py {}", decoy.local_addr().unwrap().port());
+    let run = |run: &dyn Fn(&str) -> String| {
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                eventually("it binds", || exists("port"));
+                let port: u16 = read("port").parse().unwrap();
+                decoy.send_to(b"greeting", ("127.0.0.1", port)).unwrap();
+                std::fs::remove_file("port").unwrap();
+            });
+            run(&script)
+        })
+    };
+    decoy.set_nonblocking(true).unwrap();
+    let arrivals = || std::iter::from_fn(|| decoy.recv(&mut [0; 8]).ok()).count();
+
+    assert_has(run(&|script| lab.host(script)), "receive ok");
+    assert!(arrivals() >= 4);
+    let session = lab.start(workspace());
+    let expected = "send EPIPE\nsend nothing EPIPE\nsend in parts EPIPE\nsend by IPv6 EPIPE\n\
+                    connect ENETUNREACH\nchoose a port EACCES\nremove the filter EPERM\nreceive EAGAIN\n";
+    assert_eq!(run(&|script| session.ok(script)), expected);
+    assert_eq!(arrivals(), 0);
 }
 
 fn only_commands_reach_the_callers_listeners(lab: &Lab) {

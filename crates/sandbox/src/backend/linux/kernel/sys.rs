@@ -95,6 +95,19 @@ pub(crate) fn keep_to_loopback(socket: BorrowedFd<'_>) -> Result<()> {
     unsafe { set_socket_option(socket, libc::SO_BINDTODEVICE, b"lo\0") }
 }
 
+/// The socket then receives nothing, and nobody can undo that.
+pub(crate) fn drop_all_that_arrives(socket: BorrowedFd<'_>) -> Result<()> {
+    const SO_ATTACH_FILTER: c_int = 26;
+    const SO_LOCK_FILTER: c_int = 44;
+    let code = (libc::BPF_RET | libc::BPF_K) as u16;
+    let mut keep_no_bytes = libc::sock_filter { code, jt: 0, jf: 0, k: 0 };
+    let program = libc::sock_fprog { len: 1, filter: &raw mut keep_no_bytes };
+    // SAFETY: this option reads one `sock_fprog`, and as many instructions as that says.
+    unsafe { set_socket_option(socket, SO_ATTACH_FILTER, &program) }?;
+    // SAFETY: this option reads one `int`.
+    unsafe { set_socket_option(socket, SO_LOCK_FILTER, &c_int::from(true)) }
+}
+
 /// Has `program` choose among the listeners that share this one's port.
 pub(crate) fn choose_listener_by(
     socket: BorrowedFd<'_>,

@@ -27,6 +27,16 @@ const CHANGING_IOCTLS: &[u32] = &[
     // Btrfs: SNAP_CREATE, SUBVOL_CREATE and SNAP_DESTROY, each also as _V2; SUBVOL_SETFLAGS.
     0x5000_9401, 0x5000_940e, 0x5000_940f, 0x5000_9417, 0x5000_9418, 0x5000_943f, 0x4008_941a,
 ];
+/// The kernel would tell the host's network which group was joined, for a TCP socket too.
+const MULTICAST_JOINS: [(c_int, c_int); 7] = [
+    (IPPROTO_IP, IP_ADD_MEMBERSHIP),
+    (IPPROTO_IP, IP_ADD_SOURCE_MEMBERSHIP),
+    (IPPROTO_IP, MCAST_JOIN_GROUP),
+    (IPPROTO_IP, MCAST_JOIN_SOURCE_GROUP),
+    (IPPROTO_IPV6, IPV6_ADD_MEMBERSHIP),
+    (IPPROTO_IPV6, MCAST_JOIN_GROUP),
+    (IPPROTO_IPV6, MCAST_JOIN_SOURCE_GROUP),
+];
 const SOCK_PACKET: c_int = 10;
 const F_SETOWN_EX: u32 = 15;
 const FIOSETOWN: u32 = 0x8901;
@@ -43,12 +53,21 @@ pub(super) fn all(plan: &Plan, abi: Abi, init: Pid) -> Vec<Refusal> {
 
     if plan.is_brokered() {
         // The broker makes the others. These could send with no `connect` for it to judge.
-        let unix_too = (!abi.confines_sockets_by_path()).then_some(AF_UNIX);
-        for family in [AF_INET, AF_INET6].into_iter().chain(unix_too) {
-            for kind in [SOCK_DGRAM, SOCK_RAW, SOCK_RDM, SOCK_PACKET] {
-                let is_kind = Masked { index: 1, mask: SOCKET_TYPE_MASK, is: kind as u32 };
-                refuse(SYS_socket, EACCES, &[Is(0, family as u32), is_kind]);
+        let is_kind = |kind| Masked { index: 1, mask: SOCKET_TYPE_MASK, is: kind as u32 };
+        for family in [AF_INET, AF_INET6].map(|family| Is(0, family as u32)) {
+            for kind in [SOCK_RAW, SOCK_RDM, SOCK_PACKET] {
+                refuse(SYS_socket, EACCES, &[family, is_kind(kind)]);
             }
+            let is_not_udp = [IsNot(2, 0), IsNot(2, IPPROTO_UDP as u32)];
+            refuse(SYS_socket, EACCES, &[[family, is_kind(SOCK_DGRAM)], is_not_udp].concat());
+        }
+        if !abi.confines_sockets_by_path() {
+            for kind in [SOCK_DGRAM, SOCK_RAW, SOCK_RDM, SOCK_PACKET] {
+                refuse(SYS_socket, EACCES, &[Is(0, AF_UNIX as u32), is_kind(kind)]);
+            }
+        }
+        for (level, option) in MULTICAST_JOINS {
+            refuse(SYS_setsockopt, EACCES, &[Is(1, level as u32), Is(2, option as u32)]);
         }
         for (call, flags) in [(SYS_sendto, 3), (SYS_sendmsg, 2), (SYS_sendmmsg, 3)] {
             refuse(call, EACCES, &[HasBits(flags, MSG_FASTOPEN as u32)]);

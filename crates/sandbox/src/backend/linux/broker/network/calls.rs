@@ -16,6 +16,7 @@ use rustix::net::{self, AddressFamily, SocketFlags, SocketType, sockopt};
 use super::address::Address;
 use super::state::Network;
 use super::table::{Unused, socket_inode};
+use super::udp;
 use crate::backend::linux::broker::files::Files;
 use crate::backend::linux::broker::listener::{Answer, Call};
 use crate::backend::linux::broker::operation::{Name, Operation};
@@ -64,6 +65,9 @@ impl SocketCall<'_> {
         } else {
             if family != AddressFamily::UNIX {
                 sys::keep_to_loopback(file.as_fd())?;
+            }
+            if kind == SocketType::DGRAM {
+                udp::disable(file.as_fd())?;
             }
             let socket = Arc::new(rustix::io::fcntl_dupfd_cloexec(&file, 0)?);
             let mut table = self.network.table();

@@ -12,6 +12,7 @@ use super::address::Address;
 use super::calls::{SocketCall, check_family};
 use super::state::Network;
 use super::table::{Binding, Endpoint, Unused};
+use super::udp;
 use crate::backend::linux::broker::listener::Answer;
 use crate::backend::linux::broker::resolve::Found;
 use crate::plan::Kind;
@@ -31,6 +32,7 @@ impl SocketCall<'_> {
         };
         check_family(&socket, &address)?;
         let endpoint = match address {
+            Address::Inet(_) if udp::is_udp(socket.as_fd())? => return Err(Errno::NETUNREACH),
             Address::Inet(to) => self.network.table().server_at(to)?,
             Address::Path(path) => self.server_at_path(&path)?,
             name => self.network.table().server(|it| it.shown == name).ok_or(Errno::CONNREFUSED)?,
@@ -64,14 +66,14 @@ impl SocketCall<'_> {
 
     /// One of the sandbox's own, or one that the plan grants.
     fn server_at_path(&self, path: &Path) -> Result<Arc<Endpoint>> {
-        let Found { path, file, is_at_path, .. } = self.find(path)?;
+        let (trees, found) = (&self.files.trees, self.find(path)?);
+        let is_in_a_tree = trees.place_of(&found).is_some();
+        let Found { path, file, is_at_path, .. } = found;
         let file = file?;
         let is_this = |binding: &Binding| matches!(&*binding.endpoint, Endpoint::File(own) if own.identity() == file.identity());
         if let Some(own) = self.network.table().server(is_this) {
             return Ok(own);
         }
-        let trees = &self.files.trees;
-        let place = trees.place(&path).or_else(|| trees.shared_place(&path, Some(&file)));
         match trees.rules.matching(&path) {
             Some((_, Kind::Socket(granted)))
                 if is_at_path
@@ -81,7 +83,7 @@ impl SocketCall<'_> {
                 Ok(Arc::new(Endpoint::File(file)))
             }
             // Servers take this to mean that the file is stale, as it is if one inside made it.
-            _ if place.is_some() => Err(Errno::CONNREFUSED),
+            _ if is_in_a_tree => Err(Errno::CONNREFUSED),
             _ => Err(Errno::ACCESS),
         }
     }

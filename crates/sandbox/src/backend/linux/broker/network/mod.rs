@@ -9,6 +9,7 @@
 //! - `table`: the sockets and the servers
 //! - `port`: the host's port behind one of the sandbox's
 //! - `calls`, `server`, `client`: answer a command
+//! - `udp`: sockets that carry nothing
 //! - `caller`: the caller's own listeners and connections
 
 mod address;
@@ -19,6 +20,7 @@ mod port;
 mod server;
 mod state;
 mod table;
+mod udp;
 
 pub(super) use self::calls::SocketCall;
 pub(crate) use self::state::Network;

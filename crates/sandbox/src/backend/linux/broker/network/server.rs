@@ -12,6 +12,7 @@ use super::address::Address;
 use super::calls::{SocketCall, check_family};
 use super::port::{Claim, Port};
 use super::table::{Binding, Endpoint, Unused};
+use super::udp;
 use crate::backend::linux::broker::listener::Answer;
 use crate::backend::linux::broker::operation::{Name, New, Operation, Socket};
 
@@ -21,14 +22,14 @@ impl SocketCall<'_> {
         let socket = match (unused, &address) {
             (Some(Unused { socket, binding: None }), _) => socket,
             (None, Address::Netlink) => return Ok(Answer::Done),
-            (None, Address::Path(path)) if self.network.kernel_confines => {
-                return self.make_file(path, Socket::Theirs(self.int(0)));
-            }
-            (None, _) if self.network.kernel_confines => return Ok(Answer::Continue),
+            (None, _) if self.network.kernel_confines => return self.bind_theirs(&address),
             _ => return Err(Errno::INVAL),
         };
         check_family(&socket, &address)?;
         let (shown, endpoint) = match address {
+            Address::Inet(at) if udp::is_udp(socket.as_fd())? => {
+                return udp::bind(socket.as_fd(), at).map(|()| Answer::Done);
+            }
             Address::Inet(at) => {
                 let port = self.reserve(socket.as_fd(), at)?;
                 (Address::Inet((at.ip(), port.claim.at.port()).into()), Endpoint::Port(port))
@@ -60,12 +61,34 @@ impl SocketCall<'_> {
         Ok(Answer::Done)
     }
 
+    /// For a unix socket that the kernel made. The kernel must not go on with this call, which could by
+    /// then be for a UDP socket and a port of the host's.
+    fn bind_theirs(&self, address: &Address) -> Result<Answer> {
+        let name = match address {
+            Address::Path(path) => {
+                return match self.make_file(path, Socket::Theirs(self.int(0)))? {
+                    Answer::Continue => Err(self.why_not_made(path)),
+                    answer => Ok(answer),
+                };
+            }
+            Address::Abstract(name) => SocketAddrUnix::new_abstract_name(name)?,
+            Address::Unnamed => SocketAddrUnix::new_unnamed(),
+            _ => return Err(Errno::INVAL),
+        };
+        let socket = self.process.duplicate(self.int(0))?;
+        self.call.is_waiting()?;
+        net::bind(socket, &name).map(|()| Answer::Done)
+    }
+
     /// The kernel may go on with this call: at worst it picks a port of the loopback, as the broker
     /// would have. A unix socket's clients then learn the right process from `SO_PEERCRED`.
     pub(super) fn listen(&self) -> Result<Answer> {
         let inode = self.inode()?;
         let unused = self.network.table().unused.get(&inode).cloned();
         let Some(Unused { socket, binding }) = unused else { return Ok(Answer::Continue) };
+        if udp::is_udp(socket.as_fd())? {
+            return Err(Errno::OPNOTSUPP);
+        }
         let binding = match (binding, SocketAddr::try_from(net::getsockname(&*socket)?)) {
             (Some(binding), _) => binding,
             (None, Ok(wildcard)) => {
