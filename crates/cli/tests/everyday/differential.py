@@ -4,6 +4,8 @@ Each time the user starts with the same home. The token is in a dotfile, as peop
 profile brokers it.
 """
 
+import os
+
 import registry
 from registry import URL
 from user import User
@@ -105,9 +107,16 @@ class Native(User):
         """
         self.compare(registry.conda(), home, {}, script, "environment.lock")
 
-    def test_npm_gives_the_same_result(self):
+    def compare_node(self, home, script, lockfile):
         self.use_tools()
-        home = {
+        project = {
+            "package.json": '{"name": "a", "scripts": {"test": "node test.js"}}',
+            "test.js": "console.log('answer', require('@corp/demo').answer)",
+        }
+        self.compare(registry.npm(), home, project, script, lockfile)
+
+    def npmrc(self):
+        return {
             ".npmrc": f"""
             ignore-scripts=true
             save-exact=true
@@ -117,17 +126,34 @@ class Native(User):
             //files.test/npm/:_authToken={self.key}
         """
         }
-        project = {
-            "package.json": '{"name": "a", "scripts": {"test": "node test.js"}}',
-            "test.js": "console.log('answer', require('@corp/demo').answer)",
+
+    def test_npm_gives_the_same_result(self):
+        script = "npm -s install @corp/demo; npm -s test"
+        self.compare_node(self.npmrc(), script, "package-lock.json")
+
+    def test_pnpm_gives_the_same_result(self):
+        script = "pnpm add @corp/demo >&2; pnpm -s test"
+        self.compare_node(self.npmrc(), script, "pnpm-lock.yaml")
+
+    def test_yarn_gives_the_same_result(self):
+        home = {
+            ".yarnrc.yml": f"""
+            enableScripts: false
+            enableTelemetry: false
+            defaultSemverRangePrefix: ""
+            npmMinimalAgeGate: 0
+            npmScopes:
+              corp:
+                npmRegistryServer: {URL}/npm
+                npmAuthToken: {self.key}
+        """
         }
-        self.compare(
-            registry.npm(),
-            home,
-            project,
-            "npm -s install @corp/demo; npm -s test",
-            "package-lock.json",
+        script = (
+            r"printf '.yarn\n.pnp.*\n' > .gitignore; yarn add @corp/demo >&2; yarn test"
         )
+        self.compare_node(home, script, "yarn.lock")
+        # The project names the cache by its path, which must still hold in a later run.
+        self.assertEqual(self.inside("yarn test").stdout, "answer 42\n")
 
     def test_go_gives_the_same_result(self):
         self.use_tools()
@@ -201,6 +227,39 @@ class Native(User):
         """
         self.compare(
             registry.maven(), home, project, script, "demo.lock", "127.0.0.1:8081"
+        )
+
+    def test_gradle_gives_the_same_result(self):
+        self.env["PATH"] += f":{os.environ['FUMEHOOD_TEST_GRADLE']}/bin"
+        home = {
+            ".gradle/gradle.properties": f"""
+            # Not C:\\users\\ada
+            org.gradle.daemon=false
+            kotlin.word=caf\\u00e9
+            corpUrl=http\\://127.0.0.1\\:8081/maven
+            corpUsername=ada
+            corpPassword={self.key}
+        """
+        }
+        project = {
+            ".gitignore": ".gradle\n",
+            "settings.gradle": "",
+            "build.gradle": """
+                repositories { maven {
+                  name = 'corp'; url = corpUrl; allowInsecureProtocol = true; credentials(PasswordCredentials)
+                } }
+                configurations { demo { resolutionStrategy.activateDependencyLocking() } }
+                dependencies { demo 'corp:demo:1' }
+                assert property('kotlin.word') == 'caf\\u00e9'
+                tasks.register('check') {
+                  def answer = zipTree(configurations.demo.singleFile).singleFile.text
+                  doLast { println "answer $answer" }
+                }
+            """,
+        }
+        script = "gradle -q check --write-locks"
+        self.compare(
+            registry.maven(), home, project, script, "gradle.lockfile", "127.0.0.1:8081"
         )
 
     def test_make_gives_the_same_result(self):

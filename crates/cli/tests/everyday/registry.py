@@ -110,7 +110,8 @@ def npm():
         "dist-tags": {"latest": "1.0.0"},
         "versions": {"1.0.0": version},
     }
-    return {"/npm/@corp%2fdemo": as_bytes(page), "/npm/demo.tgz": package}
+    pages = dict.fromkeys(["/npm/@corp%2fdemo", "/npm/@corp%2Fdemo"], as_bytes(page))
+    return pages | {"/npm/demo.tgz": package}
 
 
 def go():

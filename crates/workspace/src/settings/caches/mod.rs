@@ -58,11 +58,13 @@ impl Caches<'_> {
             if let Some(host) = host.filter(|_| !self.must_choose_its_own(kept.as_deref())) {
                 rules.extend(self.over_the_hosts(cache, &path, &host, kept));
             } else if let Some(kept) = kept.filter(|_| !self.shows_the_hosts(&path)) {
-                // Go's build cache goes by the modules' paths, and a stand-in's differs in each run.
-                if cache.name == GO_MODULES && !capabilities.mounts {
-                    variables.push(("GOMODCACHE".into(), kept.join(CONTENTS).into()));
+                let (contents, mut at) = (kept.join(CONTENTS), &*path);
+                // With no mounts, the path through the home's stand-in differs in each run.
+                if let Some((variable, levels)) = cache.named_by.filter(|_| !capabilities.mounts) {
+                    variables.push((variable.into(), contents.clone().into()));
+                    at = path.ancestors().nth(levels).unwrap_or(at);
                 }
-                rules.push(Rule::preset(Access::Mapped(kept.join(CONTENTS)), path, BECAUSE));
+                rules.push(Rule::preset(Access::Mapped(contents), at, BECAUSE));
             }
         }
         (rules, variables)
