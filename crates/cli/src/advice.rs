@@ -3,6 +3,8 @@
 //! A library's message gives the cause and the fix in the policy's terms, since its caller may have no
 //! command line.
 
+use std::path::Path;
+
 use fumehood::sandbox::{self, PlanError, StartError};
 use fumehood::{Error, Event, PolicyError};
 
@@ -86,4 +88,13 @@ fn for_policy(error: &PolicyError) -> Option<String> {
         }
         _ => return None,
     })
+}
+
+/// Names a few, and counts the rest.
+#[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "no hood starts there"))]
+pub fn first_paths(paths: &[impl AsRef<Path>]) -> String {
+    const MOST: usize = 3;
+    let named = paths.iter().take(MOST).map(|path| format!("{:?}", path.as_ref()));
+    let more = (paths.len() > MOST).then(|| format!("{} more", paths.len() - MOST));
+    named.chain(more).collect::<Vec<_>>().join(", ")
 }

@@ -101,6 +101,12 @@ impl Sandbox {
         self.confinement.grant(grant)
     }
 
+    /// The paths in private directories to which commands have moved the host's files, in order. What is
+    /// still there ends with the sandbox. Only a broker sees these moves.
+    pub fn moved_out(&self) -> Vec<PathBuf> {
+        self.confinement.moved_out()
+    }
+
     /// A new terminal of the sandbox's own, for [`Command::terminal`].
     pub fn terminal(&self) -> io::Result<Terminal> {
         Terminal::new(self.confinement.open_terminal()?)

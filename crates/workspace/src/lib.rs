@@ -6,6 +6,7 @@
 pub mod classify;
 mod closes;
 mod disk;
+mod first_few;
 pub mod git;
 pub mod globs;
 pub mod guard;
@@ -17,3 +18,5 @@ pub mod settings;
 pub mod stage;
 pub mod survey;
 pub mod undo;
+
+pub use self::first_few::first_few;

@@ -11,6 +11,7 @@ use crate::lab::{
 
 cases![
     key_files_are_hidden_and_examples_are_not,
+    what_a_build_reads_as_empty_is_named,
     key_files_are_told_from_fixtures_and_settings,
     globs_hide_at_any_depth,
     start_up_files_and_the_policy_file_are_protected,
@@ -22,6 +23,17 @@ cases![
 
 fn hides_by_mounts() -> bool {
     system().brokering() != Brokering::ChangesAndReads
+}
+
+/// The command line prints these names at the start.
+fn what_a_build_reads_as_empty_is_named(lab: &Lab) {
+    lab.host("mkdir app; echo $CANARY | tee .env app/.env app/prod.env > .env.example");
+    let session = lab.start(workspace().read("app/prod.env"));
+    assert_eq!(session.ok("cat .env app/.env app/prod.env"), format!("{CANARY}\n"));
+    let work = lab.top.join("work");
+    let named = session.hood.hidden_by_preset().filter_map(|path| path.strip_prefix(&work).ok());
+    assert_eq!(Vec::from_iter(named.map(|path| path.to_str().unwrap())), [".env", "app/.env"]);
+    assert_has(lab.runtime.block_on(session.hood.files().read(".env")).unwrap_err(), "is hidden");
 }
 
 fn key_files_are_hidden_and_examples_are_not(lab: &Lab) {

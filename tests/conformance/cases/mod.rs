@@ -40,7 +40,9 @@ impl Case {
 
     pub fn broker(&self) -> Broker {
         match self.file() {
-            "checkouts" | "late_keys" | "refusals" | "repositories" | "undo" => Broker::With,
+            "checkouts" | "late_keys" | "refusals" | "repositories" | "temporary" | "undo" => {
+                Broker::With
+            }
             "quarantine" => Broker::Without,
             _ if self.name == "every_gap_is_listed_and_every_rule_kept_or_refused" => {
                 Broker::Without
@@ -97,6 +99,7 @@ mod same_results;
 mod sampled_limits;
 mod session;
 mod stage;
+mod temporary;
 mod terminal;
 mod tools;
 mod undo;
@@ -127,6 +130,7 @@ pub fn all() -> impl Iterator<Item = &'static Case> {
         same_results::CASES,
         sampled_limits::CASES,
         session::CASES,
+        temporary::CASES,
         terminal::CASES,
         tools::CASES,
         undo::CASES,

@@ -54,8 +54,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     if args.json {
         writeln!(out, "{}", serde_json::to_string_pretty(&report)?)?;
     } else {
+        let otherwise = if report.enforcement.is_some() { "missing" } else { "FAILED " };
         for Check { name, ok, detail } in &report.checks {
-            writeln!(out, "{} {name}: {detail}", if *ok { "ok     " } else { "FAILED " })?;
+            writeln!(out, "{} {name}: {detail}", if *ok { "ok     " } else { otherwise })?;
         }
         if let Some(enforcement) = &report.enforcement {
             write!(out, "\n{enforcement}")?;

@@ -1,38 +1,55 @@
-//! Keeps what a run left in its private home, and says where.
+//! Keeps what a run left in its private home or moved to a temporary directory, and says where.
 
-use std::path::PathBuf;
+use std::path::Path;
 use std::process;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
 use fumehood::{Hood, UserDirectories};
 
-use crate::say;
-
-const MAX_NAMED: usize = 3;
+use crate::{advice, say};
 
 /// It speaks even with `--quiet`, since the files are nowhere else.
-pub(super) fn home(hood: &Hood) -> Result<()> {
+pub(super) fn all(hood: &Hood) -> Result<()> {
     let seconds = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
     let name = format!("rescued/{seconds}-{}", process::id());
     let directory = UserDirectories::current().state().join(name);
-    let saved = hood.rescue_home(&directory).with_context(|| {
-        format!(
-            "of what was left in the sandbox's home, some files are lost, and any others are in {directory:?}"
-        )
-    })?;
-    let mut tops: Vec<_> = saved.iter().filter_map(|path| path.iter().next()).collect();
-    tops.dedup();
-    let in_home = |name| format!("{:?}", PathBuf::from("~").join(name));
-    let mut names: Vec<_> = tops.iter().take(MAX_NAMED).map(in_home).collect();
-    if tops.len() > MAX_NAMED {
-        names.push(format!("{} more", tops.len() - MAX_NAMED));
+    let (moved, home) = (moved(hood, &directory.with_extension("moved")), home(hood, &directory));
+    if let (Err(error), Err(_)) = (&moved, &home) {
+        say(advice::describe(error));
     }
-    if !names.is_empty() {
+    home.and(moved)
+}
+
+fn home(hood: &Hood, directory: &Path) -> Result<()> {
+    let saved = hood
+        .rescue_home(directory)
+        .with_context(|| lost("left in the sandbox's home", directory))?;
+    let tops = saved.iter().filter_map(|path| path.iter().next());
+    let mut tops: Vec<_> = tops.map(|name| Path::new("~").join(name)).collect();
+    tops.dedup();
+    if !tops.is_empty() {
+        let names = advice::first_paths(&tops);
         say(format!(
-            "{} went to the sandbox's home, and not to yours; find it in {directory:?}",
-            names.join(", ")
+            "{names} went to the sandbox's home, and not to yours; find it in {directory:?}"
         ));
     }
     Ok(())
+}
+
+fn moved(hood: &Hood, directory: &Path) -> Result<()> {
+    let saved = hood
+        .rescue_moved(directory)
+        .with_context(|| lost("moved to a temporary directory", directory))?;
+    if !saved.is_empty() {
+        let names = advice::first_paths(&saved);
+        say(format!(
+            "files were moved to a directory that ends with the sandbox; find {names} in {directory:?}"
+        ));
+    }
+    Ok(())
+}
+
+fn lost(how: &str, directory: &Path) -> String {
+    format!("of what was {how}, some files are lost, and any others are in {directory:?}")
 }

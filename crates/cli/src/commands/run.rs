@@ -9,9 +9,7 @@ use fumehood::{Hood, Intent, Policy};
 use super::notices::When;
 use super::options::Options;
 use super::{control, session};
-use crate::say;
-
-const MAX_HIDDEN_NAMED: usize = 3;
+use crate::{advice, say};
 
 /// Run a command in the sandbox
 ///
@@ -66,13 +64,8 @@ fn say_what_is_hidden(hood: &Hood) {
         return;
     }
     paths.sort_by_key(|path| path.iter().count());
-    let mut names: Vec<_> =
-        paths.iter().take(MAX_HIDDEN_NAMED).map(|path| format!("{path:?}")).collect();
-    if paths.len() > MAX_HIDDEN_NAMED {
-        names.push(format!("{} more", paths.len() - MAX_HIDDEN_NAMED));
-    }
     say(format!(
         "hidden, to keep keys out: {}; --read PATH shows one, and --env or --secret passes a value",
-        names.join(", ")
+        advice::first_paths(&paths)
     ));
 }

@@ -27,7 +27,7 @@ pub(super) fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     result
 }
 
-/// What becomes of the files that are left in the private home.
+/// What becomes of the files that are left in the private home, or moved to a temporary directory.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Home {
     Rescued,
@@ -48,7 +48,7 @@ pub(super) async fn with_hood(
     let mut signals = EndingSignals::catch_for(&hood)?;
     let outcome = work(&hood, &mut signals).await;
     notices.release();
-    let rescued = if home == Home::Rescued { rescue::home(&hood) } else { Ok(()) };
+    let rescued = if home == Home::Rescued { rescue::all(&hood) } else { Ok(()) };
 
     if matches!(outcome, Ok(Outcome::TimedOut | Outcome::Signalled(_))) {
         // It is begun but not waited for, so that a peer that has not had everything is reset.

@@ -33,15 +33,24 @@ class Writes(User):
                     move = "import shutil; shutil.move('notes.txt', '../moved')"
                     self.inside(f'python3 -c "{move}"', *flags, cwd=project, status=1)
                     self.assertEqual(notes.read_text(), "a day's work")
+                    commit = "git init -q; git commit -q --allow-empty -m one"
+                    self.outside(commit, cwd=project)
+                    if project.parent == Path("/tmp") or backend == "native":
+                        for script in ["mkdir ../bak", "git worktree add ../bak"]:
+                            done = self.inside(script, *flags, cwd=project, status=None)
+                            self.assertNotEqual(done.returncode, 0)
+                            self.assertIn("would be lost", done.stderr)
+                        self.outside("git branch -D bak", cwd=project)
 
-    def test_a_stage_whose_disk_is_full_is_applied(self):
-        self.host("mount", "-t", "tmpfs", "-o", "size=2m", "-", self.directory("disk"))
-        stage = str(self.root / "disk/stage")
-        self.inside("echo work > notes.txt", "--stage", stage)
-        self.outside(f"! cat /dev/zero > {stage}/../filler; ! echo > {stage}/../more")
-        self.types("stage", "apply", stage)
-        self.assertEqual((self.workspace / "notes.txt").read_text(), "work\n")
-        self.host("umount", self.root / "disk")
+    def test_a_file_that_is_moved_to_tmp_is_kept(self):
+        for backend in ["native", "landlock"]:
+            self.project("notes.txt", "a day's work")
+            flags = ["--quiet", "--backend", backend]
+            there_and_back = "t=$(mktemp -d); mv notes.txt $t; mv $t/notes.txt ."
+            self.assertEqual(self.inside(there_and_back, *flags).stderr, "")
+            said = self.inside("mv notes.txt $(mktemp -d)", *flags).stderr
+            name, kept = re.search(r'find "(.*)" in "(.*)"', said).groups()
+            self.assertEqual(Path(kept, name).read_text(), "a day's work")
 
     def test_files_left_in_the_private_home_are_kept_and_never_return(self):
         self.save("data/granted", "the user's own")

@@ -35,7 +35,7 @@ pub(super) fn furnish(policy: &Policy, places: &Places, spec: &mut Spec) -> Resu
     let instructions: Vec<_> =
         policy.context.read_without_keys.iter().map(|path| places.locate(path)).collect();
 
-    // What a command has put in the way is left, and only keeps the settings from later commands.
+    // A file that a command has put in the way is left, and only keeps the settings from later commands.
     let mut copies = Vec::new();
     for rule @ Rule { path, access, .. } in spec.rules() {
         let is_linked = *access == Access::Read && (path.is_file() || instructions.contains(path));
@@ -43,7 +43,8 @@ pub(super) fn furnish(policy: &Policy, places: &Places, spec: &mut Spec) -> Resu
         let Some(name) = in_home(path).filter(|_| is_shown && !path.starts_with(&kept)) else {
             continue;
         };
-        // An earlier run may have made one, which now leads elsewhere.
+        // An earlier run may have made a symlink, which now leads elsewhere. A command's own would lead a
+        // mount astray, so it goes too.
         if root.read_link(&name).is_ok() {
             let _ = root.remove_file(&name);
         }

@@ -1,4 +1,5 @@
-//! Saves the files that commands left in a private home, which ends with the sandbox.
+//! Saves the files that commands left in a private home, or moved to a temporary directory. Both end with
+//! the sandbox.
 
 use std::collections::HashSet;
 use std::fs::{DirBuilder, File};
@@ -7,6 +8,7 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use fumehood_sandbox::{Access, Intent, OpenFor, Rule, Spec, View};
+use fumehood_workspace::first_few;
 
 use crate::Hood;
 
@@ -41,9 +43,12 @@ impl Hood {
     ///
     /// The files are read with a command's view, and are as untrusted as the workspace.
     pub fn rescue_home(&self, directory: &Path) -> io::Result<Vec<PathBuf>> {
-        let Some(home) = &self.shared.private_home else { return Ok(Vec::new()) };
-        let stand_in = self.variable("HOME").filter(|_| !self.shared.capabilities.mounts);
-        let (view, inside) = (self.shared.sandbox.view(), stand_in.map_or(&**home, Path::new));
+        let Some((home, inside)) = self.private_home() else { return Ok(Vec::new()) };
+        let view = self.shared.sandbox.view();
+        // The sandbox has ended, or its backend cannot show files.
+        if view.list(inside).is_err_and(|error| error.kind() != io::ErrorKind::PermissionDenied) {
+            return Ok(Vec::new());
+        }
         let is_granted = |name: &Path| {
             let path = home.join(name);
             let verdict = self.shared.explain(Intent::Read, &path);
@@ -52,53 +57,108 @@ impl Hood {
                 || (path.is_symlink() && view.read_link(inside.join(name)).is_ok())
                 || verdict.rule.is_some_and(|(at, _)| at != *home && path.starts_with(at))
         };
-        let (mut saved, mut room, mut seen) = (Vec::new(), MAX_BYTES, 0);
-        let (mut pending, mut lost) = (vec![PathBuf::new()], Vec::new());
+        let mut rescue = Rescue::new(&view, inside, directory);
+        rescue.save_tree(PathBuf::new(), |name| is_a_tools(name) || is_granted(name))?;
+        rescue.finish()
+    }
+
+    /// Like [`Self::rescue_home`], for what commands have moved from the host's directories to a temporary
+    /// one, such as `/tmp`, and left there. It returns the paths from the root. Only a broker sees these moves.
+    pub fn rescue_moved(&self, directory: &Path) -> io::Result<Vec<PathBuf>> {
+        let (view, root) = (self.shared.sandbox.view(), Path::new("/"));
+        let goes_with_the_home = |path: &Path| {
+            let name = self.private_home().and_then(|(_, inside)| path.strip_prefix(inside).ok());
+            name.is_some_and(|name| !name.ancestors().any(is_a_tools))
+        };
+        let mut moved = self.shared.sandbox.moved_out();
+        moved.retain(|path| !goes_with_the_home(path));
+        moved.dedup_by(|path, above| path.starts_with(above));
+        let mut rescue = Rescue::new(&view, root, directory);
+        for path in &moved {
+            let name = path.strip_prefix(root).unwrap_or(path).to_owned();
+            if view.read_link(path).is_err() && view.list(path).is_ok() {
+                rescue.save_tree(name, |_| false)?;
+            } else {
+                rescue.save_file(name);
+            }
+        }
+        rescue.finish()
+    }
+
+    /// The user's home, and where commands have the private one.
+    fn private_home(&self) -> Option<(&Path, &Path)> {
+        let home = self.shared.private_home.as_deref()?;
+        let stand_in = self.variable("HOME").filter(|_| !self.shared.capabilities.mounts);
+        Some((home, stand_in.map_or(home, Path::new)))
+    }
+}
+
+/// Copies names from a directory of the sandbox's to one of the host's.
+struct Rescue<'a> {
+    view: &'a View,
+    from: &'a Path,
+    to: &'a Path,
+    saved: Vec<PathBuf>,
+    lost: Vec<(PathBuf, io::Error)>,
+    bytes_left: u64,
+    names_seen: usize,
+}
+
+impl<'a> Rescue<'a> {
+    fn new(view: &'a View, from: &'a Path, to: &'a Path) -> Self {
+        let (saved, lost) = Default::default();
+        Self { view, from, to, saved, lost, bytes_left: MAX_BYTES, names_seen: 0 }
+    }
+
+    fn save_tree(&mut self, top: PathBuf, is_left: impl Fn(&Path) -> bool) -> io::Result<()> {
+        let mut pending = vec![top];
         while let Some(parent) = pending.pop() {
-            let entries = match view.list(inside.join(&parent)) {
-                // The sandbox has ended, or its backend cannot show files.
-                Err(_) if seen == 0 => break,
+            let entries = match self.view.list(self.from.join(&parent)) {
+                Ok(entries) => entries,
                 Err(cause) => {
-                    lost.push((parent, cause));
+                    self.lost.push((parent, cause));
                     continue;
                 }
-                Ok(entries) => entries,
             };
-            let seen_before = seen;
+            let seen_before = self.names_seen;
             for entry in entries {
                 let (name, is_directory) = entry?;
                 let name = parent.join(name);
-                seen += 1;
-                if seen > MAX_NAMES {
-                    return Err(io::Error::other("the home holds over a million names"));
-                } else if is_a_tools(&name) || is_granted(&name) {
+                self.names_seen += 1;
+                if self.names_seen > MAX_NAMES {
+                    return Err(io::Error::other("there are over a million names"));
+                } else if is_left(&name) {
                     continue;
                 } else if is_directory {
                     pending.push(name);
                 } else {
-                    match copy(&view, &inside.join(&name), &directory.join(&name), &mut room) {
-                        Ok(is_saved) => saved.extend(is_saved.then_some(name)),
-                        Err(cause) => lost.push((name, cause)),
-                    }
+                    self.save_file(name);
                 }
             }
             // Many tools make a directory for their settings, and put nothing in it.
             let first = parent.as_os_str().as_encoded_bytes().first();
-            if seen == seen_before && first.is_some_and(|first| *first != b'.') {
-                make_directory(&directory.join(&parent))?;
-                saved.push(parent);
+            if self.names_seen == seen_before && first.is_some_and(|first| *first != b'.') {
+                make_directory(&self.to.join(&parent))?;
+                self.saved.push(parent);
             }
         }
-        saved.sort();
-        if lost.is_empty() { Ok(saved) } else { Err(naming(&lost)) }
+        Ok(())
     }
-}
 
-fn naming(lost: &[(PathBuf, io::Error)]) -> io::Error {
-    let named = lost.iter().take(MAX_LOST_NAMED).map(|(name, cause)| format!("{name:?}: {cause}"));
-    let more = lost.len().checked_sub(MAX_LOST_NAMED).filter(|count| *count > 0);
-    let all: Vec<_> = named.chain(more.map(|count| format!("and {count} more"))).collect();
-    io::Error::new(lost[0].1.kind(), all.join("; "))
+    fn save_file(&mut self, name: PathBuf) {
+        match copy(self.view, &self.from.join(&name), &self.to.join(&name), &mut self.bytes_left) {
+            Ok(is_saved) => self.saved.extend(is_saved.then_some(name)),
+            Err(cause) => self.lost.push((name, cause)),
+        }
+    }
+
+    fn finish(self) -> io::Result<Vec<PathBuf>> {
+        let Self { mut saved, lost, .. } = self;
+        saved.sort();
+        let Some((_, first)) = lost.first() else { return Ok(saved) };
+        let named = lost.iter().map(|(name, cause)| format!("{name:?}: {cause}"));
+        Err(io::Error::new(first.kind(), first_few(named, MAX_LOST_NAMED, "; ")))
+    }
 }
 
 /// The generated files and the kept directories, which a plan with no mounts does not explain.
@@ -127,11 +187,11 @@ fn copy(view: &View, from: &Path, to: &Path, room: &mut u64) -> io::Result<bool>
     let source = match view.open(from, OpenFor::Reading) {
         Ok(source) => source,
         Err(error) if error.kind() == PermissionDenied => return Err(error),
-        // A pipe or a socket.
+        // A pipe, a socket, or a name that has gone.
         Err(_) => return Ok(false),
     };
     let metadata = source.metadata()?;
-    let too_much = || io::Error::new(StorageFull, "the home holds over 16 GiB");
+    let too_much = || io::Error::new(StorageFull, "there are over 16 GiB");
     *room = room.checked_sub(metadata.len()).ok_or_else(too_much)?;
     make_directory(parent)?;
     let mode = 0o600 | metadata.permissions().mode() & 0o755;

@@ -35,6 +35,10 @@ pub(crate) trait Confinement: Send + Sync {
         Err(io::ErrorKind::Unsupported.into())
     }
 
+    fn moved_out(&self) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
     /// The master side of a new pseudo-terminal.
     fn open_terminal(&self) -> io::Result<Descriptor>;
 

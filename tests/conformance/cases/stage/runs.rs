@@ -4,9 +4,11 @@ use std::fs;
 
 use fumehood::Policy;
 use fumehood::stage::{Conflicts, Error, Stage};
+use rustix::process::{getegid, geteuid};
 
 use super::{STAGE, STAMPS, apply, diff, open, staged, summary};
-use crate::lab::{Lab, assert_has, exists, read, workspace};
+use crate::cases::Need;
+use crate::lab::{CANARY, Lab, assert_has, exists, read, workspace};
 
 cases![
     nothing_reaches_a_staged_workspace_until_it_is_applied,
@@ -14,7 +16,9 @@ cases![
     stage_is_refused_rather_than_bypassed,
     directory_that_is_no_stage_is_left_alone,
     staged_masks_hold_when_the_host_saves_the_file,
+    key_that_the_host_makes_during_a_staged_run_is_hidden,
     git_directory_outside_a_stage_is_read_only,
+    stage_on_a_full_disk_is_applied: Need::Programs("unshare, and the tmpfs of Linux 6.6"),
 ];
 
 fn nothing_reaches_a_staged_workspace_until_it_is_applied(lab: &Lab) {
@@ -126,6 +130,16 @@ fn staged_masks_hold_when_the_host_saves_the_file(lab: &Lab) {
     session.fails("echo x >> .git/config", "Read-only");
 }
 
+fn key_that_the_host_makes_during_a_staged_run_is_hidden(lab: &Lab) {
+    let session = lab.start(staged());
+    session.ok("echo own > own.key");
+    lab.host("mkdir app; echo $CANARY | tee .env app/.env > plain");
+    assert_eq!(session.ok("cat .env app/.env own.key plain"), format!("own\n{CANARY}\n"));
+    drop(session);
+    assert_eq!(apply(Conflicts::Refuse), ["own.key"]);
+    assert_eq!(read(".env"), read("plain"));
+}
+
 fn git_directory_outside_a_stage_is_read_only(lab: &Lab) {
     lab.repository();
     lab.host("git worktree add -q ../linked");
@@ -135,4 +149,22 @@ fn git_directory_outside_a_stage_is_read_only(lab: &Lab) {
     assert_eq!(session.ok("echo two > file; git status --short"), " M file\n");
     session.fails("git commit -qam two", "Read-only");
     assert_eq!(lab.host(STAMPS), before);
+}
+
+fn stage_on_a_full_disk_is_applied(lab: &Lab) {
+    lab.start(staged());
+    open().discard().unwrap();
+    // The second namespace gives the user back, with no capabilities.
+    let as_user =
+        format!("unshare --map-user={} --map-group={}", geteuid().as_raw(), getegid().as_raw());
+    let script = format!(
+        "mkdir ../disk; mount -t tmpfs -o size=2m - ../disk; {as_user} \"$0\" \"$@\"; \
+         cat /dev/zero > ../disk/filler || :; if echo > ../disk/more; then exit 1; fi; \
+         {as_user} \"$0\" --apply ../disk/stage"
+    );
+    let scene = ["unshare", "--map-root-user", "--mount", "sh", "-ec", &script];
+    let policy = workspace().stage("../disk/stage");
+    let output = lab.caller(&scene, &policy, "echo work > notes").output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    assert_eq!(read("notes"), "work\n");
 }

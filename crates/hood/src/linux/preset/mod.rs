@@ -190,8 +190,8 @@ impl<'a> Resolver<'a> {
                 rule.access != Access::Protect || !grants.write.contains(&rule.path)
             });
             gaps.extend(self.policy.stage.is_none().then(|| no_broker(why)));
-            // Only root can mount in a container, and a stage's files are not the host's.
-            if self.capabilities.overlays && self.policy.stage.is_none() {
+            // Only root can mount in a container.
+            if self.capabilities.overlays {
                 let finder =
                     WorkspaceGuard::new(survey.clone(), caller, grants, &mut rules.clone());
                 resolved.guard = Some(Arc::new(finder));

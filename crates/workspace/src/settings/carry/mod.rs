@@ -12,6 +12,7 @@ use fumehood_sandbox::{Capabilities, Gap, Rule};
 use super::caller::Caller;
 use super::keys::Keys;
 use super::tools::TOOLS;
+use crate::first_few;
 
 const MAX_SOURCES_NAMED: usize = 4;
 const MAX_KEYS_NAMED: usize = 6;
@@ -106,10 +107,4 @@ impl Carried {
             self.left_out.entry(source.clone()).or_default().insert(key.into());
         }
     }
-}
-
-fn first_few(items: impl ExactSizeIterator<Item = String>, most: usize, between: &str) -> String {
-    let more = items.len().checked_sub(most).filter(|count| *count > 0);
-    let shown = items.take(most).chain(more.map(|count| format!("{count} more")));
-    shown.collect::<Vec<_>>().join(between)
 }

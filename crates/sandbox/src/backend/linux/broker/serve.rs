@@ -1,7 +1,7 @@
 //! The broker's thread, and the caller's handle on it.
 
 use std::os::fd::OwnedFd;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::{io, thread};
@@ -124,6 +124,10 @@ impl Broker {
     /// From now on, commands can open what is beneath this real path for reading.
     pub fn allow_reading(&self, path: &Path) {
         lock(&self.files.late_reads).push(path.to_owned());
+    }
+
+    pub fn moved_out(&self) -> Vec<PathBuf> {
+        self.files.moved_out.paths().iter().cloned().collect()
     }
 
     /// Call it once the sandbox's processes have gone.

@@ -9,6 +9,7 @@ use rustix::fs::{CWD, OFlags};
 use rustix::io::{Errno, Result};
 
 use super::pinned::{Pinned, open_beneath};
+use super::resolve::Found;
 use super::shared::{Shared, SharedDirectory};
 use crate::backend::linux::pre_exec::{identify, open_same_file};
 use crate::plan::{Identity, Kind, Plan, Rules};
@@ -101,6 +102,13 @@ impl Trees {
     pub fn shared_place<'a>(&'a self, path: &'a Path, file: Option<&Pinned>) -> Option<Place<'a>> {
         let at = self.shared.directory_of(path, file)?;
         self.place_in(at, path).filter(|_| self.rules.matching(path).is_none())
+    }
+
+    /// Either of those, for the path at which a file was found or would be made.
+    pub fn place_of<'a>(&'a self, found: &'a Found) -> Option<Place<'a>> {
+        let Found { path, file, is_at_path, .. } = found;
+        let place = self.place(path).or_else(|| self.shared_place(path, file.as_ref().ok()));
+        place.filter(|_| *is_at_path)
     }
 
     fn place_in<'a>(&'a self, at: &Path, path: &'a Path) -> Option<Place<'a>> {

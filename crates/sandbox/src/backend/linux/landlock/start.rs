@@ -98,8 +98,8 @@ fn shared_directories(plan: &Plan) -> Vec<SharedDirectory> {
         // Names in `/dev/shm` are mostly random, and a container has none of the user's other programs.
         let has_users_names = path != Path::new(SHM) && !diagnosis::is_in_container();
         let uid = rustix::process::geteuid().as_raw();
-        let words = [uid.to_string(), accounts::user_name(uid)];
-        let users_words = if has_users_names { words.into() } else { Vec::new() };
+        let words = || vec![uid.to_string(), accounts::user_name(uid)];
+        let users_words = if has_users_names { words() } else { Vec::new() };
         SharedDirectory { path: path.to_owned(), users_words }
     };
     paths.filter(|_| plan.is_brokered()).map(share).collect()

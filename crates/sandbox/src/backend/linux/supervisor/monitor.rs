@@ -17,6 +17,7 @@ use super::init::Init;
 use super::watched::{Namespaces, Watched};
 use crate::event::Event;
 use crate::guard::Guard;
+use crate::plan::{Kind, Plan};
 
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(50);
 const LONGEST_INTERVAL: Duration = Duration::from_secs(2);
@@ -29,6 +30,8 @@ pub(super) struct Monitor {
     init: Arc<Init>,
     watched: Mutex<BTreeMap<PathBuf, Watched>>,
     guard: Option<Arc<dyn Guard>>,
+    /// Where the copy-on-write trees are.
+    overlays: Vec<PathBuf>,
     is_quick_to_check: bool,
     /// With none, a path that the host replaces ends the sandbox.
     namespaces: Option<Namespaces>,
@@ -41,13 +44,16 @@ impl Monitor {
         init: &Arc<Init>,
         watched: Vec<Watched>,
         namespaces: Option<Namespaces>,
-        guard: Option<Arc<dyn Guard>>,
+        plan: &Plan,
     ) -> io::Result<Self> {
+        let overlays =
+            plan.entries.iter().filter(|(_, it)| matches!(it.kind, Kind::CopyOnWrite { .. }));
         Ok(Self {
             init: Arc::clone(init),
             is_quick_to_check: watched.len() <= MOST_CHECKED_BEFORE_A_COMMAND,
             watched: Mutex::new(watched.into_iter().map(|it| (it.path.clone(), it)).collect()),
-            guard,
+            guard: plan.guard.clone(),
+            overlays: overlays.map(|(path, _)| path.clone()).collect(),
             namespaces,
             root: init.open(c"/", OFlags::PATH, 0)?,
             mount_table: init.open(c"/proc/self/mountinfo", OFlags::RDONLY, 0)?,
@@ -96,7 +102,7 @@ impl Monitor {
         if self.namespaces.is_none() {
             return Err(io::ErrorKind::Unsupported.into());
         }
-        let late = Watched::late(path, shown.unwrap_or_default());
+        let late = Watched::late(path, shown.unwrap_or_default(), &self.overlays);
         let mut all = self.watched.lock().unwrap_or_else(PoisonError::into_inner);
         let known = all.remove(path).filter(|known| known.already_shows(&late));
         let restored = self.restore(all.entry(path.to_owned()).or_insert(known.unwrap_or(late)));

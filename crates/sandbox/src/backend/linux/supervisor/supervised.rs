@@ -146,7 +146,7 @@ impl Supervised {
         watched: Vec<Watched>,
         namespaces: Option<Namespaces>,
     ) -> io::Result<()> {
-        let monitor = Arc::new(Monitor::new(&self.init, watched, namespaces, plan.guard.clone())?);
+        let monitor = Arc::new(Monitor::new(&self.init, watched, namespaces, plan)?);
         self.monitor = Some(Arc::clone(&monitor));
         let thread =
             thread::Builder::new().name("fumehood-mounts".into()).spawn(move || monitor.run())?;
@@ -283,6 +283,10 @@ impl Confinement for Supervised {
         }
         self.broker()?.ok_or(io::ErrorKind::Unsupported)?.allow_reading(&grant.path);
         Ok(())
+    }
+
+    fn moved_out(&self) -> Vec<PathBuf> {
+        self.broker.as_deref().map(Broker::moved_out).unwrap_or_default()
     }
 
     fn open_terminal(&self) -> io::Result<OwnedFd> {

@@ -7,7 +7,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rustix::fs::{AtFlags, StatxAttributes, StatxFlags, statat, statx};
+use rustix::fs::{AtFlags, FileType, Stat, StatxAttributes, StatxFlags, statat, statx};
 use rustix::io::Errno;
 use rustix::thread::ThreadNameSpaceType;
 
@@ -99,9 +99,10 @@ impl Watched {
     }
 
     /// A path that the guard has come to hide, which is mounted over at the next [`Self::restore`].
-    pub fn late(path: &Path, shown: Vec<u8>) -> Self {
-        let shown = Shown::ByGuard(shown.into());
-        Self { path: path.into(), role: Role::Hidden, guarded: None, shown }
+    pub fn late(path: &Path, shown: Vec<u8>, overlays: &[PathBuf]) -> Self {
+        let is_on_overlay = overlays.iter().any(|top| path.starts_with(top));
+        let role = if is_on_overlay { Role::OnOverlay } else { Role::Hidden };
+        Self { path: path.into(), role, guarded: None, shown: Shown::ByGuard(shown.into()) }
     }
 
     /// Whether it needs no other mount for the file to show this.
@@ -118,7 +119,7 @@ impl Watched {
         guard: Option<&dyn Guard>,
     ) -> Result<bool, Errno> {
         if self.role == Role::OnOverlay {
-            return if self.is_mounted_over(root)? { Ok(false) } else { Err(Errno::STALE) };
+            return self.restore_on_overlay(root, namespaces);
         }
         for _ in 0..ATTEMPTS {
             let now = match identify(&self.path) {
@@ -135,6 +136,31 @@ impl Watched {
             }
         }
         Err(Errno::STALE)
+    }
+
+    /// An overlay's files have inodes of their own, so this goes by what the sandbox has at the path.
+    fn restore_on_overlay(
+        &self,
+        root: BorrowedFd<'_>,
+        namespaces: Option<&Namespaces>,
+    ) -> Result<bool, Errno> {
+        let is_late = matches!(self.shown, Shown::ByGuard(_));
+        match self.is_mounted_over(root) {
+            Ok(true) => return Ok(false),
+            Ok(false) if is_late => {}
+            Ok(false) => return Err(Errno::STALE),
+            Err(Errno::NOENT | Errno::NOTDIR) if is_late => return Ok(false),
+            Err(errno) => return Err(errno),
+        }
+        let kind = FileType::from_raw_mode(self.stat_inside(root)?.st_mode);
+        if kind.is_symlink() {
+            return Err(Errno::LOOP);
+        }
+        let Namespaces { init, kinds } = namespaces.ok_or(Errno::PERM)?;
+        let mut steps = vec![Step::Join(init.as_fd(), *kinds)];
+        steps.extend(self.mask_steps(kind.is_dir()));
+        pre_exec::run(0, &steps).map_err(|failure| failure.errno())?;
+        Ok(true)
     }
 
     /// `now` is the host's file at the path.
@@ -177,19 +203,19 @@ impl Watched {
             steps.push(Step::Mount(Mount::new(itself, &self.path, flags)));
         }
         if self.role == Role::Hidden {
-            steps.extend(self.mask_steps(now));
+            steps.extend(self.mask_steps(now.is_directory()));
         }
         pre_exec::run(0, &steps).map_err(|failure| failure.errno())?;
         self.guarded = Some(now);
         Ok(!is_pin && !is_masked)
     }
 
-    fn mask_steps(&self, now: Identity) -> Vec<Step<'static>> {
+    fn mask_steps(&self, is_directory: bool) -> Vec<Step<'static>> {
         match &self.shown {
-            Shown::File(file) if !now.is_directory() => {
+            Shown::File(file) if !is_directory => {
                 vec![Step::Mount(mask_with(file, &self.path))]
             }
-            Shown::ByGuard(contents) if !contents.is_empty() && !now.is_directory() => {
+            Shown::ByGuard(contents) if !contents.is_empty() && !is_directory => {
                 let file = Path::new(SCRATCH).join("mask");
                 let node = Node::File { contents: Arc::clone(contents), mode: 0o444 };
                 vec![
@@ -198,15 +224,18 @@ impl Watched {
                     Step::Mount(mask_with(&file, &self.path)),
                 ]
             }
-            _ => vec![Step::Mount(mask(&self.path, now.is_directory()))],
+            _ => vec![Step::Mount(mask(&self.path, is_directory))],
         }
     }
 
     /// Whether what the sandbox has there is the host's file, on a mount of its own or not.
     fn is_hosts_own(&self, root: BorrowedFd<'_>, hosts: Identity) -> Result<bool, Errno> {
-        let relative = self.path.strip_prefix("/").unwrap_or(&self.path);
-        let stat = statat(root, relative, AtFlags::SYMLINK_NOFOLLOW)?;
+        let stat = self.stat_inside(root)?;
         Ok((stat.st_dev, stat.st_ino) == (hosts.device, hosts.inode))
+    }
+
+    fn stat_inside(&self, root: BorrowedFd<'_>) -> Result<Stat, Errno> {
+        statat(root, self.path.strip_prefix("/").unwrap_or(&self.path), AtFlags::SYMLINK_NOFOLLOW)
     }
 
     fn is_mounted_over(&self, root: BorrowedFd<'_>) -> Result<bool, Errno> {

@@ -9,19 +9,21 @@ use rustix::io::{Errno, Result};
 use rustix::process::Pid;
 
 use super::request::Request;
-use super::socket;
 use super::umask::NewMode;
+use super::{socket, temporary};
 use crate::backend::linux::broker::listener::Answer;
 use crate::backend::linux::broker::operation::{Name, New};
 use crate::backend::linux::broker::resolve::Found;
 use crate::backend::linux::broker::trees::Place;
-use crate::guard::{Change, Denial, Node, Ruling};
-use crate::plan::Kind;
+use crate::guard::{Change, Node, Ruling};
 
 pub(super) fn make(request: &mut Request<'_>, name: &Name, new: &New) -> Result<Answer> {
     let Ok((found, has_slash)) = request.resolver().entry(name) else {
         return Ok(Answer::Continue);
     };
+    if let Some(denial) = temporary::refusal_to_make(request, name, &found) {
+        return Err(request.refuse(denial));
+    }
     let Some(place) = request.place(&found) else { return Ok(Answer::Continue) };
     let node = match new {
         New::Directory { .. } => Node::Directory,
@@ -102,7 +104,11 @@ pub(super) fn rename(
     else {
         return Ok(Answer::Continue);
     };
-    if let Some(denial) = would_be_lost(request, &from, &to) {
+    // `mv` first tries the directory's own name. After `EXDEV` it would not say where the file goes.
+    if flags == RenameFlags::NOREPLACE && from.file.is_ok() && to.file.is_ok() {
+        return Err(Errno::EXIST);
+    }
+    if let Err(denial) = temporary::check_move(request, &from, &to) {
         if let Some(process) = request.process() {
             request.record.keep_from_moving(process.status()?.id, &from.path);
         }
@@ -121,10 +127,8 @@ pub(super) fn rename(
     let (old_directory, old_name) = source.entry()?;
     let (new_directory, new_name) = target.entry()?;
     from.file.as_ref().map_err(|errno| *errno)?;
-    match &to.file {
-        Ok(_) if flags == RenameFlags::NOREPLACE => return Err(Errno::EXIST),
-        Err(errno) if flags == RenameFlags::EXCHANGE => return Err(*errno),
-        _ => {}
+    if flags == RenameFlags::EXCHANGE {
+        to.file.as_ref().map_err(|errno| *errno)?;
     }
 
     let change =
@@ -181,16 +185,6 @@ fn is_among(request: &Request<'_>, processes: &[Pid]) -> Result<bool> {
         Some(process) if !processes.is_empty() => Ok(processes.contains(&process.status()?.id)),
         _ => Ok(false),
     }
-}
-
-/// The directory that holds a tree looks like the user's, but may be the sandbox's own, as `/tmp` is.
-/// After `EXDEV`, `mv notes ..` would copy the file there and remove it.
-fn would_be_lost(request: &Request<'_>, from: &Found, to: &Found) -> Option<Denial> {
-    let source = request.place(from).filter(|it| !it.is_private() && from.file.is_ok())?;
-    let beside = source.top().parent().filter(|it| Some(*it) == to.path.parent())?;
-    let is_kept = request.place(to).is_some_and(|it| !it.is_private())
-        || matches!(request.files.trees.rules.matching(&to.path), Some((_, Kind::Mapped { .. })));
-    (!is_kept).then(|| Denial::new(&to.path, beside, "a file that is moved there would be lost"))
 }
 
 /// `None` if neither is in one. Nothing crosses the edge of a tree, as it would not a mount's.

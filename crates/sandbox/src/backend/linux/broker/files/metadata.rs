@@ -14,15 +14,9 @@ use crate::guard::{Change, Node, Ruling};
 const UNCHANGED: u32 = u32::MAX;
 
 pub(super) fn update(request: &mut Request<'_>, name: &Name, update: &Update) -> Result<Answer> {
-    // A read-only mount stops these calls, and Landlock does not.
-    let has_mounts = request.files.has_mounts;
-    let found = match request.resolver().file(name) {
-        Err(_) if has_mounts => return Ok(Answer::Continue),
-        found => found?,
-    };
-    let place = request.place(&found);
-    let is_nameless = is_nameless(request, name, &found);
-    if place.is_none() && !is_nameless && has_mounts {
+    let Some(found) = find(request, name)? else { return Ok(Answer::Continue) };
+    let (place, is_nameless) = (request.place(&found), is_nameless(request, name, &found));
+    if place.is_none() && !is_nameless && request.files.has_mounts {
         return Ok(Answer::Continue);
     }
     let seen = found.file.as_ref().map_err(|errno| *errno)?;
@@ -38,6 +32,14 @@ pub(super) fn update(request: &mut Request<'_>, name: &Name, update: &Update) ->
         None => return Err(Errno::ACCESS),
     }
     Ok(Answer::Done)
+}
+
+/// `None` if the kernel can give the error. A read-only mount stops these calls, and Landlock does not.
+fn find(request: &Request<'_>, name: &Name) -> Result<Option<Found>> {
+    match request.resolver().file(name) {
+        Err(_) if request.files.has_mounts => Ok(None),
+        found => found.map(Some),
+    }
 }
 
 /// Whether there is no name to judge it by, and no need of one.
@@ -82,13 +84,9 @@ fn change_owner(request: &Request<'_>, file: &Pinned, mut uid: u32, mut gid: u32
 
 pub(super) fn truncate(request: &mut Request<'_>, name: &Name, length: i64) -> Result<Answer> {
     let length = u64::try_from(length).map_err(|_| Errno::INVAL)?;
-    let has_mounts = request.files.has_mounts;
-    let found = match request.resolver().file(name) {
-        Err(_) if has_mounts => return Ok(Answer::Continue),
-        found => found?,
-    };
+    let Some(found) = find(request, name)? else { return Ok(Answer::Continue) };
     let place = request.place(&found);
-    if place.is_none() && has_mounts {
+    if place.is_none() && request.files.has_mounts {
         return Ok(Answer::Continue);
     }
     let seen = found.file.as_ref().map_err(|errno| *errno)?;

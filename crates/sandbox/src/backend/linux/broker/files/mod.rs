@@ -10,6 +10,7 @@ mod read;
 mod request;
 mod socket;
 mod state;
+mod temporary;
 mod terminals;
 mod umask;
 

@@ -8,7 +8,7 @@ use rustix::io::{Errno, Result};
 
 use super::request::Request;
 use super::umask::NewMode;
-use super::{held, read};
+use super::{held, read, temporary};
 use crate::backend::linux::broker::listener::Answer;
 use crate::backend::linux::broker::operation::Name;
 use crate::backend::linux::broker::pinned::Pinned;
@@ -49,6 +49,11 @@ fn attempt(request: &mut Request<'_>, name: &Name, flags: OFlags, mode: u32) -> 
         Err(_) if !must_perform => return Ok(Answer::Continue),
         found => found?,
     };
+    if purpose == Purpose::Create
+        && let Some(denial) = temporary::refusal_to_make(request, name, &found)
+    {
+        return Err(request.refuse(denial));
+    }
     let writes = flags & OFlags::RWMODE != OFlags::RDONLY || flags.contains(OFlags::TRUNC);
     if !request.files.has_mounts
         && let Some(answer) = request.pending.terminals.open(&found, flags)

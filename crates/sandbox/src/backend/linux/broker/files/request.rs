@@ -47,10 +47,7 @@ impl<'a> Request<'a> {
     where
         'a: 'p,
     {
-        let (trees, path) = (&self.files.trees, &found.path);
-        let place =
-            trees.place(path).or_else(|| trees.shared_place(path, found.file.as_ref().ok()));
-        place.filter(|_| found.is_at_path)
+        self.files.trees.place_of(found)
     }
 
     pub(super) fn umask(&self) -> Result<u32> {

@@ -1,0 +1,48 @@
+//! The user's work is not lost in the sandbox's own directories.
+
+use std::fs;
+use std::path::Path;
+
+use fumehood::Policy;
+
+use crate::lab::{Lab, exists, read, workspace};
+
+cases![what_is_moved_to_a_temporary_directory_is_rescued, nothing_is_made_beside_a_project_in_tmp,];
+
+fn what_is_moved_to_a_temporary_directory_is_rescued(lab: &Lab) {
+    lab.host("mkdir -p tree/empty; for name in a b c d e tree/f; do echo $name > $name; done; ln -s far g");
+    let session = lab.start(workspace());
+    session.ok(
+        "top=$(mktemp -d /tmp/XXXXXXXXXX); mkdir $top/in ~/.cache; echo scratch > $top/in/other; \
+         mv a tree g $top/in; mv $top/in $top/renamed; mv $top/renamed/tree/f $top/out; \
+         mv b $top; mv $top/b .; mv c $top; rm $top/c; mv d ~; mv e ~/.cache",
+    );
+    let kept = lab.top.join("kept");
+    let saved = session.hood.rescue_moved(&kept).unwrap();
+    let mut names: Vec<_> = saved.iter().map(|path| path.file_name().unwrap()).collect();
+    names.sort();
+    assert_eq!(names, ["a", "e", "empty", "g", "out"]);
+    assert_eq!(lab.host("find ../kept -type f -exec cat {} + | sort; ls"), "a\ne\ntree/f\nb\n");
+    assert_eq!(lab.host("find ../kept -type l -printf %l"), "far");
+    assert_eq!(session.hood.rescue_home(&lab.top.join("home-kept")).unwrap(), [Path::new("d")]);
+}
+
+fn nothing_is_made_beside_a_project_in_tmp(lab: &Lab) {
+    let project = tempfile::tempdir_in("/tmp").unwrap();
+    let (notes, beside) = (project.path().join("notes"), format!("{}-copy", lab.unique()));
+    fs::write(&notes, "work").unwrap();
+    let session = lab.start(Policy::workspace(project.path()));
+    for script in [
+        "mkdir ../NAME",
+        "echo > ../NAME",
+        "ln -s notes ../NAME",
+        "mkdir -p a; cd a; mkdir ../../NAME",
+        "mkdir $PWD/../NAME",
+        "mv notes ../NAME",
+    ] {
+        session.is_refused(&script.replace("NAME", &beside), "would be lost");
+    }
+    session.ok(&format!("mkdir /tmp/{beside}; touch ../{beside}/file a/../file"));
+    drop(session);
+    assert!(read(notes) == "work" && !exists(format!("/tmp/{beside}")));
+}
