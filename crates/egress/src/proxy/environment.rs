@@ -54,7 +54,7 @@ impl Inside {
         self
     }
 
-    /// A file that holds [`java_trust_store`](super::java_trust_store) of that bundle.
+    /// A file that holds those CAs as [`TrustStore::to_java`](super::TrustStore::to_java) gives them.
     pub fn java_trust_store(mut self, path: impl Into<PathBuf>) -> Self {
         self.java_trust_store = Some(path.into());
         self

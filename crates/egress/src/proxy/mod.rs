@@ -36,7 +36,7 @@ pub use limits::{Limit, Limits};
 use peer::Peer;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
-pub use trust_store::{ca_bundle, java_trust_store};
+pub use trust_store::TrustStore;
 
 use crate::{Rules, Target};
 

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use fumehood_egress::proxy::{Inside, java_trust_store};
+use fumehood_egress::proxy::{Inside, TrustStore};
 
 use crate::rig::{API, Network, Rig, Server, canary, key, ok, proxy, server_ca_pem};
 
@@ -21,7 +21,7 @@ async fn reaches_a_mock(
     let [bundle, store] = ["ca.pem", "ca.jks"].map(|name| directory.path().join(name));
     let pem = format!("{}{}", server_ca_pem(), rig.proxy.ca_pem().unwrap());
     std::fs::write(&bundle, &pem).unwrap();
-    std::fs::write(&store, java_trust_store(pem.as_bytes())).unwrap();
+    std::fs::write(&store, TrustStore::from_pem([&pem]).to_java()).unwrap();
     if let Some((name, text)) = source {
         std::fs::write(directory.path().join(name), text).unwrap();
     }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 use std::{fs, io};
 
-use fumehood_egress::proxy::{Inside, Proxy, ca_bundle, java_trust_store};
+use fumehood_egress::proxy::{Inside, Proxy, TrustStore};
 use fumehood_egress::{Host, Rules, Transport, UpstreamProxy};
 use fumehood_sandbox::{Access, Rule, Sandbox, Spec};
 use fumehood_workspace::git;
@@ -58,7 +58,7 @@ pub(super) fn transport(
         let failed = |cause| Error::File { path: path.clone(), role: "an extra CA", cause };
         let pem = places.locate_for_host(policy, path).and_then(fs::read).map_err(failed)?;
         transport = transport.extra_ca_pem(&pem).map_err(io::Error::other).map_err(failed)?;
-        extra.extend(ca_bundle([pem]).into_bytes());
+        extra.extend(TrustStore::from_pem([pem]).to_pem().into_bytes());
     }
     Ok((transport, extra))
 }
@@ -86,12 +86,12 @@ impl Route {
         let named = places.caller.variable("SSL_CERT_FILE").map(PathBuf::from);
         if proxy.ca_pem().is_some() || !extra_cas.is_empty() || named.is_some() {
             let own = [extra_cas, proxy.ca_pem().unwrap_or_default().as_bytes()].map(Vec::from);
-            let bundle = trusted_cas(named, &own);
+            let trusted = trusted_cas(named, &own);
             if has_java(places) || policy.capabilities().image {
-                rules.push(file(JAVA_TRUST_STORE, java_trust_store(&bundle)));
+                rules.push(file(JAVA_TRUST_STORE, trusted.to_java()));
                 inside = inside.java_trust_store(JAVA_TRUST_STORE);
             }
-            rules.push(file(CA_BUNDLE, bundle));
+            rules.push(file(CA_BUNDLE, trusted.to_pem().into_bytes()));
             inside = inside.ca_bundle(CA_BUNDLE);
         }
         let mut env = proxy.environment(&inside);
@@ -204,10 +204,10 @@ fn connect_inside(sandbox: &Weak<Sandbox>, port: u16) -> io::Result<TcpStream> {
 }
 
 /// The CAs of the `named` bundle or else the system's, and then our `own`.
-fn trusted_cas(named: Option<PathBuf>, own: &[Vec<u8>]) -> Vec<u8> {
+fn trusted_cas(named: Option<PathBuf>, own: &[Vec<u8>]) -> TrustStore {
     let mut system = named.into_iter().chain(openssl_probe::probe().cert_file);
     let system = system.find_map(|path| git::read(&path, git::MAX_TEXT_BYTES)).unwrap_or_default();
-    ca_bundle([&system].into_iter().chain(own)).into()
+    TrustStore::from_pem([&system].into_iter().chain(own))
 }
 
 fn has_java(places: &Places) -> bool {

@@ -1,6 +1,6 @@
 //! Following a path on the host one name at a time, to learn which symlinks it passes through.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
@@ -20,13 +20,13 @@ pub(super) struct Resolved {
 
 pub(super) struct Resolver<'a> {
     host: &'a dyn Host,
-    /// Those found so far. Most paths of a plan share them.
-    directories: HashSet<OsString>,
+    /// What has been found so far. Most paths of a plan share their directories.
+    found: HashMap<OsString, Identity>,
 }
 
 impl<'a> Resolver<'a> {
     pub fn new(host: &'a dyn Host) -> Self {
-        Self { host, directories: HashSet::new() }
+        Self { host, found: HashMap::new() }
     }
 
     pub fn resolve(&mut self, path: &Path) -> Resolved {
@@ -66,7 +66,7 @@ impl<'a> Resolver<'a> {
             }
             let identity = match failure {
                 Some(error) => Err(error),
-                None => self.host.identify(&real),
+                None => self.identify(&real),
             };
             return Resolved { path: real, identity, symlinks };
         }
@@ -74,14 +74,18 @@ impl<'a> Resolver<'a> {
 
     /// `None` if something other than a symlink is at `path`.
     fn symlink_text(&mut self, path: &Path) -> io::Result<Option<PathBuf>> {
-        if self.directories.contains(path.as_os_str()) {
-            return Ok(None);
+        match self.identify(path)?.kind {
+            FileKind::Symlink => fs::read_link(path).map(Some),
+            _ => Ok(None),
         }
-        match self.host.identify(path)?.kind {
-            FileKind::Symlink => return fs::read_link(path).map(Some),
-            FileKind::Directory => drop(self.directories.insert(path.into())),
-            _ => {}
+    }
+
+    fn identify(&mut self, path: &Path) -> io::Result<Identity> {
+        if let Some(identity) = self.found.get(path.as_os_str()) {
+            return Ok(*identity);
         }
-        Ok(None)
+        let identity = self.host.identify(path)?;
+        self.found.insert(path.into(), identity);
+        Ok(identity)
     }
 }

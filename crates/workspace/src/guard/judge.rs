@@ -90,16 +90,19 @@ impl<'a> Judge<'a> {
     }
 
     fn edit(&mut self, path: &Path, edit: Edit) -> Result {
-        self.edit_by_one_name(path, edit)?;
-        let Some(other) = self.state.scope.other_name(path) else { return Ok(()) };
-        Judge::new(self.state).edit_by_one_name(&other, Edit::Link).map_err(|mut denial| {
+        let file = path.symlink_metadata().ok();
+        let kind = file.as_ref().map_or(Kind::File, |it| disk::kind_of(it.file_type()));
+        self.edit_by_one_name(path, kind, edit)?;
+        let Some(other) = file.and_then(|it| self.state.scope.other_name(path, &it)) else {
+            return Ok(());
+        };
+        Judge::new(self.state).edit_by_one_name(&other, kind, Edit::Link).map_err(|mut denial| {
             denial.path = path.to_owned();
             denial.detail(format!("it is a hard link to {other:?}"))
         })
     }
 
-    fn edit_by_one_name(&mut self, path: &Path, edit: Edit) -> Result {
-        let kind = disk::kind(path).unwrap_or(Kind::File);
+    fn edit_by_one_name(&mut self, path: &Path, kind: Kind, edit: Edit) -> Result {
         let rules = self.state.scope.rules(path, kind, self.view);
         self.keep_unchanged_if_hidden(path, kind, &rules)?;
         self.note_repository(path);

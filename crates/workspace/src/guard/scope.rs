@@ -1,6 +1,7 @@
 //! The rules that a path has in this workspace: the classifier's and the survey's, less those lifted.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::fs::Metadata;
 use std::ops::Bound::{Included, Unbounded};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -149,13 +150,13 @@ impl Scope {
         is_granted(&self.grants.read, path, rule) || self.is_lifted(path, rule)
     }
 
-    /// The guarded path that is another name for the file at `path`.
-    pub fn other_name(&mut self, path: &Path) -> Option<PathBuf> {
-        let identity = |path: &Path| {
-            let file = path.symlink_metadata().ok().filter(|it| it.is_file() && it.nlink() > 1)?;
-            Some((file.dev(), file.ino()))
+    /// The guarded path that is another name for `file`, which is at `path`.
+    pub fn other_name(&mut self, path: &Path, file: &Metadata) -> Option<PathBuf> {
+        let if_linked = |file: &Metadata| {
+            (file.is_file() && file.nlink() > 1).then(|| (file.dev(), file.ino()))
         };
-        let wanted = identity(path)?;
+        let identity = |path: &Path| if_linked(&path.symlink_metadata().ok()?);
+        let wanted = if_linked(file)?;
         let linked = self.linked.get_or_insert_with(|| {
             let named = self.named.values().map(|(path, _)| path);
             let tops = named.chain(&self.start_up_at_start).chain(&self.hidden_at_start);

@@ -95,6 +95,11 @@ impl Broker {
 
     /// Opens a file as for a command. `None` means that the init is to, as the kernel would have.
     pub fn open(&self, path: &Path, flags: OFlags, mode: u32) -> io::Result<Option<OwnedFd>> {
+        // A command's filter would not send this one here, and no file waits to be given its name.
+        let may_change = flags.intersects(OFlags::RWMODE | OFlags::CREATE | OFlags::TRUNC);
+        if !may_change && !self.files.brokers_reads && lock(&self.pending).is_empty() {
+            return Ok(None);
+        }
         match self.for_the_caller(&Operation::Open { name: Name::new(path, true), flags, mode })? {
             Answer::Descriptor { file, .. } => Ok(Some(file)),
             _ => Ok(None),

@@ -24,7 +24,7 @@ impl NewMode {
         let has_default_acl = || {
             fs::getxattr(magic_link(directory), "system.posix_acl_default", &mut [0_u8; 0]).is_ok()
         };
-        if umask == own || has_default_acl() {
+        if mode & umask == mode & own || has_default_acl() {
             return Ok(Self { first: Mode::from_raw_mode(mode), missing: 0 });
         }
         Ok(Self { first: Mode::from_raw_mode(mode & !umask), missing: mode & !umask & own })
