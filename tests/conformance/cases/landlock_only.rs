@@ -14,6 +14,7 @@ cases![
     init_cannot_be_signalled,
     outside_files_cannot_be_truncated_or_opened_for_ioctls,
     private_directories_are_removed_at_the_end,
+    home_has_the_same_path_in_each_run_of_a_project,
     failure_at_any_landlock_step_is_an_error_and_nothing_runs,
 ];
 
@@ -189,6 +190,25 @@ fn private_directories_are_removed_at_the_end(lab: &Lab) {
     let mut later: Command = lab.caller(&[], &workspace(), "true");
     assert!(later.env("TMPDIR", "../outside").status().unwrap().success());
     assert_eq!(lab.host("ls ../outside"), "canary\n");
+}
+
+fn home_has_the_same_path_in_each_run_of_a_project(lab: &Lab) {
+    let script = "test ! -e ~/left; touch ~/left; printf %s $HOME";
+    let first = lab.start(workspace());
+    let usual = first.ok(script);
+    assert_ne!(lab.start(workspace()).ok(script), usual);
+    drop(first);
+    lab.host("mkdir app");
+    assert_eq!(lab.start(workspace().current_dir("app").allow("a.test")).ok(script), usual);
+
+    // Someone else has taken the name.
+    let temporary = std::env::temp_dir();
+    let mut above = std::path::Path::new(&usual).ancestors();
+    let taken = above.find(|it| it.parent() == Some(&temporary)).unwrap();
+    std::os::unix::fs::symlink(lab.top.join("outside"), taken).unwrap();
+    assert_ne!(lab.start(workspace()).ok(script), usual);
+    std::fs::remove_file(taken).unwrap();
+    assert_eq!(lab.host("ls -A ../outside"), "canary\n");
 }
 
 fn failure_at_any_landlock_step_is_an_error_and_nothing_runs(lab: &Lab) {

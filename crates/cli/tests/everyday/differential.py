@@ -29,7 +29,7 @@ class Native(User):
                 "/etc/ssl/certs/ca-certificates.crt", (self.root / "ca.pem").read_text()
             )
         )
-        trust = dict.fromkeys(
+        self.trust = dict.fromkeys(
             ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "PIP_CERT", "CONDA_SSL_VERIFY"],
             roots,
         )
@@ -59,7 +59,7 @@ class Native(User):
             printed = run(script + COMMIT).stdout
             return printed, (self.workspace / lockfile).read_text()
 
-        outside = day(lambda script: self.outside(script, env=trust))
+        outside = day(lambda script: self.outside(script, env=self.trust))
         self.assertRegex(outside[0], "(?s)answer 42.*Checked")
         self.assertEqual(day(self.inside), outside)
         self.assertNotIn(self.key, self.everything_inside())
@@ -134,6 +134,8 @@ class Native(User):
     def test_pnpm_gives_the_same_result(self):
         script = "pnpm add @corp/demo >&2; pnpm -s test"
         self.compare_node(self.npmrc(), script, "pnpm-lock.yaml")
+        # pnpm refuses this if its store is not where it was.
+        self.inside("pnpm remove @corp/demo")
 
     def test_yarn_gives_the_same_result(self):
         home = {
@@ -188,6 +190,17 @@ class Native(User):
         }
         script = "cargo -q add demo --registry corp; cargo -q test --lib -- --nocapture | grep answer"
         self.compare(registry.cargo(), home, project, script, "Cargo.lock")
+        self.assertNotIn("Compiling", self.inside("cargo test --lib").stderr)
+
+        # From the host's downloads, with no network. With nothing kept they are only unpacked again.
+        self.outside("cargo fetch", env=self.trust)
+        flags = ["--backend", self.FLAGS[1], "--", "sh", "-ec"]
+        unpacked = "ls -d ~/.cargo/registry/src/*/demo-1.0.0"
+        self.types("run", *flags, "cargo build --offline")
+        done = self.types("run", *flags, f"{unpacked}; cargo build --offline")
+        self.assertNotIn("Compiling", done.stderr)
+        done = self.types("run", "--fresh", *flags, "cargo build --offline")
+        self.assertNotIn("Compiling", done.stderr)
 
     def test_maven_gives_the_same_result(self):
         self.save("/etc/maven/settings.xml", "<settings/>")

@@ -43,7 +43,7 @@ impl Resolver<'_> {
     }
 
     pub(super) fn add_tools(&self, resolved: &mut Resolved, top: &Path, environments: &[PathBuf]) {
-        let Resolved { spec, env, gaps, carried, .. } = resolved;
+        let Resolved { spec, gaps, carried, .. } = resolved;
         let (policy, carrier) = (self.policy, self.carrier());
         if policy.files.toolchains != Some(false) {
             let is_given = |name: &str| {
@@ -73,9 +73,7 @@ impl Resolver<'_> {
             present: spec.rules(),
             granted: &self.granted,
         };
-        let (rules, variables) = caches.grants();
-        spec.extend(rules);
-        env.extend(variables);
+        spec.extend(caches.grants());
     }
 
     /// Adds all that has been carried so far, and reports what was not.

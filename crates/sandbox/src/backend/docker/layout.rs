@@ -45,7 +45,7 @@ pub(super) enum Source {
 impl Layout {
     pub fn make(plan: &Plan, user: User) -> io::Result<Self> {
         let mut this = Self {
-            scratch: Scratch::create()?,
+            scratch: Scratch::create(None)?,
             mounts: private_directories(plan),
             pins: BTreeMap::new(),
         };

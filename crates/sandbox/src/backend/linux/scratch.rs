@@ -1,9 +1,10 @@
 //! A directory of the host's that holds a sandbox's own files, where no namespace does.
 
-use std::fs::{self, File};
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Dir, FileType, Mode, OFlags};
@@ -21,15 +22,24 @@ pub(crate) struct Scratch {
 }
 
 impl Scratch {
-    pub fn create() -> io::Result<Self> {
+    /// For the same `project` it has the same path each time, unless another sandbox or user has that.
+    /// Tools record where they found their home, and Cargo rebuilds every dependency if it moves.
+    pub fn create(project: Option<&Path>) -> io::Result<Self> {
         let parent = std::env::temp_dir().canonicalize()?;
         remove_abandoned(&parent);
-        let private = fs::Permissions::from_mode(0o700);
-        let path =
-            tempfile::Builder::new().prefix(PREFIX).permissions(private).tempdir_in(parent)?;
+        let usual = project.map(|project| parent.join(usual_name(project)));
+        // It fails for any name that is taken, so nobody gains by knowing this one.
+        let path = match usual.filter(|it| DirBuilder::new().mode(0o700).create(it).is_ok()) {
+            Some(path) => path,
+            None => {
+                let (mut random, private) =
+                    (tempfile::Builder::new(), Permissions::from_mode(0o700));
+                random.prefix(PREFIX).permissions(private).tempdir_in(parent)?.keep()
+            }
+        };
         let lock = File::open(&path)?;
         lock.lock()?;
-        Ok(Self { path: path.keep(), lock })
+        Ok(Self { path, lock })
     }
 
     pub fn path(&self) -> &Path {
@@ -43,16 +53,24 @@ impl Drop for Scratch {
     }
 }
 
+/// It is short, since the path of a socket in it must be.
+fn usual_name(project: &Path) -> String {
+    let mut hasher = DefaultHasher::new();
+    (rustix::process::geteuid().as_raw(), project).hash(&mut hasher);
+    format!("{PREFIX}{:08x}", hasher.finish() as u32)
+}
+
 fn remove_abandoned(parent: &Path) {
     let abandoned = |path: &Path| {
         let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
         let directory = File::from(rustix::fs::open(path, flags, Mode::empty()).ok()?);
         let metadata = directory.metadata().ok()?;
-        let is_ours =
-            std::os::unix::fs::MetadataExt::uid(&metadata) == rustix::process::geteuid().as_raw();
+        let is_ours = metadata.uid() == rustix::process::geteuid().as_raw();
         let is_old =
             metadata.modified().ok()?.elapsed().ok()?.as_secs() >= YOUNGEST_ABANDONED_SECONDS;
-        (is_ours && is_old && directory.try_lock().is_ok()).then_some(directory)
+        // Its sandbox may have ended since it was opened, and the next one taken the name.
+        let is_still_there = || path.symlink_metadata().is_ok_and(|it| it.ino() == metadata.ino());
+        (is_ours && is_old && directory.try_lock().is_ok() && is_still_there()).then_some(directory)
     };
     for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
         if entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes())

@@ -3,7 +3,6 @@
 mod store;
 mod table;
 
-use std::ffi::OsString;
 use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -17,6 +16,8 @@ use super::toolchains::Toolchains;
 const BECAUSE: &str = "a package cache";
 /// An overlay's changes are there, so the same files serve with and without the host's beneath them.
 const CONTENTS: &str = "upper";
+/// With no overlay, what a tool has unpacked from the host's downloads.
+const UNPACKED: &str = "unpacked";
 /// Tools take locks in these.
 const TOOL_HOMES: [(&str, &str); 2] = [("CARGO_HOME", ".cargo"), ("GRADLE_USER_HOME", ".gradle")];
 
@@ -37,10 +38,10 @@ pub struct Caches<'a> {
 }
 
 impl Caches<'_> {
-    /// The rules and the variables. No change to a cache reaches the host's.
-    pub fn grants(&self) -> (Vec<Rule>, Vec<(OsString, OsString)>) {
-        let Toolchains { caller, capabilities, writable, .. } = self.toolchains;
-        let (mut rules, mut variables) = (Vec::new(), Vec::new());
+    /// No change to a cache reaches the host's.
+    pub fn grants(&self) -> Vec<Rule> {
+        let Toolchains { caller, writable, .. } = self.toolchains;
+        let mut rules = Vec::new();
         for home in TOOL_HOMES.map(|(variable, default)| caller.directory(variable, default)) {
             if home.is_dir() && !home.starts_with(&caller.home) {
                 rules.push(Rule::preset(Access::Private, home, BECAUSE));
@@ -58,16 +59,10 @@ impl Caches<'_> {
             if let Some(host) = host.filter(|_| !self.must_choose_its_own(kept.as_deref())) {
                 rules.extend(self.over_the_hosts(cache, &path, &host, kept));
             } else if let Some(kept) = kept.filter(|_| !self.shows_the_hosts(&path)) {
-                let (contents, mut at) = (kept.join(CONTENTS), &*path);
-                // With no mounts, the path through the home's stand-in differs in each run.
-                if let Some((variable, levels)) = cache.named_by.filter(|_| !capabilities.mounts) {
-                    variables.push((variable.into(), contents.clone().into()));
-                    at = path.ancestors().nth(levels).unwrap_or(at);
-                }
-                rules.push(Rule::preset(Access::Mapped(contents), at, BECAUSE));
+                rules.push(Rule::preset(Access::Mapped(kept.join(CONTENTS)), path, BECAUSE));
             }
         }
-        (rules, variables)
+        rules
     }
 
     /// With no overlay a cache is either the host's, read-only, or the sandbox's own.
@@ -98,7 +93,13 @@ impl Caches<'_> {
                 fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path());
             let parts = parts
                 .filter(|part| !part.ends_with(unpacked) && part.is_dir() && !part.is_symlink());
-            return parts.map(|part| Rule::preset(Access::Read, part, BECAUSE)).collect();
+            let is_granted = self.granted.iter().any(|tree| path.starts_with(tree));
+            let own = kept.filter(|_| !is_granted).map(|kept| Access::Mapped(kept.join(UNPACKED)));
+            let own = own.map(|access| Rule::preset(access, path.join(unpacked), BECAUSE));
+            return parts
+                .map(|part| Rule::preset(Access::Read, part, BECAUSE))
+                .chain(own)
+                .collect();
         }
         if host.uid() == rustix::process::geteuid().as_raw() {
             let in_home = kept_home.map(|home| home.join(".cache/fumehood").join(cache.name));

@@ -11,8 +11,8 @@ use std::time::UNIX_EPOCH;
 use fumehood_contain::{RelPath, Root};
 use sha2::{Digest, Sha256};
 
-use super::CONTENTS;
 use super::table::CACHES;
+use super::{CONTENTS, UNPACKED};
 use crate::settings::caller::Caller;
 
 /// The file that holds a project's path.
@@ -68,8 +68,11 @@ impl CacheStore {
     /// Makes a [`Self::directory`], with an empty one for each cache.
     pub fn make(directory: &Path, workspace: &Path) -> io::Result<()> {
         for cache in CACHES {
-            let contents = directory.join(cache.name).join(CONTENTS);
-            DirBuilder::new().recursive(true).mode(0o700).create(contents)?;
+            let parts = [CONTENTS].into_iter().chain(cache.unpacked.map(|_| UNPACKED));
+            let parts = parts.map(|part| directory.join(cache.name).join(part));
+            for missing in parts.filter(|part| !part.is_dir()) {
+                DirBuilder::new().recursive(true).mode(0o700).create(missing)?;
+            }
         }
         let label = directory.with_file_name(LABEL);
         if label.exists() { Ok(()) } else { fs::write(label, workspace.as_os_str().as_bytes()) }

@@ -11,9 +11,6 @@ pub(super) struct Cache {
     pub is_shared: bool,
     /// The part that the tool unpacks again from the rest.
     pub unpacked: Option<&'static str>,
-    /// For a cache whose path ends up in what the tool builds: the variable that names it, or the
-    /// directory that is this many levels above it.
-    pub named_by: Option<(&'static str, usize)>,
 }
 
 pub(super) const GO_MODULES: &str = "go-modules";
@@ -27,10 +24,7 @@ pub(super) const CACHES: &[Cache] = &[
         unpacked: Some("checkouts"),
         ..shared("cargo-git", Beneath("CARGO_HOME", ".cargo", "git"))
     },
-    Cache {
-        named_by: Some(("GOMODCACHE", 0)),
-        ..shared(GO_MODULES, Beneath("GOPATH", "go", "pkg/mod"))
-    },
+    shared(GO_MODULES, Beneath("GOPATH", "go", "pkg/mod")),
     own("go-checksums", Beneath("GOPATH", "go", "pkg/sumdb")),
     own("go-build", Home(".cache/go-build")),
     shared("maven", Home(".m2/repository")),
@@ -42,10 +36,7 @@ pub(super) const CACHES: &[Cache] = &[
     shared("pnpm", Home(".local/share/pnpm/store")),
     own("pnpm-metadata", Home(".cache/pnpm")),
     own("yarn-1", Home(".cache/yarn")),
-    Cache {
-        named_by: Some(("YARN_GLOBAL_FOLDER", 1)),
-        ..shared("yarn", Home(".yarn/berry/cache"))
-    },
+    shared("yarn", Home(".yarn/berry/cache")),
     shared("corepack", Home(".cache/node/corepack")),
     shared("node-gyp", Home(".cache/node-gyp")),
     shared("playwright", Home(".cache/ms-playwright")),
@@ -58,7 +49,7 @@ pub(super) const CACHES: &[Cache] = &[
 ];
 
 const fn own(name: &'static str, place: Place) -> Cache {
-    Cache { name, place, is_shared: false, unpacked: None, named_by: None }
+    Cache { name, place, is_shared: false, unpacked: None }
 }
 
 const fn shared(name: &'static str, place: Place) -> Cache {

@@ -24,6 +24,9 @@ impl StandIns {
     /// What is granted inside a private directory, such as `~/.cargo/bin`, is linked into its stand-in.
     pub fn make(plan: &Plan, scratch: &Path) -> io::Result<Self> {
         let mut this = Self::default();
+        // They are counted apart, so that the home's path does not depend on which files a run has.
+        let mut directories = (0..).map(|number| scratch.join(format!("{number}")));
+        let mut files = (0..).map(|number| scratch.join(format!("file-{number}")));
         for (path, Entry { kind, .. }) in plan.displaced.iter() {
             let inside = plan.displaced.above(path).and_then(|(outer, entry)| {
                 let directory = this.places.get(outer).filter(|_| entry.kind == Kind::Private)?;
@@ -33,19 +36,18 @@ impl StandIns {
                 fs::create_dir_all(parent)?;
             }
             let is_named = plan.env.values().any(|value| value == path || quotes(value, path));
-            let apart = || scratch.join(this.places.len().to_string());
             let (place, rights) = match (kind, inside) {
                 (Kind::Mapped { from, .. }, inside) => {
                     inside.map_or(Ok(()), |place| symlink(from, place))?;
                     (from.clone(), None)
                 }
                 (Kind::Private, inside) => {
-                    let place = inside.unwrap_or_else(apart);
+                    let place = inside.or_else(|| directories.next()).unwrap_or_default();
                     fs::create_dir(&place)?;
                     (place, Some(landlock::WRITE_TREE))
                 }
                 (Kind::Generated(contents), inside) if inside.is_some() || is_named => {
-                    let place = inside.unwrap_or_else(apart);
+                    let place = inside.or_else(|| files.next()).unwrap_or_default();
                     fs::write(&place, contents)?;
                     (place, Some(landlock::READ))
                 }

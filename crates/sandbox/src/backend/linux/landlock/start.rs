@@ -27,14 +27,15 @@ use crate::backend::linux::scratch::Scratch;
 use crate::backend::linux::supervisor::{Channel, Init, Parts, Supervised, Terminals};
 use crate::error::StartError;
 use crate::event::Reporter;
-use crate::plan::{Kind, Plan};
+use crate::plan::{Entry, Kind, Plan};
 
 const SHM: &str = "/dev/shm";
 
 pub(crate) fn start(plan: &Plan, report: Reporter) -> Result<Started, StartError> {
     let abi = Abi::detect(plan.landlock_cap)?;
     let mut limiter = Limiter::create(&plan.limits)?;
-    let scratch = Scratch::create().map_err(StartError::during("make a directory in TMPDIR"))?;
+    let scratch =
+        Scratch::create(project(plan)).map_err(StartError::during("make a directory in TMPDIR"))?;
     let stand_ins = StandIns::make(plan, scratch.path())
         .map_err(StartError::during("make its private directories"))?;
 
@@ -85,6 +86,14 @@ pub(crate) fn start(plan: &Plan, report: Reporter) -> Result<Started, StartError
         env,
         current_dir,
     })
+}
+
+/// The outermost writable tree that holds the working directory.
+fn project(plan: &Plan) -> Option<&Path> {
+    let holds_it = |(path, entry): &(&PathBuf, &Entry)| {
+        matches!(entry.kind, Kind::Write(_)) && plan.current_dir.starts_with(path)
+    };
+    plan.entries.iter().find(holds_it).map(|(path, _)| path.as_path())
 }
 
 fn shared_directories(plan: &Plan) -> Vec<SharedDirectory> {
