@@ -1,4 +1,4 @@
-//! The dialects of INI: npm's, Go's and Python's.
+//! The dialects of INI: npm's and Python's.
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
@@ -6,7 +6,7 @@ use std::fmt::Write;
 use configparser::ini::Ini;
 use ini_roundtrip::{Item, Parser};
 
-use super::unquoted;
+use super::{ends_in_an_escape, unquoted};
 use crate::settings::filter::Filter;
 
 /// A value that is carried whole stays as it was written, with its quotes and escapes.
@@ -37,18 +37,6 @@ pub(super) fn filter_npmrc(text: &str, filter: &mut Filter<'_>) -> String {
     kept
 }
 
-/// Go's, which has neither quotes nor comments after a value.
-pub(super) fn filter_assignments(text: &str, filter: &mut Filter<'_>) -> String {
-    let mut kept = String::new();
-    for (key, value) in top_level(text, filter) {
-        match value.and_then(|value| filter.value(key, value)) {
-            Some(carried) => kept += &format!("{key}={carried}\n"),
-            None => filter.has_changed = true,
-        }
-    }
-    kept
-}
-
 /// Python's dialect, in which a value goes on in the lines that are indented further.
 pub(super) fn filter_pythons(text: String, filter: &mut Filter<'_>) -> Option<String> {
     let mut ini = Ini::new_cs();
@@ -75,11 +63,12 @@ fn top_level<'a>(text: &'a str, filter: &mut Filter<'_>) -> Vec<(&'a str, Option
             Item::Property { key, val, .. } if !key.starts_with(['#', ';']) => {
                 settings.push((key, val));
             }
-            Item::Section { .. } => {
+            Item::Error(line) if !line.trim_end().ends_with(']') => filter.has_changed = true,
+            // To the parser, white space after a section's name is an error.
+            Item::Section { .. } | Item::Error(_) => {
                 filter.has_changed = true;
                 break;
             }
-            Item::Error(_) => filter.has_changed = true,
             _ => {}
         }
     }
@@ -89,6 +78,6 @@ fn top_level<'a>(text: &'a str, filter: &mut Filter<'_>) -> Vec<(&'a str, Option
 /// To npm, a comment needs no space before it, and only a text that is quoted whole has none.
 fn without_comment(text: &str) -> &str {
     let mut before_marks = text.match_indices(['#', ';']).map(|(at, _)| &text[..at]);
-    let before = before_marks.find(|before| !before.ends_with('\\') && unquoted(text) == text);
+    let before = before_marks.find(|before| !ends_in_an_escape(before) && unquoted(text) == text);
     before.unwrap_or(text).trim_end()
 }

@@ -2,11 +2,11 @@
 //! where people keep old tokens.
 
 mod ini;
+mod lines;
 mod properties;
 #[cfg(test)]
 mod tests;
 mod tree;
-mod words;
 mod xml;
 
 use super::filter::Filter;
@@ -41,12 +41,12 @@ impl Format {
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
         match self {
             _ if text.contains('\0') => None,
-            Self::Assignments => Some(ini::filter_assignments(&text, filter)),
+            Self::Assignments => Some(lines::filter_assignments(&text, filter)),
             Self::Npmrc => Some(ini::filter_npmrc(&text, filter)),
-            Self::Yarnrc => Some(words::filter_yarnrc(&text, filter)),
+            Self::Yarnrc => Some(lines::filter_yarnrc(&text, filter)),
             Self::Properties => properties::filter(bytes, filter),
             Self::Ini => ini::filter_pythons(text, filter),
-            Self::Netrc => Some(words::filter_netrc(&text, filter)),
+            Self::Netrc => Some(lines::filter_netrc(&text, filter)),
             Self::Toml => tree::filter_toml(&text, filter),
             Self::Yaml => tree::filter_yaml(&text, filter),
             Self::Xml => xml::filter(&text, filter),
@@ -62,4 +62,9 @@ impl Format {
 fn unquoted(text: &str) -> &str {
     let inside = |quote| text.strip_prefix(quote)?.strip_suffix(quote);
     inside('"').or_else(|| inside('\'')).unwrap_or(text)
+}
+
+/// Whether the last backslash is not itself escaped.
+fn ends_in_an_escape(text: &str) -> bool {
+    (text.len() - text.trim_end_matches('\\').len()) % 2 == 1
 }

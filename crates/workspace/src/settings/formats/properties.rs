@@ -4,18 +4,14 @@ use std::fmt::Write;
 
 use java_properties::PropertiesIter;
 
+use super::ends_in_an_escape;
 use crate::settings::filter::Filter;
 
 /// Java reads each byte as one character.
 pub(super) fn filter(bytes: &[u8], filter: &mut Filter<'_>) -> Option<String> {
     let text =
         encoding_rs::mem::decode_latin1(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes));
-    // The parser reads the escapes of a comment too, and would stop at one such as `# C:\users`.
-    let is_comment = |line: &str| line.trim_start().starts_with(['#', '!']);
-    let lines =
-        text.lines().map(|it| if is_comment(it) { it.replace('\\', "") } else { it.into() });
-    let text: String = lines.map(|line| line + "\n").collect();
-
+    let text = without_comments(&text);
     let mut kept = String::new();
     let keep = |key: String, value: String| {
         if let Some(carried) = filter.value(&key, &value) {
@@ -24,6 +20,18 @@ pub(super) fn filter(bytes: &[u8], filter: &mut Filter<'_>) -> Option<String> {
     };
     PropertiesIter::new_with_encoding(text.as_bytes(), encoding_rs::UTF_8).read_into(keep).ok()?;
     Some(kept)
+}
+
+/// The parser reads the escapes of a comment too, and would stop at one such as `# C:\users`.
+fn without_comments(text: &str) -> String {
+    let (mut kept, mut is_continued) = (String::new(), false);
+    for line in text.replace("\r\n", "\n").split(['\n', '\r']) {
+        if is_continued || !line.trim_start().starts_with(['#', '!']) {
+            kept.extend([line, "\n"]);
+            is_continued = ends_in_an_escape(line);
+        }
+    }
+    kept
 }
 
 /// The parser's own writer gives `\u` too few digits.

@@ -11,7 +11,7 @@ const LISTS: KeyLists = KeyLists { carried: "*registry", free: "", ignored: "" }
 #[rustfmt::skip]
 const FILES: [(Format, &str); 8] = [
     (Format::Npmrc, "registry=https://u:SECRET@a.test/x#SECRET\n_authToken=SECRET\nother=SECRET\n;SECRET"),
-    (Format::Assignments, "registry=https://u:SECRET@a.test/x\n_authToken=SECRET\nother=SECRET\n# SECRET\nSECRET"),
+    (Format::Assignments, "REGISTRY=https://u:SECRET@a.test/x\n_authToken=SECRET\nother=SECRET\n# SECRET\nSECRET"),
     (Format::Yarnrc, "registry \"https://SECRET@a.test/x\"\n_authToken SECRET\nother SECRET\n# SECRET"),
     (Format::Properties, "registry=https://u:SECRET@a.test/x\npassword: \\\n  SECRET\nother SECRET\n! SECRET"),
     (Format::Ini, "[a]\nregistry =\n  https://u:SECRET@a.test/x\ntoken: SECRET\nother = SECRET\n; SECRET"),
@@ -32,7 +32,7 @@ fn a_registry_is_left_out_only_if_its_path_holds_a_token() {
         ("dl.cloudsmith.io/public/org/repo/npm/", true),
         ("pkgs.dev.azure.com/org/3f2a1b4c-1d2e-4f5a-8b9c-0d1e2f3a4b5c/_packaging/feed/npm/", true),
     ] {
-        let line = format!("registry=https://{url}\n");
+        let line = format!("REGISTRY=https://{url}\n");
         let expected = if is_carried { line.as_str() } else { "" };
         assert_eq!(filtered(Format::Assignments, &line).unwrap(), expected);
     }
@@ -45,7 +45,9 @@ fn each_dialect_is_read_as_its_tool_reads_it() {
         (Format::Npmrc, " @a:registry = b ; c\n  # registry=old\n[mine]\nregistry=d", "@a:registry=b\n"),
         (Format::Npmrc, "registry[]=o'b # old\nregistry='a#b'\nregistry", "registry[]=o'b\nregistry='a#b'\nregistry\n"),
         (Format::Npmrc, "registry=\"https://u:p@a.test/#b\"", "registry=\"https://a.test/#b\"\n"),
-        (Format::Assignments, "registry=a #b\nregistry='c'", "registry=a #b\nregistry='c'\n"),
+        (Format::Npmrc, "registry=a\\#b\\\\#old\n[mine] \nregistry=c", "registry=a\\#b\\\\\n"),
+        (Format::Assignments, "REGISTRY=a #b\n[x]\n REGISTRY=c\nREGISTRY =d\nREGISTRY='e'", "REGISTRY=a #b\nREGISTRY='e'\n"),
+        (Format::Properties, "# c\rregistry=a\\\n  #b\\\n  c\\\\", "registry=a#bc\\\\\n"),
         (Format::Yarnrc, "\"@a:registry\" \"b #c\" # d\nregistry: e", "\"@a:registry\" \"b #c\"\nregistry: e\n"),
         (Format::Properties, "# C:\\users\\\nregistry : C\\:\\\\a\\\n  b", "registry=C:\\\\ab\n"),
         (Format::Properties, "a\\ registry \\ \\u20ac\\n", "a\\ registry=\\ \\u20ac\\u000a\n"),

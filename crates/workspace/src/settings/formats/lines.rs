@@ -1,10 +1,26 @@
-//! Formats of words with white space between them, which no crate reads as their tools do. Yarn's
-//! parsers take only lockfiles, and those of `.netrc` keep one login for a machine.
+//! Simple formats that no crate reads as their tools do. INI parsers trim what Go does not, Yarn's take
+//! only lockfiles, and those of `.netrc` keep one login for a machine.
 
 use std::fmt::Write;
 
 use super::unquoted;
 use crate::settings::filter::Filter;
+
+/// Go's has no quotes, no comment after a value, and no setting that does not start with a capital.
+pub(super) fn filter_assignments(text: &str, filter: &mut Filter<'_>) -> String {
+    let mut kept = String::new();
+    for line in text.lines().filter(|line| !line.is_empty()) {
+        let is_read = |(key, _): &(&str, &str)| {
+            key.starts_with(|first: char| first.is_ascii_uppercase()) && !key.contains([' ', '\t'])
+        };
+        let setting = line.split_once('=').filter(is_read);
+        match setting.and_then(|(key, value)| Some((key, filter.value(key, value)?))) {
+            Some((key, carried)) => kept += &format!("{key}={carried}\n"),
+            None => filter.has_changed = true,
+        }
+    }
+    kept
+}
 
 /// Yarn 1's, with a key and a value on each line. Either may be quoted.
 pub(super) fn filter_yarnrc(text: &str, filter: &mut Filter<'_>) -> String {
@@ -48,7 +64,7 @@ pub(super) fn filter_netrc(text: &str, filter: &mut Filter<'_>) -> String {
 fn without_comment(line: &str) -> &str {
     let mut before_marks = line.match_indices('#').map(|(at, _)| &line[..at]);
     let starts_a_comment = |before: &&str| {
-        before.matches('"').count() % 2 == 0
+        before.matches('"').count().is_multiple_of(2)
             && !before.ends_with(|last: char| !last.is_whitespace())
     };
     before_marks.find(starts_a_comment).unwrap_or(line)
