@@ -29,6 +29,19 @@ class Caches(User):
             self.assertEqual(self.inside(*build).stdout, "")
             self.assertEqual(self.inside(*build, "--fresh").stdout, "unicode/utf8\na\n")
 
+    def test_a_kept_file_gives_way_to_a_newer_one_of_the_hosts(self):
+        publish = "cd ~/.m2/repository; mkdir -p a/1; echo {} | tee a/1/a.jar > lib.jar"
+        read = "cd ~/.m2/repository; cat lib.jar a/1/*"
+        decoy = self.save("decoy/a.jar", "")
+        for home in [[], ["--home", "~/kept"]]:
+            self.outside("rm -rf ~/.m2/repository/[ab]")
+            more = f"; echo own > a/1/own.jar; ln -s {decoy.parent} b"
+            self.inside(publish.format("inside") + more, *home)
+            self.assertEqual(self.inside(read, *home).stdout, "inside\ninside\nown\n")
+            self.outside(publish.format("outside") + "; mkdir b; touch b/a.jar")
+            self.assertEqual(self.inside(read, *home).stdout, "outside\noutside\nown\n")
+            self.assertTrue(decoy.exists())
+
     def test_a_poisoned_cache_is_seen_neither_by_the_host_nor_by_another_project(self):
         self.inside(POISON)
         for _ in range(2):

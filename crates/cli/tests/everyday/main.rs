@@ -41,6 +41,7 @@ python_tests! {
     fn claude_gets_a_gateways_token_its_model_and_the_managed_settings;
     fn codex_sends_the_organization_and_the_project;
     fn the_users_instructions_and_skills_need_all_tools_and_lose_their_keys;
+    fn a_kept_file_gives_way_to_a_newer_one_of_the_hosts;
     fn a_poisoned_cache_is_seen_neither_by_the_host_nor_by_another_project;
     fn a_second_go_build_compiles_nothing;
     fn caches_are_not_kept_under_ci_and_are_apart_for_runs_with_secrets;
@@ -91,6 +92,7 @@ python_tests! {
     fn a_conda_environment_has_its_certificates_and_runs;
     fn a_planted_virtual_environment_or_version_file_earns_no_grant;
     fn a_virtual_environments_interpreter_is_granted_through_every_symlink;
+    fn an_environment_that_uv_makes_inside_works_outside;
     fn an_interpreter_that_no_manager_installed_is_refused_and_its_environment_stays;
     fn runtimes_see_the_limits;
     fn the_hosts_roots_are_found_where_fedora_and_nixos_keep_them;

@@ -1,5 +1,6 @@
 """A project's interpreters, the host's certificates, and what runtimes know of the limits."""
 
+import platform
 import re
 import shutil
 from pathlib import Path
@@ -36,6 +37,19 @@ class Toolchains(User):
         self.outside("mkdir -p a/b; mv pyproject.toml .venv a/b")
         done = self.inside("cd a/b; uv -q run --offline python -V; ls .venv/mine")
         self.assertEqual(done.stderr, "")
+
+    def test_an_environment_that_uv_makes_inside_works_outside(self):
+        version = self.outside(f"{PYTHON} -V").stdout.split()[1]
+        prefix = f"cpython-{version}-linux-{platform.machine()}-gnu"
+        prefix = f".local/share/uv/python/{prefix}"
+        self.install_python(prefix)
+        # Python takes the directory that has its library for its prefix, and uv goes by that.
+        (self.home / prefix / "lib" / PYTHON.name).symlink_to(f"/usr/lib/{PYTHON.name}")
+        script = "rm -r .venv; uv -q venv --offline --managed-python"
+        self.outside(script)
+        for backend in ["native", "landlock"]:
+            self.inside(script, "--backend", backend)
+            self.outside(".venv/bin/python -V; ! grep fumehood-run .venv/pyvenv.cfg")
 
     def test_an_interpreter_that_no_manager_installed_is_refused_and_its_environment_stays(
         self,

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use fumehood_redact::Redactor;
 use fumehood_sandbox::{Mechanism, Plan, Sandbox, Spec};
 use fumehood_workspace::quarantine::Quarantine;
+use fumehood_workspace::settings::caches;
 use rustix::fs::{Mode, OFlags};
 
 use super::guards::{Guards, begin_stage};
@@ -84,6 +85,7 @@ pub(crate) fn start(builder: HoodBuilder) -> Result<Hood, Error> {
     let stage = begin_stage(&policy, &places, &spec)?;
     let undo = Undo::begin(&policy, &places, &journal.run, &mut spec, &mut gaps)?;
     kept_home::furnish(&policy, &places, &mut spec)?;
+    caches::drop_outdated(spec.rules());
     let put_in_home = rescue::put_in_home(&spec);
     let plan = Arc::new(Plan::new(spec)?);
     inner_workspace::check_unchanged(&policy, &places, &plan)?;

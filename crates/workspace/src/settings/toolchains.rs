@@ -11,6 +11,7 @@ use fumehood_sandbox::{Access, Capabilities, Rule};
 use super::caller::Caller;
 
 const TOOLCHAIN: &str = "a toolchain on PATH";
+const UV_PYTHONS: &str = ".local/share/uv/python";
 
 /// Version managers whose shims need their whole directory: its variable, and its default in the home.
 const MANAGERS: &[(&str, &str)] = &[
@@ -65,16 +66,21 @@ impl Toolchains<'_> {
             self.add_prefix(bin, &mut paths);
         }
         paths.extend([cargo.join("bin"), self.caller.directory("RUSTUP_HOME", ".rustup")]);
-        paths.insert(self.caller.home.join(".local/share/uv/python"));
+        paths.insert(self.caller.home.join(UV_PYTHONS));
         paths.retain(|path| !self.caller.home.starts_with(path));
         paths.into_iter().map(|path| Rule::preset(Access::Read, path, TOOLCHAIN)).collect()
     }
 
-    /// With no mounts, a kept home has no symlinks to the toolchains, so they must be named.
+    /// With no mounts, a kept home has no symlinks to the toolchains, so they must be named. So must uv's,
+    /// or an environment would reach its interpreter through a home that ends with the run.
     pub fn homes(&self) -> impl Iterator<Item = (OsString, OsString)> {
-        let is_needed = !self.capabilities.mounts && self.kept_home.is_some();
-        let rustup = self.caller.directory("RUSTUP_HOME", ".rustup");
-        (is_needed && rustup.is_dir()).then(|| ("RUSTUP_HOME".into(), rustup.into())).into_iter()
+        let rustup = self.kept_home.map(|_| self.caller.directory("RUSTUP_HOME", ".rustup"));
+        let rustup = rustup.map(|path| ("RUSTUP_HOME", path));
+        let all = rustup
+            .into_iter()
+            .chain([("UV_PYTHON_INSTALL_DIR", self.caller.home.join(UV_PYTHONS))]);
+        let needed = all.filter(|(_, path)| !self.capabilities.mounts && path.is_dir());
+        needed.map(|(name, path)| (name.into(), path.into()))
     }
 
     /// `bins` gets the real directories that the programs are in.

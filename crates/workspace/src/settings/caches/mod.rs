@@ -1,5 +1,6 @@
 //! Package and build caches: the host's downloads, which a sandbox reads, and what it adds to them.
 
+mod outdated;
 mod store;
 mod table;
 
@@ -9,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use fumehood_sandbox::{Access, Rule};
 
+pub use self::outdated::drop_outdated;
 pub use self::store::{CacheStore, KeptCaches, project_name};
 use self::table::{CACHES, Cache, GO_MODULES};
 use super::toolchains::Toolchains;

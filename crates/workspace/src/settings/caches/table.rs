@@ -14,6 +14,7 @@ pub(super) struct Cache {
 }
 
 pub(super) const GO_MODULES: &str = "go-modules";
+pub(super) const MAVEN: &str = "maven";
 
 pub(super) const CACHES: &[Cache] = &[
     Cache {
@@ -27,7 +28,7 @@ pub(super) const CACHES: &[Cache] = &[
     shared(GO_MODULES, Beneath("GOPATH", "go", "pkg/mod")),
     own("go-checksums", Beneath("GOPATH", "go", "pkg/sumdb")),
     own("go-build", Home(".cache/go-build")),
-    shared("maven", Home(".m2/repository")),
+    shared(MAVEN, Home(".m2/repository")),
     own("maven-wrapper", Home(".m2/wrapper")),
     own("gradle", Beneath("GRADLE_USER_HOME", ".gradle", "caches")),
     shared("gradle-modules", Beneath("GRADLE_USER_HOME", ".gradle", "caches/modules-2")),
