@@ -269,7 +269,7 @@ fn staged_run_is_shown_and_then_applied_or_discarded() {
 
 #[test]
 #[ignore = "needs user namespaces, and Linux 6.6 for a stage on tmpfs"]
-fn stage_on_a_full_disk_is_applied() {
+fn stage_that_filled_its_disk_is_shown_and_applied_in_parts() {
     let user = User::new();
     let script = r#"mkdir ../small; mount -t tmpfs -o size=1m tmpfs ../small; stage=../small/stage
         "$0" run --stage $stage -- sh -c 'echo 1 | tee one > two; ! cat /dev/zero > big'

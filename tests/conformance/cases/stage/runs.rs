@@ -132,12 +132,13 @@ fn staged_masks_hold_when_the_host_saves_the_file(lab: &Lab) {
 
 fn key_that_the_host_makes_during_a_staged_run_is_hidden(lab: &Lab) {
     let session = lab.start(staged());
-    session.ok("echo own > own.key");
-    lab.host("mkdir app; echo $CANARY | tee .env app/.env > plain");
-    assert_eq!(session.ok("cat .env app/.env own.key plain"), format!("own\n{CANARY}\n"));
+    session.ok("echo own > own.key; ln -s own.key link.key");
+    lab.host("mkdir app; echo $CANARY | tee .env app/.env own.key link.key > plain");
+    assert_eq!(session.ok("cat .env app/.env *.key plain"), format!("own\nown\n{CANARY}\n"));
+    assert_eq!(session.ok("rm own.key; cat own.key || :"), "");
     drop(session);
-    assert_eq!(apply(Conflicts::Refuse), ["own.key"]);
-    assert_eq!(read(".env"), read("plain"));
+    assert_eq!(apply(Conflicts::Skip), ["link.key", "own.key"]);
+    assert_eq!([read(".env"), read("own.key")], [read("plain"), read("plain")]);
 }
 
 fn git_directory_outside_a_stage_is_read_only(lab: &Lab) {

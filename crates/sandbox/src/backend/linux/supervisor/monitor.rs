@@ -14,7 +14,7 @@ use rustix::fs::OFlags;
 use rustix::io::Errno;
 
 use super::init::Init;
-use super::watched::{Namespaces, Watched};
+use super::watched::{Namespaces, Overlay, Watched};
 use crate::event::Event;
 use crate::guard::Guard;
 use crate::plan::{Kind, Plan};
@@ -30,8 +30,7 @@ pub(super) struct Monitor {
     init: Arc<Init>,
     watched: Mutex<BTreeMap<PathBuf, Watched>>,
     guard: Option<Arc<dyn Guard>>,
-    /// Where the copy-on-write trees are.
-    overlays: Vec<PathBuf>,
+    overlays: Vec<Overlay>,
     is_quick_to_check: bool,
     /// With none, a path that the host replaces ends the sandbox.
     namespaces: Option<Namespaces>,
@@ -46,14 +45,16 @@ impl Monitor {
         namespaces: Option<Namespaces>,
         plan: &Plan,
     ) -> io::Result<Self> {
-        let overlays =
-            plan.entries.iter().filter(|(_, it)| matches!(it.kind, Kind::CopyOnWrite { .. }));
+        let overlays = plan.entries.iter().filter_map(|(top, entry)| {
+            let Kind::CopyOnWrite { keep_in, .. } = &entry.kind else { return None };
+            Some(Overlay { top: top.clone(), upper: keep_in.as_ref().map(|it| it.join("upper")) })
+        });
         Ok(Self {
             init: Arc::clone(init),
             is_quick_to_check: watched.len() <= MOST_CHECKED_BEFORE_A_COMMAND,
             watched: Mutex::new(watched.into_iter().map(|it| (it.path.clone(), it)).collect()),
             guard: plan.guard.clone(),
-            overlays: overlays.map(|(path, _)| path.clone()).collect(),
+            overlays: overlays.collect(),
             namespaces,
             root: init.open(c"/", OFlags::PATH, 0)?,
             mount_table: init.open(c"/proc/self/mountinfo", OFlags::RDONLY, 0)?,

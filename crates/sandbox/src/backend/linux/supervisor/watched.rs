@@ -36,6 +36,15 @@ pub(super) struct Watched {
     /// The host's file that is mounted over now.
     guarded: Option<Identity>,
     shown: Shown,
+    /// Where the host keeps a command's own file of this name, which an overlay shows in place of the host's.
+    in_upper: Option<PathBuf>,
+}
+
+/// A copy-on-write tree.
+pub(super) struct Overlay {
+    pub top: PathBuf,
+    /// Its changes, if the host keeps them.
+    pub upper: Option<PathBuf>,
 }
 
 /// What a hidden file shows.
@@ -70,7 +79,7 @@ impl Watched {
                 Some(file) => Shown::File(file.clone()),
                 None => Shown::Nothing,
             };
-            all.push(Self { path: path.into(), role, guarded, shown });
+            all.push(Self { path: path.into(), role, guarded, shown, in_upper: None });
         };
         let brokers_reads = plan.brokering == Brokering::ChangesAndReads;
         for (path, entry) in plan.entries.iter() {
@@ -99,10 +108,18 @@ impl Watched {
     }
 
     /// A path that the guard has come to hide, which is mounted over at the next [`Self::restore`].
-    pub fn late(path: &Path, shown: Vec<u8>, overlays: &[PathBuf]) -> Self {
-        let is_on_overlay = overlays.iter().any(|top| path.starts_with(top));
-        let role = if is_on_overlay { Role::OnOverlay } else { Role::Hidden };
-        Self { path: path.into(), role, guarded: None, shown: Shown::ByGuard(shown.into()) }
+    pub fn late(path: &Path, shown: Vec<u8>, overlays: &[Overlay]) -> Self {
+        let overlay = overlays.iter().rfind(|overlay| path.starts_with(&overlay.top));
+        let role = if overlay.is_some() { Role::OnOverlay } else { Role::Hidden };
+        let in_upper =
+            overlay.and_then(|it| Some(it.upper.as_ref()?.join(path.strip_prefix(&it.top).ok()?)));
+        Self {
+            path: path.into(),
+            role,
+            guarded: None,
+            shown: Shown::ByGuard(shown.into()),
+            in_upper,
+        }
     }
 
     /// Whether it needs no other mount for the file to show this.
@@ -144,6 +161,10 @@ impl Watched {
         root: BorrowedFd<'_>,
         namespaces: Option<&Namespaces>,
     ) -> Result<bool, Errno> {
+        let own = self.in_upper.as_ref().and_then(|path| identify(path).ok());
+        if own.is_some_and(|own| !own.is_directory()) {
+            return Ok(false);
+        }
         let is_late = matches!(self.shown, Shown::ByGuard(_));
         match self.is_mounted_over(root) {
             Ok(true) => return Ok(false),
