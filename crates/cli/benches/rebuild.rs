@@ -3,6 +3,7 @@
 
 mod timing;
 
+use std::time::Duration;
 use std::{env, fs};
 
 use self::timing::{FUMEHOOD, command, compare, medians, succeed};
@@ -22,10 +23,13 @@ fn main() {
         ("cargo build -q --offline", ("Cargo.toml", manifest), ("src/main.rs", rust)),
     ] {
         let (program, arguments) = build.split_once(' ').unwrap();
-        let projects = ["outside", "inside"].map(|side| scratch.join(program).join(side));
+        let projects =
+            ["outside", "native", "landlock"].map(|side| scratch.join(program).join(side));
+        let inside = |backend| format!("run -q --backend {backend} --workspace . -- {build}");
         let mut commands = [
             command(&projects[0], program, arguments),
-            command(&projects[1], FUMEHOOD, &format!("run -q --workspace . -- {build}")),
+            command(&projects[1], FUMEHOOD, &inside("native")),
+            command(&projects[2], FUMEHOOD, &inside("landlock")),
         ];
         let mut number = 0;
         let mut edit = |at: usize| {
@@ -40,12 +44,15 @@ fn main() {
             command.env("PATH", &path).env("XDG_CACHE_HOME", scratch.join("cache"));
             succeed(command.env_remove("CI"));
         }
-        let [outside, inside] = medians(21, |at| succeed(&mut commands[at]));
-        compare(&format!("a second {program} build, beside outside"), inside, outside);
-        let [outside, inside] = medians(11, |at| {
+        let report = |what: &str, [outside, native, landlock]: [Duration; 3]| {
+            compare(&format!("{program}, {what}, on native, beside outside"), native, outside);
+            compare(&format!("{program}, {what}, on landlock, beside outside"), landlock, outside);
+        };
+        report("a second build", medians(21, |at| succeed(&mut commands[at])));
+        let after_an_edit = medians(11, |at| {
             edit(at);
             succeed(&mut commands[at]);
         });
-        compare(&format!("{program} build after an edit, beside outside"), inside, outside);
+        report("after an edit", after_an_edit);
     }
 }

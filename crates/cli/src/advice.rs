@@ -20,6 +20,11 @@ pub fn describe(error: &anyhow::Error) -> String {
 #[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "no hood starts there"))]
 pub fn describe_event(event: &Event) -> String {
     match event {
+        Event::Sandbox(sandbox::Event::Refused(denial))
+            if denial.because == Some(sandbox::Denial::SANDBOXES_OWN) =>
+        {
+            format!("{denial}; make the change outside")
+        }
         Event::Sandbox(sandbox::Event::Refused(denial)) if denial.because.is_some() => {
             format!("{denial}; make the change outside, or add --write {:?}", denial.rule)
         }

@@ -162,6 +162,9 @@ impl Contents {
 }
 
 impl Denial {
+    /// The reason for a file that only the sandbox has, which no grant can make writable.
+    pub const SANDBOXES_OWN: &str = "it is the sandbox's own";
+
     /// A refusal to change `path`, by the rule for `rule`.
     pub fn new(path: impl Into<PathBuf>, rule: impl Into<PathBuf>, because: &'static str) -> Self {
         Self { path: path.into(), rule: rule.into(), because: Some(because), detail: None }

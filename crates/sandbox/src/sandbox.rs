@@ -101,8 +101,9 @@ impl Sandbox {
         self.confinement.grant(grant)
     }
 
-    /// The paths in private directories to which commands have moved the host's files, in order. What is
-    /// still there ends with the sandbox. Only a broker sees these moves.
+    /// What is left in private directories of the host's files that commands moved there, and of what they
+    /// made by a relative path beside a writable grant. It ends with the sandbox. The paths are in order,
+    /// and only a broker records any.
     pub fn moved_out(&self) -> Vec<PathBuf> {
         self.confinement.moved_out()
     }

@@ -7,15 +7,16 @@ use fumehood::Policy;
 
 use crate::lab::{Lab, exists, read, workspace};
 
-cases![what_is_moved_to_a_temporary_directory_is_rescued, nothing_is_made_beside_a_project_in_tmp,];
+cases![what_is_moved_to_a_temporary_directory_is_rescued, nothing_is_lost_beside_a_project_in_tmp,];
 
 fn what_is_moved_to_a_temporary_directory_is_rescued(lab: &Lab) {
     lab.host("mkdir -p tree/empty; for name in a b c d e tree/f; do echo $name > $name; done; ln -s far g");
     let session = lab.start(workspace());
     session.ok(
-        "top=$(mktemp -d /tmp/XXXXXXXXXX); mkdir $top/in ~/.cache; echo scratch > $top/in/other; \
+        "top=$(mktemp -d /tmp/XXXXXXXXXX); mkdir $top/in $top/gone ~/.cache; echo scratch > $top/other; \
          mv a tree g $top/in; mv $top/in $top/renamed; mv $top/renamed/tree/f $top/out; \
-         mv b $top; mv $top/b .; mv c $top; rm $top/c; mv d ~; mv e ~/.cache",
+         mv b $top; mv $top/b .; mv c $top/gone; rm -r $top/gone; ln -s $PWD/../outside $top/gone; \
+         mv d ~; mv e ~/.cache; mkdir h; if mv -T h $top; then exit 1; fi; rmdir h",
     );
     let kept = lab.top.join("kept");
     let saved = session.hood.rescue_moved(&kept).unwrap();
@@ -27,7 +28,7 @@ fn what_is_moved_to_a_temporary_directory_is_rescued(lab: &Lab) {
     assert_eq!(session.hood.rescue_home(&lab.top.join("home-kept")).unwrap(), [Path::new("d")]);
 }
 
-fn nothing_is_made_beside_a_project_in_tmp(lab: &Lab) {
+fn nothing_is_lost_beside_a_project_in_tmp(lab: &Lab) {
     let project = tempfile::tempdir_in("/tmp").unwrap();
     let (notes, beside) = (project.path().join("notes"), format!("{}-copy", lab.unique()));
     fs::write(&notes, "work").unwrap();
@@ -43,6 +44,9 @@ fn nothing_is_made_beside_a_project_in_tmp(lab: &Lab) {
         session.is_refused(&script.replace("NAME", &beside), "would be lost");
     }
     session.ok(&format!("mkdir /tmp/{beside}; touch ../{beside}/file a/../file"));
+    session.ok(&format!("mkdir -p ../{beside}-p/sub; cp notes ../{beside}-p/sub"));
+    let saved = session.hood.rescue_moved(&lab.top.join("kept")).unwrap();
+    assert_eq!(saved, [Path::new(&format!("tmp/{beside}-p/sub/notes"))]);
     drop(session);
     assert!(read(notes) == "work" && !exists(format!("/tmp/{beside}")));
 }

@@ -167,8 +167,9 @@ fn udp_socket_binds_and_carries_nothing(lab: &Lab) {
     assert_has(run(&|script| lab.host(script)), "receive ok");
     assert!(arrivals() >= 4);
     let session = lab.start(workspace());
-    let expected = "send EPIPE\nsend nothing EPIPE\nsend in parts EPIPE\nsend by IPv6 EPIPE\n\
-                    connect ENETUNREACH\nchoose a port EACCES\nremove the filter EPERM\nreceive EAGAIN\n";
+    let expected = "send ENODEV\nname an interface EPIPE\nsend in parts EPIPE\nsend by IPv6 EPIPE\n\
+                    connect ENETUNREACH\nchoose a port EACCES\nchoose an interface EPERM\n\
+                    remove the filter EPERM\nreceive EAGAIN\n";
     assert_eq!(run(&|script| session.ok(script)), expected);
     assert_eq!(arrivals(), 0);
 }

@@ -44,7 +44,7 @@ fn moved(hood: &Hood, directory: &Path) -> Result<()> {
     if !saved.is_empty() {
         let names = advice::first_paths(&saved);
         say(format!(
-            "files were moved to a directory that ends with the sandbox; find {names} in {directory:?}"
+            "files went to a directory that ends with the sandbox; find {names} in {directory:?}"
         ));
     }
     Ok(())

@@ -63,12 +63,13 @@ impl Hood {
     }
 
     /// Like [`Self::rescue_home`], for what commands have moved from the host's directories to a temporary
-    /// one, such as `/tmp`, and left there. It returns the paths from the root. Only a broker sees these moves.
+    /// one, such as `/tmp`, or made beside a workspace that is directly in one. It returns the paths from the
+    /// root. Only a broker records these.
     pub fn rescue_moved(&self, directory: &Path) -> io::Result<Vec<PathBuf>> {
         let (view, root) = (self.shared.sandbox.view(), Path::new("/"));
         let goes_with_the_home = |path: &Path| {
             let name = self.private_home().and_then(|(_, inside)| path.strip_prefix(inside).ok());
-            name.is_some_and(|name| !name.ancestors().any(is_a_tools))
+            name.is_some_and(|name| !name.ancestors().skip(1).any(is_a_tools))
         };
         let mut moved = self.shared.sandbox.moved_out();
         moved.retain(|path| !goes_with_the_home(path));

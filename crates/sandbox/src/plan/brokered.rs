@@ -50,8 +50,7 @@ impl Rules {
 
     /// Adds something of the backend's own, which can then be neither moved nor removed.
     pub fn add(&mut self, path: PathBuf, kind: Kind) {
-        self.entries
-            .insert(path, Entry { kind, origin: Origin::Preset("it is the sandbox's own") });
+        self.entries.insert(path, Entry { kind, origin: Origin::Preset(Denial::SANDBOXES_OWN) });
     }
 
     /// The path of the rule that applies to `path`, and what that rule puts there.

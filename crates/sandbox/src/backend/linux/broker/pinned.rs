@@ -46,6 +46,11 @@ impl Pinned {
         self.stat.stx_attributes.contains(StatxAttributes::MOUNT_ROOT)
     }
 
+    /// False for a directory that cannot be listed.
+    pub fn holds_anything(&self) -> bool {
+        std::fs::read_dir(self.magic_link()).is_ok_and(|mut entries| entries.next().is_some())
+    }
+
     /// Whatever the broker opens there, it opens with the caller's own right to the caller's memory.
     pub fn is_of_proc(&self) -> Result<bool> {
         // A file system with a device has a major number.

@@ -132,7 +132,7 @@ impl Broker {
     }
 
     pub fn moved_out(&self) -> Vec<PathBuf> {
-        self.files.moved_out.paths().iter().cloned().collect()
+        self.files.moved_out.remaining(&self.files.resolver(None))
     }
 
     /// Call it once the sandbox's processes have gone.

@@ -1,6 +1,6 @@
 //! The host's directories that the broker writes, and where in them a sandbox's path is.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsStr;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
@@ -19,6 +19,8 @@ pub(super) struct Trees {
     pub shared: Shared,
     /// By their paths in the sandbox.
     trees: BTreeMap<PathBuf, Tree>,
+    /// The directories that those of the host's are in.
+    holders: HashSet<PathBuf>,
 }
 
 struct Tree {
@@ -38,13 +40,14 @@ pub(super) struct Place<'a> {
 
 impl Trees {
     pub fn of(plan: &Plan) -> Result<Self> {
-        let mut this =
-            Self { rules: Rules::of(plan), shared: Shared::default(), trees: BTreeMap::new() };
+        let (shared, trees, holders) = Default::default();
+        let mut this = Self { rules: Rules::of(plan), shared, trees, holders };
         for (path, entry) in plan.entries.iter() {
             if let Some(on_host) = plan.trees.get(path)
                 && let Kind::Write(identity) | Kind::Mapped { identity, .. } = entry.kind
             {
                 this.add(path, on_host, identity, false)?;
+                this.holders.extend(path.parent().map(Path::to_owned));
             }
         }
         Ok(this)
@@ -109,6 +112,11 @@ impl Trees {
         let Found { path, file, is_at_path, .. } = found;
         let place = self.place(path).or_else(|| self.shared_place(path, file.as_ref().ok()));
         place.filter(|_| *is_at_path)
+    }
+
+    /// Whether one of the host's trees is in this very directory.
+    pub fn is_directly_above_a_tree(&self, directory: &Path) -> bool {
+        self.holders.contains(directory)
     }
 
     fn place_in<'a>(&'a self, at: &Path, path: &'a Path) -> Option<Place<'a>> {

@@ -95,6 +95,13 @@ pub(crate) fn keep_to_loopback(socket: BorrowedFd<'_>) -> Result<()> {
     unsafe { set_socket_option(socket, libc::SO_BINDTODEVICE, b"lo\0") }
 }
 
+/// No packet then matches the socket, and it has no route. Only a capability can choose an interface again.
+pub(crate) fn keep_to_no_interface(socket: BorrowedFd<'_>) -> Result<()> {
+    const SO_BINDTOIFINDEX: c_int = 62;
+    // SAFETY: this option reads one `int`.
+    unsafe { set_socket_option(socket, SO_BINDTOIFINDEX, &c_int::MAX) }
+}
+
 /// The socket then receives nothing, and nobody can undo that.
 pub(crate) fn drop_all_that_arrives(socket: BorrowedFd<'_>) -> Result<()> {
     const SO_ATTACH_FILTER: c_int = 26;

@@ -21,9 +21,7 @@ pub(super) fn make(request: &mut Request<'_>, name: &Name, new: &New) -> Result<
     let Ok((found, has_slash)) = request.resolver().entry(name) else {
         return Ok(Answer::Continue);
     };
-    if let Some(denial) = temporary::refusal_to_make(request, name, &found) {
-        return Err(request.refuse(denial));
-    }
+    temporary::check_make(request, name, &found).map_err(|denial| request.refuse(denial))?;
     let Some(place) = request.place(&found) else { return Ok(Answer::Continue) };
     let node = match new {
         New::Directory { .. } => Node::Directory,
@@ -84,7 +82,7 @@ pub(super) fn remove(request: &mut Request<'_>, name: &Name, flags: AtFlags) -> 
     let change = Change::Remove(&place.on_host);
     let ruling = request.judge(&place, Change::Remove(place.inside), change);
     // Git tries to remove each directory above a file, until one is not empty.
-    if is_directory && ruling != Ruling::Allow && holds_anything(&place) {
+    if is_directory && ruling != Ruling::Allow && place.pin().is_ok_and(|it| it.holds_anything()) {
         return Err(Errno::NOTEMPTY);
     }
     let cleared = request.clear(&place, change, ruling)?;
@@ -206,11 +204,6 @@ fn not_mounted_over(found: &Found) -> Result<()> {
         Ok(file) if file.is_mount_root() => Err(Errno::BUSY),
         _ => Ok(()),
     }
-}
-
-fn holds_anything(directory: &Place<'_>) -> bool {
-    let entries = directory.pin().ok().and_then(|it| std::fs::read_dir(it.magic_link()).ok());
-    entries.is_some_and(|mut entries| entries.next().is_some())
 }
 
 fn as_written(name: &OsStr, has_slash: bool) -> OsString {

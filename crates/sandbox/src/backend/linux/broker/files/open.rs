@@ -49,10 +49,8 @@ fn attempt(request: &mut Request<'_>, name: &Name, flags: OFlags, mode: u32) -> 
         Err(_) if !must_perform => return Ok(Answer::Continue),
         found => found?,
     };
-    if purpose == Purpose::Create
-        && let Some(denial) = temporary::refusal_to_make(request, name, &found)
-    {
-        return Err(request.refuse(denial));
+    if purpose == Purpose::Create {
+        temporary::check_make(request, name, &found).map_err(|denial| request.refuse(denial))?;
     }
     let writes = flags & OFlags::RWMODE != OFlags::RDONLY || flags.contains(OFlags::TRUNC);
     if !request.files.has_mounts

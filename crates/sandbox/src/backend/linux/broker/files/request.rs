@@ -1,6 +1,5 @@
 //! One call while it is served, and the one way in which a change is judged and then made.
 
-use std::os::fd::AsFd;
 use std::sync::Arc;
 
 use rustix::io::{Errno, Result};
@@ -38,8 +37,7 @@ impl<'a> Request<'a> {
     }
 
     pub(super) fn resolver(&self) -> Resolver<'a> {
-        let Files { root, among_others, .. } = self.files;
-        Resolver { root: root.as_fd(), process: self.process(), among_others: *among_others }
+        self.files.resolver(self.process())
     }
 
     /// Where what was found is on the host, if it is in a tree.

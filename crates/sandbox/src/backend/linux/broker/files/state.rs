@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -13,6 +13,7 @@ use super::fifos::Fifos;
 use super::temporary::MovedOut;
 use super::terminals::Terminals;
 use crate::backend::linux::broker::process::Process;
+use crate::backend::linux::broker::resolve::Resolver;
 use crate::backend::linux::broker::shared::SharedDirectory;
 use crate::backend::linux::broker::trees::Trees;
 use crate::guard::{Brokering, Denial, Guard};
@@ -115,6 +116,11 @@ impl Files {
             stand_in: surroundings.stand_in,
             own_umask: Process::new(getpid()).status()?.umask,
         })
+    }
+
+    /// `None` is for the caller.
+    pub fn resolver<'a>(&'a self, process: Option<&'a Process>) -> Resolver<'a> {
+        Resolver { root: self.root.as_fd(), process, among_others: self.among_others }
     }
 
     /// A late grant never overrides a rule.

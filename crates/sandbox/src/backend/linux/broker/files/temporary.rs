@@ -1,47 +1,93 @@
 //! Keeps commands from losing the user's work in the sandbox's own directories, which end with it.
+//!
+//! The directory that holds a tree looks like the user's, but may be one of those, as `/tmp` is. A change
+//! that plainly means to be beside the tree fails, as it does beside one that is anywhere else. Any
+//! other may well be undone later, so it is only recorded, and the caller can rescue what is left.
 
 use std::collections::BTreeSet;
 use std::ops::Bound::{Included, Unbounded};
 use std::path::{Component, Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::request::Request;
 use crate::backend::linux::broker::operation::Name;
-use crate::backend::linux::broker::resolve::Found;
+use crate::backend::linux::broker::resolve::{Found, Resolver};
 use crate::guard::Denial;
 use crate::plan::Kind;
 
-const MOST_MOVED_OUT: usize = 100_000;
+/// At this many, the paths that have gone are forgotten. More than half must have, or that would be
+/// done for every call.
+const MOST_RECORDED: usize = 200_000;
 
-/// Where commands have tried to move the host's files to, in the sandbox's own directories.
+/// Where the user's work may be, in the sandbox's own directories.
 #[derive(Default)]
-pub(in crate::backend::linux::broker) struct MovedOut(Mutex<BTreeSet<PathBuf>>);
+pub(in crate::backend::linux::broker) struct MovedOut {
+    paths: Mutex<BTreeSet<PathBuf>>,
+    is_full: AtomicBool,
+}
 
 impl MovedOut {
-    pub fn paths(&self) -> MutexGuard<'_, BTreeSet<PathBuf>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    /// Those that are still there, with no symlink on the way.
+    pub fn remaining(&self, resolver: &Resolver<'_>) -> Vec<PathBuf> {
+        self.paths().iter().filter(|path| resolver.pin(path).is_ok()).cloned().collect()
+    }
+
+    /// Whether one is at, above or beneath `path`.
+    fn overlaps(&self, path: &Path) -> bool {
+        let paths = self.paths();
+        let next = paths.range::<Path, _>((Included(path), Unbounded)).next();
+        next.is_some_and(|next| next.starts_with(path))
+            || path.ancestors().any(|above| paths.contains(above))
+    }
+
+    fn add(&self, resolver: &Resolver<'_>, path: &Path) -> Result<(), Denial> {
+        let mut paths = self.paths();
+        if paths.len() == MOST_RECORDED && !self.is_full.load(Ordering::SeqCst) {
+            paths.retain(|path| resolver.pin(path).is_ok());
+            self.is_full.store(paths.len() > MOST_RECORDED / 2, Ordering::SeqCst);
+        }
+        if self.is_full.load(Ordering::SeqCst) {
+            let because =
+                "over 100,000 of your files are in temporary directories, and more would be lost";
+            return Err(Denial::new(path, path.parent().unwrap_or(path), because));
+        }
+        paths.insert(path.to_owned());
+        Ok(())
+    }
+
+    fn paths(&self) -> MutexGuard<'_, BTreeSet<PathBuf>> {
+        self.paths.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-/// The directory that holds a tree looks like the user's, but may be the sandbox's own, as `/tmp` is. So
-/// `mkdir ../copy` must fail there, as it does beside a tree that is anywhere else.
-pub(super) fn refusal_to_make(request: &Request<'_>, name: &Name, new: &Found) -> Option<Denial> {
-    let written = name.path.as_deref()?;
-    let first_up = written.components().position(|part| part == Component::ParentDir)?;
+/// It refuses `mkdir ../copy`. `mkdir -p` and `cp` first go to `..`, and then look the same as for `/tmp`.
+pub(super) fn check_make(request: &Request<'_>, name: &Name, new: &Found) -> Result<(), Denial> {
+    let (trees, Some(written)) = (&request.files.trees, name.path.as_deref()) else {
+        return Ok(());
+    };
+    let Some(parent) = new.path.parent().filter(|it| trees.is_directly_above_a_tree(it)) else {
+        return Ok(());
+    };
     if new.file.is_ok() || !is_temporary(request, new) {
-        return None;
+        return Ok(());
     }
-    let mut start = PathBuf::from_iter(written.components().take(first_up));
-    if start.is_relative() {
-        start = request.process()?.directory(name.directory).ok()?.join(start);
+    let mut start: PathBuf =
+        written.components().take_while(|part| *part != Component::ParentDir).collect();
+    let goes_up = start != written;
+    if let Some(process) = request.process().filter(|_| written.is_relative()) {
+        start = process.directory(name.directory).unwrap_or_default().join(start);
     }
-    let tree = request.files.trees.place(&start).filter(|it| !it.is_private())?;
-    let beside = tree.top().parent().filter(|it| Some(*it) == new.path.parent())?;
-    Some(Denial::new(&new.path, beside, "a file that is made there would be lost"))
+    if goes_up && trees.place(&start).is_some_and(|it| !it.is_private()) {
+        Err(Denial::new(&new.path, parent, "a file that is made there would be lost"))
+    } else if written.is_relative() {
+        request.files.moved_out.add(&request.resolver(), &new.path)
+    } else {
+        Ok(())
+    }
 }
 
-/// After `EXDEV`, `mv` copies the file and removes it. That is refused for `mv notes ..`. Any other move
-/// to a temporary directory is usually undone later, so it is only recorded.
+/// It refuses `mv notes ..`. After `EXDEV`, `mv` copies the file and removes it.
 pub(super) fn check_move(request: &Request<'_>, from: &Found, to: &Found) -> Result<(), Denial> {
     let source = request.place(from).filter(|it| !it.is_private() && from.file.is_ok());
     let beside = source.as_ref().and_then(|it| it.top().parent());
@@ -49,29 +95,23 @@ pub(super) fn check_move(request: &Request<'_>, from: &Found, to: &Found) -> Res
     {
         return Err(Denial::new(&to.path, beside, "a file that is moved there would be lost"));
     }
-    let is_directory = |found: &Found| found.file.as_ref().is_ok_and(|it| it.kind().is_dir());
-    if !is_temporary(request, to) || (is_directory(to) && !is_directory(from)) {
-        return Ok(());
+    let moved_out = &request.files.moved_out;
+    // The old path stays recorded, since the move may yet fail.
+    if (source.is_some() || moved_out.overlaps(&from.path))
+        && is_temporary(request, to)
+        && can_replace(from, to)
+    {
+        moved_out.add(&request.resolver(), &to.path)?;
     }
-
-    let mut moved = request.files.moved_out.paths();
-    // The old paths stay, since the move may yet fail.
-    let new: Vec<_> = if source.is_some() || from.path.ancestors().any(|at| moved.contains(at)) {
-        vec![to.path.clone()]
-    } else {
-        let after = moved.range::<Path, _>((Included(&*from.path), Unbounded));
-        after.map_while(|path| Some(to.path.join(path.strip_prefix(&from.path).ok()?))).collect()
-    };
-    if moved.len() + new.len() > MOST_MOVED_OUT {
-        moved.retain(|path| request.resolver().pin(path).is_ok());
-    }
-    if moved.len() + new.len() > MOST_MOVED_OUT {
-        let because =
-            "100,000 files have been moved to temporary directories, and more would be lost";
-        return Err(Denial::new(&to.path, to.path.parent().unwrap_or(&to.path), because));
-    }
-    moved.extend(new);
     Ok(())
+}
+
+/// Only a directory can take the place of one, and only of an empty one.
+fn can_replace(from: &Found, to: &Found) -> bool {
+    match (&from.file, &to.file) {
+        (Ok(from), Ok(to)) if to.kind().is_dir() => from.kind().is_dir() && !to.holds_anything(),
+        (from, _) => from.is_ok(),
+    }
 }
 
 fn is_temporary(request: &Request<'_>, found: &Found) -> bool {

@@ -21,7 +21,7 @@ use crate::backend::linux::broker::files::Files;
 use crate::backend::linux::broker::listener::{Answer, Call};
 use crate::backend::linux::broker::operation::{Name, Operation};
 use crate::backend::linux::broker::process::Process;
-use crate::backend::linux::broker::resolve::{Found, Resolver};
+use crate::backend::linux::broker::resolve::Found;
 use crate::backend::linux::kernel::sys;
 
 pub(in crate::backend::linux::broker) struct SocketCall<'a> {
@@ -63,11 +63,10 @@ impl SocketCall<'_> {
         if family == AddressFamily::NETLINK {
             net::bind(&file, &SocketAddrNetlink::new(0, 0))?;
         } else {
-            if family != AddressFamily::UNIX {
-                sys::keep_to_loopback(file.as_fd())?;
-            }
             if kind == SocketType::DGRAM {
                 udp::disable(file.as_fd())?;
+            } else if family != AddressFamily::UNIX {
+                sys::keep_to_loopback(file.as_fd())?;
             }
             let socket = Arc::new(rustix::io::fcntl_dupfd_cloexec(&file, 0)?);
             let mut table = self.network.table();
@@ -90,10 +89,7 @@ impl SocketCall<'_> {
     }
 
     pub(super) fn find(&self, path: &Path) -> Result<Found> {
-        let Files { root, among_others, .. } = self.files;
-        let process = Some(self.process);
-        let resolver = Resolver { root: root.as_fd(), process, among_others: *among_others };
-        let found = resolver.file(&Name::new(path, true))?;
+        let found = self.files.resolver(Some(self.process)).file(&Name::new(path, true))?;
         self.call.is_waiting().map(|()| found)
     }
 

@@ -16,8 +16,11 @@ pub(super) fn is_udp(socket: BorrowedFd<'_>) -> Result<bool> {
     Ok(sockopt::socket_type(socket)? == SocketType::DGRAM)
 }
 
-/// Every send then fails with `EPIPE`. No call takes a shutdown back.
+/// A send takes a port by itself, and with `SO_REUSEADDR` that may be one of the host's. On no interface,
+/// the socket takes no datagram away from it. A send can name another interface, so the shutdown is what
+/// stops those. No call takes back that, or the filter.
 pub(super) fn disable(socket: BorrowedFd<'_>) -> Result<()> {
+    sys::keep_to_no_interface(socket)?;
     match net::shutdown(socket, Shutdown::Write) {
         // Linux gives this error, and shuts the socket down all the same.
         Ok(()) | Err(Errno::NOTCONN) => sys::drop_all_that_arrives(socket),
@@ -32,8 +35,5 @@ pub(super) fn bind(socket: BorrowedFd<'_>, at: SocketAddr) -> Result<()> {
     }
     let any: IpAddr =
         if at.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
-    // With either of these, the kernel could pick a port that one of the host's sockets has.
-    sockopt::set_socket_reuseaddr(socket, false)?;
-    sockopt::set_socket_reuseport(socket, false)?;
     net::bind(socket, &SocketAddr::new(any, 0))
 }
