@@ -29,6 +29,33 @@ class Caches(User):
             self.assertEqual(self.inside(*build).stdout, "")
             self.assertEqual(self.inside(*build, "--fresh").stdout, "unicode/utf8\na\n")
 
+    def test_caches_that_variables_name_can_be_used(self):
+        self.save("rust/registry/cache/index/a.crate", "download\n")
+        self.save("rust/config.toml", 'alias.which = "version"\n')
+        self.save("rust/credentials.toml", f'registry.token = "{self.key}"\n')
+        self.env |= {
+            "CARGO_HOME": f"{self.home}/rust",
+            "GOPATH": f"{self.home}/go",
+            "GOMODCACHE": f"{self.home}/modules",
+        }
+        script = f"""
+            cat $CARGO_HOME/registry/cache/*/a.crate; grep -o which $CARGO_HOME/config.toml
+            ! grep {self.key[:12]} $CARGO_HOME/credentials.toml
+            for cache in $CARGO_HOME/registry/src $GOPATH/pkg/sumdb $GOMODCACHE; do
+                mkdir -p $cache; echo >> $cache/runs; wc -l < $cache/runs
+            done
+        """
+        for backend in ["native", "landlock"]:
+            self.types("cache", "clear")
+            for flags, runs in [([], 1), ([], 2), (["--fresh"], 1)]:
+                done = self.inside(script, "--backend", backend, *flags)
+                expected = "download\nwhich\n" + 3 * f"{runs}\n"
+                self.assertEqual(done.stdout, expected, (backend, flags))
+                self.assertEqual(done.stderr, "", (backend, flags))
+            done = self.inside("true", "--backend", backend, "--fresh")
+            self.assertEqual(done.stderr, "")
+        self.outside("! find ~/rust ~/go ~/modules -name runs | grep .")
+
     def test_a_kept_file_gives_way_to_a_newer_one_of_the_hosts(self):
         publish = "cd ~/.m2/repository; mkdir -p a/1; echo {} | tee a/1/a.jar > lib.jar"
         read = "cd ~/.m2/repository; cat lib.jar a/1/*"

@@ -46,6 +46,7 @@ python_tests! {
     fn a_second_go_build_compiles_nothing;
     fn caches_are_not_kept_under_ci_and_are_apart_for_runs_with_secrets;
     fn caches_can_be_listed_and_cleared;
+    fn caches_that_variables_name_can_be_used;
     fn only_listed_directories_are_kept_and_only_downloads_are_the_hosts;
     fn cargo_gives_the_same_result_on_native;
     fn conda_gives_the_same_result_on_native;

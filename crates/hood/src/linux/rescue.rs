@@ -9,6 +9,8 @@ use std::path::{Path, PathBuf};
 
 use fumehood_sandbox::{Access, Intent, OpenFor, Rule, Spec, View};
 use fumehood_workspace::first_few;
+use fumehood_workspace::settings::caches;
+use fumehood_workspace::settings::caller::Caller;
 
 use crate::Hood;
 
@@ -22,7 +24,7 @@ const MAX_LOST_NAMED: usize = 5;
 const TOOLS_OWN: &[&str] = &[
     ".cache", ".local/state", ".ccache", ".java/fonts", ".lesshst", ".pki/nssdb", ".viminfo", ".wget-hsts",
     ".gnupg/random_seed", ".gnupg/trustdb.gpg", ".ssh/known_hosts", ".ssh/known_hosts.old",
-    ".cargo/.global-cache", ".cargo/.package-cache", ".cargo/.package-cache-mutate", ".cargo/git", ".cargo/registry",
+    ".cargo/git", ".cargo/registry",
     ".rustup/downloads", ".rustup/tmp", ".rustup/toolchains", ".rustup/update-hashes", ".config/go/telemetry", "go/pkg",
     ".gradle/.tmp", ".gradle/caches", ".gradle/daemon", ".gradle/jdks", ".gradle/native", ".gradle/notifications",
     ".gradle/workers", ".gradle/wrapper", ".m2/repository", ".m2/wrapper", ".nuget/packages",
@@ -30,6 +32,8 @@ const TOOLS_OWN: &[&str] = &[
     ".conda/environments.txt", ".conda/pkgs", ".local/share/mamba/pkgs", ".mamba/pkgs", ".mamba/proc",
     ".local/share/uv/python", ".local/share/virtualenv",
 ];
+/// In Cargo's home, wherever that is.
+const CARGOS_OWN: [&str; 3] = [".global-cache", ".package-cache", ".package-cache-mutate"];
 
 impl Hood {
     /// Copies to `directory` what commands have left in the sandbox's private home, such as a file that
@@ -57,8 +61,16 @@ impl Hood {
                 || (path.is_symlink() && view.read_link(inside.join(name)).is_ok())
                 || verdict.rule.is_some_and(|(at, _)| at != *home && path.starts_with(at))
         };
+        // The sandbox may have made it, for a cache that was never used.
+        let only_leads_there = |name: &Path| {
+            let path = home.join(name);
+            !is_dotted(name)
+                && self.shared.put_in_home.iter().any(|put| put.starts_with(&path))
+                && view.list(inside.join(name)).is_ok_and(|mut names| names.next().is_none())
+        };
+        let is_left = |name: &Path| is_a_tools(name) || is_granted(name) || only_leads_there(name);
         let mut rescue = Rescue::new(&view, inside, directory);
-        rescue.save_tree(PathBuf::new(), |name| is_a_tools(name) || is_granted(name))?;
+        rescue.save_tree(PathBuf::new(), is_left)?;
         rescue.finish()
     }
 
@@ -137,8 +149,7 @@ impl<'a> Rescue<'a> {
                 }
             }
             // Many tools make a directory for their settings, and put nothing in it.
-            let first = parent.as_os_str().as_encoded_bytes().first();
-            if self.names_seen == seen_before && first.is_some_and(|first| *first != b'.') {
+            if self.names_seen == seen_before && parent != Path::new("") && !is_dotted(&parent) {
                 make_directory(&self.to.join(&parent))?;
                 self.saved.push(parent);
             }
@@ -162,16 +173,23 @@ impl<'a> Rescue<'a> {
     }
 }
 
-/// The generated files and the kept directories, which a plan with no mounts does not explain.
-pub(super) fn put_in_home(spec: &Spec) -> HashSet<PathBuf> {
+/// The generated files and the kept directories, which a plan with no mounts does not explain, and the
+/// caches, which variables may have moved.
+pub(super) fn put_in_home(spec: &Spec, caller: &Caller) -> HashSet<PathBuf> {
     let is_put = |rule: &&Rule| matches!(rule.access, Access::Generated(_) | Access::Mapped(_));
-    spec.rules().iter().filter(is_put).map(|rule| rule.path.clone()).collect()
+    let put = spec.rules().iter().filter(is_put).map(|rule| rule.path.clone());
+    put.chain(caches::locations(caller)).collect()
 }
 
 fn is_a_tools(name: &Path) -> bool {
     let text = name.as_os_str().as_encoded_bytes();
     TOOLS_OWN.iter().any(|own| name == Path::new(own))
-        || (text.starts_with(b".") && text.ends_with(b"history") && !text.contains(&b'/'))
+        || CARGOS_OWN.iter().any(|own| name.ends_with(own))
+        || (is_dotted(name) && text.ends_with(b"history") && !text.contains(&b'/'))
+}
+
+fn is_dotted(name: &Path) -> bool {
+    name.as_os_str().as_encoded_bytes().starts_with(b".")
 }
 
 fn make_directory(path: &Path) -> io::Result<()> {

@@ -86,7 +86,7 @@ pub(crate) fn start(builder: HoodBuilder) -> Result<Hood, Error> {
     let undo = Undo::begin(&policy, &places, &journal.run, &mut spec, &mut gaps)?;
     kept_home::furnish(&policy, &places, &mut spec)?;
     caches::drop_outdated(spec.rules());
-    let put_in_home = rescue::put_in_home(&spec);
+    let put_in_home = rescue::put_in_home(&spec, &places.caller);
     let plan = Arc::new(Plan::new(spec)?);
     inner_workspace::check_unchanged(&policy, &places, &plan)?;
     let lifted = places.grants(&policy).write;

@@ -12,7 +12,8 @@ use fumehood_sandbox::{Access, Rule};
 
 pub use self::outdated::drop_outdated;
 pub use self::store::{CacheStore, KeptCaches, project_name};
-use self::table::{CACHES, Cache, GO_MODULES};
+use self::table::{CACHES, Cache};
+use super::caller::Caller;
 use super::toolchains::Toolchains;
 
 const BECAUSE: &str = "a package cache";
@@ -22,6 +23,12 @@ const CONTENTS: &str = "upper";
 const UNPACKED: &str = "unpacked";
 /// Tools take locks in these.
 const TOOL_HOMES: [(&str, &str); 2] = [("CARGO_HOME", ".cargo"), ("GRADLE_USER_HOME", ".gradle")];
+const NAMING_CACHES: [&str; 3] = ["CARGO_HOME", "GOPATH", "GOMODCACHE"];
+
+/// Where a caller's tools keep their caches, whether or not those exist.
+pub fn locations(caller: &Caller) -> impl Iterator<Item = PathBuf> {
+    CACHES.iter().filter_map(|cache| cache.locate(caller))
+}
 
 /// The caches of one sandbox.
 #[derive(Debug)]
@@ -50,9 +57,7 @@ impl Caches<'_> {
             }
         }
         for cache in CACHES {
-            let named = caller.variable("GOMODCACHE").filter(|_| cache.name == GO_MODULES);
-            let place = cache.place.locate(caller).map(|(path, _)| path);
-            let Some(path) = named.map(PathBuf::from).or(place) else { continue };
+            let Some(path) = cache.locate(caller) else { continue };
             if path.is_relative() || writable.iter().any(|tree| path.starts_with(tree)) {
                 continue;
             }
@@ -64,7 +69,25 @@ impl Caches<'_> {
                 rules.push(Rule::preset(Access::Mapped(kept.join(CONTENTS)), path, BECAUSE));
             }
         }
+        rules.extend(self.for_variables(&rules));
         rules
+    }
+
+    /// With no mounts, a variable would lead its tool past the sandbox's home, to the host's directory. The
+    /// backend points it at a private one.
+    fn for_variables(&self, caches: &[Rule]) -> Vec<Rule> {
+        let Toolchains { caller, capabilities, .. } = self.toolchains;
+        let named = NAMING_CACHES.iter().filter_map(|name| caller.variable(name)).map(Path::new);
+        let needs_one = |path: &&Path| {
+            let is_a_list = path.as_os_str().as_encoded_bytes().contains(&b':');
+            path.is_absolute()
+                && !is_a_list
+                && !caller.home.starts_with(path)
+                && !self.granted.iter().any(|tree| path.starts_with(tree))
+                && self.present.iter().chain(caches).all(|rule| rule.path != *path)
+        };
+        let private = |path| Rule::preset(Access::Private, path, BECAUSE);
+        named.filter(|_| !capabilities.mounts).filter(needs_one).map(private).collect()
     }
 
     /// With no overlay a cache is either the host's, read-only, or the sandbox's own.

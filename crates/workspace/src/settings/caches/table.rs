@@ -1,5 +1,8 @@
 //! The directories in which tools keep what they download and build.
 
+use std::path::PathBuf;
+
+use crate::settings::caller::Caller;
 use crate::settings::tools::Place::{self, Beneath, Home};
 
 pub(super) struct Cache {
@@ -13,7 +16,7 @@ pub(super) struct Cache {
     pub unpacked: Option<&'static str>,
 }
 
-pub(super) const GO_MODULES: &str = "go-modules";
+const GO_MODULES: &str = "go-modules";
 pub(super) const MAVEN: &str = "maven";
 
 pub(super) const CACHES: &[Cache] = &[
@@ -48,6 +51,13 @@ pub(super) const CACHES: &[Cache] = &[
     own("mamba", Beneath("MAMBA_ROOT_PREFIX", ".local/share/mamba", "pkgs")),
     own("ccache", Home(".cache/ccache")),
 ];
+
+impl Cache {
+    pub fn locate(&self, caller: &Caller) -> Option<PathBuf> {
+        let named = caller.variable("GOMODCACHE").filter(|_| self.name == GO_MODULES);
+        named.map(PathBuf::from).or_else(|| Some(self.place.locate(caller)?.0))
+    }
+}
 
 const fn own(name: &'static str, place: Place) -> Cache {
     Cache { name, place, is_shared: false, unpacked: None }

@@ -12,6 +12,10 @@ use crate::backend::linux::own_files::INIT_PROGRAM;
 use crate::plan::{Entry, Kind, Plan};
 use crate::spec::Spec;
 
+pub(super) const SHM: &str = "/dev/shm";
+/// Programs name these themselves, so the broker shares the host's.
+pub(super) const SHARED_DIRECTORIES: [&str; 3] = ["/tmp", "/var/tmp", SHM];
+
 #[derive(Default)]
 pub(super) struct StandIns {
     /// By the path that they stand in for.
@@ -87,10 +91,11 @@ impl StandIns {
             env.entry("TMPDIR".into()).or_insert_with(|| "/tmp".into());
         }
         for (name, value) in env {
-            // Any other variable that names a directory, such as `OUT=/tmp`, means the host's.
+            // Commands can use those that are shared, so `OUT=/tmp` means the host's.
             let is_a_home = name == "TMPDIR" || name.as_encoded_bytes().ends_with(b"HOME");
+            let is_shared = SHARED_DIRECTORIES.iter().any(|shared| value == shared);
             if let Some(place) =
-                self.places.get(Path::new(value)).filter(|place| is_a_home || place.is_file())
+                self.places.get(Path::new(value)).filter(|_| is_a_home || !is_shared)
             {
                 *value = place.into();
             }
