@@ -107,8 +107,7 @@ pub(crate) struct Shared {
     pub network_env: Vec<(String, OsString)>,
     /// The user's home, if the sandbox has a private one in its place.
     pub private_home: Option<PathBuf>,
-    /// What the sandbox itself has there.
-    pub put_in_home: std::collections::HashSet<PathBuf>,
+    pub tool_files: os::ToolFiles,
 }
 
 impl Hood {

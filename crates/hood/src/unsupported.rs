@@ -24,6 +24,8 @@ pub(crate) enum Masks {}
 
 pub(crate) enum Live {}
 
+pub(crate) enum ToolFiles {}
+
 pub(crate) enum Master {}
 
 pub(crate) enum Undo {}

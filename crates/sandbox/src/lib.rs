@@ -28,7 +28,7 @@ pub use outcome::Outcome;
 pub use plan::{Intent, LateGrant, LateGrantError, Plan, Verdict};
 pub use sandbox::Sandbox;
 pub use spec::{Access, Backend, Capabilities, Container, Limits, Origin, Rule, Spec};
-pub use view::View;
+pub use view::{StrandedPaths, View};
 #[cfg(feature = "tokio")]
 pub use {
     backend::{AsyncReader, AsyncWriter},

@@ -14,7 +14,7 @@ use crate::error::{PlanError, StartError};
 use crate::event::Event;
 use crate::plan::{LateGrant, Plan};
 use crate::spec::{Limits, Spec};
-use crate::view::View;
+use crate::view::{StrandedPaths, View};
 
 /// A confined place in which any number of commands run, sharing its files and its loopback.
 ///
@@ -24,6 +24,7 @@ pub struct Sandbox {
     enforcement: Enforcement,
     env: BTreeMap<OsString, OsString>,
     current_dir: PathBuf,
+    stand_ins: BTreeMap<PathBuf, PathBuf>,
     limits: Limits,
 }
 
@@ -44,9 +45,16 @@ impl Sandbox {
         plan: &Plan,
         report: impl Fn(Event) + Send + Sync + 'static,
     ) -> Result<Self, StartError> {
-        let Started { confinement, enforcement, env, current_dir } =
+        let Started { confinement, enforcement, env, current_dir, stand_ins } =
             backend::start(plan, Arc::new(report))?;
-        Ok(Self { confinement, enforcement, env, current_dir, limits: plan.limits.clone() })
+        Ok(Self {
+            confinement,
+            enforcement,
+            env,
+            current_dir,
+            stand_ins,
+            limits: plan.limits.clone(),
+        })
     }
 
     /// Prepares a command. A `program` with no `/` is looked for on the command's own `PATH`.
@@ -78,6 +86,12 @@ impl Sandbox {
         self.env.get(name.as_ref()).map(OsString::as_os_str)
     }
 
+    /// Where commands have the private directory for this real path. That is the path itself, except on the
+    /// Landlock backend.
+    pub fn private_directory<'a>(&'a self, path: &'a Path) -> &'a Path {
+        self.stand_ins.get(path).map_or(path, PathBuf::as_path)
+    }
+
     /// Where commands start.
     pub fn current_dir(&self) -> &Path {
         &self.current_dir
@@ -90,8 +104,8 @@ impl Sandbox {
 
     /// Mounts over a file or directory, and keeps it so for as long as any [guard](Spec::guard) hides it.
     /// A file shows `shown`, or nothing. It needs a backend that can mount after the start, and ends the
-    /// sandbox if it cannot hide what is there.
-    pub fn hide(&self, path: &Path, shown: Option<Vec<u8>>) -> io::Result<()> {
+    /// sandbox if it cannot hide what is there. Returns whether commands could read it until now.
+    pub fn hide(&self, path: &Path, shown: Option<Vec<u8>>) -> io::Result<bool> {
         self.confinement.hide(path, shown)
     }
 
@@ -101,11 +115,10 @@ impl Sandbox {
         self.confinement.grant(grant)
     }
 
-    /// What is left in private directories of the host's files that commands moved there, and of what they
-    /// made by a relative path beside a writable grant. It ends with the sandbox. The paths are in order,
-    /// and only a broker records any.
-    pub fn moved_out(&self) -> Vec<PathBuf> {
-        self.confinement.moved_out()
+    /// Where the user's work may be in private directories, which end with the sandbox. Only a broker
+    /// records any.
+    pub fn stranded(&self) -> StrandedPaths {
+        self.confinement.stranded()
     }
 
     /// A new terminal of the sandbox's own, for [`Command::terminal`].

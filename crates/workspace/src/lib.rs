@@ -11,8 +11,10 @@ pub mod git;
 pub mod globs;
 pub mod guard;
 mod history;
+mod holes;
 mod ignore;
 mod nofollow;
+mod overlay;
 pub mod quarantine;
 pub mod settings;
 pub mod stage;
@@ -20,3 +22,4 @@ pub mod survey;
 pub mod undo;
 
 pub use self::first_few::first_few;
+pub use self::holes::copy_with_holes;

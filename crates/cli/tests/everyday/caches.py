@@ -1,6 +1,7 @@
 """Each project's caches are kept between runs, and reach nobody else."""
 
 import shutil
+import zipfile
 
 from user import User
 
@@ -55,6 +56,90 @@ class Caches(User):
             done = self.inside("true", "--backend", backend, "--fresh")
             self.assertEqual(done.stderr, "")
         self.outside("! find ~/rust ~/go ~/modules -name runs | grep .")
+
+    def test_go_works_with_each_kind_of_gopath(self):
+        self.use_tools()
+        (self.root / "linked").symlink_to(self.home)
+        self.env |= {"GOPROXY": f"file://{self.workspace}/proxy", "GONOSUMDB": "*"}
+        self.project("go.mod", "module app\ngo 1.21\nrequire a.test/lib v1.0.0\n")
+        self.project("a.go", 'package main\nimport _ "a.test/lib"\nfunc main() {}\n')
+        module = self.project("proxy/a.test/lib/@v/v1.0.0.mod", "module a.test/lib\n")
+        with zipfile.ZipFile(module.with_suffix(".zip"), "w") as archive:
+            archive.writestr("a.test/lib@v1.0.0/lib.go", "package lib\n")
+        self.outside("GOMODCACHE=~/first go mod tidy")
+        for path in ["{0}/linked/go", "{1}/one:{1}/two", "{1}/code", "{0}/elsewhere"]:
+            self.env["GOPATH"] = path.format(self.root, self.home)
+            for backend in ["native", "landlock"]:
+                self.types("cache", "clear")
+                flags = ["--backend", backend, "--allow", "a.test"]
+                done = self.inside("go list -deps . | grep lib", *flags)
+                said = done.stderr.replace("go: downloading a.test/lib v1.0.0\n", "")
+                self.assertEqual((done.stdout, said), ("a.test/lib\n", ""), path)
+
+    def test_a_project_in_gopath_keeps_its_import_path(self):
+        self.use_tools()
+        for path in [self.home / "go", self.home / "code/go", self.root / "go"]:
+            self.workspace = self.save(path / "src/a.test/app/a.go", "package a").parent
+            self.env |= {"GOPATH": str(path)}
+            for backend in ["native", "landlock"]:
+                listed = self.same("GO111MODULE=off go list .", "--backend", backend)
+                self.assertEqual(listed, "a.test/app\n")
+
+    def test_what_is_installed_in_a_tools_home_is_kept_rescued_or_refused(self):
+        self.host("mount", "--bind", self.directory("mnt"), "/mnt")
+        rescued = "find ~/.local/state/fumehood/rescued -type f -delete -printf %f"
+        for variable in ["CARGO_HOME", "GOPATH"]:
+            install = f"mkdir -p ${variable}/bin; echo built > ${variable}/bin/tool"
+            for backend in ["native", "landlock"]:
+                env = {variable: "/mnt"}
+                done = self.inside(install, "--backend", backend, env=env, status=None)
+                if (variable, backend) == ("GOPATH", "native"):
+                    self.assertIn("Read-only", done.stderr)
+                else:
+                    self.assertIn("mnt/bin/tool", done.stderr)
+                    self.assertEqual(self.outside(rescued).stdout, "tool")
+                env = {variable: f"{self.home}/{backend}-{variable}"}
+                kept = ["--backend", backend, "--home", "~/kept"]
+                self.inside(install, *kept, env=env)
+                done = self.inside(f"cat ${variable}/bin/tool", *kept, env=env)
+                self.assertEqual(done.stdout, "built\n")
+
+    def test_cargos_settings_are_carried_from_a_home_in_usr(self):
+        self.host("mount", "--bind", self.directory("local"), "/usr/local")
+        self.save("/usr/local/cargo/config.toml", 'alias.which = "version"\n')
+        self.save("/usr/local/cargo/credentials.toml", f'registry.token = "{self.key}"')
+        self.env["CARGO_HOME"] = "/usr/local/cargo"
+        script = (
+            f"cd $CARGO_HOME; grep -o which config.toml; ! grep -rs {self.key[:12]}"
+        )
+        for backend in ["native", "landlock"]:
+            done = self.inside(script, "--backend", backend)
+            self.assertEqual((done.stdout, done.stderr), ("which\n", ""))
+
+    def test_only_what_the_host_publishes_undoes_a_kept_change(self):
+        def cache(run, script):
+            return run(f"cd ~/.m2/repository; {script}").stdout
+
+        cache(self.outside, "mkdir -p gone/1 remade/1; touch gone/1/a remade/1/a")
+        cache(self.inside, "echo own > lib.jar; rm -r gone remade; mkdir remade")
+        cache(self.outside, "chmod -R go-r .")
+        self.assertEqual(cache(self.inside, "find . -type f | xargs cat"), "own\n")
+        cache(self.outside, "echo new | tee gone/1/a > remade/1/a")
+        self.assertEqual(cache(self.inside, "cat */1/a lib.jar"), "new\nnew\nown\n")
+
+    def test_a_second_run_leaves_the_cache_of_a_live_one_alone(self):
+        first = """
+            echo own > ~/.m2/repository/lib.jar; touch written
+            until test -e go-on; do sleep 0.05; done; echo again > ~/.m2/repository/lib.jar
+        """
+        self.project("first", first)
+        self.outside(f"""
+            {self.binary} run -- sh -e first &
+            until test -e written; do sleep 0.05; done
+            echo new > ~/.m2/repository/lib.jar; {self.binary} run -- true
+            touch go-on; wait $!
+        """)
+        self.assertEqual(self.inside(READ).stdout, "again\n")
 
     def test_a_kept_file_gives_way_to_a_newer_one_of_the_hosts(self):
         publish = "cd ~/.m2/repository; mkdir -p a/1; echo {} | tee a/1/a.jar > lib.jar"

@@ -43,11 +43,17 @@ python_tests! {
     fn the_users_instructions_and_skills_need_all_tools_and_lose_their_keys;
     fn a_kept_file_gives_way_to_a_newer_one_of_the_hosts;
     fn a_poisoned_cache_is_seen_neither_by_the_host_nor_by_another_project;
+    fn a_project_in_gopath_keeps_its_import_path;
     fn a_second_go_build_compiles_nothing;
+    fn a_second_run_leaves_the_cache_of_a_live_one_alone;
     fn caches_are_not_kept_under_ci_and_are_apart_for_runs_with_secrets;
     fn caches_can_be_listed_and_cleared;
     fn caches_that_variables_name_can_be_used;
+    fn cargos_settings_are_carried_from_a_home_in_usr;
+    fn go_works_with_each_kind_of_gopath;
     fn only_listed_directories_are_kept_and_only_downloads_are_the_hosts;
+    fn only_what_the_host_publishes_undoes_a_kept_change;
+    fn what_is_installed_in_a_tools_home_is_kept_rescued_or_refused;
     fn cargo_gives_the_same_result_on_native;
     fn conda_gives_the_same_result_on_native;
     fn go_gives_the_same_result_on_native;

@@ -40,16 +40,24 @@ class Toolchains(User):
 
     def test_an_environment_that_uv_makes_inside_works_outside(self):
         version = self.outside(f"{PYTHON} -V").stdout.split()[1]
-        prefix = f"cpython-{version}-linux-{platform.machine()}-gnu"
-        prefix = f".local/share/uv/python/{prefix}"
-        self.install_python(prefix)
-        # Python takes the directory that has its library for its prefix, and uv goes by that.
-        (self.home / prefix / "lib" / PYTHON.name).symlink_to(f"/usr/lib/{PYTHON.name}")
-        script = "rm -r .venv; uv -q venv --offline --managed-python"
-        self.outside(script)
-        for backend in ["native", "landlock"]:
-            self.inside(script, "--backend", backend)
-            self.outside(".venv/bin/python -V; ! grep fumehood-run .venv/pyvenv.cfg")
+        name = f"cpython-{version}-linux-{platform.machine()}-gnu"
+        for place, variables in [
+            (".local/share/uv/python", {}),
+            ("data/uv/python", {"XDG_DATA_HOME": f"{self.home}/data"}),
+            ("pythons", {"UV_PYTHON_INSTALL_DIR": f"{self.home}/pythons"}),
+        ]:
+            self.env |= variables
+            self.move_in()
+            self.install_python(f"{place}/{name}")
+            # Python takes the directory that has its library for its prefix, and uv goes by that.
+            library = self.home / place / name / "lib" / PYTHON.name
+            library.symlink_to(f"/usr/lib/{PYTHON.name}")
+            for backend in ["native", "landlock"]:
+                self.outside("rm -r .venv")
+                self.inside(
+                    "uv -q venv --offline --managed-python", "--backend", backend
+                )
+                self.outside(f".venv/bin/python -V; grep ~/{place} .venv/pyvenv.cfg")
 
     def test_an_interpreter_that_no_manager_installed_is_refused_and_its_environment_stays(
         self,

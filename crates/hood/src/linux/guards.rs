@@ -41,7 +41,8 @@ impl Guards {
     ) -> Self {
         let hides_by_mounts = plan.brokering() != Brokering::ChangesAndReads;
         let late_keys = guard.clone().filter(|_| hides_by_mounts);
-        let late_keys = late_keys.map(|it| LateKeys::start(it, plan, sandbox, journal));
+        let staged = stage.as_ref().map(|stage| stage.workspace().to_owned());
+        let late_keys = late_keys.map(|it| LateKeys::start(it, plan, sandbox, staged, journal));
         let guard = guard.filter(|_| !matches!(plan.brokering(), Brokering::Unavailable(_)));
         let has_originals = quarantine.has_originals();
         let quarantine = Arc::new(Mutex::new(quarantine));
@@ -132,7 +133,7 @@ pub(crate) fn explain(policy: &Policy, intent: Intent, path: &Path) -> Result<Ve
 pub(super) fn begin_stage(
     policy: &Policy,
     places: &Places,
-    spec: &Spec,
+    spec: &mut Spec,
 ) -> Result<Option<InUse>, Error> {
     let (Some(named), Some(workspace)) = (&policy.stage, places.workspace()) else {
         return Ok(None);
@@ -151,7 +152,9 @@ pub(super) fn begin_stage(
         globs: globs.map(|(start, glob)| (places.locate(&start), glob)).collect(),
     };
     let plan = Plan::new(spec.clone())?;
-    Ok(Some(InUse::begin(&directory, workspace, &grants, spec.rules(), &plan)?))
+    let stage = InUse::begin(&directory, workspace, &grants, spec.rules(), &plan)?;
+    spec.retain_rules(|rule| !stage.has_no_place_for(rule));
+    Ok(Some(stage))
 }
 
 fn event_for(action: Action) -> Event {

@@ -33,6 +33,9 @@ struct Hider {
     sandbox: Weak<Sandbox>,
     /// The sandbox keeps these hidden by itself.
     hidden_by_plan: HashSet<PathBuf>,
+    /// An overlay goes on saying that a name is absent until the kernel forgets that answer, so a file in
+    /// this tree is watched even while commands cannot see it.
+    staged: Option<PathBuf>,
     watch: Mutex<Option<KeyWatch>>,
     /// Only with no broker. A command may then have made the file, so each is reported.
     journal: Option<Arc<Journal>>,
@@ -44,12 +47,14 @@ impl LateKeys {
         guard: Arc<WorkspaceGuard>,
         plan: &Plan,
         sandbox: &Arc<Sandbox>,
+        staged: Option<PathBuf>,
         journal: &Arc<Journal>,
     ) -> Self {
         let hider = Arc::new(Hider {
             guard,
             sandbox: Arc::downgrade(sandbox),
             hidden_by_plan: plan.hidden_paths().map(|(path, _)| path.to_owned()).collect(),
+            staged,
             watch: Mutex::new(None),
             journal: (plan.brokering() != Brokering::Changes).then(|| Arc::clone(journal)),
             reported: Mutex::default(),
@@ -111,9 +116,15 @@ impl Hider {
                 let opened = sandbox.view().open(&path, OpenFor::Reading);
                 opened.is_err_and(|error| error.kind() == io::ErrorKind::NotFound)
             };
-            if !path.ancestors().any(|at| self.hidden_by_plan.contains(at)) && !is_out_of_sight() {
-                // If it fails, the sandbox ends and reports that.
-                hidden.extend(sandbox.hide(&path, Some(shown)).ok().map(|()| path));
+            let is_staged = self.staged.as_ref().is_some_and(|top| path.starts_with(top));
+            if path.ancestors().any(|at| self.hidden_by_plan.contains(at))
+                || (!is_staged && is_out_of_sight())
+            {
+                continue;
+            }
+            // If it fails, the sandbox ends and reports that.
+            if sandbox.hide(&path, Some(shown)).is_ok_and(|was_exposed| was_exposed) {
+                hidden.push(path);
             }
         }
         hidden

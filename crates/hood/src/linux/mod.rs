@@ -34,6 +34,7 @@ pub(crate) use self::inner_workspace::stands_alone;
 pub(crate) use self::live::Live;
 pub(crate) use self::master::Master;
 pub(crate) use self::optional::with_optional_paths;
+pub(crate) use self::rescue::ToolFiles;
 pub(crate) use self::secrets::Masks;
 pub use self::signals::EndingSignals;
 pub(crate) use self::spawn::Connections;

@@ -17,9 +17,10 @@ use super::guards::{Guards, begin_stage};
 use super::live::Live;
 use super::network::{self, Route};
 use super::preset::{self, Places, Resolved};
+use super::rescue::ToolFiles;
 use super::secrets::Secrets;
 use super::undo::Undo;
-use super::{inner_workspace, kept_home, own_state, rescue, withhold};
+use super::{inner_workspace, kept_home, own_state, withhold};
 use crate::events::Journal;
 use crate::hood::{Ending, Shared};
 use crate::{Error, Event, Hood, HoodBuilder, Policy};
@@ -82,11 +83,11 @@ pub(crate) fn start(builder: HoodBuilder) -> Result<Hood, Error> {
     }
     spec = with_variables(spec, env);
     spec = with_variables(spec, network_env.clone());
-    let stage = begin_stage(&policy, &places, &spec)?;
+    let stage = begin_stage(&policy, &places, &mut spec)?;
     let undo = Undo::begin(&policy, &places, &journal.run, &mut spec, &mut gaps)?;
     kept_home::furnish(&policy, &places, &mut spec)?;
     caches::drop_outdated(spec.rules());
-    let put_in_home = rescue::put_in_home(&spec, &places.caller);
+    let tool_files = ToolFiles::new(&spec, &places.caller);
     let plan = Arc::new(Plan::new(spec)?);
     inner_workspace::check_unchanged(&policy, &places, &plan)?;
     let lifted = places.grants(&policy).write;
@@ -132,7 +133,7 @@ pub(crate) fn start(builder: HoodBuilder) -> Result<Hood, Error> {
         has_ended: false.into(),
         network_env,
         private_home: places.private_home(&policy),
-        put_in_home,
+        tool_files,
     });
     Ok(Hood {
         _ending: Arc::new(Ending(Arc::clone(&shared))),

@@ -12,6 +12,7 @@ use super::job::{Descriptor, Job, Spawned};
 use crate::enforcement::Enforcement;
 use crate::error::SpawnError;
 use crate::plan::LateGrant;
+use crate::view::StrandedPaths;
 
 /// A running sandbox, as its backend sees it. What a backend cannot do fails with
 /// [`io::ErrorKind::Unsupported`]. Paths are absolute, and are the sandbox's.
@@ -28,15 +29,15 @@ pub(crate) trait Confinement: Send + Sync {
 
     fn edit(&self, edit: Edit<'_>) -> io::Result<()>;
 
-    fn hide(&self, path: &Path, shown: Option<Vec<u8>>) -> io::Result<()>;
+    fn hide(&self, path: &Path, shown: Option<Vec<u8>>) -> io::Result<bool>;
 
     /// Lets commands read one more path.
     fn grant(&self, _grant: &LateGrant) -> io::Result<()> {
         Err(io::ErrorKind::Unsupported.into())
     }
 
-    fn moved_out(&self) -> Vec<PathBuf> {
-        Vec::new()
+    fn stranded(&self) -> StrandedPaths {
+        StrandedPaths::default()
     }
 
     /// The master side of a new pseudo-terminal.
@@ -58,6 +59,8 @@ pub(crate) struct Started {
     pub enforcement: Enforcement,
     pub env: BTreeMap<OsString, OsString>,
     pub current_dir: PathBuf,
+    /// With no mounts, where each private directory is, by the path that it stands in for.
+    pub stand_ins: BTreeMap<PathBuf, PathBuf>,
 }
 
 /// What to open a file for.

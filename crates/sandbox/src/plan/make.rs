@@ -17,7 +17,7 @@ pub(crate) fn make(host: &'static dyn Host, mut spec: Spec) -> Result<Plan, Plan
     validate::variables(&spec.env)?;
     validate::limits(&spec.limits)?;
     let mut capabilities = Capabilities::of(spec.backend).ok_or(PlanError::UnresolvedBackend)?;
-    if !capabilities.mounts || capabilities.image {
+    if capabilities.image {
         // Such a backend already refuses writes to the directories above a grant.
         spec.rules.retain(|rule| rule.access != Access::Empty);
     }

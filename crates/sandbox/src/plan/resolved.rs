@@ -71,7 +71,14 @@ impl Plan {
 
     /// The real paths that this backend hides or masks, and who asked for each.
     pub fn hidden_paths(&self) -> impl Iterator<Item = (&Path, Origin)> {
+        // With no mounts, a private directory is cut out of a grant in the same way.
+        let has_a_stand_in = |path: &Path| {
+            self.displaced
+                .get(path)
+                .is_some_and(|it| matches!(it.kind, Kind::Private | Kind::Mapped { .. }))
+        };
         let hidden = self.entries.iter().filter(|(_, entry)| matches!(entry.kind, Kind::Hide(_)));
+        let hidden = hidden.filter(move |(path, _)| !has_a_stand_in(path));
         hidden.map(|(path, entry)| (path.as_path(), entry.origin))
     }
 

@@ -123,6 +123,11 @@ impl Spec {
     pub fn rules(&self) -> &[Rule] {
         &self.rules
     }
+
+    /// Keeps only the rules for which `keep` is true.
+    pub fn retain_rules(&mut self, keep: impl FnMut(&Rule) -> bool) {
+        self.rules.retain(keep);
+    }
 }
 
 impl Extend<Rule> for Spec {

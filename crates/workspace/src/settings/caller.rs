@@ -65,8 +65,12 @@ impl Caller {
 
     /// The directory that a variable names, or its default in the home.
     pub(crate) fn directory(&self, variable: &str, in_home: &str) -> PathBuf {
-        let named = self.variable(variable).map(PathBuf::from).filter(|path| path.is_absolute());
-        named.unwrap_or_else(|| self.home.join(in_home))
+        let named = self.variable(variable).and_then(|value| match variable {
+            // Go writes only in the first of its list.
+            "GOPATH" => env::split_paths(value).next(),
+            _ => Some(value.into()),
+        });
+        named.filter(|path| path.is_absolute()).unwrap_or_else(|| self.home.join(in_home))
     }
 
     /// The policy file that the command line reads when none is named.

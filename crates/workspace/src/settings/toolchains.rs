@@ -66,21 +66,29 @@ impl Toolchains<'_> {
             self.add_prefix(bin, &mut paths);
         }
         paths.extend([cargo.join("bin"), self.caller.directory("RUSTUP_HOME", ".rustup")]);
-        paths.insert(self.caller.home.join(UV_PYTHONS));
+        paths.insert(self.uv_pythons());
         paths.retain(|path| !self.caller.home.starts_with(path));
         paths.into_iter().map(|path| Rule::preset(Access::Read, path, TOOLCHAIN)).collect()
     }
 
-    /// With no mounts, a kept home has no symlinks to the toolchains, so they must be named. So must uv's,
-    /// or an environment would reach its interpreter through a home that ends with the run.
+    /// The variables for the toolchains that tools would otherwise look for in the wrong place. With no
+    /// mounts, a kept home has no symlinks to them, and an environment of uv's would reach its interpreter
+    /// through a home that ends with the run. `XDG_DATA_HOME` is never passed on.
     pub fn homes(&self) -> impl Iterator<Item = (OsString, OsString)> {
-        let rustup = self.kept_home.map(|_| self.caller.directory("RUSTUP_HOME", ".rustup"));
-        let rustup = rustup.map(|path| ("RUSTUP_HOME", path));
-        let all = rustup
-            .into_iter()
-            .chain([("UV_PYTHON_INSTALL_DIR", self.caller.home.join(UV_PYTHONS))]);
-        let needed = all.filter(|(_, path)| !self.capabilities.mounts && path.is_dir());
+        let has_mounts = self.capabilities.mounts;
+        let rustup = (!has_mounts && self.kept_home.is_some())
+            .then(|| ("RUSTUP_HOME", self.caller.directory("RUSTUP_HOME", ".rustup")));
+        let uv = Some(("UV_PYTHON_INSTALL_DIR", self.uv_pythons()))
+            .filter(|(_, path)| !has_mounts || *path != self.caller.home.join(UV_PYTHONS));
+        let needed = rustup.into_iter().chain(uv).filter(|(_, path)| path.is_dir());
         needed.map(|(name, path)| (name.into(), path.into()))
+    }
+
+    fn uv_pythons(&self) -> PathBuf {
+        match self.caller.variable("UV_PYTHON_INSTALL_DIR") {
+            Some(_) => self.caller.directory("UV_PYTHON_INSTALL_DIR", UV_PYTHONS),
+            None => self.caller.directory("XDG_DATA_HOME", ".local/share").join("uv/python"),
+        }
     }
 
     /// `bins` gets the real directories that the programs are in.

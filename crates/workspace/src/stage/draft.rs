@@ -3,17 +3,18 @@
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use fumehood_contain::Root;
-use rustix::fs::{self, AtFlags, Mode, OFlags, SeekFrom};
+use rustix::fs::{self, AtFlags, Mode, OFlags};
 use rustix::io::Errno;
 
 use super::Change;
 use super::compare::Comparison;
 use super::tree::{Kind, Stamp, Tree};
+use crate::copy_with_holes;
 
 pub(super) const OWNER_RIGHTS: u32 = 0o700;
 
@@ -115,18 +116,4 @@ fn write_file(
     }
     fs::fchmod(&file, Mode::from_raw_mode(staged.mode))?;
     file.sync_all()
-}
-
-fn copy_with_holes(from: &File, to: &mut File) -> io::Result<()> {
-    let mut end = 0;
-    loop {
-        let start = match fs::seek(from, SeekFrom::Data(end)) {
-            Err(Errno::NXIO) => return to.set_len(from.metadata()?.len()),
-            start => start?,
-        };
-        end = fs::seek(from, SeekFrom::Hole(start))?;
-        fs::seek(from, SeekFrom::Start(start))?;
-        fs::seek(&*to, SeekFrom::Start(start))?;
-        io::copy(&mut from.take(end - start), to)?;
-    }
 }

@@ -1,8 +1,9 @@
 //! Makes a stage ready for a hood.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use fumehood_sandbox::{Enforcement, Gap, Mechanism, Plan, Rule};
+use fumehood_sandbox::{Access, Enforcement, Gap, Mechanism, Plan, Rule};
 
 use super::scan::{self, Layer};
 use super::store::{Manifest, Store};
@@ -29,6 +30,9 @@ pub struct Grants {
 #[derive(Debug)]
 pub struct InUse {
     store: Store,
+    workspace: PathBuf,
+    /// The paths of the rules whose files earlier runs have put out of sight.
+    out_of_sight: HashSet<PathBuf>,
     outside_git_dir: Option<PathBuf>,
 }
 
@@ -57,9 +61,17 @@ impl InUse {
         manifest.guards.add_rules(rules, workspace);
 
         let mut baseline = scan::baseline(&tree)?;
+        let mut out_of_sight = HashSet::new();
         if let Some(upper) = &upper {
             // This run sees the workspace as it is now, except where earlier runs have changed it.
             let layer = Layer::scan(upper)?;
+            let is_out_of_sight = |path: &&PathBuf| {
+                let real = real_path(path, &mut Vec::new());
+                let Ok(name) = real.strip_prefix(workspace) else { return false };
+                baseline.get(name).is_some_and(|hosts| layer.displaces(name, hosts.kind))
+            };
+            let guarded = rules.iter().filter(|rule| guards(rule)).map(|rule| &rule.path);
+            out_of_sight.extend(guarded.filter(is_out_of_sight).cloned());
             baseline.retain(|path, _| !layer.overrides(path));
             baseline
                 .extend(store.baseline()?.into_iter().filter(|(path, _)| layer.overrides(path)));
@@ -70,7 +82,19 @@ impl InUse {
         if upper.is_none() {
             store.make_upper(top.mode)?;
         }
-        Ok(Self { store, outside_git_dir: layout::outside_git_dir(workspace) })
+        let outside_git_dir = layout::outside_git_dir(workspace);
+        Ok(Self { store, workspace: workspace.to_owned(), out_of_sight, outside_git_dir })
+    }
+
+    /// The real path of the tree whose changes it keeps.
+    pub fn workspace(&self) -> &Path {
+        &self.workspace
+    }
+
+    /// Whether a rule hides or protects a file of the host's where earlier runs have left nothing, or
+    /// another kind of file. Commands cannot reach the host's, and there is nothing to mount over.
+    pub fn has_no_place_for(&self, rule: &Rule) -> bool {
+        guards(rule) && self.out_of_sight.contains(&rule.path)
     }
 
     /// Adds the overlay, and what it leaves out, to a sandbox's report.
@@ -85,6 +109,10 @@ impl InUse {
             Gap::new("git-directory-not-staged", detail)
         }));
     }
+}
+
+fn guards(rule: &Rule) -> bool {
+    matches!(rule.access, Access::Hide | Access::Mask(_) | Access::Protect)
 }
 
 /// Commands must reach neither the stage nor the workspace except through the overlay.

@@ -7,9 +7,10 @@ use std::path::Path;
 use rustix::fs::{self, AtFlags};
 
 use super::compare::Comparison;
-use super::scan::{self, Staged};
+use super::scan::Staged;
 use super::tree::Stamp;
 use super::{Action, Error};
+use crate::overlay;
 
 pub(super) fn prune(Comparison { upper, layer, changes, .. }: &Comparison) -> Result<(), Error> {
     let pending = || changes.iter().filter(|change| !change.is_applicable());
@@ -31,7 +32,7 @@ pub(super) fn prune(Comparison { upper, layer, changes, .. }: &Comparison) -> Re
             whole.insert(path.as_path());
             kept.extend(path.ancestors());
         } else if is_opaque {
-            let merged = upper.directory(path).and_then(|opened| scan::make_merged(&opened));
+            let merged = upper.directory(path).and_then(|opened| overlay::make_merged(&opened));
             merged.map_err(upper.failed("change", path))?;
         }
     }

@@ -1,7 +1,6 @@
 //! Lists a workspace, and the overlay's upper layer that holds the changes to it.
 
 use std::collections::BTreeMap;
-use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -10,9 +9,9 @@ use rustix::io::Errno;
 
 use super::Error;
 use super::tree::{self, Kind, Stamp, Tree};
+use crate::overlay::is_opaque;
 
 const MAX_NAMES: usize = 10_000_000;
-const OPAQUE: &str = "user.overlay.opaque";
 
 /// The workspace as commands first saw it.
 pub(super) type Baseline = BTreeMap<PathBuf, Stamp>;
@@ -68,6 +67,11 @@ impl Layer {
         let blocks = |above| matches!(self.0.get(above), Some(Staged::Gone | Staged::Own(_)));
         self.0.contains_key(path) || path.ancestors().skip(1).any(blocks)
     }
+
+    /// Whether commands find nothing, or another kind of file, where the workspace has one of this kind.
+    pub fn displaces(&self, path: &Path, kind: Kind) -> bool {
+        self.overrides(path) && self.stamp(path).is_none_or(|staged| staged.kind != kind)
+    }
 }
 
 /// Returns only when a further change to any of the files would show in its stamp.
@@ -89,26 +93,6 @@ pub(super) fn baseline(workspace: &Tree) -> Result<Baseline, Error> {
     };
     std::thread::sleep(baseline.values().map(rest_of_tick).max().unwrap_or_default());
     Ok(baseline)
-}
-
-/// Fails where an overlay could not mark a directory, which it would find out only in mid-run.
-pub(super) fn check_xattrs(directory: &OwnedFd) -> Result<(), Errno> {
-    fs::fsetxattr(directory, OPAQUE, b"y", fs::XattrFlags::empty())?;
-    fs::fremovexattr(directory, OPAQUE)
-}
-
-/// Lets the workspace's own names show through an opaque directory.
-pub(super) fn make_merged(directory: &OwnedFd) -> Result<(), Errno> {
-    fs::fremovexattr(directory, OPAQUE)
-}
-
-fn is_opaque(directory: &OwnedFd) -> Result<bool, Errno> {
-    let mut value = [0; 1];
-    match fs::fgetxattr(directory, OPAQUE, &mut value) {
-        Ok(_) => Ok(value == *b"y"),
-        Err(Errno::NODATA) => Ok(false),
-        Err(errno) => Err(errno),
-    }
 }
 
 /// Visits each directory before what is in it.

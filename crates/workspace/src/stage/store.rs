@@ -15,9 +15,10 @@ use serde::{Deserialize, Serialize};
 use super::Error;
 use super::git_index::Recorded;
 use super::guards::Guards;
-use super::scan::{self, Baseline};
+use super::scan::Baseline;
 use super::stored_path::StoredPath;
 use super::tree::{Stamp, Tree};
+use crate::overlay;
 
 const VERSION: u64 = 1;
 const MANIFEST: &str = "stage.json";
@@ -179,7 +180,7 @@ impl Store {
 
     pub fn check_file_system(&self) -> Result<(), Error> {
         let directory = self.lock.try_clone().map_err(Error::io("open", &self.directory))?;
-        scan::check_xattrs(&directory.into()).map_err(|errno| {
+        overlay::check_xattrs(&directory.into()).map_err(|errno| {
             let why = format!(
                 "its file system keeps no extended attributes ({errno}), as tmpfs before Linux 6.6; \
                  name a directory on a local disk"

@@ -17,6 +17,8 @@ cases![
     directory_that_is_no_stage_is_left_alone,
     staged_masks_hold_when_the_host_saves_the_file,
     key_that_the_host_makes_during_a_staged_run_is_hidden,
+    key_is_hidden_though_a_staged_command_looked_for_it_first,
+    stage_continues_where_the_host_has_since_made_guarded_files,
     git_directory_outside_a_stage_is_read_only,
     stage_on_a_full_disk_is_applied: Need::Programs("unshare, and the tmpfs of Linux 6.6"),
 ];
@@ -139,6 +141,35 @@ fn key_that_the_host_makes_during_a_staged_run_is_hidden(lab: &Lab) {
     drop(session);
     assert_eq!(apply(Conflicts::Skip), ["link.key", "own.key"]);
     assert_eq!([read(".env"), read("own.key")], [read("plain"), read("plain")]);
+}
+
+fn key_is_hidden_though_a_staged_command_looked_for_it_first(lab: &Lab) {
+    let session = lab.start(staged());
+    session.ok("test ! -e .env; mkdir venv.key; echo own > venv.key/file");
+    lab.host("echo $CANARY | tee .env > venv.key");
+    assert_eq!(session.ok("cat venv.key/file"), "own\n");
+    // A remount has the overlay forget its answers, as a shortage of memory does.
+    let (setns, mount) = (libc::SYS_setns, libc::SYS_mount);
+    let remount = libc::MS_REMOUNT | libc::MS_NOSUID | libc::MS_NODEV;
+    lab.host(&format!(
+        "for id in $(cat /proc/$PPID/task/*/children); do \
+         if grep -qs \" $PWD .* overlay \" /proc/$id/mountinfo; then init=$id; fi; done; \
+         perl -e 'for (shift, shift) {{ open my $ns, $_; syscall({setns}, fileno $ns, 0) == 0 or die $! }} \
+         syscall({mount}, 0, shift, 0, {remount}, 0) == 0 or die $!' \
+         /proc/$init/ns/user /proc/$init/ns/mnt \"$PWD\""
+    ));
+    assert_eq!(session.ok("ls .env"), ".env\n");
+    assert!(!session.reads(".env"));
+}
+
+fn stage_continues_where_the_host_has_since_made_guarded_files(lab: &Lab) {
+    lab.host("mkdir removed remade linked");
+    lab.start(staged()).ok("rmdir removed remade linked; mkdir remade .env; ln -s remade linked");
+    lab.host("for at in . removed remade linked; do echo $CANARY > $at/.env; done; touch removed/.mcp.json");
+    let session = lab.start(staged());
+    assert_eq!(session.ok("find . | sort"), ".\n./.env\n./linked\n./remade\n");
+    session.ok("rm linked; rmdir .env remade; mkdir removed remade linked");
+    assert_eq!(session.ok("find . -name .env"), "");
 }
 
 fn git_directory_outside_a_stage_is_read_only(lab: &Lab) {

@@ -73,7 +73,7 @@ impl Resolver<'_> {
             present: spec.rules(),
             granted: &self.granted,
         };
-        spec.extend(caches.grants());
+        caches.add_to(carried);
     }
 
     /// Adds all that has been carried so far, and reports what was not.

@@ -46,5 +46,11 @@ pub(super) fn start(plan: &Plan, report: Reporter) -> Result<Started, StartError
             env.insert(name, value.into());
         }
     }
-    Ok(Started { confinement, enforcement, env, current_dir: plan.current_dir.clone() })
+    Ok(Started {
+        confinement,
+        enforcement,
+        env,
+        current_dir: plan.current_dir.clone(),
+        stand_ins: Default::default(),
+    })
 }

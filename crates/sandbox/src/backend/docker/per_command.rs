@@ -208,7 +208,7 @@ impl Confinement for PerCommand {
         unsupported()
     }
 
-    fn hide(&self, _: &Path, _: Option<Vec<u8>>) -> io::Result<()> {
+    fn hide(&self, _: &Path, _: Option<Vec<u8>>) -> io::Result<bool> {
         unsupported()
     }
 

@@ -3,6 +3,7 @@
 mod outdated;
 mod store;
 mod table;
+mod tool_homes;
 
 use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
@@ -13,21 +14,21 @@ use fumehood_sandbox::{Access, Rule};
 pub use self::outdated::drop_outdated;
 pub use self::store::{CacheStore, KeptCaches, project_name};
 use self::table::{CACHES, Cache};
+pub use self::tool_homes::ToolHome;
 use super::caller::Caller;
+use super::carry::Carried;
 use super::toolchains::Toolchains;
+use crate::nofollow::real_path;
 
 const BECAUSE: &str = "a package cache";
 /// An overlay's changes are there, so the same files serve with and without the host's beneath them.
 const CONTENTS: &str = "upper";
 /// With no overlay, what a tool has unpacked from the host's downloads.
 const UNPACKED: &str = "unpacked";
-/// Tools take locks in these.
-const TOOL_HOMES: [(&str, &str); 2] = [("CARGO_HOME", ".cargo"), ("GRADLE_USER_HOME", ".gradle")];
-const NAMING_CACHES: [&str; 3] = ["CARGO_HOME", "GOPATH", "GOMODCACHE"];
 
-/// Where a caller's tools keep their caches, whether or not those exist.
+/// The real paths of a caller's caches, whether or not those exist.
 pub fn locations(caller: &Caller) -> impl Iterator<Item = PathBuf> {
-    CACHES.iter().filter_map(|cache| cache.locate(caller))
+    CACHES.iter().filter_map(|cache| Some(real_path(&cache.locate(caller)?, &mut Vec::new())))
 }
 
 /// The caches of one sandbox.
@@ -48,12 +49,12 @@ pub struct Caches<'a> {
 
 impl Caches<'_> {
     /// No change to a cache reaches the host's.
-    pub fn grants(&self) -> Vec<Rule> {
-        let Toolchains { caller, writable, .. } = self.toolchains;
-        let mut rules = Vec::new();
-        for home in TOOL_HOMES.map(|(variable, default)| caller.directory(variable, default)) {
-            if home.is_dir() && !home.starts_with(&caller.home) {
-                rules.push(Rule::preset(Access::Private, home, BECAUSE));
+    pub fn add_to(&self, carried: &mut Carried) {
+        let Toolchains { caller, writable, capabilities, .. } = self.toolchains;
+        let rules = &mut carried.rules;
+        for home in ToolHome::with_locks(caller) {
+            if home.path.is_dir() && !home.path.starts_with(&caller.home) {
+                rules.push(Rule::preset(Access::Private, home.named, BECAUSE));
             }
         }
         for cache in CACHES {
@@ -69,25 +70,9 @@ impl Caches<'_> {
                 rules.push(Rule::preset(Access::Mapped(kept.join(CONTENTS)), path, BECAUSE));
             }
         }
-        rules.extend(self.for_variables(&rules));
-        rules
-    }
-
-    /// With no mounts, a variable would lead its tool past the sandbox's home, to the host's directory. The
-    /// backend points it at a private one.
-    fn for_variables(&self, caches: &[Rule]) -> Vec<Rule> {
-        let Toolchains { caller, capabilities, .. } = self.toolchains;
-        let named = NAMING_CACHES.iter().filter_map(|name| caller.variable(name)).map(Path::new);
-        let needs_one = |path: &&Path| {
-            let is_a_list = path.as_os_str().as_encoded_bytes().contains(&b':');
-            path.is_absolute()
-                && !is_a_list
-                && !caller.home.starts_with(path)
-                && !self.granted.iter().any(|tree| path.starts_with(tree))
-                && self.present.iter().chain(caches).all(|rule| rule.path != *path)
-        };
-        let private = |path| Rule::preset(Access::Private, path, BECAUSE);
-        named.filter(|_| !capabilities.mounts).filter(needs_one).map(private).collect()
+        if !capabilities.mounts {
+            self.lead_to_stand_ins(carried);
+        }
     }
 
     /// With no overlay a cache is either the host's, read-only, or the sandbox's own.

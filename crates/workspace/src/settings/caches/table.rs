@@ -52,6 +52,10 @@ pub(super) const CACHES: &[Cache] = &[
     own("ccache", Home(".cache/ccache")),
 ];
 
+pub(super) fn go_modules(caller: &Caller) -> Option<PathBuf> {
+    CACHES.iter().find(|cache| cache.name == GO_MODULES)?.locate(caller)
+}
+
 impl Cache {
     pub fn locate(&self, caller: &Caller) -> Option<PathBuf> {
         let named = caller.variable("GOMODCACHE").filter(|_| self.name == GO_MODULES);

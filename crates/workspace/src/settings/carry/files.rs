@@ -8,6 +8,7 @@ use fumehood_sandbox::{Access, Origin, Rule};
 
 use super::{Carried, Carrier};
 use crate::git;
+use crate::settings::caches::ToolHome;
 use crate::settings::filter::Filter;
 use crate::settings::formats::Format;
 use crate::settings::read_without_symlinks;
@@ -108,7 +109,11 @@ impl Carrier<'_> {
         let Ok(real) = host.canonicalize() else { return };
         // A command could have made a symlink there, and sees the real file anyway.
         let is_in_system = host == inside && host.starts_with("/usr") && real.starts_with("/usr");
-        if self.is_writable(host) || is_in_system {
+        let is_in_a_private_directory = || {
+            let homes = ToolHome::with_locks(self.caller);
+            !self.capabilities.image && homes.iter().any(|home| host.starts_with(&home.named))
+        };
+        if self.is_writable(host) || (is_in_system && !is_in_a_private_directory()) {
             return;
         }
         if self.is_granted(&real) && host == inside {

@@ -63,11 +63,12 @@ fn top_level<'a>(text: &'a str, filter: &mut Filter<'_>) -> Vec<(&'a str, Option
             Item::Property { key, val, .. } if !key.starts_with(['#', ';']) => {
                 settings.push((key, val));
             }
-            Item::Error(line) if !line.trim_end().ends_with(']') => filter.has_changed = true,
-            // To the parser, white space after a section's name is an error.
-            Item::Section { .. } | Item::Error(_) => {
+            // The parser and npm differ on which lines that start with a bracket start a section.
+            Item::Section { raw, .. } | Item::Error(raw) => {
                 filter.has_changed = true;
-                break;
+                if raw.split_once(']').is_some_and(|(_, rest)| rest.trim().is_empty()) {
+                    break;
+                }
             }
             _ => {}
         }

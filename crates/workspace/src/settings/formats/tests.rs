@@ -46,6 +46,7 @@ fn each_dialect_is_read_as_its_tool_reads_it() {
         (Format::Npmrc, "registry[]=o'b # old\nregistry='a#b'\nregistry", "registry[]=o'b\nregistry='a#b'\nregistry\n"),
         (Format::Npmrc, "registry=\"https://u:p@a.test/#b\"", "registry=\"https://a.test/#b\"\n"),
         (Format::Npmrc, "registry=a\\#b\\\\#old\n[mine] \nregistry=c", "registry=a\\#b\\\\\n"),
+        (Format::Npmrc, "[a] # [b]\n[[a]]\n[a]b]\n[a]=b]\nregistry=c", "registry=c\n"),
         (Format::Assignments, "REGISTRY=a #b\n[x]\n REGISTRY=c\nREGISTRY =d\nREGISTRY='e'", "REGISTRY=a #b\nREGISTRY='e'\n"),
         (Format::Properties, "# c\rregistry=a\\\n  #b\\\n  c\\\\", "registry=a#bc\\\\\n"),
         (Format::Yarnrc, "\"@a:registry\" \"b #c\" # d\nregistry: e", "\"@a:registry\" \"b #c\"\nregistry: e\n"),

@@ -1,7 +1,7 @@
 //! The broker's thread, and the caller's handle on it.
 
 use std::os::fd::OwnedFd;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::{io, thread};
@@ -22,6 +22,7 @@ use crate::backend::confinement::Edit;
 use crate::event::{Event, Reporter};
 use crate::guard::Denial;
 use crate::plan::Plan;
+use crate::view::StrandedPaths;
 
 /// How often pending work is looked at while no call arrives.
 const PENDING_INTERVAL: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
@@ -131,8 +132,12 @@ impl Broker {
         lock(&self.files.late_reads).push(path.to_owned());
     }
 
-    pub fn moved_out(&self) -> Vec<PathBuf> {
-        self.files.moved_out.remaining(&self.files.resolver(None))
+    pub fn stranded(&self) -> StrandedPaths {
+        let resolver = self.files.resolver(None);
+        StrandedPaths {
+            moved_out: self.files.moved_out.remaining(&resolver),
+            made_beside: self.files.made_beside.remaining(&resolver),
+        }
     }
 
     /// Call it once the sandbox's processes have gone.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
-use std::{fs, io};
+use std::{env, fs, io};
 
 use crate::backend::linux::kernel::landlock::{self, Rights};
 use crate::backend::linux::own_files::INIT_PROGRAM;
@@ -19,7 +19,7 @@ pub(super) const SHARED_DIRECTORIES: [&str; 3] = ["/tmp", "/var/tmp", SHM];
 #[derive(Default)]
 pub(super) struct StandIns {
     /// By the path that they stand in for.
-    places: BTreeMap<PathBuf, PathBuf>,
+    pub places: BTreeMap<PathBuf, PathBuf>,
     /// Paths in the scratch directory, and the rights that commands need there.
     pub grants: Vec<(PathBuf, Rights)>,
 }
@@ -93,11 +93,15 @@ impl StandIns {
         for (name, value) in env {
             // Commands can use those that are shared, so `OUT=/tmp` means the host's.
             let is_a_home = name == "TMPDIR" || name.as_encoded_bytes().ends_with(b"HOME");
-            let is_shared = SHARED_DIRECTORIES.iter().any(|shared| value == shared);
-            if let Some(place) =
-                self.places.get(Path::new(value)).filter(|_| is_a_home || !is_shared)
-            {
+            let stand_in = |path: &Path| {
+                let is_shared = SHARED_DIRECTORIES.iter().any(|shared| path == Path::new(shared));
+                self.places.get(path).filter(|_| is_a_home || !is_shared).cloned()
+            };
+            if let Some(place) = stand_in(Path::new(value)) {
                 *value = place.into();
+            } else if name.as_encoded_bytes().ends_with(b"PATH") {
+                let paths = env::split_paths(value).map(|path| stand_in(&path).unwrap_or(path));
+                *value = env::join_paths(paths).unwrap_or_else(|_| value.clone());
             }
             if let Some((path, place)) = self.places.iter().find(|(path, _)| quotes(value, path)) {
                 let [from, to] = [path, place].map(|it| format!("\"{}\"", it.display()));

@@ -83,6 +83,7 @@ pub(crate) fn start(plan: &Plan, report: Reporter) -> Result<Started, StartError
         enforcement,
         env,
         current_dir,
+        stand_ins: stand_ins.places,
     })
 }
 

@@ -92,6 +92,7 @@ pub(crate) fn start(plan: &Plan, report: Reporter) -> Result<Started, StartError
         confinement: Arc::new(Supervised::new(plan, parts)?),
         enforcement,
         env: plan.env.clone(),
+        stand_ins: Default::default(),
         current_dir: plan.current_dir.clone(),
     })
 }

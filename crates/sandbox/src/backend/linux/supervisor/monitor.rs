@@ -98,8 +98,8 @@ impl Monitor {
         was_in_place
     }
 
-    /// Mounts over one more path, and ends the sandbox if it cannot.
-    pub fn hide(&self, path: &Path, shown: Option<Vec<u8>>) -> io::Result<()> {
+    /// Mounts over one more path, and ends the sandbox if it cannot. Returns whether it was exposed.
+    pub fn hide(&self, path: &Path, shown: Option<Vec<u8>>) -> io::Result<bool> {
         if self.namespaces.is_none() {
             return Err(io::ErrorKind::Unsupported.into());
         }
@@ -112,7 +112,7 @@ impl Monitor {
             self.init.kill();
             self.init.report(Event::Lost(path.to_owned()));
         }
-        Ok(restored.map(drop)?)
+        Ok(restored?)
     }
 
     fn restore(&self, watched: &mut Watched) -> Result<bool, Errno> {

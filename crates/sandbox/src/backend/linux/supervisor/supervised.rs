@@ -32,6 +32,7 @@ use crate::error::{SpawnError, StartError};
 use crate::event::Event;
 use crate::guard::Brokering;
 use crate::plan::{LateGrant, Plan};
+use crate::view::StrandedPaths;
 
 const LISTEN_BACKLOG: i32 = 4096;
 /// A server whose backlog is full would otherwise hold the caller for minutes.
@@ -273,7 +274,7 @@ impl Confinement for Supervised {
         }
     }
 
-    fn hide(&self, path: &Path, shown: Option<Vec<u8>>) -> io::Result<()> {
+    fn hide(&self, path: &Path, shown: Option<Vec<u8>>) -> io::Result<bool> {
         self.monitor.as_ref().ok_or(io::ErrorKind::Unsupported)?.hide(path, shown)
     }
 
@@ -285,8 +286,8 @@ impl Confinement for Supervised {
         Ok(())
     }
 
-    fn moved_out(&self) -> Vec<PathBuf> {
-        self.broker.as_deref().map(Broker::moved_out).unwrap_or_default()
+    fn stranded(&self) -> StrandedPaths {
+        self.broker.as_deref().map(Broker::stranded).unwrap_or_default()
     }
 
     fn open_terminal(&self) -> io::Result<OwnedFd> {

@@ -7,7 +7,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rustix::fs::{AtFlags, FileType, Stat, StatxAttributes, StatxFlags, statat, statx};
+use rustix::fs::{AtFlags, FileType, Stat, StatxAttributes, StatxFlags, lgetxattr, statat, statx};
 use rustix::io::Errno;
 use rustix::thread::ThreadNameSpaceType;
 
@@ -20,6 +20,8 @@ use crate::plan::{FileKind, Identity, Kind, Plan};
 
 /// The host may replace a file again while it is being mounted over.
 const ATTEMPTS: usize = 20;
+/// An overlay puts this on its copy of a host's file, which a `chmod` is enough to make.
+const COPIED_UP: &str = "user.overlay.origin";
 
 /// What to join in order to mount in a sandbox. Nothing inside can mount any more, but the caller owns
 /// the namespaces, so a child of its own can.
@@ -161,8 +163,7 @@ impl Watched {
         root: BorrowedFd<'_>,
         namespaces: Option<&Namespaces>,
     ) -> Result<bool, Errno> {
-        let own = self.in_upper.as_ref().and_then(|path| identify(path).ok());
-        if own.is_some_and(|own| !own.is_directory()) {
+        if self.is_a_commands_own() {
             return Ok(false);
         }
         let is_late = matches!(self.shown, Shown::ByGuard(_));
@@ -182,6 +183,18 @@ impl Watched {
         steps.extend(self.mask_steps(kind.is_dir()));
         pre_exec::run(0, &steps).map_err(|failure| failure.errno())?;
         Ok(true)
+    }
+
+    /// Whether the overlay shows something that has nothing of the host's file in it.
+    fn is_a_commands_own(&self) -> bool {
+        let Some(upper) = &self.in_upper else { return false };
+        match identify(upper) {
+            Ok(own) if own.is_directory() => {
+                identify(&self.path).is_ok_and(|hosts| !hosts.is_directory())
+            }
+            Ok(_) => lgetxattr(upper, COPIED_UP, &mut [0; 0]).is_err(),
+            Err(_) => false,
+        }
     }
 
     /// `now` is the host's file at the path.

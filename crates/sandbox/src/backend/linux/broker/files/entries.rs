@@ -94,11 +94,11 @@ pub(super) fn remove(request: &mut Request<'_>, name: &Name, flags: AtFlags) -> 
 pub(super) fn rename(
     request: &mut Request<'_>,
     from: &Name,
-    to: &Name,
+    name: &Name,
     flags: RenameFlags,
 ) -> Result<Answer> {
     let resolver = request.resolver();
-    let (Ok((from, from_slash)), Ok((to, to_slash))) = (resolver.entry(from), resolver.entry(to))
+    let (Ok((from, from_slash)), Ok((to, to_slash))) = (resolver.entry(from), resolver.entry(name))
     else {
         return Ok(Answer::Continue);
     };
@@ -106,7 +106,13 @@ pub(super) fn rename(
     if flags == RenameFlags::NOREPLACE && from.file.is_ok() && to.file.is_ok() {
         return Err(Errno::EXIST);
     }
-    if let Err(denial) = temporary::check_move(request, &from, &to) {
+    let checked = if flags.contains(RenameFlags::EXCHANGE) {
+        temporary::check_exchange(request, &from, &to)
+    } else {
+        temporary::check_move(request, &from, &to)
+            .and_then(|()| temporary::check_make(request, name, &to))
+    };
+    if let Err(denial) = checked {
         if let Some(process) = request.process() {
             request.record.keep_from_moving(process.status()?.id, &from.path);
         }
@@ -142,11 +148,12 @@ pub(super) fn rename(
     Ok(Answer::Done)
 }
 
-pub(super) fn link(request: &mut Request<'_>, from: &Name, to: &Name) -> Result<Answer> {
+pub(super) fn link(request: &mut Request<'_>, from: &Name, name: &Name) -> Result<Answer> {
     let resolver = request.resolver();
-    let (Ok(from), Ok((to, has_slash))) = (resolver.file(from), resolver.entry(to)) else {
+    let (Ok(from), Ok((to, has_slash))) = (resolver.file(from), resolver.entry(name)) else {
         return Ok(Answer::Continue);
     };
+    temporary::check_make(request, name, &to).map_err(|denial| request.refuse(denial))?;
     if request.place(&from).or_else(|| request.place(&to)).is_none() {
         return Ok(Answer::Continue);
     }

@@ -10,6 +10,7 @@ mod read;
 mod request;
 mod socket;
 mod state;
+mod stranded;
 mod temporary;
 mod terminals;
 mod umask;

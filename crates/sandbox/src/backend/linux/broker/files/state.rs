@@ -10,7 +10,7 @@ use rustix::fs::OFlags;
 use rustix::process::{Pid, getpid};
 
 use super::fifos::Fifos;
-use super::temporary::MovedOut;
+use super::stranded::Stranded;
 use super::terminals::Terminals;
 use crate::backend::linux::broker::process::Process;
 use crate::backend::linux::broker::resolve::Resolver;
@@ -34,12 +34,13 @@ pub(crate) struct Surroundings {
     pub stand_in: Option<(u32, u32)>,
 }
 
-/// But for `late_reads` and `moved_out`, it does not change while the sandbox runs.
+/// But for `late_reads` and the stranded paths, it does not change while the sandbox runs.
 pub(in crate::backend::linux::broker) struct Files {
     pub trees: Trees,
     /// The paths that were granted after the start, where no mount can show them.
     pub late_reads: Mutex<Vec<PathBuf>>,
-    pub moved_out: MovedOut,
+    pub moved_out: Stranded,
+    pub made_beside: Stranded,
     pub guard: Option<Arc<dyn Guard>>,
     /// The sandbox's.
     pub root: OwnedFd,
@@ -107,7 +108,8 @@ impl Files {
         Ok(Self {
             trees,
             late_reads: Mutex::default(),
-            moved_out: MovedOut::default(),
+            moved_out: Stranded::default(),
+            made_beside: Stranded::default(),
             guard: plan.guard.clone(),
             root,
             has_mounts: plan.capabilities.mounts,

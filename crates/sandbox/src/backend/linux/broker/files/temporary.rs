@@ -4,62 +4,14 @@
 //! that plainly means to be beside the tree fails, as it does beside one that is anywhere else. Any
 //! other may well be undone later, so it is only recorded, and the caller can rescue what is left.
 
-use std::collections::BTreeSet;
-use std::ops::Bound::{Included, Unbounded};
-use std::path::{Component, Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::path::{Component, PathBuf};
 
 use super::request::Request;
+use super::state::Files;
 use crate::backend::linux::broker::operation::Name;
-use crate::backend::linux::broker::resolve::{Found, Resolver};
+use crate::backend::linux::broker::resolve::Found;
 use crate::guard::Denial;
 use crate::plan::Kind;
-
-/// At this many, the paths that have gone are forgotten. More than half must have, or that would be
-/// done for every call.
-const MOST_RECORDED: usize = 200_000;
-
-/// Where the user's work may be, in the sandbox's own directories.
-#[derive(Default)]
-pub(in crate::backend::linux::broker) struct MovedOut {
-    paths: Mutex<BTreeSet<PathBuf>>,
-    is_full: AtomicBool,
-}
-
-impl MovedOut {
-    /// Those that are still there, with no symlink on the way.
-    pub fn remaining(&self, resolver: &Resolver<'_>) -> Vec<PathBuf> {
-        self.paths().iter().filter(|path| resolver.pin(path).is_ok()).cloned().collect()
-    }
-
-    /// Whether one is at, above or beneath `path`.
-    fn overlaps(&self, path: &Path) -> bool {
-        let paths = self.paths();
-        let next = paths.range::<Path, _>((Included(path), Unbounded)).next();
-        next.is_some_and(|next| next.starts_with(path))
-            || path.ancestors().any(|above| paths.contains(above))
-    }
-
-    fn add(&self, resolver: &Resolver<'_>, path: &Path) -> Result<(), Denial> {
-        let mut paths = self.paths();
-        if paths.len() == MOST_RECORDED && !self.is_full.load(Ordering::SeqCst) {
-            paths.retain(|path| resolver.pin(path).is_ok());
-            self.is_full.store(paths.len() > MOST_RECORDED / 2, Ordering::SeqCst);
-        }
-        if self.is_full.load(Ordering::SeqCst) {
-            let because =
-                "over 100,000 of your files are in temporary directories, and more would be lost";
-            return Err(Denial::new(path, path.parent().unwrap_or(path), because));
-        }
-        paths.insert(path.to_owned());
-        Ok(())
-    }
-
-    fn paths(&self) -> MutexGuard<'_, BTreeSet<PathBuf>> {
-        self.paths.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
 
 /// It refuses `mkdir ../copy`. `mkdir -p` and `cp` first go to `..`, and then look the same as for `/tmp`.
 pub(super) fn check_make(request: &Request<'_>, name: &Name, new: &Found) -> Result<(), Denial> {
@@ -81,7 +33,7 @@ pub(super) fn check_make(request: &Request<'_>, name: &Name, new: &Found) -> Res
     if goes_up && trees.place(&start).is_some_and(|it| !it.is_private()) {
         Err(Denial::new(&new.path, parent, "a file that is made there would be lost"))
     } else if written.is_relative() {
-        request.files.moved_out.add(&request.resolver(), &new.path)
+        request.files.made_beside.add(&request.resolver(), &new.path)
     } else {
         Ok(())
     }
@@ -95,15 +47,34 @@ pub(super) fn check_move(request: &Request<'_>, from: &Found, to: &Found) -> Res
     {
         return Err(Denial::new(&to.path, beside, "a file that is moved there would be lost"));
     }
-    let moved_out = &request.files.moved_out;
-    // The old path stays recorded, since the move may yet fail.
-    if (source.is_some() || moved_out.overlaps(&from.path))
-        && is_temporary(request, to)
-        && can_replace(from, to)
-    {
-        moved_out.add(&request.resolver(), &to.path)?;
+    if can_replace(from, to) { follow(request, from, to) } else { Ok(()) }
+}
+
+/// Each of the two takes the other's place.
+pub(super) fn check_exchange(
+    request: &Request<'_>,
+    one: &Found,
+    other: &Found,
+) -> Result<(), Denial> {
+    // Across the edge of a tree it fails, and no program then copies.
+    if is_temporary(request, one) && is_temporary(request, other) {
+        follow(request, one, other).and(follow(request, other, one))?;
     }
     Ok(())
+}
+
+/// The old path stays recorded, since the move may yet fail.
+fn follow(request: &Request<'_>, from: &Found, to: &Found) -> Result<(), Denial> {
+    let Files { moved_out, made_beside, .. } = request.files;
+    let is_the_users = request.place(from).is_some_and(|it| !it.is_private());
+    let stranded = if is_the_users || moved_out.overlaps(&from.path) {
+        moved_out
+    } else if made_beside.overlaps(&from.path) {
+        made_beside
+    } else {
+        return Ok(());
+    };
+    if is_temporary(request, to) { stranded.add(&request.resolver(), &to.path) } else { Ok(()) }
 }
 
 /// Only a directory can take the place of one, and only of an empty one.

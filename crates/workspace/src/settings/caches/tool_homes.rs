@@ -1,0 +1,112 @@
+//! The directories that hold a tool's caches beside its other files, and that a variable can move.
+
+use std::path::{Path, PathBuf};
+use std::{env, iter};
+
+use fumehood_sandbox::{Access, Rule};
+
+use super::{BECAUSE, Caches, table};
+use crate::nofollow::real_path;
+use crate::settings::caller::Caller;
+use crate::settings::carry::Carried;
+use crate::settings::toolchains::Toolchains;
+
+const CARGO: (&str, &str) = ("CARGO_HOME", ".cargo");
+const GRADLE: (&str, &str) = ("GRADLE_USER_HOME", ".gradle");
+const GO: (&str, &str) = ("GOPATH", "go");
+
+/// One of them.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct ToolHome {
+    /// Its name in the home, if no variable moves it.
+    pub default: &'static str,
+    /// Its path, as the variable has it.
+    pub named: PathBuf,
+    /// Its real path, whether or not it exists.
+    pub path: PathBuf,
+}
+
+impl ToolHome {
+    /// Those of a caller.
+    pub fn all(caller: &Caller) -> [Self; 3] {
+        [CARGO, GRADLE, GO].map(|tool| Self::new(caller, tool))
+    }
+
+    /// Tools take locks in these, so a sandbox has private ones on every backend.
+    pub(crate) fn with_locks(caller: &Caller) -> [Self; 2] {
+        [CARGO, GRADLE].map(|tool| Self::new(caller, tool))
+    }
+
+    fn new(caller: &Caller, (variable, default): (&'static str, &'static str)) -> Self {
+        let named = caller.directory(variable, default);
+        Self { default, path: real_path(&named, &mut Vec::new()), named }
+    }
+}
+
+impl Caches<'_> {
+    /// With no mounts, a variable would lead its tool past the sandbox's home, to the host's directory. The
+    /// backend points one at a stand-in if it has the real path of a private directory.
+    pub(super) fn lead_to_stand_ins(&self, carried: &mut Carried) {
+        let caller = self.toolchains.caller;
+        let cargo = ToolHome::new(caller, CARGO);
+        if caller.variable(CARGO.0).is_some()
+            && let Some(own) = self.own_directory(&cargo.path, carried)
+        {
+            carried.variables.push((CARGO.0.into(), own.into()));
+        }
+        let has_moved = self.lead_to_go_path(carried);
+        if (!has_moved || caller.variable("GOMODCACHE").is_some())
+            && let Some(modules) = table::go_modules(caller).filter(|path| path.is_absolute())
+            && let Some(own) = self.own_directory(&real_path(&modules, &mut Vec::new()), carried)
+        {
+            carried.variables.push(("GOMODCACHE".into(), own.into()));
+        }
+    }
+
+    /// Returns whether Go will write in a directory of the sandbox's.
+    fn lead_to_go_path(&self, carried: &mut Carried) -> bool {
+        let Toolchains { caller, writable, .. } = self.toolchains;
+        let Some(list) = caller.variable(GO.0) else { return true };
+        let first = ToolHome::new(caller, GO).path;
+        // Debian's packages of Go's libraries are in such a one.
+        let is_shown = |rule: &Rule| rule.access == Access::Read && first.starts_with(&rule.path);
+        if self.present.iter().any(is_shown) {
+            return false;
+        }
+        let Some(own) = self.own_directory(&first, carried) else { return false };
+        // Without modules, a project's import path is its path from there.
+        let sources = first.join("src");
+        if writable.iter().any(|tree| tree.starts_with(&sources)) {
+            carried.rules.push(Rule::preset(
+                Access::Empty,
+                sources,
+                "it only leads to the workspace",
+            ));
+        }
+        let list = env::join_paths(iter::once(own).chain(env::split_paths(list).skip(1)));
+        carried.variables.extend(list.map(|list| (GO.0.into(), list)));
+        true
+    }
+
+    /// What a variable must say for its tool to get the sandbox's own directory in place of this one.
+    /// `None` if the host's must stay.
+    fn own_directory(&self, real: &Path, carried: &mut Carried) -> Option<PathBuf> {
+        let Toolchains { caller, kept_home, .. } = self.toolchains;
+        let is_there = |rule: &&Rule| {
+            rule.path.file_name() == real.file_name()
+                && real_path(&rule.path, &mut Vec::new()) == real
+        };
+        let there = self.present.iter().chain(&carried.rules).find(is_there).map(|it| &it.access);
+        if caller.home.starts_with(real) || self.granted.iter().any(|tree| real.starts_with(tree)) {
+            return None;
+        }
+        match (there, kept_home.zip(real.strip_prefix(&caller.home).ok())) {
+            (Some(Access::Empty), _) => return None,
+            (None, Some((kept, name))) => return Some(kept.join(name)),
+            (None, None) => carried.rules.push(Rule::preset(Access::Private, real, BECAUSE)),
+            (Some(_), _) => {}
+        }
+        Some(real.to_owned())
+    }
+}
