@@ -2,6 +2,7 @@
 
 import shutil
 import zipfile
+from pathlib import Path
 
 from user import User
 
@@ -113,8 +114,37 @@ class Caches(User):
             f"cd $CARGO_HOME; grep -o which config.toml; ! grep -rs {self.key[:12]}"
         )
         for backend in ["native", "landlock"]:
-            done = self.inside(script, "--backend", backend)
-            self.assertEqual((done.stdout, done.stderr), ("which\n", ""))
+            for flags in [[], ["--read", "/usr/local"]]:
+                done = self.inside(script, "--backend", backend, *flags)
+                self.assertEqual((done.stdout, done.stderr), ("which\n", ""))
+
+    def test_a_tools_home_in_the_project_is_the_projects(self):
+        self.host("mount", "--bind", self.directory("mnt"), "/mnt")
+        self.workspace = Path("/mnt")
+        self.project("rust/config.toml", 'alias.which = "version"\n')
+        self.project("rust/credentials.toml", f'registry.token = "{self.key}"')
+        self.project("gradle/init.gradle", "println 1\n")
+        self.env |= {"CARGO_HOME": "/mnt/rust", "GRADLE_USER_HOME": "/mnt/gradle"}
+        for backend in ["native", "landlock"]:
+            script = "cat $CARGO_HOME/config.toml $GRADLE_USER_HOME/* gradle/*"
+            self.same(script, "--backend", backend)
+            self.inside(f"! grep -rs {self.key[:12]}", "--backend", backend)
+
+    def test_tools_can_write_in_their_directories_beside_the_project(self):
+        (self.home / ".cache").rename(self.home / "code/cache")
+        (self.home / ".cache").symlink_to("code/cache")
+        self.save("code/rust/config.toml", "")
+        self.save("code/dotfiles/git/config", "[alias]\nwhich = version\n")
+        (self.home / ".config").symlink_to("code/dotfiles")
+        self.env["CARGO_HOME"] = f"{self.home}/code/rust"
+        script = """
+            git which; mkdir -p ~/.cache/go-build ~/.cache/other
+            touch ~/.cache/go-build/a $CARGO_HOME/.package-cache $CARGO_HOME/work
+        """
+        for backend in ["native", "landlock"]:
+            self.inside(script, "--backend", backend)
+            rescued = "find ~/.local/state/fumehood/rescued -type f -delete -printf %f"
+            self.assertEqual(self.outside(rescued).stdout, "work", backend)
 
     def test_only_what_the_host_publishes_undoes_a_kept_change(self):
         def cache(run, script):

@@ -46,6 +46,7 @@ python_tests! {
     fn a_project_in_gopath_keeps_its_import_path;
     fn a_second_go_build_compiles_nothing;
     fn a_second_run_leaves_the_cache_of_a_live_one_alone;
+    fn a_tools_home_in_the_project_is_the_projects;
     fn caches_are_not_kept_under_ci_and_are_apart_for_runs_with_secrets;
     fn caches_can_be_listed_and_cleared;
     fn caches_that_variables_name_can_be_used;
@@ -53,6 +54,7 @@ python_tests! {
     fn go_works_with_each_kind_of_gopath;
     fn only_listed_directories_are_kept_and_only_downloads_are_the_hosts;
     fn only_what_the_host_publishes_undoes_a_kept_change;
+    fn tools_can_write_in_their_directories_beside_the_project;
     fn what_is_installed_in_a_tools_home_is_kept_rescued_or_refused;
     fn cargo_gives_the_same_result_on_native;
     fn conda_gives_the_same_result_on_native;

@@ -110,11 +110,26 @@ pub(super) fn adapt(plan: &mut Plan) -> Result<(), PlanError> {
         "changed, though the host runs them",
     ));
     plan.entries = kept;
-    plan.displaced = written;
+    plan.displaced = without_shortcuts_past_own_files(written);
     if !is_brokered {
         plan.pinned_symlinks.clear();
     }
     Ok(())
+}
+
+/// In a stand-in, an empty directory is a symlink to the host's, which would lead past what the sandbox
+/// has of its own beneath it.
+fn without_shortcuts_past_own_files(mut entries: Entries) -> Entries {
+    let is_own = |(_, entry): (&PathBuf, &Entry)| {
+        matches!(entry.kind, Kind::Private | Kind::Mapped { .. } | Kind::Generated(_))
+    };
+    let shortcuts = entries
+        .iter()
+        .filter(|(path, entry)| entry.kind == Kind::Empty && entries.beneath(path).any(is_own));
+    for path in shortcuts.map(|(path, _)| path.clone()).collect::<Vec<_>>() {
+        entries.remove(&path);
+    }
+    entries
 }
 
 /// With no namespace, commands see the host's own name. Servers bind to it, so it must be the loopback.

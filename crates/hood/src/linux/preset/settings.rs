@@ -67,6 +67,7 @@ impl Resolver<'_> {
 
         let caches = Caches {
             toolchains,
+            workspace: top,
             kept_in: kept_caches(policy, self.places).filter(|directory| directory.is_dir()),
             can_download: !(policy.network.allow.is_empty()
                 && policy.network.allow_private.is_empty()),

@@ -8,6 +8,7 @@ use fumehood_workspace::settings::caches::CacheStore;
 use super::{Places, Resolver};
 use crate::{Policy, Preset};
 
+pub(crate) const TEMPORARY_DIRECTORIES: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
 /// In the home. Tools write in these, and in each other name there that starts with a dot.
 const TOOLS_DIRECTORIES: [&str; 3] = [".local/share", ".local/state", "go"];
 
@@ -27,8 +28,11 @@ impl Places {
 
 impl Resolver<'_> {
     /// The directories on the way to a workspace in a private directory look like the user's, so that
-    /// `mv notes ..` would lose the file. This makes it fail.
+    /// `mv notes ..` would lose the file. This makes it fail, as it does anyway with no mounts.
     pub(super) fn directories_above(&self, workspace: &Path) -> Option<Rule> {
+        if !self.capabilities.mounts {
+            return None;
+        }
         let home = &self.places.caller.home;
         let is_private = |directory: &Path| match directory.strip_prefix(home) {
             Ok(name) => {
@@ -36,9 +40,7 @@ impl Resolver<'_> {
                 (is_dotted && name.iter().count() == 1)
                     || TOOLS_DIRECTORIES.iter().any(|tools| Path::new(tools).starts_with(name))
             }
-            Err(_) => {
-                ["/tmp", "/var/tmp", "/dev/shm"].iter().any(|own| directory == Path::new(own))
-            }
+            Err(_) => TEMPORARY_DIRECTORIES.iter().any(|own| directory == Path::new(own)),
         };
         let above = workspace.ancestors().skip(1).take_while(|directory| !is_private(directory));
         let outermost = above.last().filter(|it| it.parent().is_some_and(is_private))?;

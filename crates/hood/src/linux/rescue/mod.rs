@@ -52,12 +52,7 @@ impl Hood {
         }
         let StrandedPaths { mut moved_out, mut made_beside, .. } = self.shared.sandbox.stranded();
         let homes: Vec<_> = self.private_tool_homes().chain(self.private_home()).collect();
-        let goes_with = |home: &Home<'_>, path: &Path| {
-            let is_a_tools =
-                |name: &Path| self.shared.tool_files.includes(&home.on_host.join(name));
-            path.strip_prefix(home.inside).is_ok_and(|name| !name.ancestors().any(is_a_tools))
-        };
-        moved_out.retain(|path| !homes.iter().any(|home| goes_with(home, path)));
+        moved_out.retain(|path| !homes.iter().any(|home| self.goes_with(*home, path)));
         made_beside.retain(|path| !homes.iter().any(|home| path.starts_with(home.inside)));
 
         let mut paths: Vec<_> = moved_out.iter().chain(&made_beside).collect();
@@ -125,10 +120,19 @@ impl Hood {
         Some(self.home(self.shared.private_home.as_deref()?))
     }
 
-    /// Those that are not in the private home.
+    /// Those that are not saved with the private home.
     fn private_tool_homes(&self) -> impl Iterator<Item = Home<'_>> {
         let all = self.shared.tool_files.private_homes.iter().map(|path| self.home(path));
-        all.filter(|it| self.private_home().is_none_or(|home| !it.inside.starts_with(home.inside)))
+        all.filter(|it| self.private_home().is_none_or(|home| !self.goes_with(home, it.inside)))
+    }
+
+    /// Whether saving a home saves this path of the sandbox's.
+    fn goes_with(&self, home: Home<'_>, path: &Path) -> bool {
+        let is_left = |name: &Path| {
+            !name.as_os_str().is_empty()
+                && self.shared.tool_files.includes(&home.on_host.join(name))
+        };
+        path.strip_prefix(home.inside).is_ok_and(|name| !name.ancestors().any(is_left))
     }
 
     fn home<'a>(&'a self, on_host: &'a Path) -> Home<'a> {

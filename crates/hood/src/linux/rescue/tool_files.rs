@@ -7,11 +7,14 @@ use fumehood_sandbox::{Access, Origin, Rule, Spec};
 use fumehood_workspace::settings::caches::{self, ToolHome};
 use fumehood_workspace::settings::caller::Caller;
 
+use crate::linux::preset::TEMPORARY_DIRECTORIES;
+
 /// What tools keep in a home for themselves, and make again. A name that ends in `history` is such too.
 #[rustfmt::skip]
 const TOOLS_OWN: &[&str] = &[
     ".cache", ".local/state", ".ccache", ".java/fonts", ".lesshst", ".pki/nssdb", ".viminfo", ".wget-hsts",
     ".gnupg/random_seed", ".gnupg/trustdb.gpg", ".ssh/known_hosts", ".ssh/known_hosts.old",
+    ".cargo/.crates.toml", ".cargo/.crates2.json",
     ".cargo/.global-cache", ".cargo/.package-cache", ".cargo/.package-cache-mutate", ".cargo/git", ".cargo/registry",
     ".rustup/downloads", ".rustup/tmp", ".rustup/toolchains", ".rustup/update-hashes", ".config/go/telemetry", "go/pkg",
     ".gradle/.tmp", ".gradle/caches", ".gradle/daemon", ".gradle/jdks", ".gradle/native", ".gradle/notifications",
@@ -38,6 +41,7 @@ impl ToolFiles {
             let mut there =
                 spec.rules().iter().filter(|it| it.path == tool.path || it.path == tool.named);
             there.any(|rule| rule.access == Access::Private)
+                && !TEMPORARY_DIRECTORIES.iter().any(|it| tool.path == Path::new(it))
                 && !spec.rules().iter().any(|rule| is_users_rule_for(rule, &tool.path))
         };
         let private_homes =

@@ -37,6 +37,8 @@ pub fn locations(caller: &Caller) -> impl Iterator<Item = PathBuf> {
 pub struct Caches<'a> {
     /// Whose they are, and what the sandbox is like.
     pub toolchains: &'a Toolchains<'a>,
+    /// The real path of the project.
+    pub workspace: &'a Path,
     /// The directory from [`CacheStore::directory`], if they are kept.
     pub kept_in: Option<PathBuf>,
     /// Whether any host is allowed.
@@ -52,11 +54,7 @@ impl Caches<'_> {
     pub fn add_to(&self, carried: &mut Carried) {
         let Toolchains { caller, writable, capabilities, .. } = self.toolchains;
         let rules = &mut carried.rules;
-        for home in ToolHome::with_locks(caller) {
-            if home.path.is_dir() && !home.path.starts_with(&caller.home) {
-                rules.push(Rule::preset(Access::Private, home.named, BECAUSE));
-            }
-        }
+        self.add_tool_homes(rules);
         for cache in CACHES {
             let Some(path) = cache.locate(caller) else { continue };
             if path.is_relative() || writable.iter().any(|tree| path.starts_with(tree)) {

@@ -14,6 +14,7 @@ use crate::settings::toolchains::Toolchains;
 const CARGO: (&str, &str) = ("CARGO_HOME", ".cargo");
 const GRADLE: (&str, &str) = ("GRADLE_USER_HOME", ".gradle");
 const GO: (&str, &str) = ("GOPATH", "go");
+const CREDENTIALS: [&str; 2] = ["credentials", "credentials.toml"];
 
 /// One of them.
 #[derive(Debug)]
@@ -45,6 +46,32 @@ impl ToolHome {
 }
 
 impl Caches<'_> {
+    /// Gives tools a place for their locks, where the sandbox's home is none.
+    pub(super) fn add_tool_homes(&self, rules: &mut Vec<Rule>) {
+        let caller = self.toolchains.caller;
+        let is_read_only = |path: &Path| {
+            let mut ways = self.present.iter().filter(|rule| rule.access == Access::Empty);
+            ways.any(|way| path.starts_with(&way.path))
+                && !self.granted.iter().any(|tree| path.starts_with(tree))
+        };
+        for ToolHome { named, path, .. } in ToolHome::with_locks(caller) {
+            if path.starts_with(self.workspace) {
+                // CI jobs keep it there. Its other files are the project's own.
+                let because = "it holds a registry's tokens";
+                rules.extend(
+                    CREDENTIALS.map(|name| Rule::preset(Access::Hide, path.join(name), because)),
+                );
+            } else if path.is_dir() && (!path.starts_with(&caller.home) || is_read_only(&path)) {
+                rules.push(Rule::preset(Access::Private, named, BECAUSE));
+            }
+        }
+        // It may be a symlink to a directory beside the project.
+        let cache = caller.home.join(".cache");
+        if is_read_only(&real_path(&cache, &mut Vec::new())) {
+            rules.push(Rule::preset(Access::Private, cache, BECAUSE));
+        }
+    }
+
     /// With no mounts, a variable would lead its tool past the sandbox's home, to the host's directory. The
     /// backend points one at a stand-in if it has the real path of a private directory.
     pub(super) fn lead_to_stand_ins(&self, carried: &mut Carried) {
@@ -66,24 +93,24 @@ impl Caches<'_> {
 
     /// Returns whether Go will write in a directory of the sandbox's.
     fn lead_to_go_path(&self, carried: &mut Carried) -> bool {
-        let Toolchains { caller, writable, .. } = self.toolchains;
-        let Some(list) = caller.variable(GO.0) else { return true };
+        let caller = self.toolchains.caller;
         let first = ToolHome::new(caller, GO).path;
-        // Debian's packages of Go's libraries are in such a one.
-        let is_shown = |rule: &Rule| rule.access == Access::Read && first.starts_with(&rule.path);
-        if self.present.iter().any(is_shown) {
-            return false;
-        }
-        let Some(own) = self.own_directory(&first, carried) else { return false };
         // Without modules, a project's import path is its path from there.
         let sources = first.join("src");
-        if writable.iter().any(|tree| tree.starts_with(&sources)) {
+        if self.workspace.starts_with(&sources) {
             carried.rules.push(Rule::preset(
                 Access::Empty,
                 sources,
                 "it only leads to the workspace",
             ));
         }
+        let Some(list) = caller.variable(GO.0) else { return true };
+        // Debian's packages of Go's libraries are in such a one.
+        let is_shown = |rule: &Rule| rule.access == Access::Read && first.starts_with(&rule.path);
+        if self.present.iter().any(is_shown) {
+            return false;
+        }
+        let Some(own) = self.own_directory(&first, carried) else { return false };
         let list = env::join_paths(iter::once(own).chain(env::split_paths(list).skip(1)));
         carried.variables.extend(list.map(|list| (GO.0.into(), list)));
         true
@@ -102,7 +129,6 @@ impl Caches<'_> {
             return None;
         }
         match (there, kept_home.zip(real.strip_prefix(&caller.home).ok())) {
-            (Some(Access::Empty), _) => return None,
             (None, Some((kept, name))) => return Some(kept.join(name)),
             (None, None) => carried.rules.push(Rule::preset(Access::Private, real, BECAUSE)),
             (Some(_), _) => {}

@@ -75,12 +75,13 @@ impl Carrier<'_> {
     }
 
     /// With no mounts, the sandbox's home is not where the user's is.
-    pub(super) fn lead_to_the_home(&self, carried: &mut Carried) {
+    pub(super) fn lead_to_the_home(&self, workspace: &Path, carried: &mut Carried) {
         if self.capabilities.mounts || self.caller.program("java").is_none() {
             return;
         }
         let mut gradle = self.caller.directory("GRADLE_USER_HOME", ".gradle");
         match self.kept_home {
+            _ if gradle.starts_with(workspace) => {}
             Some(home) => gradle = home.join(".gradle"),
             None => carried.rules.push(Rule::preset(Access::Private, &gradle, BECAUSE)),
         }
@@ -109,14 +110,11 @@ impl Carrier<'_> {
         let Ok(real) = host.canonicalize() else { return };
         // A command could have made a symlink there, and sees the real file anyway.
         let is_in_system = host == inside && host.starts_with("/usr") && real.starts_with("/usr");
-        let is_in_a_private_directory = || {
-            let homes = ToolHome::with_locks(self.caller);
-            !self.capabilities.image && homes.iter().any(|home| host.starts_with(&home.named))
-        };
-        if self.is_writable(host) || (is_in_system && !is_in_a_private_directory()) {
+        let is_covered = self.is_in_a_private_tool_home(&real);
+        if self.is_writable(host) || (is_in_system && !is_covered) {
             return;
         }
-        if self.is_granted(&real) && host == inside {
+        if self.is_granted(&real) && host == inside && !is_covered {
             // The user's own grants are not filtered. This adds the symlinks on the way.
             return carried.rules.push(Rule::preset(Access::Read, host, BECAUSE));
         }
@@ -147,6 +145,17 @@ impl Carrier<'_> {
             None => {}
         }
         carried.leave_out(self.name_of(host), filter.left_out);
+    }
+
+    /// Such a one is mounted over the host's, even in a tree that is granted.
+    fn is_in_a_private_tool_home(&self, real: &Path) -> bool {
+        let holds_it = |ToolHome { path, .. }: &ToolHome| {
+            real.starts_with(path)
+                && !self.granted.iter().any(|tree| tree.starts_with(path) && real.starts_with(tree))
+        };
+        !self.capabilities.image
+            && !real.starts_with(&self.caller.home)
+            && ToolHome::with_locks(self.caller).iter().any(holds_it)
     }
 
     /// Where no file can be replaced, a tool that opens the host's own path stops if it cannot read it.

@@ -65,7 +65,7 @@ impl Carrier<'_> {
                 self.add_variables(tool, carried, is_given);
             }
         }
-        self.lead_to_the_home(carried);
+        self.lead_to_the_home(workspace, carried);
         self.keep_pnpms_store_in_the_home(carried);
     }
 
