@@ -17,7 +17,9 @@ mod spec;
 mod system;
 mod view;
 
-pub use backend::{Descriptor, OpenFor, Stdio, Terminal, apparmor_profile, delegate_own_cgroup};
+pub use backend::{
+    Descriptor, OpenFor, Stdio, StrandedPaths, Terminal, apparmor_profile, delegate_own_cgroup,
+};
 pub use capture::{Captured, Output};
 pub use command::{Child, Command, ProcessTree, Signaller, Stream};
 pub use enforcement::{Enforcement, Gap, Mechanism};
@@ -28,7 +30,7 @@ pub use outcome::Outcome;
 pub use plan::{Intent, LateGrant, LateGrantError, Plan, Verdict};
 pub use sandbox::Sandbox;
 pub use spec::{Access, Backend, Capabilities, Container, Limits, Origin, Rule, Spec};
-pub use view::{StrandedPaths, View};
+pub use view::View;
 #[cfg(feature = "tokio")]
 pub use {
     backend::{AsyncReader, AsyncWriter},

@@ -7,14 +7,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, io};
 
-use crate::backend::{self, Confinement, Job, Started, Terminal};
+use crate::backend::{self, Confinement, Job, Started, StrandedPaths, Terminal};
 use crate::command::Command;
 use crate::enforcement::Enforcement;
 use crate::error::{PlanError, StartError};
 use crate::event::Event;
 use crate::plan::{LateGrant, Plan};
 use crate::spec::{Limits, Spec};
-use crate::view::{StrandedPaths, View};
+use crate::view::View;
 
 /// A confined place in which any number of commands run, sharing its files and its loopback.
 ///

@@ -20,16 +20,6 @@ pub struct View {
     current_dir: PathBuf,
 }
 
-/// From [`Sandbox::stranded`](crate::Sandbox::stranded). The paths of each list are in order.
-#[derive(Debug, Default)]
-#[non_exhaustive]
-pub struct StrandedPaths {
-    /// The host's files that commands moved there.
-    pub moved_out: Vec<PathBuf>,
-    /// What they made by a relative path beside a writable grant. It may as well be scratch.
-    pub made_beside: Vec<PathBuf>,
-}
-
 impl View {
     pub(crate) fn new(confinement: Arc<dyn Confinement>, current_dir: PathBuf) -> Self {
         Self { confinement, current_dir }

@@ -12,7 +12,6 @@ use super::job::{Descriptor, Job, Spawned};
 use crate::enforcement::Enforcement;
 use crate::error::SpawnError;
 use crate::plan::LateGrant;
-use crate::view::StrandedPaths;
 
 /// A running sandbox, as its backend sees it. What a backend cannot do fails with
 /// [`io::ErrorKind::Unsupported`]. Paths are absolute, and are the sandbox's.
@@ -61,6 +60,16 @@ pub(crate) struct Started {
     pub current_dir: PathBuf,
     /// With no mounts, where each private directory is, by the path that it stands in for.
     pub stand_ins: BTreeMap<PathBuf, PathBuf>,
+}
+
+/// From [`Sandbox::stranded`](crate::Sandbox::stranded). The paths of each list are in order.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct StrandedPaths {
+    /// The host's files that commands moved there.
+    pub moved_out: Vec<PathBuf>,
+    /// What they made by a relative path beside a writable grant. It may as well be scratch.
+    pub made_beside: Vec<PathBuf>,
 }
 
 /// What to open a file for.

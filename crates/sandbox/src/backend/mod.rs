@@ -11,8 +11,8 @@ mod linux;
 #[cfg(not(supported))]
 mod unsupported;
 
-pub use self::confinement::OpenFor;
 pub(crate) use self::confinement::{Confinement, Edit, Started};
+pub use self::confinement::{OpenFor, StrandedPaths};
 pub use self::job::{Descriptor, Stdio};
 pub(crate) use self::job::{Job, Process, Signal, Spawned, State};
 #[cfg(supported)]

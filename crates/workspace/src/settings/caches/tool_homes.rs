@@ -51,7 +51,8 @@ impl Caches<'_> {
         let caller = self.toolchains.caller;
         let is_read_only = |path: &Path| {
             let mut ways = self.present.iter().filter(|rule| rule.access == Access::Empty);
-            ways.any(|way| path.starts_with(&way.path))
+            let is_in_home = |path: &Path| path.starts_with(&caller.home);
+            ways.any(|way| path.starts_with(&way.path) && is_in_home(path) == is_in_home(&way.path))
                 && !self.granted.iter().any(|tree| path.starts_with(tree))
         };
         for ToolHome { named, path, .. } in ToolHome::with_locks(caller) {

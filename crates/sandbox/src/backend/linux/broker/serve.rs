@@ -18,11 +18,10 @@ use super::network::{Network, SocketCall};
 use super::operation::{Name, New, Operation};
 use super::process::Process;
 use super::signals;
-use crate::backend::confinement::Edit;
+use crate::backend::confinement::{Edit, StrandedPaths};
 use crate::event::{Event, Reporter};
 use crate::guard::Denial;
 use crate::plan::Plan;
-use crate::view::StrandedPaths;
 
 /// How often pending work is looked at while no call arrives.
 const PENDING_INTERVAL: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };

@@ -22,7 +22,7 @@ use super::process::RunningCommand;
 use super::streams::Streams;
 use super::watched::{Namespaces, Watched};
 use super::{spawn, suspend};
-use crate::backend::confinement::{Confinement, Edit, Names, OpenFor};
+use crate::backend::confinement::{Confinement, Edit, Names, OpenFor, StrandedPaths};
 use crate::backend::job::{Job, Spawned};
 use crate::backend::linux::broker::{self, Broker, Network, Surroundings};
 use crate::backend::linux::kernel::cgroup::LimitEvents;
@@ -32,7 +32,6 @@ use crate::error::{SpawnError, StartError};
 use crate::event::Event;
 use crate::guard::Brokering;
 use crate::plan::{LateGrant, Plan};
-use crate::view::StrandedPaths;
 
 const LISTEN_BACKLOG: i32 = 4096;
 /// A server whose backlog is full would otherwise hold the caller for minutes.
