@@ -1,11 +1,13 @@
-//! The mark that an overlay puts on a directory of its upper layer.
+//! The marks that an overlay puts on the files of its upper layer.
 
+use std::fs::File;
 use std::os::fd::OwnedFd;
 
 use rustix::fs;
 use rustix::io::Errno;
 
 const OPAQUE: &str = "user.overlay.opaque";
+const COPIED_UP: &str = "user.overlay.origin";
 
 /// Fails where an overlay could not mark a directory, which it would find out only in mid-run.
 pub(crate) fn check_xattrs(directory: &OwnedFd) -> Result<(), Errno> {
@@ -26,4 +28,9 @@ pub(crate) fn is_opaque(directory: &OwnedFd) -> Result<bool, Errno> {
         Err(Errno::NODATA) => Ok(false),
         Err(errno) => Err(errno),
     }
+}
+
+/// Whether a command made it, and it did not start as a copy of one of the host's.
+pub(crate) fn is_new(file: &File) -> bool {
+    fs::fgetxattr(file, COPIED_UP, &mut [0; 0]) == Err(Errno::NODATA)
 }

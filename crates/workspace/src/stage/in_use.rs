@@ -3,14 +3,15 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use fumehood_sandbox::{Access, Enforcement, Gap, Mechanism, Plan, Rule};
+use fumehood_sandbox::{Access, Enforcement, Gap, Mechanism, Origin, Plan, Rule};
 
 use super::scan::{self, Layer};
 use super::store::{Manifest, Store};
-use super::tree::Tree;
+use super::tree::{Kind, Tree};
 use super::{Error, git_index};
 use crate::git::layout;
 use crate::nofollow::real_path;
+use crate::overlay;
 
 /// What a run's policy says about files. Every path is absolute.
 #[derive(Debug)]
@@ -31,8 +32,10 @@ pub struct Grants {
 pub struct InUse {
     store: Store,
     workspace: PathBuf,
-    /// The paths of the rules whose files earlier runs have put out of sight.
-    out_of_sight: HashSet<PathBuf>,
+    /// The guarded paths at which earlier runs have left nothing, or another kind of file than the host's.
+    displaced: HashSet<PathBuf>,
+    /// Those at which they made a file before the host did.
+    made_first: HashSet<PathBuf>,
     outside_git_dir: Option<PathBuf>,
 }
 
@@ -61,20 +64,29 @@ impl InUse {
         manifest.guards.add_rules(rules, workspace);
 
         let mut baseline = scan::baseline(&tree)?;
-        let mut out_of_sight = HashSet::new();
+        let (mut displaced, mut made_first) = (HashSet::new(), HashSet::new());
         if let Some(upper) = &upper {
             // This run sees the workspace as it is now, except where earlier runs have changed it.
             let layer = Layer::scan(upper)?;
-            let is_out_of_sight = |path: &&PathBuf| {
-                let real = real_path(path, &mut Vec::new());
-                let Ok(name) = real.strip_prefix(workspace) else { return false };
-                baseline.get(name).is_some_and(|hosts| layer.displaces(name, hosts.kind))
+            let earlier = store.baseline()?;
+            // One that took the place of the host's, in a run that was granted it, may hold its keys.
+            let is_a_commands_own = |name: &Path| {
+                layer.stamp(name).is_some_and(|staged| staged.kind == Kind::File)
+                    && !earlier.contains_key(name)
+                    && upper.file(name).is_ok_and(|file| overlay::is_new(&file))
             };
-            let guarded = rules.iter().filter(|rule| guards(rule)).map(|rule| &rule.path);
-            out_of_sight.extend(guarded.filter(is_out_of_sight).cloned());
+            for rule in rules.iter().filter(|rule| guards(rule)) {
+                let real = real_path(&rule.path, &mut Vec::new());
+                let Ok(name) = real.strip_prefix(workspace) else { continue };
+                let Some(hosts) = baseline.get(name) else { continue };
+                if layer.displaces(name, hosts.kind) {
+                    displaced.insert(rule.path.clone());
+                } else if is_a_commands_own(name) {
+                    made_first.insert(rule.path.clone());
+                }
+            }
             baseline.retain(|path, _| !layer.overrides(path));
-            baseline
-                .extend(store.baseline()?.into_iter().filter(|(path, _)| layer.overrides(path)));
+            baseline.extend(earlier.into_iter().filter(|(path, _)| layer.overrides(path)));
         }
         manifest.indexes = git_index::record(&tree, &baseline, manifest.indexes);
         store.save_manifest(&manifest)?;
@@ -83,7 +95,7 @@ impl InUse {
             store.make_upper(top.mode)?;
         }
         let outside_git_dir = layout::outside_git_dir(workspace);
-        Ok(Self { store, workspace: workspace.to_owned(), out_of_sight, outside_git_dir })
+        Ok(Self { store, workspace: workspace.to_owned(), displaced, made_first, outside_git_dir })
     }
 
     /// The real path of the tree whose changes it keeps.
@@ -91,10 +103,11 @@ impl InUse {
         &self.workspace
     }
 
-    /// Whether a rule hides or protects a file of the host's where earlier runs have left nothing, or
-    /// another kind of file. Commands cannot reach the host's, and there is nothing to mount over.
+    /// Whether a rule hides or protects a file of the host's where earlier runs have left nothing, another
+    /// kind of file, or one of their own. Commands cannot reach the host's, and a mount would fail or hide theirs.
     pub fn has_no_place_for(&self, rule: &Rule) -> bool {
-        guards(rule) && self.out_of_sight.contains(&rule.path)
+        let is_own = rule.origin != Origin::User && self.made_first.contains(&rule.path);
+        guards(rule) && (is_own || self.displaced.contains(&rule.path))
     }
 
     /// Adds the overlay, and what it leaves out, to a sandbox's report.

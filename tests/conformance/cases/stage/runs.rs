@@ -19,6 +19,7 @@ cases![
     key_that_the_host_makes_during_a_staged_run_is_hidden,
     key_is_hidden_though_a_staged_command_looked_for_it_first,
     stage_continues_where_the_host_has_since_made_guarded_files,
+    later_run_sees_a_staged_file_whose_name_the_host_has_since_taken,
     git_directory_outside_a_stage_is_read_only,
     stage_on_a_full_disk_is_applied: Need::Programs("unshare, and the tmpfs of Linux 6.6"),
 ];
@@ -170,6 +171,21 @@ fn stage_continues_where_the_host_has_since_made_guarded_files(lab: &Lab) {
     assert_eq!(session.ok("find . | sort"), ".\n./.env\n./linked\n./remade\n");
     session.ok("rm linked; rmdir .env remade; mkdir removed remade linked");
     assert_eq!(session.ok("find . -name .env"), "");
+}
+
+fn later_run_sees_a_staged_file_whose_name_the_host_has_since_taken(lab: &Lab) {
+    lab.host("mkdir app; echo $CANARY | tee granted.key > plain");
+    lab.start(staged().write("granted.key")).ok(
+        "echo own | tee .env named.key > app/.mcp.json; sed -i 1p granted.key; mv plain moved.key",
+    );
+    lab.host("echo $CANARY | tee .env named.key moved.key > app/.mcp.json");
+    let session = lab.start(staged().hide("named.key"));
+    assert_eq!(session.ok("cat .env app/.mcp.json"), "own\nown\n");
+    assert_eq!(session.ok("cat granted.key named.key moved.key"), "");
+    assert_eq!(session.ok("rm .env; cat .env || :"), "");
+    drop(session);
+    apply(Conflicts::Skip);
+    assert_eq!(lab.host("cat .env app/.mcp.json"), format!("{CANARY}\n{CANARY}\n"));
 }
 
 fn git_directory_outside_a_stage_is_read_only(lab: &Lab) {
