@@ -105,7 +105,7 @@ impl Spec {
         self.extend(HOST_SECRETS.iter().map(|path| {
             Rule::preset(Access::Hide, path, "password hashes and host keys are never readable")
         }));
-        self.extend(["/tmp", "/var/tmp", "/dev/shm"].map(|path| {
+        self.extend(Self::TEMPORARY_DIRECTORIES.map(|path| {
             Rule::preset(Access::Private, path, "a private directory that ends with the sandbox")
         }));
         self.extend(name_databases(home.as_ref()).map(|(path, contents)| {

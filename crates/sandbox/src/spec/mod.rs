@@ -48,6 +48,9 @@ impl Spec {
     /// output to a CONNECT tunnel through a proxy on the sandbox's loopback, for ssh's `ProxyCommand`.
     pub const OWN_PROGRAM: &str = "/.fumehood/init";
 
+    /// Programs name these themselves, and [`Self::system`] makes each private.
+    pub const TEMPORARY_DIRECTORIES: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
+
     pub(crate) const HOST_NAME: &str = "fumehood";
 
     /// Grants nothing but the sandbox's own `/proc`, `/dev` and loopback.

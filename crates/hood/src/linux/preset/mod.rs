@@ -27,7 +27,6 @@ use fumehood_workspace::survey::{self, Survey, SurveyError};
 pub(crate) use self::places::Places;
 use self::places::Workspace;
 pub(crate) use self::settings::make_kept_caches;
-pub(crate) use self::surroundings::TEMPORARY_DIRECTORIES;
 use crate::{Error, Policy, Preset};
 
 /// A policy with its paths found.

@@ -2,13 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use fumehood_sandbox::{Access, Rule};
+use fumehood_sandbox::{Access, Rule, Spec};
 use fumehood_workspace::settings::caches::CacheStore;
 
 use super::{Places, Resolver};
 use crate::{Policy, Preset};
 
-pub(crate) const TEMPORARY_DIRECTORIES: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
 /// In the home. Tools write in these, and in each other name there that starts with a dot.
 const TOOLS_DIRECTORIES: [&str; 3] = [".local/share", ".local/state", "go"];
 
@@ -40,7 +39,7 @@ impl Resolver<'_> {
                 (is_dotted && name.iter().count() == 1)
                     || TOOLS_DIRECTORIES.iter().any(|tools| Path::new(tools).starts_with(name))
             }
-            Err(_) => TEMPORARY_DIRECTORIES.iter().any(|own| directory == Path::new(own)),
+            Err(_) => Spec::TEMPORARY_DIRECTORIES.iter().any(|own| directory == Path::new(own)),
         };
         let above = workspace.ancestors().skip(1).take_while(|directory| !is_private(directory));
         let outermost = above.last().filter(|it| it.parent().is_some_and(is_private))?;

@@ -7,8 +7,6 @@ use fumehood_sandbox::{Access, Origin, Rule, Spec};
 use fumehood_workspace::settings::caches::{self, ToolHome};
 use fumehood_workspace::settings::caller::Caller;
 
-use crate::linux::preset::TEMPORARY_DIRECTORIES;
-
 /// What tools keep in a home for themselves, and make again. A name that ends in `history` is such too.
 #[rustfmt::skip]
 const TOOLS_OWN: &[&str] = &[
@@ -41,7 +39,7 @@ impl ToolFiles {
             let mut there =
                 spec.rules().iter().filter(|it| it.path == tool.path || it.path == tool.named);
             there.any(|rule| rule.access == Access::Private)
-                && !TEMPORARY_DIRECTORIES.iter().any(|it| tool.path == Path::new(it))
+                && !Spec::TEMPORARY_DIRECTORIES.iter().any(|it| tool.path == Path::new(it))
                 && !spec.rules().iter().any(|rule| is_users_rule_for(rule, &tool.path))
         };
         let private_homes =

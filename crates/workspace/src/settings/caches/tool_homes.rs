@@ -121,18 +121,18 @@ impl Caches<'_> {
     /// `None` if the host's must stay.
     fn own_directory(&self, real: &Path, carried: &mut Carried) -> Option<PathBuf> {
         let Toolchains { caller, kept_home, .. } = self.toolchains;
-        let is_there = |rule: &&Rule| {
-            rule.path.file_name() == real.file_name()
-                && real_path(&rule.path, &mut Vec::new()) == real
-        };
-        let there = self.present.iter().chain(&carried.rules).find(is_there).map(|it| &it.access);
         if caller.home.starts_with(real) || self.granted.iter().any(|tree| real.starts_with(tree)) {
             return None;
         }
-        match (there, kept_home.zip(real.strip_prefix(&caller.home).ok())) {
-            (None, Some((kept, name))) => return Some(kept.join(name)),
-            (None, None) => carried.rules.push(Rule::preset(Access::Private, real, BECAUSE)),
-            (Some(_), _) => {}
+        let is_there = |rule: &Rule| {
+            rule.path.file_name() == real.file_name()
+                && real_path(&rule.path, &mut Vec::new()) == real
+        };
+        if !self.present.iter().chain(&carried.rules).any(is_there) {
+            if let Some((kept, name)) = kept_home.zip(real.strip_prefix(&caller.home).ok()) {
+                return Some(kept.join(name));
+            }
+            carried.rules.push(Rule::preset(Access::Private, real, BECAUSE));
         }
         Some(real.to_owned())
     }

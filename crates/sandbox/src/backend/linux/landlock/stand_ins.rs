@@ -12,10 +12,6 @@ use crate::backend::linux::own_files::INIT_PROGRAM;
 use crate::plan::{Entry, Kind, Plan};
 use crate::spec::Spec;
 
-pub(super) const SHM: &str = "/dev/shm";
-/// Programs name these themselves, so the broker shares the host's.
-pub(super) const SHARED_DIRECTORIES: [&str; 3] = ["/tmp", "/var/tmp", SHM];
-
 #[derive(Default)]
 pub(super) struct StandIns {
     /// By the path that they stand in for.
@@ -94,7 +90,8 @@ impl StandIns {
             // Commands can use those that are shared, so `OUT=/tmp` means the host's.
             let is_a_home = name == "TMPDIR" || name.as_encoded_bytes().ends_with(b"HOME");
             let stand_in = |path: &Path| {
-                let is_shared = SHARED_DIRECTORIES.iter().any(|shared| path == Path::new(shared));
+                let is_shared =
+                    Spec::TEMPORARY_DIRECTORIES.iter().any(|shared| path == Path::new(shared));
                 self.places.get(path).filter(|_| is_a_home || !is_shared).cloned()
             };
             if let Some(place) = stand_in(Path::new(value)) {

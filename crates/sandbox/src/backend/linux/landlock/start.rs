@@ -12,7 +12,7 @@ use rustix::io::{Errno, fcntl_dupfd_cloexec};
 use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, ptsname, unlockpt};
 use rustix::thread::{CapabilitySet, capabilities};
 
-use super::stand_ins::{SHARED_DIRECTORIES, SHM, StandIns};
+use super::stand_ins::StandIns;
 use super::{refusals, report, ruleset};
 use crate::backend::accounts;
 use crate::backend::confinement::Started;
@@ -28,6 +28,9 @@ use crate::backend::linux::supervisor::{Channel, Init, Parts, Supervised, Termin
 use crate::error::StartError;
 use crate::event::Reporter;
 use crate::plan::{Entry, Kind, Plan};
+use crate::spec::Spec;
+
+const SHM: &str = "/dev/shm";
 
 pub(crate) fn start(plan: &Plan, report: Reporter) -> Result<Started, StartError> {
     let abi = Abi::detect(plan.landlock_cap)?;
@@ -101,7 +104,7 @@ fn shared_directories(plan: &Plan) -> Vec<SharedDirectory> {
             && plan.entries.matching(path).is_none()
             && path.canonicalize().is_ok_and(|real| real == *path)
     };
-    let paths = SHARED_DIRECTORIES.map(Path::new).into_iter().filter(is_private);
+    let paths = Spec::TEMPORARY_DIRECTORIES.map(Path::new).into_iter().filter(is_private);
     let share = |path: &Path| {
         // Names in `/dev/shm` are mostly random, and a container has none of the user's other programs.
         let has_users_names = path != Path::new(SHM) && !diagnosis::is_in_container();
